@@ -130,6 +130,9 @@ class SubstationConfig(Section, frozen=True):
     setup: str = ""
     setup_timeout: Duration = Duration("30m")
     copy: tuple[Word, ...] = ()
+    siblings: tuple[Word, ...] = ()
+    hooks: bool = False
+    parallel_plans: Count | None = None
     env: dict[str, str] = {}
 
 

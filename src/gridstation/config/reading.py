@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import posixpath
 import re
 import tomllib
 from collections.abc import Mapping
@@ -81,6 +82,10 @@ def _check_substations(config: Config) -> None:
         for path in map(PurePosixPath, substation.copy):
             if path.is_absolute() or not path.parts or {"..", ".git"} & set(path.parts):
                 raise ConfigError(f"{setting}.copy", f'cannot hold "{path}"', "Name files inside the repository.")
+        for sibling in substation.siblings:
+            if not re.fullmatch(r"(\.\./)+(?!\.\.?(/|$))[^\0]+", posixpath.normpath(sibling)):
+                remedy = 'Give the way to a repository from this one, such as "../library".'
+                raise ConfigError(f"{setting}.siblings", f'cannot hold "{sibling}"', remedy)
 
 
 def _check_compute(compute: ComputeConfig) -> None:
