@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from shlex import quote
 
@@ -15,6 +15,7 @@ from gridstation.assets.code.project import Project
 from gridstation.assets.compute.placement import check_placement
 from gridstation.assets.compute.providers import Providers
 from gridstation.assets.fence import Fence
+from gridstation.assets.filing.earlier_plans import earlier_defaults
 from gridstation.assets.filing.orders import order_for
 from gridstation.assets.git.repository import Repository
 from gridstation.assets.grid import Grid
@@ -151,6 +152,7 @@ def _substation(
         order_for=partial(order_for, project.config.validation_plan),
         circuit_for=partial(ask_resolver, resolver, circuits) if resolver else configured,
         put_away=partial(_put_away, project),
+        earlier_defaults=cache(partial(earlier_defaults, home, project.name, project.config.validation_plan)),
     )
 
 

@@ -36,8 +36,17 @@ class Home(NamedTuple):
     def last_config(self) -> Path:
         return self.control / f"last-{CONFIG_NAME}"
 
+    @property
+    def first_config(self) -> Path:
+        """In a home from release 0.1, the last one that it used. Its approvals hold that file's plans."""
+        return self.control / f"first-{CONFIG_NAME}"
+
     def keep_config(self) -> None:
         """So that a grid.toml lost to `git clean` is missed, and its budgets do not give way to the defaults."""
+        with suppress(FileNotFoundError, FileExistsError):
+            earlier = self.last_config.read_bytes()
+            with self.first_config.open("xb") as first:
+                first.write(earlier)
         with suppress(FileNotFoundError):
             self.last_config.write_bytes(self.config_file.read_bytes())
 

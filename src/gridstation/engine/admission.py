@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from gridstation.beads.model import Bead, epoch
 from gridstation.beads.ready import is_workable, urgency
+from gridstation.engine import turns
 from gridstation.engine.outlook import Outlook, unblock_remedy
 from gridstation.engine.session import Order, Session
 from gridstation.engine.station import Substation
@@ -17,8 +18,9 @@ from gridstation.text import counted, listed
 
 CLOSED_BY_OTHERS = "The bead was closed, and not by the station."
 Cause = Literal[
-    "kind", "closed", "status", "approval", "paused", "deferred", "blockers", "circuit", "held", "review", "limit"
-]
+    "kind", "closed", "status", "approval", "paused", "deferred", "blockers", "circuit", "held", "turn", "review",
+    "limit",
+]  # fmt: skip
 
 
 class Objection(Struct, frozen=True):
@@ -45,7 +47,7 @@ def _approval(outlook: Outlook, substation: Substation, order: Order) -> Iterato
     approval, remedy = outlook.approvals.get(order.id), f"Approve it with: grid approve {quote(order.id)}"
     if approval is None or approval.substation != substation.name:
         yield Objection("approval", "Nobody has approved its present text on this station.", remedy)
-    elif approval.revision != order.revision():
+    elif not substation.covers(approval.revision, order):
         yield Objection("approval", "Its text or plan has changed since it was approved.", remedy)
     elif substation.store.closed_since(order.id, approval.at):
         yield Objection("approval", "It has been closed since it was approved.", remedy)
@@ -84,8 +86,13 @@ def _capacity(outlook: Outlook, substation: Substation, order: Order) -> Iterato
         return
     for session, gate in outlook.holding_gates:
         if session.substation == substation.name and gate.holds_terms.items() <= order.terms.items():
-            reason = f"It would meet the same {gate.kind} gate as {session.bead}. {gate.summary}"
-            yield Objection("held", reason, "See how to answer it with: grid gate ls")
+            behind = turns.hold_at_gate(session, gate)
+            yield Objection("held", behind.reason, behind.remedy)
+            break
+    else:
+        if first := turns.first_in_line(outlook.going_alone, substation.name, order.terms):
+            behind = turns.hold_behind(first)
+            yield Objection("turn", behind.reason, behind.remedy)
     waiting = sum(session.substation == substation.name for session in outlook.in_review)
     if waiting >= outlook.station.limits.max_in_review:
         reason = f"{substation.name} has {counted(waiting, 'change')} waiting for a merge, which is max_in_review."
@@ -105,11 +112,13 @@ def lapse(outlook: Outlook, session: Session) -> str | None:
         return "The bead was deleted."
     if bead.closed:
         return CLOSED_BY_OTHERS
-    if outlook.station.substations[session.substation].order_for(bead) != session.order:
+    substation = outlook.station.substations[session.substation]
+    order = substation.order_for(bead)
+    if order != session.order and not substation.covers(session.revision, order):
         return "The bead's text or plan was edited after it was approved."
-    if approval is None or approval.revision != session.revision:
+    if approval is None or not (approval.revision == session.revision or substation.covers(approval.revision, order)):
         return "The bead's approval was withdrawn."
-    if outlook.station.substations[session.substation].store.closed_since(session.bead, approval.at):
+    if substation.store.closed_since(session.bead, approval.at):
         return "The bead was closed and reopened."
     return None
 
@@ -146,7 +155,7 @@ class Chooser:
 
     def choose(self, outlook: Outlook, names: list[str], scope: Collection[str] | None) -> Choice:
         # With thousands of blocked beads a search is slow, so one that found nothing stands until its grounds change.
-        waiting = len(outlook.in_review), [session.id for session, _ in outlook.holding_gates]
+        waiting = len(outlook.in_review), [session.id for session, _ in outlook.holding_gates], outlook.going_alone
         grounds = names, outlook.graphs, list(outlook.sessions), outlook.active_holds, outlook.day_hold, waiting
         if self._fruitless and self._fruitless[0] == grounds:
             choice = self._fruitless[1]
@@ -157,22 +166,22 @@ class Chooser:
         return choice
 
     def _search(self, outlook: Outlook, names: list[str], scope: Collection[str] | None) -> Choice:
-        choice, substations, turns = Choice([], []), outlook.station.substations, dict(self._turns)
+        choice, substations, taken = Choice([], []), outlook.station.substations, dict(self._turns)
         lines = {name: _line(outlook, substations[name], scope, choice.timed) for name in names}
         heads = {name: bead for name, line in lines.items() if (bead := next(line, None))}
         busy = Counter(session.substation for session in outlook.sessions.values() if session.state.seated)
         while heads and len(choice.admitted) < outlook.free_slots:
-            name = min(heads, key=lambda one: (heads[one].priority, busy[one], turns.get(one, 0), urgency(heads[one])))
+            name = min(heads, key=lambda one: (heads[one].priority, busy[one], taken.get(one, 0), urgency(heads[one])))
             choice.admitted.append((substations[name], heads.pop(name)))
             busy[name] += 1
-            _take_turn(turns, name)
+            _take_turn(taken, name)
             if following := next(lines[name], None):
                 heads[name] = following
         return choice
 
 
-def _take_turn(turns: dict[str, int], name: str) -> None:
-    turns[name] = max(turns.values(), default=0) + 1
+def _take_turn(taken: dict[str, int], name: str) -> None:
+    taken[name] = max(taken.values(), default=0) + 1
 
 
 def _line(

@@ -8,6 +8,7 @@ from msgspec import Struct
 from gridstation.engine.circuit import Step
 from gridstation.engine.outcomes import Again, Failed, Outcome, Usage
 from gridstation.engine.session import Order, Session
+from gridstation.engine.turns import Turn
 from gridstation.runtime.jobs import Exit, Job, Runner
 from gridstation.text import duration
 
@@ -39,13 +40,17 @@ class Context(Struct, frozen=True):
 class Capability(ABC):
     """Mounting a step calls `start`; if that hands back a job, `finish` is called once the job has ended.
 
-    All but `demand` run on a worker thread and may block. The station can die anywhere in them, and then calls them
+    All but `demand` and `turn` run on a worker thread and may block. The station can die anywhere in them, and then calls them
     again, so each looks before it acts. What they must remember goes in their outcome's facts. A capability never
     starts a long-lived process itself, and never writes the ledger or a work store. A GridError fails the attempt.
     """
 
     def demand(self, substation: str, order: Order, step: Step) -> Demand | None:
         """Pure and quick: admission asks before there is a session."""
+        return None
+
+    def turn(self, session: Session, step: Step) -> Turn | None:
+        """What limits how many such steps run at once. Pure and quick."""
         return None
 
     @abstractmethod

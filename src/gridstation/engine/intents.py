@@ -38,7 +38,7 @@ class Park(Struct, frozen=True, tag=True):
 class Retry(Struct, frozen=True, tag=True):
     bead: str
     actor: str
-    verb: Literal["resolve", "rework", "rearm", "resume"]
+    verb: Literal["resolve", "rework", "rearm", "resume", "answer"]
     gate: str | None = None
     note: str = ""
     rulings: dict[str, dict[str, Any]] = {}
@@ -142,13 +142,16 @@ def _retry(station: Station, books: Books, session: Session, intent: Retry) -> R
     gates = {path: step.awaits for path, step in steps.items() if isinstance(step.awaits, Escalate)}
     retry = partial(transitions.retry, session.circuit, session.state)
     match intent.verb:
-        case "resolve":
+        case "resolve" | "answer":
             gate = books.ledger.gate(intent.gate or "")
             if gate is None or gate.closed_at:
                 return Reply(True, f"{intent.gate} is no longer open.", "See the open gates with: grid gate ls")
             if busy := [path for path in intent.rulings if steps[path].status == "running"]:
                 return _refusal(session.bead, f"is still running {busy[0]}, so that cannot be ruled on yet.")
             state, did = retry(steps=[gate.step], rulings=intent.rulings), f"{gate.id} resolved"
+            if intent.verb == "answer":
+                said = Finding(intent.actor, f"{gate.reason}\n\nThe answer: {intent.note}")
+                state, did = transitions.answer(session.circuit, session.state, gate.step, said), "Answered"
         case "rework":
             note = Finding(intent.actor, intent.note)
             state, did = retry(steps=gates, note=note, fresh_caps=True, unpause=True), "Sent back for rework"

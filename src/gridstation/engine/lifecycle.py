@@ -34,7 +34,7 @@ class Lifecycle:
             id=SESSION_PREFIX + "".join(self._chance.choices(string.digits + string.ascii_lowercase, k=8)),
             substation=substation.name,
             order=order,
-            revision=order.revision(),
+            revision=self._books.approvals[bead.id].revision,
             circuit=circuit,
             priority=bead.priority,
             assignee="" if bead.assignee == self._claimant else bead.assignee,

@@ -11,12 +11,12 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from gridstation.beads.graph import Snapshot
-from gridstation.engine import admission, intents, transitions
+from gridstation.engine import admission, intents, transitions, turns
 from gridstation.engine.books import Books
 from gridstation.engine.lifecycle import Lifecycle
 from gridstation.engine.lookouts import Lookouts
 from gridstation.engine.outlook import Outlook
-from gridstation.engine.planner import Claim, Look, Retire, Seat, Sleep, Start, Stop, due, plan, queue_heads
+from gridstation.engine.planner import Claim, Look, Retire, Seat, Sleep, Start, Stop, due, plan, queue_heads, startable
 from gridstation.engine.records import Event
 from gridstation.engine.session import Session
 from gridstation.engine.station import Station
@@ -93,9 +93,8 @@ class Loop:
         books, feeds = self.books, self.graph.feeds.items()
         graphs = {name: feed.snapshot for name, feed in feeds if feed.snapshot}
         troubles = {name: feed.trouble for name, feed in feeds if feed.trouble}
-        return Outlook(
-            self.station, books.clock(), graphs, troubles, books.approvals, books.sessions, books.holds, books.today()
-        )
+        ledger = books.approvals, books.sessions, books.holds, books.today()
+        return Outlook(self.station, books.clock(), graphs, troubles, *ledger, self.scope)
 
     def _moves(self, bead: str) -> bool:
         return self.leaving is None and (self.scope is None or bead in self.scope)
@@ -206,10 +205,25 @@ class Loop:
         feed = self.graph.feeds[session.substation]
         if session.circuit.steps[path].queue and not (session.id in heads and feed.confirms([session.bead])):
             return
+        if not self._has_turn(session, path, heads):
+            return
         # Asked afresh, because a step started earlier in this pass may have taken the day's last call.
         demand = self.station.demand_of(session, path)
         if self.outlook().hold_on(demand) is None:
             self._steps.start(session, path, demand)
+
+    def _has_turn(self, session: Session, path: str, heads: set[str]) -> bool:
+        if (turn := self.station.turn_of(session, path)) is None:
+            return True
+        running: list[turns.Turn | None] = []
+        waiting: list[turns.Turn | None] = []
+        for other in self.books.sessions.values():
+            running += [self.station.turn_of(other, its) for its in other.state.having("running")]
+            if other.state.seated and self._moves(other.bead):
+                paths = startable(other.circuit, other.state)
+                paths = [its for its in paths if other.id in heads or not other.circuit.steps[its].queue]
+                waiting += [self.station.turn_of(other, its) for its in paths]
+        return turns.may_take(turn, filter(None, running), filter(None, waiting))
 
     def _admit(self, current: set[str], rest: Rest) -> None:
         outlook = self.outlook()

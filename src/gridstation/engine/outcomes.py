@@ -95,9 +95,11 @@ class Review(Answer, frozen=True):
 
 
 class Again(Answer, frozen=True):
-    """The step did not get to its end, through nobody's fault, and is to be started anew."""
+    """The step did not get to its end, through nobody's fault, and is to be started anew. That is capped too."""
 
     summary: str
+    counts: bool = True
+    """False if the station itself stopped the step, or died in it."""
 
 
 Outcome = Advance | Rewind | Escalate | Failed | Wait | Review | Again

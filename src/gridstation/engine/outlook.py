@@ -1,6 +1,6 @@
 """Everything known at one moment. The loop and the verbs that explain it decide from the same value."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from shlex import quote
 
@@ -9,7 +9,7 @@ from msgspec import Struct
 from gridstation.beads.graph import Graph
 from gridstation.beads.model import PARENT_CHILD, WAITS_FOR, Bead
 from gridstation.beads.ready import EXTERNAL, Readiness
-from gridstation.engine import budget
+from gridstation.engine import budget, turns
 from gridstation.engine.capability import Demand
 from gridstation.engine.outcomes import Escalate
 from gridstation.engine.records import Approval, Spend
@@ -30,6 +30,8 @@ class Outlook(Struct, frozen=True, dict=True):
     """The live ones, by bead."""
     holds: Mapping[str, Hold]
     today: Spend
+    scope: Collection[str] | None = None
+    """The beads that the loop moves, if not all."""
 
     @cached_property
     def claimant(self) -> str:
@@ -56,6 +58,17 @@ class Outlook(Struct, frozen=True, dict=True):
         causes = ((one, step.awaits) for one in self.sessions.values() for step in one.state.steps.values())
         return [(session, cause) for session, cause in causes if isinstance(cause, Escalate) and cause.holds_terms]
 
+    @cached_property
+    def going_alone(self) -> list[Session]:
+        return list(self._going_alone())
+
+    def _going_alone(self) -> Iterator[Session]:
+        """One that this loop does not move would be waited for without end."""
+        for session in self.sessions.values():
+            moves = self.scope is None or session.bead in self.scope or session.state.having("gated")
+            if moves and session.state.facts.get(turns.GOES_ALONE):
+                yield session
+
     @property
     def free_slots(self) -> int:
         return self.station.limits.max_sessions - sum(session.state.seated for session in self.sessions.values())
@@ -73,6 +86,11 @@ class Outlook(Struct, frozen=True, dict=True):
         bead = self.graphs[session.substation].get(session.bead)
         if step.queue and bead and (blockers := self.readiness[session.substation].blockers(bead)):
             return Hold("blocked", f"It cannot land before {listed(blockers)}.", unblock_remedy(bead, blockers[0]))
+        if alone := turns.goes_alone(session):
+            # Not from `going_alone`, for the loop has changed sessions since that was worked out.
+            first = turns.first_in_line(self._going_alone(), session.substation, alone.terms)
+            if first and first.id != session.id:
+                return turns.hold_behind(first)
         # Asking a step loads its code, which `status` can mostly do without.
         return self.hold_on(self.station.demand_of(session, path)) if self.day_hold or self.active_holds else None
 

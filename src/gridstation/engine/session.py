@@ -22,15 +22,20 @@ class Order(Struct, frozen=True):
     acceptance_criteria: str = ""
     issue_type: str = "task"
     terms: dict[str, Any] = {}
+    defaults: tuple[str, ...] = ()
+    """The terms that its substation supplied. They can change under an approval."""
 
     def revision(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()[:24]
+        """Approvals are stored under this, so what it hashes must never change."""
+        approved = msgspec.structs.asdict(self) | {"terms": self.terms | dict.fromkeys(self.defaults)}
+        del approved["defaults"]
+        return hashlib.sha256(msgspec.json.encode(approved, order="sorted")).hexdigest()[:24]
 
 
 class Hold(Struct, frozen=True, omit_defaults=True):
     """Why something may not start now, though nothing is wrong with the work."""
 
-    kind: Literal["blocked", "limit", "budget", "store"]
+    kind: Literal["blocked", "limit", "budget", "store", "turn"]
     reason: str
     remedy: str
     until: float | None = None
@@ -50,6 +55,8 @@ class StepState(Struct, frozen=True, omit_defaults=True):
     superseded: bool = False
     """It still runs, but a rewind has made its answer worthless."""
     failures: int = 0
+    repeats: int = 0
+    """How often in a row it has answered `Again`."""
     not_before: float = 0
     hold: Hold | None = None
     summary: str = ""
@@ -90,7 +97,7 @@ class SessionState(Struct, frozen=True, omit_defaults=True):
     findings: tuple[Finding, ...] = ()
     """What sent the last round back."""
     notes: tuple[Finding, ...] = ()
-    """What people said with `rework`."""
+    """What people said with `rework` and `answer`."""
     facts: dict[str, Any] = {}
     ending: Ending | None = None
     snag: Snag | None = None

@@ -30,6 +30,7 @@ STATE_OF_CAUSE: dict[admission.Cause, State] = {
     "blockers": "blocked",
     "circuit": "blocked",
     "held": "blocked",
+    "turn": "queued",
     "review": "queued",
     "limit": "queued",
 }
@@ -110,7 +111,8 @@ class Standings:
         paths = due(session.circuit, session.state)
         for path in paths:
             if hold := self._outlook.hold_on_step(session, path):
-                state: State = "blocked" if hold.kind in ("blocked", "store") else "queued"
+                behind_a_gate = hold.kind == "turn" and hold.needs_person
+                state: State = "blocked" if hold.kind in ("blocked", "store") or behind_a_gate else "queued"
                 return Standing(state, hold.reason, hold.remedy, hold.until, hold.needs_person)
         if not (self._holder and session.state.seated and paths):
             return self._queued()

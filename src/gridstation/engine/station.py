@@ -1,10 +1,12 @@
 """A composed station: the parts that the loop and the verbs work with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gridstation.beads.model import Bead, to_bead
 from gridstation.beads.store import WorkStore
@@ -12,6 +14,7 @@ from gridstation.engine.capability import Capability, Demand
 from gridstation.engine.circuit import Circuit, Step
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.session import Order, Session
+from gridstation.engine.turns import Turn
 from gridstation.errors import GridError, nearest
 from gridstation.home import Home
 from gridstation.runtime.doorbell import Doorbell
@@ -39,6 +42,15 @@ class Substation(Struct, frozen=True):
     circuit_for: Callable[[Order], Circuit]
     put_away: Callable[[Session, Path], str]
     """Saves what an ending session has not landed, frees its workspace, and says where things went. Safe to repeat."""
+    earlier_defaults: Callable[[], Iterable[dict[str, Any]]] = tuple
+    """The default terms that it may have had under release 0.1, whose approvals covered those too."""
+
+    def covers(self, revision: str, order: Order) -> bool:
+        """Whether an approval or a session of that revision is one of this order."""
+        if revision == order.revision():
+            return True
+        earlier = self.earlier_defaults() if order.defaults else ()
+        return any(revision == replace(order, terms=order.terms | terms, defaults=()).revision() for terms in earlier)
 
 
 class Station(Struct, frozen=True):
@@ -74,6 +86,10 @@ class Station(Struct, frozen=True):
         """A step that names no resource has one of its own."""
         named = self.demand(session.substation, session.order, session.circuit.steps[path])
         return named or Demand(f"step:{session.id}/{path}")
+
+    def turn_of(self, session: Session, path: str) -> Turn | None:
+        step = session.circuit.steps[path]
+        return self.capabilities[step.capability].turn(session, step) if step.capability in self.capabilities else None
 
     def substation(self, name: str | None) -> Substation:
         """The one named, or the only one."""

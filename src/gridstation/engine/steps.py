@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from gridstation.engine import budget, transitions
 from gridstation.engine.books import Books
 from gridstation.engine.capability import Capability, Context, Demand
@@ -62,7 +64,8 @@ class Steps:
                 ran = place is None or bool(place.holder)
                 self._tasks.start((session.id, path), finish, partial(self._settle, session, path, ran=ran))
             case Progress.ABSENT:
-                self._settle(session, path, Again("The station stopped while it was in this step."), ran=False)
+                cut_off = Again("The station stopped while it was in this step.", counts=False)
+                self._settle(session, path, cut_off, ran=False)
             case Progress.RUNNING if stop:
                 self._stop(job_id)
 
@@ -132,6 +135,8 @@ class Steps:
         if outcome is None:
             return
         books, session = self._books, self._books.sessions[started.bead]
+        if isinstance(outcome, Again) and (session.job_id(path) in self._stopped or session.state.paused):
+            outcome = replace(outcome, counts=False)
         self._metered.pop(session.job_id(path), None)
         self._stopped.discard(session.job_id(path))
         self._placed.pop(session.job_id(path), None)

@@ -12,6 +12,8 @@ from gridstation.engine.session import Ending, Hold, SessionState, Snag, StepSta
 from gridstation.text import counted
 
 ATTEMPTS_PER_STEP = 3
+MOST_REPEATS = 40
+"""Of `Again` in a row. A step that runs several jobs answers it after each. A paid call has ATTEMPTS_PER_STEP."""
 FIRST_RETRY_SECONDS = 1
 
 RETRY_REMEDY = "Read its output with: grid logs {bead}\nThen try it again with: grid gate resolve {gate}"
@@ -38,7 +40,8 @@ def settle(circuit: Circuit, state: SessionState, path: str, outcome: Outcome, n
     state = replace(state, facts=state.facts | outcome.facts)
     if state.steps[path].superseded:
         return _tidied(circuit, _reset(state, path))
-    state = _with_step(state, path, status="pending", awaits=None, summary=outcome.summary)
+    repeats = state.steps[path].repeats + outcome.counts if isinstance(outcome, Again) else 0
+    state = _with_step(state, path, status="pending", awaits=None, summary=outcome.summary, repeats=repeats)
     match outcome:
         case Advance():
             state = _with_step(state, path, status="done", output=outcome.output, failures=0)
@@ -51,6 +54,9 @@ def settle(circuit: Circuit, state: SessionState, path: str, outcome: Outcome, n
             state = _fail(state, path, outcome, now)
         case Review():
             state = _with_step(state, path, status="in_review", awaits=replace(outcome, facts={}, usage=None))
+        case Again(counts=True) if repeats >= (ATTEMPTS_PER_STEP if outcome.usage else MOST_REPEATS):
+            summary = f"{outcome.summary} The step has started over {repeats} times in a row."
+            state = _gate(state, path, Escalate("repeats", summary, RETRY_REMEDY))
         case Wait() | Again():
             pass
         case _:
@@ -97,6 +103,11 @@ def retry(
         capped_at_none = (name for name, one in circuit.rewindings.items() if one.limit == 0 and not note)
         state = replace(state, rewinds=dict.fromkeys(capped_at_none, -1))
     return _tidied(circuit, replace(state, paused=state.paused and not unpause))
+
+
+def answer(circuit: Circuit, state: SessionState, path: str, note: Finding) -> SessionState:
+    """Runs a gated step again in the same round, with a person's reply among the notes."""
+    return retry(circuit, replace(state, notes=(*state.notes, note)), steps=[path])
 
 
 def end(circuit: Circuit, state: SessionState, result: Literal["landed", "void"], reason: str) -> SessionState:

@@ -42,6 +42,7 @@ ROW_OF_CAUSE: dict[Cause, str] = {
     "paused": "session_occupancy",
     "deferred": "defer_state",
     "held": "live_admission",
+    "turn": "live_admission",
     "review": "live_admission",
     "limit": "live_admission",
 }

@@ -1,5 +1,7 @@
 """What an approval covers, and how its plan is given to a shell."""
 
+from typing import NamedTuple
+
 from gridstation.assets.agents.environments import AGENT_TERM
 from gridstation.assets.code.circuits import CIRCUIT_TERM
 from gridstation.beads.model import Bead
@@ -17,9 +19,28 @@ def order_for(default_plan: str, bead: Bead) -> Order:
     plan = bead.meta(PLAN_TERM)
     # bd stores `--set-metadata validation_plan=true` as a boolean.
     plan = str(plan).lower() if isinstance(plan, bool) else plan
-    terms = {PLAN_TERM: plan if isinstance(plan, str) and plan.strip() else default_plan}
+    has_own = isinstance(plan, str) and plan.strip()
+    terms = {PLAN_TERM: plan if has_own else default_plan}
     terms |= {key: bead.meta(key) for key in (AGENT_TERM, CIRCUIT_TERM, ISSUE_TERM) if bead.meta(key) is not None}
-    return Order(bead.id, bead.title, bead.description, bead.design, bead.acceptance_criteria, bead.issue_type, terms)
+    text = bead.title, bead.description, bead.design, bead.acceptance_criteria
+    return Order(bead.id, *text, bead.issue_type, terms, () if has_own else (PLAN_TERM,))
+
+
+class Plans(NamedTuple):
+    """What a change must pass. Either may be empty."""
+
+    own: str
+    substations: str
+
+    @property
+    def first(self) -> str:
+        return self.own or self.substations
+
+
+def plans_of(order: Order, default_plan: str) -> Plans:
+    """The substation's plan is taken as it is now, and not as it was when the session began."""
+    plan = "" if PLAN_TERM in order.defaults else str(order.terms[PLAN_TERM])
+    return Plans("" if plan == default_plan else plan, default_plan if default_plan.strip() else "")
 
 
 def plan_shell() -> str:

@@ -97,7 +97,7 @@ def show(station: Station, name: str, if_revision: str | None = None) -> Shown:
     order, approval = substation.order_for(bead), station.ledger.approval(bead.id)
     unchanged = if_revision == bead.updated_at
     own = set(ShownBead.__struct_fields__) & set(bead.__struct_fields__) - set(PROSE if unchanged else ())
-    covers = approval and (approval.substation, approval.revision) == (substation.name, order.revision())
+    covers = approval and approval.substation == substation.name and substation.covers(approval.revision, order)
     covers = covers and approval and not substation.store.closed_since(bead.id, approval.at)
     return ShownBead(
         **{field: getattr(bead, field) for field in own},

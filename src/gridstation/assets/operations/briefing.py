@@ -41,7 +41,8 @@ def brief(grid: Grid, bead_id: str, name: str, round_number: int | None = None) 
     station = grid.station
     substation, bead = station.locate(bead_id)
     session = station.ledger.latest_session(bead.id)
-    starts_over = not bead.closed and session and (session.state.ending or session.order != substation.order_for(bead))
+    edited = session and not substation.covers(session.revision, substation.order_for(bead))
+    starts_over = not bead.closed and session and (session.state.ending or edited)
     if session is None or (starts_over and round_number is None):
         session = _unstarted(substation, bead)
     step = _agent_step(grid, session.circuit, name)

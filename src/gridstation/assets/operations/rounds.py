@@ -27,7 +27,7 @@ from gridstation.runtime.logs import LogReader
 from gridstation.text import program_output
 
 FOLLOW_SECONDS = 0.2
-_TOLD = ("rewind", "gate", "resolve", "rework", "rearm", "paused", "resume", "failed", "wait", "void", "stuck")
+_TOLD = ("rewind", "gate", "resolve", "answer", "rework", "rearm", "paused", "resume", "failed", "wait", "void", "stuck")
 
 
 class StepReport(Struct, frozen=True):
