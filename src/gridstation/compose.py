@@ -1,6 +1,7 @@
 """Values become a station here. This is the one place that wires things together."""
 
 import hashlib
+import posixpath
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -10,7 +11,8 @@ import msgspec
 
 from gridstation.assets.agents.environments import TIER_OF_ROLE, Agents
 from gridstation.assets.code.briefs import Briefs
-from gridstation.assets.code.circuits import AUTO, described, lanes_of, resolve_circuit
+from gridstation.assets.code.circuits import AUTO, fitted_to, lanes_of, resolve_circuit
+from gridstation.assets.code.plans.record import PlanRecord
 from gridstation.assets.code.project import Project
 from gridstation.assets.compute.placement import check_placement
 from gridstation.assets.compute.providers import Providers
@@ -96,10 +98,8 @@ def compose(
     config, assets, circuits = with_environments(packs, config), assets_of(packs, command), circuits_of(packs)
     agents, briefs, fence = Agents(config.agents, home.path), Briefs(home.path), Fence(config, home)
     projects = {
-        name: Project(
-            name, one, Repository(_root(home, one.root), one.base, one.remote), fence, home.path, assets, config.compute
-        )
-        for name, one in config.substations.items()
+        name: Project(name, one, repository, fence, home.path, assets, config.compute, PlanRecord(home, config, name))
+        for (name, one), repository in zip(config.substations.items(), _repositories(home, config), strict=True)
     }
     substations = {
         name: _substation(home, config, project, circuits, (resolvers or {}).get(name))
@@ -142,8 +142,7 @@ def _substation(
     home: Home, config: Config, project: Project, circuits: Mapping[str, Circuit], resolver: Resolver | None
 ) -> Substation:
     prefix = project.config.prefix or project.name
-    if project.config.delivery == "pr":
-        circuits = {name: described(circuit) for name, circuit in circuits.items()}
+    circuits = {name: fitted_to([project.config], circuit) for name, circuit in circuits.items()}
     configured = partial(resolve_circuit, circuits, project.config.circuit or config.station.circuit)
     return Substation(
         name=project.name,
@@ -171,6 +170,17 @@ def _store(home: Home, project: Project, prefix: str) -> WorkStore:
 
     bd = Bd(project.repository.root, config.store_timeout.seconds)
     return BdStore(bd, folder / f"{project.name}.written", config.store_poll.seconds)
+
+
+def _repositories(home: Home, config: Config) -> list[Repository]:
+    """A sibling that is on the roster has the base and the remote that are set there."""
+    repositories = [Repository(_root(home, one.root), one.base, one.remote) for one in config.substations.values()]
+    by_root = {repository.root: repository for repository in repositories}
+    for repository, one in zip(repositories, config.substations.values(), strict=True):
+        for way in map(posixpath.normpath, one.siblings):
+            root = (repository.root / way).resolve()
+            repository.siblings[way] = by_root.setdefault(root, Repository(root))
+    return repositories
 
 
 def _root(home: Home, root: str) -> Path:

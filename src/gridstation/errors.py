@@ -15,12 +15,18 @@ class GridError(Exception):
         self.remedy = remedy
 
 
+class RemoteError(GridError):
+    """Another machine's trouble. Whatever it says of a disk is not about this machine's."""
+
+
 class DiskFull(Exception):
     """No bead is to blame, so this is no GridError that a step could take for its own failure."""
 
 
 def stop_if_disk_is_full(error: Exception) -> None:
     """Stopping loudly leaves the step to be collected after a restart. Git reports it only in words."""
+    if isinstance(error, RemoteError):
+        return
     if isinstance(error, DiskFull) or any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
         raise DiskFull(error.problem if isinstance(error, GridError) else str(error)) from error
 

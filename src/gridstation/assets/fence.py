@@ -15,15 +15,21 @@ from gridstation.errors import GridError
 from gridstation.home import Home
 from gridstation.runtime import sandbox
 from gridstation.runtime.jobs import Confinement, Mount
+from gridstation.runtime.programs import find_program
 
 INHERITED = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ", "TMPDIR", "CI"),
     *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "GIT_CONFIG_GLOBAL"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
-    *("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYENV_VERSION", "NVM_DIR", "JAVA_HOME", "SDKROOT", "DEVELOPER_DIR"),
+    *("PYENV_ROOT", "PYENV_VERSION", "NVM_DIR", "JAVA_HOME", "SDKROOT", "DEVELOPER_DIR"),
     *("CARGO_HOME", "RUSTUP_HOME", "GOPATH", "GOROOT", "GOFLAGS", "GEM_HOME", "ASDF_DATA_DIR"),
+    # Where packages come from, and where they are cached.
+    *("UV_INDEX", "UV_*_INDEX", "UV_*INDEX_URL", "UV_CACHE_DIR", "UV_NATIVE_TLS", "UV_HTTP_TIMEOUT", "UV_OFFLINE"),
+    *("PIP_*INDEX_URL", "PIP_CERT", "NPM_CONFIG_REGISTRY", "npm_config_registry", "COREPACK_NPM_REGISTRY"),
+    *("GOPROXY", "GOPRIVATE", "GOCACHE", "GOMODCACHE", "GRADLE_USER_HOME"),
 )
+_GRADLE_CACHES = ("caches", "wrapper", "native", "daemon", "workers", "notifications", ".tmp")
 FORGE_AND_TRACKER = (
     "GH_*TOKEN",
     "GITHUB_*TOKEN",
@@ -33,10 +39,20 @@ FORGE_AND_TRACKER = (
     "DOLT_*",
     "SSH_AUTH_SOCK",
 )
-CACHES = (
-    *("~/.cache", "$XDG_CACHE_HOME", "~/.npm", "~/.cargo/registry", "~/.cargo/git", "~/go/pkg", "~/.m2/repository"),
-    *("~/.gradle/caches", "~/.local/share/pnpm/store", "~/.yarn/berry/cache", "~/.bun/install/cache"),
-)
+CACHES = {
+    "": ("~/.cache", "$XDG_CACHE_HOME", "$UV_CACHE_DIR", "~/.local/share/uv/python"),
+    "npm": ("~/.npm",),
+    "pnpm": ("~/.local/share/pnpm/store", "~/.local/share/pnpm/.tools", "~/.local/state/pnpm"),
+    "yarn": ("~/.yarn/berry",),
+    "bun": ("~/.bun/install/cache",),
+    "cargo": ("~/.cargo/registry", "~/.cargo/git", "$CARGO_HOME/registry", "$CARGO_HOME/git"),
+    "go": ("~/go/pkg", "$GOCACHE", "$GOMODCACHE"),
+    "java": (
+        *("~/.m2/repository", "~/.m2/wrapper"),
+        *(f"{home}/{name}" for home in ("~/.gradle", "$GRADLE_USER_HOME") for name in _GRADLE_CACHES),
+    ),
+}
+"""By the program that fills them. Only what exists can be mounted, so they are made where that is installed."""
 SECRETS = (
     *("~/.ssh", "~/.gnupg", "~/.netrc", "~/.git-credentials", "~/.config/git/credentials", "~/.cache/git/credential"),
     *("~/.git-credential-cache", "~/.config/gh", "$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR", "~/.config/glab-cli"),
@@ -51,6 +67,7 @@ class Fence:
         self._config = config
         self._home = home
         self.plan_network = config.sandbox.plan_network
+        self.also_inherited = config.station.inherit
         for name in config.station.inherit:
             if any(fnmatchcase(name, pattern) for pattern in FORGE_AND_TRACKER):
                 problem = f"cannot hold {name}: no job gets a forge's or a tracker's credentials"
@@ -83,7 +100,7 @@ class Fence:
         guarded = [
             path for folder in own_state for path in self._paths(harness.guarded if harness else (), env, folder)
         ]
-        for path in (*own_state, *self._paths(CACHES[:1]), *guarded):
+        for path in (*own_state, *guarded):
             _create_blank(path)
         states = [name for other in BUILT_IN.values() for name in other.state]
         envs = [{}, *(one.env for one in self._config.agents.environments.values())]
@@ -91,7 +108,7 @@ class Fence:
         settings = self._config.sandbox
         hidden = self._paths((*settings.hidden, self._config.compute.tls_key or ""))
         rules = [
-            *(Mount("write", path) for path in self._paths(CACHES)),
+            *(Mount("write", path) for path in self._caches),
             *(Mount("hide", path) for path in (*self._paths(SECRETS), *others_state) if path not in own_state),
             *(Mount("write", path) for path in own_state),
             *(Mount("read", path) for path in dict.fromkeys(guarded)),
@@ -100,6 +117,14 @@ class Fence:
             *(Mount("hide", path) for path in (*hidden, self._home.control, work_folder.parent)),
         ]
         return Confinement((*rules, *mounts), network)
+
+    @cached_property
+    def _caches(self) -> list[Path]:
+        for program, names in CACHES.items():
+            for path in self._paths(names) if not program or find_program(program) else ():
+                with suppress(OSError):
+                    path.mkdir(parents=True, exist_ok=True)
+        return self._paths(name for names in CACHES.values() for name in names)
 
     def _paths(
         self, names: Iterable[str], env: Mapping[str, str] | None = None, start: Path | None = None

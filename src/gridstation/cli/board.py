@@ -119,7 +119,7 @@ def step_facts(step: StepReport) -> str:
     """Its time, machine, tries, model and cost. A model that is not the one asked for is shown beside that."""
     facts = [duration((step.ended_at or time.time()) - step.started_at)] if step.started_at else []
     facts += [f"on {step.where}"] if step.where else []
-    facts += [f"{step.attempts} tries"] if step.attempts > 1 else []
+    facts += [f"{step.tries} tries"] if step.tries > 1 else []
     if asked := step.model_asked:
         differs = any(asked not in model for model in step.models)
         facts.append((", ".join(step.models) or asked) + (f" (asked for {asked})" if differs else ""))

@@ -1,4 +1,4 @@
-"""grid gate, rework, pause, resume and bead rearm"""
+"""grid gate, answer, rework, pause, resume and bead rearm"""
 
 from shlex import quote
 
@@ -52,6 +52,18 @@ def resolve(gates: tuple[str, ...], kind: str | None, grades: tuple[str, ...], r
             say(dim(f"The station is not running. {START_REMEDY}"))
 
     report(decide.resolve(grid.station, gates, kind, grades, rationale, actor(grid)), render)
+
+
+@click.command()
+@bead_argument
+@click.argument("text")
+@acts
+def answer(bead_id: str, text: str) -> None:
+    """Answer a builder that asked or declined. It goes on in the same worktree, in the same round."""
+    if not text.strip():
+        raise click.UsageError("The answer is blank.")
+    grid = current_grid()
+    _report(grid, decide.answer(grid.station, bead_id, text, actor(grid)))
 
 
 @click.command()

@@ -84,6 +84,9 @@ def report_approvals(grid: Grid, done: approving.Approvals, *, in_bulk: bool = F
     holder = running_station(grid.station.home)
     if holder and holder.config_digest != grid.station.config_digest:
         warn("grid.toml has changed since the station read it. Apply it with: grid reload")
+    for name in dict.fromkeys(one.substation for one in done.approved):
+        if unproven := grid.projects[name].unproven():
+            warn(str(unproven))
     for name, problem in done.unreadable.items():
         warn(f"The store of {name} did not answer, so its beads were not looked at. {problem}")
     for (row, detail), count in Counter(

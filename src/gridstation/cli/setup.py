@@ -12,7 +12,8 @@ from gridstation.assets.filing import editing
 from gridstation.assets.operations import detect
 from gridstation.assets.operations import doctor as doctors
 from gridstation.cli.backlog import render_import
-from gridstation.cli.options import current_grid, named_home, reports
+from gridstation.cli.check import run_check
+from gridstation.cli.options import current_grid, given, named_home, reports
 from gridstation.cli.output import fields, indented, report, say, state, warn
 from gridstation.compose import load
 from gridstation.errors import GridError
@@ -32,7 +33,6 @@ def init() -> None:
         say(f"Wrote {home.config_file}")
         render_detected(found)
         offer_import(home, found)
-        say('Check it with: grid doctor\nThen try: grid run "What you want changed"')
 
     report({"path": str(home.config_file), **msgspec.structs.asdict(found)}, render)
     try:
@@ -40,6 +40,23 @@ def init() -> None:
             environment.check_installed()
     except GridError as error:
         warn(str(error))
+    if not given("json"):
+        _offer_check(home)
+
+
+def _offer_check(home: Home) -> None:
+    question = "Run setup and the plan on a clean checkout now? It calls no model."
+    if _is_terminal() and click.confirm(question, default=True):
+        if not run_check(load(home), None):
+            say(f"Edit {home.config_file.name}, and try again with: grid check")
+            return
+    else:
+        say("Prove setup and the plan, with no model: grid check")
+    say('Check the rest with: grid doctor\nThen try: grid run "What you want changed"')
+
+
+def _is_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def render_detected(found: detect.Detected) -> None:
@@ -52,7 +69,7 @@ def offer_import(home: Home, found: detect.Detected) -> None:
     if not found.backlog:
         return
     shown = os.path.relpath(found.backlog)
-    if sys.stdin.isatty() and sys.stdout.isatty() and click.confirm(f"Import {printable(shown)}?", default=True):
+    if _is_terminal() and click.confirm(f"Import {printable(shown)}?", default=True):
         station = load(home).station
         data = editing.read_file(Path(found.backlog))
         render_import(editing.import_backlog(station, station.substation(found.name), data))

@@ -62,6 +62,8 @@ def up(until_idle: bool, max_wait: float, detach: bool, dev: bool) -> None:
         return
     earlier = handover.take()
     preflight(grid)
+    for unproven in filter(None, (project.unproven() for project in grid.projects.values())):
+        warn(str(unproven))
     if detach:
         options = ["--until-idle", f"--max-wait={max_wait:f}s"] if until_idle else []
         options += ["--dev"] if dev else []

@@ -44,6 +44,10 @@ def _render(now: board.Status) -> None:
         indented(now.why_idle.remedy, faint=True)
     render_waiting(now)
     _render_entries("Under way", now.active, told={hold.reason for hold in now.holds})
+    for one in now.flaky:
+        heading(f"The plans of {one.substation} are flaky")
+        say(f"  They failed and then passed on the same tree for {listed(one.beads)}, in the last week.")
+        indented("See how with: grid logs ID\nIf plans get in each other's way, set parallel_plans = 1", 4, faint=True)
     today, limits = now.today, now.limits
     spent = cost(today.cost_usd, today.calls, today.unpriced_calls)
     say()

@@ -40,9 +40,9 @@ class Context(Struct, frozen=True):
 class Capability(ABC):
     """Mounting a step calls `start`; if that hands back a job, `finish` is called once the job has ended.
 
-    All but `demand` and `turn` run on a worker thread and may block. The station can die anywhere in them, and then calls them
-    again, so each looks before it acts. What they must remember goes in their outcome's facts. A capability never
-    starts a long-lived process itself, and never writes the ledger or a work store. A GridError fails the attempt.
+    All but `demand` and `turn` run on a worker thread and may block. The station can die anywhere in them, and then
+    calls them again, so each looks before it acts. What they must remember goes in their outcome's facts. A capability
+    never starts a long-lived process itself, and never writes the ledger or a work store. A GridError fails the try.
     """
 
     def demand(self, substation: str, order: Order, step: Step) -> Demand | None:

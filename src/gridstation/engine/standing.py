@@ -4,6 +4,7 @@ from shlex import quote
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gridstation.beads.model import Bead, epoch
 from gridstation.engine import admission
@@ -12,7 +13,7 @@ from gridstation.engine.outcomes import Review
 from gridstation.engine.outlook import Outlook
 from gridstation.engine.planner import due
 from gridstation.engine.records import Gate
-from gridstation.engine.session import Session
+from gridstation.engine.session import Session, StepState
 from gridstation.engine.station import Substation
 from gridstation.runtime.jobs import Place
 from gridstation.text import listed
@@ -114,9 +115,11 @@ class Standings:
                 behind_a_gate = hold.kind == "turn" and hold.needs_person
                 state: State = "blocked" if hold.kind in ("blocked", "store") or behind_a_gate else "queued"
                 return Standing(state, hold.reason, hold.remedy, hold.until, hold.needs_person)
+        step = session.state.steps[paths[0]] if paths else StepState()
         if not (self._holder and session.state.seated and paths):
-            return self._queued()
-        step = session.state.steps[paths[0]]
+            queued = self._queued()
+            last_try = f" Its last try at {paths[0]} failed. {step.summary}" if step.failures else ""
+            return replace(queued, reason=queued.reason + last_try)
         if step.failures:
             return Standing("running", f"It will try {paths[0]} again. {step.summary}", until=step.not_before)
         return Standing("running", f"It waits for its turn at {paths[0]}.")

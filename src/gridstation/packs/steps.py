@@ -9,12 +9,13 @@ from typing import TypeVar
 
 from gridstation.assets.code.base_step import CodeStep
 from gridstation.assets.code.bench import Bench
+from gridstation.assets.code.build import take_hand_edits
 from gridstation.assets.code.capabilities import Kit, Wired
 from gridstation.assets.code.checkout import remarked, restore
 from gridstation.assets.code.circuits import REBUILD
 from gridstation.assets.code.handover import clipped
+from gridstation.assets.code.plans.scripts import OUTPUT_BYTES
 from gridstation.assets.code.project import Projects
-from gridstation.assets.code.validation import PLAN_OUTPUT_BYTES, clear_leftovers, take_hand_edits
 from gridstation.assets.compute.recipes import DispatchCommand
 from gridstation.engine import capability as engine
 from gridstation.engine import outcomes
@@ -81,7 +82,7 @@ class FunctionStep(CodeStep):
     def finish(self, context: Context, ended: Exit) -> Outcome:
         bench = self.bench(context)
         bench.after_job("scratch")
-        clear_leftovers(bench)
+        bench.set_strays_aside(f"the job of {context.step.name} or a person")
         if interrupted := cut_short(f"The job of {context.step.name}", ended):
             return interrupted
         work = WorkAtStep(bench)
@@ -89,7 +90,7 @@ class FunctionStep(CodeStep):
         if not isinstance(run, Run):
             no_job = Failed(f"{context.step.capability} asked for a job, and for none once that had ended.")
             return remarked(run if isinstance(run, Failed | outcomes.Escalate) else no_job, work._put_back())
-        command, output = list(map(str, run.command)), excerpt(context.runner, context.job_id, PLAN_OUTPUT_BYTES)
+        command, output = list(map(str, run.command)), excerpt(context.runner, context.job_id, OUTPUT_BYTES)
         if ended.code is None or ended.code in NOT_STARTED:
             # No builder can install a missing program, so it must cost no round.
             problem = f"{one_line(command[0])}, or a program that it needs, could not be started."

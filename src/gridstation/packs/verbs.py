@@ -11,6 +11,7 @@ VERBS = {
         "demo": ("demo", "Watch the main job on a scratch repository."),
         "init": ("setup", "Write a grid.toml for this repository."),
         "doctor": ("setup", "Check git, agents, stores, sandbox and delivery."),
+        "check": ("check", "Prove setup and the plan on a clean checkout."),
         "run": ("run", "File, approve and build one change."),
     },
     "Plan": {
@@ -38,6 +39,7 @@ VERBS = {
     },
     "Decide": {
         "gate": ("decide", "List and answer what is stopped for a person."),
+        "answer": ("decide", "Answer a builder's question."),
         "rework": ("decide", "Send a bead back for a new round, with a note."),
         "pause": ("decide", "Stop a bead and keep its worktree."),
         "resume": ("decide", "Let a paused bead go on."),

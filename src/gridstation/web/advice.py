@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 _LINE = re.compile(r"(?P<words>.*?)(?: with| at)?: (?P<command>(?:grid|git|gh|bd|cd) .*|https?://\S+)")
 _PAGES = {("logs",): "#output", ("bead", "round"): ""}
-_ACTIONS = {("rework",): "rework", ("bead", "rearm"): "rearm", ("resume",): "resume"}
+_ACTIONS = {("answer",): "answer", ("rework",): "rework", ("bead", "rearm"): "rearm", ("resume",): "resume"}
 
 
 class Advice(NamedTuple):

@@ -45,6 +45,14 @@ class Rework(OneBead, frozen=True):
             raise ValueError("`note` is blank")
 
 
+class Answer(OneBead, frozen=True):
+    text: Note
+
+    def __post_init__(self) -> None:
+        if not self.text.strip():
+            raise ValueError("`text` is blank")
+
+
 class Resolve(Asked, frozen=True):
     gate: Name
     grades: dict[Name, Name] = {}
@@ -80,6 +88,10 @@ def _retry(verb: Literal["rework", "rearm", "resume"], grid: Grid, asked: OneBea
     return round_report(grid, asked.id)
 
 
+def _answer(grid: Grid, asked: Answer) -> RoundReport:
+    return round_report(grid, decide.answer(grid.station, asked.id, asked.text, _actor(grid)))
+
+
 def _pause(grid: Grid, asked: OneBead) -> RoundReport:
     decide.pause(grid.station, asked.id, _actor(grid))
     return round_report(grid, asked.id)
@@ -100,6 +112,7 @@ REPORTS: dict[str, tuple[type[Asked], Callable[[Sight, Any], object]]] = {
 ACTIONS: dict[str, tuple[type[Asked], Callable[[Grid, Any], object]]] = {
     "approve": (Approve, _approve),
     "resolve": (Resolve, _resolve),
+    "answer": (Answer, _answer),
     "rework": (Rework, partial(_retry, "rework")),
     "rearm": (OneBead, partial(_retry, "rearm")),
     "pause": (OneBead, _pause),

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -11,6 +13,7 @@ from gridstation.assets.agents.harness import MAX_RESULT_BYTES, Report
 
 MOST_CANDIDATES = 200
 _OBJECT_START = re.compile(r'\{\s*"')
+_OBJECT_ON_ITS_OWN_LINE = re.compile(r'^(?:```\w*\n)?(?P<object>\{\s*")', re.MULTILINE)
 
 
 def result_schema(result: type[Struct]) -> dict[str, Any]:
@@ -36,11 +39,20 @@ def strict(schema: dict[str, Any]) -> dict[str, Any]:
     return {"$ref": kept["$ref"]} if "$ref" in kept else kept
 
 
-def result_of(report: Report, schema: dict[str, Any] | None) -> Any:
-    """Without a schema, the last message is a summary."""
-    if report.result is not None or report.last_message is None:
+def result_of(report: Report, schema: dict[str, Any] | None, optional: Collection[str] = ()) -> Any:
+    """Without a schema, the last message is a summary. It may end with an object that has `optional` keys."""
+    message = report.last_message
+    if report.result is not None or message is None:
         return report.result
-    return object_in(report.last_message, schema) if schema else {"summary": report.last_message}
+    if schema:
+        return object_in(message, schema)
+    ending = message.rstrip().removesuffix("```")
+    for start in [*_OBJECT_ON_ITS_OWN_LINE.finditer(ending)][-MOST_CANDIDATES:]:
+        with suppress(ValueError, RecursionError):
+            value = json.loads(ending[start.start("object") :], strict=False)
+            if value.keys() & optional:
+                return value | {"summary": value.get("summary") or ending[: start.start()].strip()}
+    return {"summary": message}
 
 
 def object_in(message: str, schema: dict[str, Any]) -> Any:

@@ -25,9 +25,10 @@ from gridstation.assets.agents.harness import (
 )
 from gridstation.assets.agents.results import result_of, result_schema
 from gridstation.assets.code.base_step import CodeStep
-from gridstation.assets.code.bench import Access, Bench
+from gridstation.assets.code.bench import Bench
 from gridstation.assets.code.briefs import BRIEF_FILE, Briefs
 from gridstation.assets.code.invocation import Invocation, invocation
+from gridstation.assets.code.jobs import Access
 from gridstation.assets.code.project import Projects
 from gridstation.assets.compute.placement import is_elsewhere
 from gridstation.assets.compute.recipes import AgentCall
@@ -203,7 +204,7 @@ class AgentStep(CodeStep):
         try:
             if self.access != "read":
                 bench.after_job(self.access)
-            return report.trouble or self.conclude(bench, result_of(report, call.schema))
+            return report.trouble or self.conclude(bench, result_of(report, call.schema, self.result.__struct_fields__))
         except (GridError, OSError) as error:
             # The agent did its part, so asking it again would only spend.
             stop_if_disk_is_full(error)

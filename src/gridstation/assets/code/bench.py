@@ -1,56 +1,35 @@
 """What every code step works with: the session's worktree, its pinned change, and the jobs that run there."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from gridstation.assets.agents.harness import Harness
-from gridstation.assets.code.project import Project, Projects
+from gridstation.assets.code.jobs import Access, end_job, local_job
+from gridstation.assets.code.message import commit_message
+from gridstation.assets.code.project import Projects
 from gridstation.assets.compute.placement import is_elsewhere, label_for
-from gridstation.assets.filing.orders import plan_shell, script_bytes
-from gridstation.assets.forge.wording import inert
-from gridstation.assets.git import overlay
+from gridstation.assets.filing.orders import plan_shell, plans_of, script_bytes
+from gridstation.assets.git import private
 from gridstation.assets.git.change import Change, seal
-from gridstation.assets.git.worktree import Status, Worktree, remove_tree
+from gridstation.assets.git.clean_checkout import CleanCheckout
+from gridstation.assets.git.siblings import place_siblings, save_siblings
+from gridstation.assets.git.working_copy import Status
+from gridstation.assets.git.worktree import Worktree
 from gridstation.assets.overlay.skills import place_skills
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Escalate
-from gridstation.engine.session import Order, Session
+from gridstation.engine.session import Session
 from gridstation.engine.slots import HOLDER
 from gridstation.errors import GridError
-from gridstation.runtime.jobs import Confinement, Job, Mount, Need
-from gridstation.text import one_line, printable
+from gridstation.runtime.jobs import Job, Need
 
 if TYPE_CHECKING:
+    from gridstation.assets.code.plans.scripts import Script
     from gridstation.assets.compute.recipes import Work
-
-MAX_SUMMARY_CHARACTERS = 2000
-Access = Literal["read", "scratch", "write"]
-"""What a job may do to the worktree. A `scratch` job may write, but nothing that it writes is kept."""
-
-
-def confinement_for(
-    project: Project,
-    worktree: Worktree,
-    git_overlay: Path,
-    base: str,
-    access: Access,
-    harness: Harness | None,
-    env: Mapping[str, str],
-    *,
-    network: bool,
-) -> Confinement | None:
-    """For a job on this machine. None where there is no sandbox."""
-    if project.fence.missing:
-        return None
-    mounts = [Mount("read", path) for path in (project.repository.root, project.repository.git_dir, worktree.path)]
-    mounts += [] if access == "read" else overlay.lay_over(worktree, git_overlay, base)
-    return project.fence.confinement(mounts, worktree.folder.parent, harness, env, network=network)
 
 
 def pinned_change(session: Session) -> Change | None:
@@ -71,8 +50,10 @@ class Bench:
         self.repository = self.project.repository
         self.worktree = Worktree(self.repository, context.folder, context.session.bead)
         self.label = label_for(self.project.compute, context.step)
-        self._attempt = context.session.state.steps[context.step.name].attempt
-        self._overlay = context.folder / f"git-{self._attempt}"
+        self.plans = plans_of(context.session.order, self.project.config.validation_plan)
+        self.attempt = context.session.state.steps[context.step.name].attempt
+        self.git_folder = context.folder / f"git-{self.attempt}"
+        """Where this attempt's job has its own git repository."""
 
     @property
     def change(self) -> Change:
@@ -113,6 +94,8 @@ class Bench:
         """Adds what a job needs in the worktree and no commit may hold."""
         self.worktree.copy_in(self.project.config.copy)
         place_skills(self.worktree, self.project.assets, base)
+        save_siblings(self.worktree, self.worktree.saved_ref)
+        place_siblings(self.worktree)
 
     def job(
         self,
@@ -122,15 +105,17 @@ class Bench:
         harness: Harness | None = None,
         *,
         work: "Work",
+        checkout: CleanCheckout | None = None,
+        base: str | None = None,
         **more: Any,
     ) -> Job:
-        """`work` says the same as `command`, for a worker, which makes its own command line."""
+        """It runs in the worktree, unless a `checkout` is given.
+
+        `work` says the same as `command`, for a worker, which makes its own command line.
+        """
         from gridstation.assets.compute.recipes import Particulars
 
-        session, project, base = self.session, self.project, self.change.base
-        # An earlier job may have cleaned them away. Jobs that only read run side by side, so they mend nothing.
-        if access != "read":
-            self.furnish(base)
+        session, project, base = self.session, self.project, base or self.change.base
         where = {
             "GRID_HOME": str(self.project.home),
             "GRID_BEAD_ID": session.bead,
@@ -138,49 +123,53 @@ class Bench:
             "GRID_STEP_PATH": self.context.step.name,
             "GRID_ROUND": str(session.state.round),
         }
-        network, confinement = more.pop("network", True), None
-        env = self.project.config.env | more.pop("env", {}) | where
-        if not is_elsewhere(self.label):
-            confinement = confinement_for(
-                project, self.worktree, self._overlay, base, access, harness, env, network=network
-            )
+        network = more.pop("network", True)
         particulars = Particulars(project.name, base, work, network)
-        return Job(
-            command=tuple(command),
-            workdir=self.worktree.path,
-            commit=commit,
-            keeps_changes=access == "write",
-            env=env,
-            inherit=project.fence.inherited(harness),
-            confinement=confinement,
-            need=Need(self.label, msgspec.to_builtins(particulars)) if self.label else None,
-            **more,
-        )
+        more |= {
+            "commit": commit,
+            "env": project.config.env | more.get("env", {}) | where,
+            "keeps_changes": access == "write",
+            "need": Need(self.label, msgspec.to_builtins(particulars)) if self.label else None,
+        }
+        if is_elsewhere(self.label):
+            return Job(command=tuple(command), workdir=self.worktree.path, **more)
+        # An earlier job may have cleaned them away. Jobs that only read run side by side, so they mend nothing.
+        if access != "read" and checkout is None:
+            self.furnish(base)
+        here = {"base": base, "git_folder": self.git_folder, "harness": harness, "network": network}
+        return local_job(project, checkout or self.worktree, command, access, **here, **more)
 
-    def script(self, name: str, text: str, commit: str, timeout: float, *, network: bool = True) -> Job:
+    def script(
+        self, script: "Script", commit: str, checkout: CleanCheckout | None = None, base: str | None = None
+    ) -> Job:
         """A job that runs the user's shell code. As a file, so that no length or character needs care."""
-        from gridstation.assets.compute.recipes import Script
+        from gridstation.assets.compute import recipes
 
-        path = self.context.runner.files(self.context.job_id) / name
-        command, inputs = [plan_shell(), str(path)], {name: script_bytes(text)}
-        return self.job(command, commit, "scratch", work=Script(name), inputs=inputs, timeout=timeout, network=network)
+        path = self.context.runner.files(self.context.job_id) / script.file
+        return self.job(
+            [plan_shell(), str(path)],
+            commit,
+            "scratch",
+            work=recipes.Script(script.file),
+            checkout=checkout,
+            base=base,
+            inputs={script.file: script_bytes(script.text)},
+            timeout=script.timeout,
+            network=script.network,
+        )
 
     def after_job(self, access: Access) -> None:
-        if access == "write":
-            overlay.take_in(self.worktree, self._overlay)
-        remove_tree(self._overlay)
-        self.worktree.drop_stale_locks()
+        """For a job that ran in the worktree."""
+        if access == "write" and self.worktree.exists:
+            private.take_in(self.worktree, self.git_folder)
+        end_job(self.worktree, self.git_folder)
         self.make_ready()
 
-    def seal(self, summary: str) -> Change:
-        note = self.context.folder / f"gathered-{self._attempt}.json"
-        message_for = partial(
-            commit_message,
-            self.session.order,
-            summary,
-            for_forge=self.project.config.delivery == "pr",
-        )
-        return seal(self.worktree, self.change, message_for, note)
+    def seal(self, subject: str, summary: str, *, reword: bool = False) -> Change:
+        note = self.context.folder / f"gathered-{self.attempt}.json"
+        for_forge = self.project.config.delivery == "pr"
+        message_for = partial(commit_message, self.session.order, subject, summary, for_forge=for_forge)
+        return seal(self.worktree, self.change, message_for, note, reword=reword)
 
     def status(self) -> Status:
         """Of the worktree, once a move of the station's own that it died before recording has been taken back."""
@@ -206,11 +195,3 @@ class Bench:
             remark = f"What was added to {worktree.branch} does not ship, and is saved as {worktree.saved_ref}."
         worktree.force_to(head)
         return remark
-
-
-def commit_message(order: Order, summary: str, subjects: Sequence[str], *, for_forge: bool = False) -> str:
-    body = [printable(summary).strip()[:MAX_SUMMARY_CHARACTERS], "\n".join(f"* {subject}" for subject in subjects)]
-    text = "\n\n".join(filter(None, [one_line(order.title, 500), *body]))
-    text = inert(text) if for_forge else text
-    # The trailer below must be the only one.
-    return re.sub(r"(?im)^([* ]*Refs):", r"\1", text) + f"\n\nRefs: {order.id}\n"

@@ -8,6 +8,7 @@ from gridstation.assets.agents.environments import Agents
 from gridstation.assets.code.briefs import Briefs
 from gridstation.assets.code.build import Build
 from gridstation.assets.code.checks.doc_paths import DocPaths
+from gridstation.assets.code.checks.hooks import Hooks
 from gridstation.assets.code.checks.proof import Prove
 from gridstation.assets.code.checks.protected import Protected
 from gridstation.assets.code.discovery.archive import Archive
@@ -62,6 +63,7 @@ CAPABILITIES: dict[str, Capability] = {
     "agent.spec-critic": Wired(lambda kit: SpecCritic(kit.projects, kit.agents, kit.briefs, kit.archive)),
     "route.spec": Wired(lambda kit: Route(kit.projects, spec_route)),
     "agent.build": Wired(lambda kit: Build(kit.projects, kit.agents, kit.briefs)),
+    "check.hooks": Wired(lambda kit: Hooks(kit.projects)),
     "check.plan": Wired(lambda kit: Validation(kit.projects)),
     "check.doc-paths": Wired(lambda kit: DocPaths(kit.projects)),
     "check.proof": Wired(lambda kit: Prove(kit.projects)),

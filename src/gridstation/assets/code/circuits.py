@@ -1,10 +1,11 @@
 """The built-in circuits, and the choice of one for a bead."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
 from gridstation.assets.git.names import RELAND
+from gridstation.config import SubstationConfig
 from gridstation.engine.circuit import Circuit, Nested, Rewinding, Step
 from gridstation.engine.session import Order
 from gridstation.errors import GridError, nearest
@@ -15,6 +16,8 @@ CHOSEN_BY_AUTO = ("screened", "full")
 REBUILD = "rebuild"
 REBASE = "rebase"
 RESPEC = "respec"
+REHOOK = "rehook"
+HOOKS_STEP = "commit-hooks"
 LENSES = ("explore-code", "explore-decision", "explore-prior-art")
 SPEC_LANES = ("coherence", "decision-alignment", "acceptance-testability", "plan-completeness")
 CODE_LANES = ("spec-adherence", "regression-risk", "test-coverage")
@@ -85,6 +88,22 @@ def built_in_circuits(max_rounds: int) -> dict[str, Circuit]:
 
     return {circuit.name: circuit for circuit in (quick, reviewed, screened, full)}
 # fmt: on
+
+
+def fitted_to(substations: Collection[SubstationConfig], circuit: Circuit) -> Circuit:
+    """With the steps that the settings of any of those substations add."""
+    if any(one.hooks for one in substations):
+        circuit = hooked(circuit)
+    return described(circuit) if any(one.delivery == "pr" for one in substations) else circuit
+
+
+def hooked(circuit: Circuit) -> Circuit:
+    """The same circuit, with the commit hooks just before its validation."""
+    steps, validation = list(circuit.steps.values()), circuit.steps["validation"]
+    added = [Step(HOOKS_STEP, "check.hooks", validation.depends_on), replace(validation, depends_on=[HOOKS_STEP])]
+    steps[steps.index(validation) : steps.index(validation) + 1] = added
+    back = Rewinding(REHOOK, to=HOOKS_STEP, limit=10, new_round=False)
+    return Circuit(circuit.name, steps, [*circuit.rewindings.values(), back])
 
 
 def described(circuit: Circuit) -> Circuit:

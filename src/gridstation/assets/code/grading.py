@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from gridstation.assets.code.agent_step import AgentStep
 from gridstation.assets.code.base_step import CodeStep
-from gridstation.assets.code.bench import Access, Bench
+from gridstation.assets.code.bench import Bench
 from gridstation.assets.code.checkout import remarked, restore
 from gridstation.assets.code.handover import answer_as, clipped, plain
+from gridstation.assets.code.jobs import Access
 from gridstation.assets.code.project import Projects
 from gridstation.assets.code.routes import TURN_OF_GRADE, SpecVerdict, Verdict
-from gridstation.assets.filing.orders import PLAN_TERM
 from gridstation.engine.capability import Context
 from gridstation.engine.circuit import Step
 from gridstation.engine.outcomes import Advance, Failed, Outcome
@@ -34,7 +34,7 @@ class Reader(AgentStep):
     def material(self, bench: Bench) -> dict[str, Any]:
         session = bench.session
         lane = bench.context.step.params.get("lane", "")
-        return {"lane": lane, "plan": session.order.terms[PLAN_TERM], "notes": session.state.notes}
+        return {"lane": lane, "plan": bench.plans.first, "notes": session.state.notes}
 
 
 class Grader(Reader):

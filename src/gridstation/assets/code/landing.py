@@ -5,20 +5,20 @@ from msgspec.structs import replace
 from gridstation.assets.code.base_step import BaseStep, or_wait
 from gridstation.assets.code.bench import Bench, pinning
 from gridstation.assets.code.circuits import REBASE
+from gridstation.assets.code.plans.checked import RECHECK, has_passed
 from gridstation.assets.git.change import rebase
 from gridstation.assets.git.delivery import DELIVERIES, Delivery
 from gridstation.assets.git.names import RELAND
 from gridstation.engine.capability import Context
-from gridstation.engine.outcomes import Advance, Finding, Outcome, Rewind, Wait
+from gridstation.engine.outcomes import Advance, Finding, Outcome, Review, Rewind, Wait
 from gridstation.text import listed
-
-PASSED = "passed"
-"""The fact that maps each tree that passed the plan to the commit it passed on."""
 
 
 class Rebase(BaseStep):
     def start(self, context: Context) -> Outcome:
         bench = self.bench(context)
+        if bench.facts.get(RECHECK):
+            return Advance("It stays as it was delivered.")
         if borrowed := bench.borrowed_branch():
             return borrowed
         bench.make_ready()
@@ -32,7 +32,7 @@ class Deliver(BaseStep):
         bench = self.bench(context)
         bench.make_ready()
         change = bench.change
-        if change.conflicts or change.tree not in bench.facts.get(PASSED, {}):
+        if change.conflicts or not has_passed(bench.session, change, bench.plans.substations):
             return Rewind(RELAND, "The plan has not passed on this tree.")
         return self.hand_over(bench)
 
@@ -40,7 +40,15 @@ class Deliver(BaseStep):
         return or_wait(lambda: _delivery(bench).deliver(bench.worktree, bench.change))
 
     def look(self, context: Context) -> Outcome | None:
+        """A change that waits for a merge is checked again when the substation's plan has been edited."""
         bench = self.bench(context)
+        news = self.follow(bench)
+        waits = isinstance(news or context.session.state.steps[context.step.name].awaits, Review)
+        if waits and not has_passed(bench.session, bench.change, bench.plans.substations):
+            return Rewind(RELAND, "The substation's plan has changed.", facts={RECHECK: True})
+        return news
+
+    def follow(self, bench: Bench) -> Outcome | None:
         outcome = or_wait(lambda: _delivery(bench).look(bench.worktree, bench.change))
         return None if isinstance(outcome, Wait) else outcome
 

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from gridstation.assets.code.plans.record import PlanRecord
 from gridstation.assets.fence import Fence
 from gridstation.assets.git.repository import Repository
 from gridstation.assets.overlay.registry import Registry
 from gridstation.config import ComputeConfig, SubstationConfig
+from gridstation.errors import GridError
 
 
 class Project(Struct, frozen=True):
@@ -19,6 +21,15 @@ class Project(Struct, frozen=True):
     home: Path
     assets: Registry
     compute: ComputeConfig
+    record: PlanRecord
+
+    def unproven(self) -> GridError | None:
+        """A warning, unless `setup` and the plan have passed on a clean checkout with the present settings."""
+        plan = self.config.validation_plan if self.config.validation_plan.strip() else ""
+        if not (plan or self.config.setup) or self.record.has_ever_passed(plan):
+            return None
+        problem = f"The {'plan' if plan else 'setup'} of {self.name} has not passed with the present settings."
+        return GridError(problem, "Try it, with no model: grid check")
 
 
 Projects = Mapping[str, Project]

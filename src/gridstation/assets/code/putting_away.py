@@ -4,10 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from gridstation.assets.code.bench import pinned_change
+from gridstation.assets.code.plans import pool
 from gridstation.assets.code.project import Project
 from gridstation.assets.git.change import Change
 from gridstation.assets.git.git import GitError
 from gridstation.assets.git.repository import Repository
+from gridstation.assets.git.siblings import save_siblings
 from gridstation.assets.git.worktree import Worktree
 from gridstation.engine.session import Session
 from gridstation.text import listed
@@ -18,6 +20,7 @@ def put_away(project: Project, session: Session, folder: Path) -> str:
 
     repository, change = project.repository, pinned_change(session)
     worktree = Worktree(repository, folder, session.bead)
+    pool.give_back(folder.parent, session.id)
     if change is None:
         _remove_half_made(worktree)
         return " ".join(_whereabouts(worktree))
@@ -30,13 +33,14 @@ def put_away(project: Project, session: Session, folder: Path) -> str:
     commits = () if recorded else (tip,) if landed else (tip, change.head, drafts)
     _save(worktree, change, [commit for commit in commits if commit and commit != settled], settled)
 
+    in_siblings = save_siblings(worktree, worktree.saved_ref)
     if edited := worktree.edited_submodules(change.base) if worktree.exists else []:
         # It lets go of the branch, which the bead's next session needs.
         worktree.git("checkout", "--quiet", "--detach")
     else:
         worktree.remove()
     remarks = [] if landed == recorded else [f"Its change is on {repository.base_label} already."]
-    remarks += _whereabouts(worktree)
+    remarks += _whereabouts(worktree) + in_siblings
     remarks += [withdrawn] if withdrawn else []
     if edited:
         remarks.append(f"Its worktree is kept at {worktree.path}, for the work inside {listed(edited)}.")

@@ -7,9 +7,10 @@ from gridstation.assets.code.bench import pinned_change
 from gridstation.assets.code.checks.proof import Proof, proof_of
 from gridstation.assets.code.checks.protected import allowed_paths
 from gridstation.assets.code.grading import lane_of
-from gridstation.assets.code.landing import PASSED
+from gridstation.assets.code.handover import output_of
+from gridstation.assets.code.plans.checked import PASSED, checked
 from gridstation.assets.code.spec.model import spec_of
-from gridstation.assets.filing.orders import PLAN_TERM
+from gridstation.assets.filing.orders import PLAN_TERM, plans_of
 from gridstation.assets.filing.prose import criteria
 from gridstation.assets.git.repository import FileChange
 from gridstation.engine.records import Attempt
@@ -41,6 +42,12 @@ class Receipt(Struct, frozen=True):
     cost_usd: float
     unpriced_calls: int
     seconds: float
+    substations_plan: str = ""
+    """Where it ran beside the bead's own."""
+    excused: str = ""
+    """Why that did not bind the change."""
+    flaky: bool = False
+    hooks: str = ""
 
 
 def receipt(session: Session, attempts: list[Attempt]) -> Receipt | None:
@@ -59,11 +66,17 @@ def receipt_so_far(session: Session, attempts: list[Attempt]) -> Receipt:
     steps, spec = session.circuit.steps, spec_of(session)
     graded = {lane_of(steps[path]): step.output for path, step in state.steps.items() if "grade" in step.output}
     asked = "\n".join(one.text.strip() for one in criteria(session.order))
+    latest = checked(session)
+    plans = plans_of(session.order, latest.substations_plan if latest else session.order.terms[PLAN_TERM])
     return msgspec.convert(
         {
             **state.facts.get("built", {"summary": "", "files": [], "file_count": 0}),
             "acceptance_criteria": spec.sections["Acceptance"] if spec else asked,
-            "plan": session.order.terms[PLAN_TERM],
+            "plan": plans.first,
+            "substations_plan": plans.substations if plans.own else "",
+            "excused": latest.excused if latest else "",
+            "flaky": bool(latest and latest.flaky),
+            **(output_of(session, "check.hooks", dict[str, str]) or {}),
             "passed_on": state.facts.get(PASSED, {}).get(change.tree, ""),
             "proof": proof_of(session),
             "protected": allowed_paths(session),
@@ -92,11 +105,18 @@ def receipt_sections(receipt: Receipt) -> dict[str, str]:
     ]
     spent = cost(receipt.cost_usd, receipt.calls, receipt.unpriced_calls)
     effort = f"{counted(receipt.rounds, 'round')}, {counted(receipt.calls, 'call')}, {duration(receipt.seconds)}"
+    plans = [receipt.plan, f"passed on {receipt.passed_on[:10]}"]
+    if receipt.excused:
+        plans += [receipt.substations_plan, f"is the substation's, and did not pass. {receipt.excused}"]
+    elif receipt.substations_plan:
+        plans.insert(1, receipt.substations_plan)
     sections = {
         "Change": receipt.summary,
         "Files": "\n".join(files),
         "Acceptance": receipt.acceptance_criteria,
-        "Plan": f"{receipt.plan}\npassed on {receipt.passed_on[:10]}",
+        "Plan": "\n".join(plans),
+        "Flaky": "A plan failed, and then passed on the same tree." if receipt.flaky else "",
+        "Hooks": receipt.hooks,
         "Proof": receipt.proof.text if receipt.proof else "",
         "Protected": "\n".join(f"{path}, allowed by a person" for path in receipt.protected),
         "Review": "\n".join(grades),

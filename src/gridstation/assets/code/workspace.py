@@ -1,64 +1,169 @@
-"""A session's first step: its worktree."""
+"""A session's first step: its worktree, and the proof that a call to a model would not be wasted."""
 
 from msgspec.structs import replace
 
-from gridstation.assets.code.base_step import BaseStep, or_wait
 from gridstation.assets.code.bench import Bench, pinned_change, pinning
+from gridstation.assets.code.handover import is_last_try, plain
+from gridstation.assets.code.jobs import variables
+from gridstation.assets.code.plans import gates, hooks, scripts
+from gridstation.assets.code.plans.causes import missing_program
+from gridstation.assets.code.plans.first_program import first_program
+from gridstation.assets.code.plans.model import Procedure
+from gridstation.assets.code.plans.step import RunsSoFar, RunsStep, keeping, runs_so_far
+from gridstation.assets.code.plans.trial import WHAT, try_base
+from gridstation.assets.compute.placement import is_elsewhere, label_of_plans
+from gridstation.assets.filing.orders import PLAN_TERM
 from gridstation.assets.git.change import Change
 from gridstation.assets.git.git import GitError
 from gridstation.engine.capability import Context, cut_short
-from gridstation.engine.outcomes import Advance, Again, Failed, Finding, Outcome
+from gridstation.engine.circuit import Step
+from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome
+from gridstation.engine.session import Session
+from gridstation.engine.turns import GOES_ALONE, GoesAlone, Turn, goes_alone
 from gridstation.errors import stop_if_disk_is_full
 from gridstation.runtime.jobs import Exit, Job
-from gridstation.runtime.logs import excerpt
+from gridstation.runtime.programs import find_program
 
-SETUP_OUTPUT_BYTES = 8000
+AWAITS_SETUP = "awaits_setup"
+BASE_ON_TRIAL = "base_on_trial"
+RED_BASE_OUTPUT = "red_base_output"
+_KEPT_CHARACTERS = 6000
 
 
-class Workspace(BaseStep):
-    """Checks out the latest base on the bead's branch, adds the `copy` files and the skills, and runs `setup`."""
+class Workspace(RunsStep):
+    """Tries the substation's plan on the latest base unless it is known to pass there, then makes the worktree.
+
+    One session does that for all. If the base is red, sessions build one at a time, since a change may mend it. The
+    first whose change does not is gated, and holds the others.
+    """
+
+    def bench(self, context: Context) -> Bench:
+        bench = super().bench(context)
+        if runs_so_far(context.session, context.step):
+            bench.label = label_of_plans(bench.project.compute, context.session.circuit)
+        return bench
+
+    def turn(self, session: Session, step: Step) -> Turn | None:
+        return super().turn(session, step) if runs_so_far(session, step) else None
 
     def start(self, context: Context) -> Job | Outcome:
         bench = self.bench(context)
-        config = bench.project.config
-        if bench.facts.get("awaits_setup"):
+        if bench.facts.get(AWAITS_SETUP):
             bench.make_ready()
-            return bench.script("setup.sh", config.setup, bench.change.base, config.setup_timeout.seconds)
+            return bench.script(scripts.setup_script(bench.project), bench.change.base)
         try:
-            return or_wait(lambda: _provision(bench))
+            return super().start(context)
         except GitError as error:
-            stop_if_disk_is_full(error)
-            return Failed(f"Its worktree could not be made. {error.problem}", "workspace")
+            return _no_worktree(error)
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         bench = self.bench(context)
-        bench.after_job("scratch")
-        worktree, base = bench.worktree, bench.change.base
-        status = worktree.status()
-        if ended.succeeded:
-            worktree.exclude(status.untracked)
-            worktree.discard(replace(status, untracked=[]), base)
-            return Advance(_ready(bench, base), facts={"awaits_setup": False})
+        if not bench.facts.get(AWAITS_SETUP):
+            return super().finish(context, ended)
+        outcome = _after_setup(bench, ended)
+        return replace(outcome, facts=outcome.facts | {AWAITS_SETUP: False})
+
+    def look(self, context: Context) -> Outcome | None:
+        return gates.look(self.bench(context))
+
+    def begin(self, bench: Bench) -> Outcome:
+        project, base, label = bench.project, bench.repository.latest_base(), bench.repository.base_label
+        if not bench.plans.first:
+            return gates.no_plan_gate(bench, base)
+        plan, state = _plan_to_try(bench), gates.state_of(project, base, fetch=True)
+        hooks_untried = project.config.hooks and not project.record.has_ever_passed(hooks.RECORDED_AS)
+        # Only `grid rework` leaves a note this early, and it says that the bead is meant to mend what a gate found.
+        if bench.session.state.notes and gates.trouble_of(bench):
+            return _provision(bench, base, {GOES_ALONE: None, gates.MENDS_FAULT: True})
+        if not hooks_untried and (not plan or project.record.has_passed(plan, state)):
+            return _provision(bench, base, {GOES_ALONE: None, RED_BASE_OUTPUT: None})
+        trying = _going_alone(bench, f"That one first tries the plan on {label}.", "It goes on by itself.")
+        if goes_alone(bench.session) is None:
+            return Again(f"The plan has not yet passed on {label} at {base[:10]}.", facts={GOES_ALONE: plain(trying)})
+        if not hooks_untried and (output := project.record.failure(plan, state)) is not None:
+            return _on_a_red_base(bench, base, output)
+        facts = {GOES_ALONE: plain(replace(trying, begun=True)), BASE_ON_TRIAL: base}
+        so_far = RunsSoFar(bench.session.state.round)
+        return Again("Trying it there before any call.", facts=facts | keeping(bench.context.step, so_far))
+
+    def procedure(self, bench: Bench) -> Procedure[Outcome]:
+        base = bench.facts[BASE_ON_TRIAL]
+        trial = yield from try_base(bench.project, base, _plan_to_try(bench))
+        if trial.result == "fault" and trial.cause:
+            return gates.fault_gate(bench, base, trial.what, trial.cause, trial.ran)
+        if trial.result == "red":
+            return _on_a_red_base(bench, base, trial.ran.output)
+        return _provision(bench, base, {GOES_ALONE: None, RED_BASE_OUTPUT: None})
+
+
+def _plan_to_try(bench: Bench) -> str:
+    """A bead's own plan is meant to fail until its change is made."""
+    return "" if bench.plans.own else bench.plans.substations
+
+
+def _going_alone(bench: Bench, reason: str, remedy: str) -> GoesAlone:
+    return GoesAlone({PLAN_TERM: bench.plans.first}, reason, remedy)
+
+
+def _on_a_red_base(bench: Bench, base: str, output: str) -> Outcome:
+    label = bench.repository.base_label
+    reason = f"The plan fails on {label} itself, so beads are built one at a time."
+    alone = replace(_going_alone(bench, reason, f"Mend {label}. See the failure with: grid check"), begun=True)
+    outcome = _provision(bench, base, {GOES_ALONE: plain(alone), RED_BASE_OUTPUT: output[-_KEPT_CHARACTERS:]})
+    return replace(outcome, summary=f"{outcome.summary} The plan fails there already.")
+
+
+def _provision(bench: Bench, base: str, facts: dict[str, object]) -> Outcome:
+    worktree = bench.worktree
+    try:
+        # An earlier attempt's worktree is made anew on the present base. A person may have worked in it.
+        remark = bench.set_strays_aside("a person") if worktree.exists and pinned_change(bench.session) else ""
+        remark = f"{remark} {worktree.create(base)}".strip()
+        bench.furnish(base)
+    except GitError as error:
+        return _no_worktree(error)
+    summary, facts = f"{_ready(bench, base)} {remark}".strip(), facts | pinning(Change(base, base))
+    if bench.project.config.setup:
+        # The base is recorded before setup runs, because a job is collected by what the ledger knows.
+        return Again(summary, facts=facts | {AWAITS_SETUP: True})
+    outcome = _lacks_program(bench, base) or Advance(summary, facts={gates.TROUBLE: None})
+    return replace(outcome, facts=facts | outcome.facts)
+
+
+def _after_setup(bench: Bench, ended: Exit) -> Outcome:
+    bench.after_job("scratch")
+    context, worktree, base = bench.context, bench.worktree, bench.change.base
+    status = worktree.status()
+    if ended.succeeded:
+        worktree.exclude(status.untracked)
+        worktree.discard(replace(status, untracked=[]), base)
+        return _lacks_program(bench, base) or Advance(_ready(bench, base), facts={gates.TROUBLE: None})
+    if isinstance(interrupted := cut_short("setup", ended), Again):
         worktree.discard(status, base)
-        output = (Finding("setup", excerpt(context.runner, context.job_id, SETUP_OUTPUT_BYTES)),)
-        outcome = cut_short("setup", ended) or Failed(f"setup failed with exit {ended.code}.")
-        outcome = replace(outcome, kind="workspace", findings=output) if isinstance(outcome, Failed) else outcome
-        return replace(outcome, facts={"awaits_setup": False})
+        return interrupted
+    script = scripts.setup_script(bench.project)
+    ran = scripts.result_of(bench.project, script, context.runner, context.job_id, ended, worktree.path)
+    worktree.discard(status, base)
+    if is_last_try(context) and (cause := gates.set_up_fault(bench.project, bench.plans.first, ran)):
+        return gates.fault_gate(bench, base, WHAT, cause, ran)
+    summary = interrupted.summary if interrupted else f"{ran.told(WHAT)}."
+    return Failed(summary, "workspace", (Finding("setup", ran.output),))
 
 
-def _provision(bench: Bench) -> Outcome:
-    worktree, base = bench.worktree, bench.repository.latest_base()
-    # An earlier attempt's worktree is made anew, since the base may have been mended. A person may have worked in it.
-    remark = bench.set_strays_aside("a person") if worktree.exists and pinned_change(bench.session) else ""
-    remark = f"{remark} {worktree.create(base)}".strip()
-    bench.furnish(base)
-    summary, facts = f"{_ready(bench, base)} {remark}".strip(), pinning(Change(base, base))
-    # The base is recorded before setup runs, because a job is collected by what the ledger knows.
-    return (
-        Again(summary, facts=facts | {"awaits_setup": True})
-        if bench.project.config.setup
-        else Advance(summary, facts=facts)
-    )
+def _lacks_program(bench: Bench, base: str) -> Escalate | None:
+    """For a bead's own plan, which is not run before the build."""
+    project, program = bench.project, first_program(bench.plans.own)
+    elsewhere = is_elsewhere(label_of_plans(project.compute, bench.session.circuit))
+    if program is None or elsewhere or (bench.session.state.notes and gates.trouble_of(bench)):
+        return None
+    if find_program(program, variables(project, bench.worktree, project.config.env, own_environment=True)["PATH"]):
+        return None
+    return gates.fault_gate(bench, base, WHAT, missing_program(project, program))
+
+
+def _no_worktree(error: GitError) -> Failed:
+    stop_if_disk_is_full(error)
+    return Failed(f"Its worktree could not be made. {error.problem}", "workspace")
 
 
 def _ready(bench: Bench, base: str) -> str:

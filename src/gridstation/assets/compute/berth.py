@@ -13,15 +13,18 @@ import msgspec
 from msgspec.structs import replace
 
 from gridstation.assets.agents.harness import MAX_RESULT_BYTES, RESULT_FILE, Transcript, messages
+from gridstation.assets.code.jobs import end_job
 from gridstation.assets.compute.commands import Refusal
 from gridstation.assets.compute.offer import Fitting, Offer, access_of
 from gridstation.assets.compute.parcels import FILES, GLIMPSE_SECONDS, NOTE, Post, RemoteTrouble, lay_out
-from gridstation.assets.compute.recipes import AgentCall, DispatchCommand, Recipe, Reply
+from gridstation.assets.compute.recipes import SETUP_FAILED, AgentCall, DispatchCommand, Recipe, Reply, Script
 from gridstation.assets.compute.tickets import Pulse
-from gridstation.assets.git import overlay
+from gridstation.assets.git import private
 from gridstation.assets.git.change import Change, seal
 from gridstation.assets.git.git import NETWORK_SECONDS
-from gridstation.assets.git.worktree import Worktree, remove_tree
+from gridstation.assets.git.siblings import place_siblings, sibling_bases
+from gridstation.assets.git.working_copy import remove_tree
+from gridstation.assets.git.worktree import Worktree
 from gridstation.assets.grid import Grid
 from gridstation.assets.overlay.skills import place_skills
 from gridstation.engine.lease import write_whole
@@ -78,7 +81,12 @@ class Berth:
         """Work that the station did not take is saved first, here and if possible on the remote."""
         kept, repository, worktree = self.folder / "reply", self._project.repository, self._worktree
         work = msgspec.json.decode(kept.read_bytes(), type=Reply).work if kept.exists() else None
-        if self.abandoned and work and repository.tree_of(work) != self._fitting.recipe.tree:
+        if (
+            self.abandoned
+            and work
+            and self._fitting.recipe.tree
+            and repository.tree_of(work) != self._fitting.recipe.tree
+        ):
             saved = (
                 f"refs/grid/saved/{repository.ref_name(self._fitting.recipe.where['GRID_BEAD_ID'])}/{self._post.name}"
             )
@@ -114,7 +122,7 @@ class Berth:
         try:
             ended = self._run()
             self._meter(final=True)
-            return Reply(name, ended, self.pulse.used, self._work())
+            return Reply(name, ended, self.pulse.used, self._work() or self._rewritten(ended))
         except Refusal as refusal:
             return Reply(name, Exit("exited", refusal.code, reason=str(refusal)))
         except Exception as error:
@@ -137,11 +145,14 @@ class Berth:
         return self._await(JOB)
 
     def _prepare(self) -> bool:
-        """As at the station: the base, its furnishings and setup, and only then the change. False if it was stopped."""
+        """Checks out the job's commit and runs `setup` on it, as at the station. False if it was stopped."""
         fitting, worktree, recipe = self._fitting, self._worktree, self._fitting.recipe
-        base = recipe.particulars.base
+        is_plan = isinstance(fitting.work, Script)
         if self._runner.find(SETUP) is Progress.ABSENT:
-            worktree.create(base)
+            # Only the base says which submodules are fetched. A builder's setup runs there, as it may have to mend it.
+            worktree.create(recipe.particulars.base)
+            if is_plan:
+                worktree.force_to(recipe.commit)
             self._furnish()
             if fitting.needs_setup:
                 self._runner.submit(SETUP, fitting.setup(self._runner.files(SETUP)))
@@ -149,7 +160,8 @@ class Berth:
             if (ended := self._await(SETUP)).ending == "stopped":
                 return False
             if not ended.succeeded:
-                raise GridError(f"Its setup failed: {excerpt(self._runner, SETUP, 2000)}")
+                problem = f"{SETUP_FAILED}: {excerpt(self._runner, SETUP, 2000)}"
+                raise Refusal(ended.code or 1, problem) if is_plan else GridError(problem)
             worktree.exclude(worktree.status().untracked)
         worktree.force_to(recipe.commit)
         if recipe.tree:
@@ -161,6 +173,8 @@ class Berth:
         if not isinstance(self._fitting.work, DispatchCommand):
             self._worktree.copy_in(self._project.config.copy)
             place_skills(self._worktree, self._project.assets, self._fitting.recipe.particulars.base)
+            sibling_bases(self._project.repository, fetch=True)
+            place_siblings(self._worktree)
 
     def _await(self, name: str) -> Exit:
         began = time.monotonic()
@@ -210,13 +224,22 @@ class Berth:
         if not (self.folder / "unsaved").exists():
             return None
         worktree, recipe = self._worktree, self._fitting.recipe
-        overlay.take_in(worktree, self._fitting.overlay)
-        worktree.drop_stale_locks()
-        worktree.repair()
+        private.take_in(worktree, self._fitting.git_folder)
+        end_job(worktree, self._fitting.git_folder)
         if edited := worktree.edited_submodules(base := recipe.particulars.base):
             raise GridError(f"Its work inside the submodule {listed(edited)} cannot travel. It is in {worktree.path}.")
         sealed = seal(worktree, Change(base, recipe.commit), lambda _: "A builder's work\n", self.folder / "gathered")
         return sealed.head
+
+    def _rewritten(self, ended: Exit) -> str | None:
+        """A commit of the tracked files, if a plan passed and changed any."""
+        if not (isinstance(self._fitting.work, Script) and ended.succeeded):
+            return None
+        if not (edited := self._worktree.status().edited):
+            return None
+        return self._project.repository.commit(
+            self._worktree.tree_with(edited), [self._fitting.recipe.commit], "Rewritten"
+        )
 
     def _send(self, reply: Reply, seconds: float = NETWORK_SECONDS) -> None:
         entries = {NOTE: msgspec.json.encode(reply)}

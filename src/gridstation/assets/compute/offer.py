@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from gridstation.assets.agents.environments import Agents
 from gridstation.assets.agents.harness import Harness
-from gridstation.assets.code.bench import Access, confinement_for
 from gridstation.assets.code.briefs import BRIEF_FILE
 from gridstation.assets.code.invocation import launching
+from gridstation.assets.code.jobs import Access, local_job
 from gridstation.assets.code.project import Project
 from gridstation.assets.compute.commands import command_line, folder_in
 from gridstation.assets.compute.placement import ANY
@@ -68,7 +68,7 @@ class Fitting:
         return self.recipe.particulars.work
 
     @property
-    def overlay(self) -> Path:
+    def git_folder(self) -> Path:
         return self.worktree.folder / "git"
 
     @property
@@ -134,17 +134,8 @@ class Fitting:
         project, base = self.project, self.recipe.particulars.base
         where = {name: value for name, value in self.recipe.where.items() if name in WHERE}
         env = {**project.config.env, **env, **where, "GRID_HOME": str(project.home)}
-        return Job(
-            command=command,
-            workdir=self.worktree.path,
-            commit=self.recipe.commit,
-            env=env,
-            inherit=project.fence.inherited(harness),
-            confinement=confinement_for(
-                project, self.worktree, self.overlay, base, access, harness, env, network=network
-            ),
-            **more,
-        )
+        here: dict[str, Any] = {"base": base, "git_folder": self.git_folder, "harness": harness, "network": network}
+        return local_job(project, self.worktree, command, access, env=env, commit=self.recipe.commit, **here, **more)
 
 
 def check_offer(grid: Grid, offer: Offer, address: str | None) -> ComputeConfig:

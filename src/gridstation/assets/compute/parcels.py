@@ -13,7 +13,7 @@ from gridstation.assets.git.git import NETWORK_SECONDS, nul_split
 from gridstation.assets.git.names import ref_component
 from gridstation.assets.git.repository import Repository
 from gridstation.assets.git.worktree import Worktree
-from gridstation.errors import GridError
+from gridstation.errors import GridError, RemoteError
 from gridstation.runtime.programs import Completed, ProgramError
 
 NOTE = "note.json"
@@ -27,7 +27,7 @@ Direction = Literal["in", "out"]
 End = Literal["station", "worker"]
 
 
-class RemoteTrouble(GridError):
+class RemoteTrouble(RemoteError):
     """It may pass, so it is worth asking again."""
 
 

@@ -9,8 +9,11 @@ from gridstation.runtime.jobs import LOCAL
 
 ANY = "any"
 """The label that every worker has."""
-_STAY_HERE = ("git.", "route.", "discovery.", "check.intake", "check.spec", "check.doc-paths", "check.protected")
-"""They start no job, or one that prepares the station's own worktree."""
+_STAY_HERE = (
+    *("git.", "route.", "discovery.", "check.intake", "check.spec", "check.doc-paths", "check.protected"),
+    "check.hooks",
+)
+"""They start no job, or one that needs the station's own worktree or the user's hooks."""
 _COMMAND = "compute.run"
 _AGENT = "agent."
 
@@ -19,6 +22,10 @@ def label_for(config: ComputeConfig, step: Step) -> str | None:
     """None for a step that takes no lease."""
     own = step.params.get("label") if step.capability == _COMMAND else None
     return next((config.steps[name] for name in _names(step) if name in config.steps), own)
+
+
+def label_of_plans(config: ComputeConfig, circuit: Circuit) -> str | None:
+    return label_for(config, circuit.steps["validation"])
 
 
 def is_elsewhere(label: str | None) -> bool:

@@ -15,6 +15,8 @@ from gridstation.runtime.jobs import Exit
 
 Commit = Annotated[str, Meta(pattern=r"^[0-9a-f]{40,64}\Z")]
 FileName = Annotated[str, Meta(pattern=r"^\w[\w.-]{0,200}\Z")]
+SETUP_FAILED = "Its setup failed"
+"""Starts the reason of a plan that never started for that."""
 WHERE = ("GRID_BEAD_ID", "GRID_SESSION_ID", "GRID_STEP_PATH", "GRID_ROUND")
 
 

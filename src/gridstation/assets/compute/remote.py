@@ -132,6 +132,8 @@ class Workers:
             return False
         if reply.work and holding.job.keeps_changes:
             shipment.take_in(reply.work)
+        elif reply.work:
+            holding.remember(rewritten=reply.work)
         holding.note(holder=one_line(reply.worker, 100), used=reply.used or holding.lease.used, ended=reply.ended)
         return True
 
@@ -148,7 +150,7 @@ class Shipment:
 
     @property
     def _worktree(self) -> Worktree:
-        return Worktree(self._repository, self._job.workdir.parent, self._job.env["GRID_BEAD_ID"])
+        return Worktree(self._repository, self._holding.folder.parent, self._job.env["GRID_BEAD_ID"])
 
     def send(self) -> str:
         holding, job, base = self._holding, self._job, self.particulars.base

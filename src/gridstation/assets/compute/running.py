@@ -14,11 +14,12 @@ from gridstation.assets.compute.providers import check_workers
 from gridstation.assets.compute.recipes import DispatchCommand, Particulars, Recipe
 from gridstation.assets.compute.step import LOCAL_REMEDY
 from gridstation.assets.git.git import Git
-from gridstation.assets.git.worktree import Worktree, remove_tree
+from gridstation.assets.git.working_copy import remove_tree
+from gridstation.assets.git.worktree import Worktree
 from gridstation.assets.grid import Grid
 from gridstation.assets.operations.serving import Interrupt
 from gridstation.engine.slots import HOLDER
-from gridstation.runtime.jobs import Exit, Job, Need, Place
+from gridstation.runtime.jobs import Exit, Job, Need, Place, Runner
 
 GLANCE_SECONDS = 0.02
 QUIET_SECONDS = 1
@@ -49,7 +50,9 @@ def run_command(
         else:
             job = _job_here(grid, project, worktree, Recipe(particulars, commit, None, (), {}, ("", ""), seconds, None))
         need = Need(label, msgspec.to_builtins(particulars))
-        return _see_out(grid, f"{name}/command", msgspec.structs.replace(job, need=need), waiting)
+        runner, job_id = grid.station.runner, f"{name}/command"
+        ended = see_out(runner, job_id, msgspec.structs.replace(job, need=need), waiting)
+        return result_of(runner, job_id, ended, (runner.place(job_id) or Place()).holder)
     except Refusal as refusal:
         return refusal.result(HOLDER)
     finally:
@@ -68,9 +71,9 @@ def _job_here(grid: Grid, project: Project, worktree: Worktree, recipe: Recipe) 
     return Fitting(offer, project, grid.agents, worktree, recipe).job(worktree.folder, {})
 
 
-def _see_out(grid: Grid, job_id: str, job: Job, waiting: Callable[[Place], None]) -> CommandResult:
-    """Nobody would collect a job that outlived this process, so a signal stops it first."""
-    runner, told, speak_at, stopped = grid.station.runner, "", time.monotonic() + QUIET_SECONDS, False
+def see_out(runner: Runner, job_id: str, job: Job, waiting: Callable[[Place], None]) -> Exit:
+    """Runs a job to its end. Nobody would collect one that outlived this process, so a signal stops it first."""
+    told, speak_at, stopped = "", time.monotonic() + QUIET_SECONDS, False
     with Interrupt().armed() as interrupt:
         runner.submit(job_id, job)
         while not isinstance(ended := runner.find(job_id), Exit):
@@ -82,4 +85,4 @@ def _see_out(grid: Grid, job_id: str, job: Job, waiting: Callable[[Place], None]
                 told = place.waiting
                 waiting(place)
             time.sleep(GLANCE_SECONDS)
-    return result_of(runner, job_id, ended, (runner.place(job_id) or Place()).holder)
+    return ended

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from gridstation.assets.code.base_step import CodeStep
 from gridstation.assets.code.circuits import REBUILD
-from gridstation.assets.code.validation import clear_leftovers
 from gridstation.assets.compute.commands import (
     NOT_FOUND,
     REFUSED,
@@ -55,7 +54,7 @@ class RunCommand(LeaseCapability, CodeStep):
     def finish(self, context: Context, ended: Exit) -> Outcome:
         bench = self.bench(context)
         bench.after_job("scratch")
-        clear_leftovers(bench)
+        bench.set_strays_aside("the command or a person")
         if ended.ending != "timeout" and (interrupted := cut_short("The command", ended)):
             return interrupted
         place = context.runner.place(context.job_id)

@@ -24,7 +24,7 @@ from gridstation.assets.filing.orders import PLAN_TERM
 from gridstation.assets.filing.prose import criteria
 from gridstation.assets.filing.requirements import update_command
 from gridstation.assets.git.git import Git
-from gridstation.assets.git.worktree import remove_tree
+from gridstation.assets.git.working_copy import remove_tree
 from gridstation.assets.grid import Grid
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import Bead

@@ -12,7 +12,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.assets.git.git import GitError, nul_joined, nul_split
-from gridstation.assets.git.worktree import Status, Worktree, remove_tree
+from gridstation.assets.git.working_copy import Status, remove_tree
+from gridstation.assets.git.worktree import Worktree
 from gridstation.crashpoints import effect
 from gridstation.text import printable
 
@@ -51,18 +52,23 @@ class Gathered(Struct, frozen=True):
     on_branch: bool = False
 
 
-def seal(worktree: Worktree, change: Change, message_for: Callable[[Sequence[str]], str], note: Path) -> Change:
+def seal(
+    worktree: Worktree, change: Change, message_for: Callable[[Sequence[str]], str], note: Path, *, reword: bool = False
+) -> Change:
     """Makes one commit of the builder's own work, whatever it did with git.
 
     One commit, because an earlier one may hold a copied secret that the last one no longer shows. The builder's
-    commits stay under the drafts ref until the change has landed. `message_for` is given their subjects.
+    commits stay under the drafts ref until the change has landed. `message_for` is given their subjects. A change
+    that the builder left as it was keeps its commit, unless it is to be reworded.
 
     Sealing moves HEAD, after which the worktree no longer shows what the builder did. So that is written to `note`
     first, and a call that was cut off goes on from there.
     """
     if not note.exists():
-        if (found := _take_stock(worktree, change)) is None:
+        found = _take_stock(worktree, change)
+        if found is None and not reword:
             return change
+        found = found or Gathered(change.tree, on_branch=True)
         with effect("seal note"):
             note.with_suffix(".new").write_bytes(msgspec.json.encode(found))
             note.with_suffix(".new").replace(note)
@@ -76,9 +82,16 @@ def seal(worktree: Worktree, change: Change, message_for: Callable[[Sequence[str
     return Change(change.base, head, tree, _still_marked(worktree, change.base, head, suspects), change.parents)
 
 
+def amend(worktree: Worktree, change: Change, tree: str, message: str) -> Change:
+    """The change with another tree or message. The caller has saved whatever else the worktree held."""
+    head = _commit(worktree, change.base, change.parents, tree, message)
+    worktree.force_to(head)
+    return replace(change, head=head, tree=tree)
+
+
 def rebase(worktree: Worktree, change: Change, base: str) -> Change:
     """The same change on another commit of the base. A conflict is committed with its markers, for a builder."""
-    repository, message, parents = worktree.repository, _message(worktree, change), change.parents
+    repository, message, parents = worktree.repository, message_of(worktree, change), change.parents
     if change.is_empty:
         worktree.force_to(base)
         return Change(base, base, worktree.git("write-tree"), parents=_with_base(worktree, parents, base))
@@ -101,10 +114,10 @@ def take_in(worktree: Worktree, change: Change, tip: str, since: str | None) -> 
         since = repository.fork_point(tip, change.head) or change.base
     conflicts = _replay(worktree, repository.commit(change.tree, [since], "What was not pushed"), tip)
     base = theirs if repository.is_ancestor(change.base, tip) else change.base
-    return _as_staged(worktree, base, _with_base(worktree, (tip,), base), conflicts, _message(worktree, change))
+    return _as_staged(worktree, base, _with_base(worktree, (tip,), base), conflicts, message_of(worktree, change))
 
 
-def _message(worktree: Worktree, change: Change) -> str:
+def message_of(worktree: Worktree, change: Change) -> str:
     return worktree.git("cat-file", "commit", change.head).partition("\n\n")[2] + "\n"
 
 

@@ -8,7 +8,7 @@ from gridstation.assets.git.git import Git
 from gridstation.assets.git.names import RELAND
 from gridstation.assets.git.repository import Repository
 from gridstation.assets.git.worktree import Worktree
-from gridstation.engine.outcomes import Advance, Escalate, Failed, Lookout, Outcome, Review, Rewind
+from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Lookout, Outcome, Review, Rewind
 
 LOOK_SECONDS = 60
 
@@ -64,7 +64,8 @@ class MergeDelivery:
         return refusal if tip == change.base else Rewind(RELAND, f"{repository.base_label} moved during the landing.")
 
     def look(self, worktree: Worktree, change: Change) -> Outcome | None:
-        return self.deliver(worktree, change)
+        """For a change that was left on its branch before `delivery` was switched. It must wait its turn to land."""
+        return BranchDelivery().look(worktree, change) or Again("It is to be merged by the station now.")
 
 
 DELIVERIES: dict[str, Delivery] = {"branch": BranchDelivery(), "merge": MergeDelivery()}

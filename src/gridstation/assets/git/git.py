@@ -55,8 +55,8 @@ class Git(Struct, frozen=True):
     def __call__(self, *arguments: str, stdin: bytes = b"") -> str:
         return self.checked(*arguments, stdin=stdin).text
 
-    def checked(self, *arguments: str, stdin: bytes = b"") -> Completed:
-        done = self.attempt(*arguments, stdin=stdin)
+    def checked(self, *arguments: str, stdin: bytes = b"", hooks: bool = False) -> Completed:
+        done = self.attempt(*arguments, stdin=stdin, hooks=hooks)
         if done.code:
             raise GitError(f"git {arguments[0]} failed: {done.complaint}.")
         return done

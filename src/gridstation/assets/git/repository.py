@@ -1,5 +1,6 @@
 """A substation's repository: its base, its remote and its refs. Nothing here touches the user's files."""
 
+import os
 import re
 import threading
 import time
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from gridstation.assets.git.git import NETWORK_SECONDS, Git, literal, nul_split
 from gridstation.assets.git.names import ref_component
-from gridstation.errors import GridError
+from gridstation.errors import GridError, RemoteError
 from gridstation.home import find_checkout
 from gridstation.runtime.programs import ProgramError
 from gridstation.text import printable
@@ -22,6 +23,10 @@ _PLAIN_DIFF = ("-p", "--no-color", "--no-ext-diff", "--no-textconv")
 _MOST_PATHSPECS = 200
 # A binary file's index line is all that its patch says of its content.
 _POSITIONS = re.compile(rb"^index .*\n(?!Binary )|^@@ .*\n", re.MULTILINE)
+_OUT_OF_ORDER = re.compile(
+    r"(?i)no space left|disk quota exceeded|could not resolve host|connection (?:refused|reset|timed out)"
+    r"|returned error: 5\d\d|internal server error"
+)
 _COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,}\n", re.MULTILINE)
 
 
@@ -31,6 +36,10 @@ class BaseUnavailable(GridError):
 
 class BaseMissing(BaseUnavailable):
     pass
+
+
+class RemoteUnavailable(BaseUnavailable, RemoteError):
+    """The remote is out of order for now."""
 
 
 class FileChange(Struct, frozen=True):
@@ -53,6 +62,14 @@ class Repository:
         self._remote = remote
         self._fetched: tuple[float, str] | None = None
         self._trees: dict[str, str] = {}
+        self.siblings: dict[str, Repository] = {}
+        """The repositories that its path dependencies point at, by the way there."""
+
+    @property
+    def nesting(self) -> str:
+        """The folders that a working copy must lie in, for the way to each sibling to stay inside its own folder."""
+        depth = max((way.split("/").count("..") for way in self.siblings), default=1)
+        return "/".join((["_"] * depth + [*self.root.parts[1:]])[-depth:-1])
 
     @cached_property
     def git_dir(self) -> Path:
@@ -68,7 +85,9 @@ class Repository:
     @cached_property
     def settings(self) -> dict[str, str]:
         assert self.git_dir
-        return dict(entry.partition("\n")[::2] for entry in nul_split(self.git("config", "--list", "-z")))
+        listing = self.git.checked("config", "--list", "-z", hooks=True).text
+        entries = (entry.partition("\n") for entry in nul_split(listing))
+        return {key: value if has_value else "true" for key, has_value, value in entries}
 
     @cached_property
     def remote(self) -> str | None:
@@ -107,9 +126,18 @@ class Repository:
         return f"{self.remote}/{self.base}" if self.remote else self.base
 
     @cached_property
+    def author(self) -> dict[str, str]:
+        """Whom commits are by: the user, as git's settings or variables name them, or else a stand-in."""
+        name = os.environ.get("GIT_AUTHOR_NAME") or self.settings.get("user.name")
+        email = os.environ.get("GIT_AUTHOR_EMAIL") or self.settings.get("user.email") or os.environ.get("EMAIL")
+        return STAND_IN_IDENTITY | {
+            key: value for key, value in {"user.name": name, "user.email": email}.items() if value
+        }
+
+    @cached_property
     def identity(self) -> tuple[str, ...]:
-        """Settings for the station's commits, where the user has given git no identity."""
-        return tuple(f"{key}={value}" for key, value in STAND_IN_IDENTITY.items() if not self.settings.get(key))
+        """Settings for the station's commits, where the user's own lack them."""
+        return tuple(f"{key}={value}" for key, value in self.author.items() if not self.settings.get(key))
 
     @property
     def signs(self) -> bool:
@@ -137,6 +165,11 @@ class Repository:
             raise GridError(problem, "Rename it with: git branch -m grid NEW-NAME")
         if not (self.resolve(self.base_ref) or self.remote):
             raise self._no_base()
+        for way, sibling in self.siblings.items():
+            checkout = find_checkout(sibling.root)
+            if checkout is None or checkout.top != sibling.root:
+                problem = f"`siblings` names {way}, and no git repository starts at {sibling.root}."
+                raise GridError(problem, "Clone it there, or correct `siblings` in grid.toml.")
 
     def ref_name(self, bead: str) -> str:
         return ref_component(bead, ignore_case=self.settings.get("core.ignorecase") == "true")
@@ -232,6 +265,9 @@ class Repository:
         # It runs in the user's checkout with the user's own pre-push hook, which Git LFS depends on.
         options += ("--quiet", "--no-follow-tags", "--recurse-submodules=no", str(self.remote))
         done = self.git.attempt("push", *options, f"{commit}:{ref}", timeout=NETWORK_SECONDS, hooks=True)
+        if done.code and _OUT_OF_ORDER.search(done.complaint):
+            problem = f"{self.remote} could not take the push: {done.complaint}."
+            raise RemoteUnavailable(problem, "It is tried again by itself. If it lasts, tell whoever runs that remote.")
         return done.complaint if done.code else None
 
     def _fetch(self, branch: str) -> bool:
@@ -245,7 +281,8 @@ class Repository:
         except ProgramError as error:
             complaint = error.problem.rstrip(".")
         if complaint and "couldn't find remote ref" not in complaint:
-            raise BaseUnavailable(f"{remote}/{branch} could not be fetched: {complaint}.", f"Try: git fetch {remote}")
+            kind = RemoteUnavailable if re.search(r"remote(?: error)?:", complaint) else BaseUnavailable
+            raise kind(f"{remote}/{branch} could not be fetched: {complaint}.", f"Try: git fetch {remote}")
         return complaint is None
 
     def _no_base(self) -> BaseMissing:

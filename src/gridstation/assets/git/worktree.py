@@ -3,17 +3,17 @@
 import copy
 import os
 import shutil
-import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.assets.git.git import Git, GitError, literal, nul_joined, nul_split
 from gridstation.assets.git.repository import Repository
+from gridstation.assets.git.siblings import siblings_of
+from gridstation.assets.git.working_copy import LINK_MODE, Status, WorkingCopy, remove_tree
 from gridstation.crashpoints import effect
 from gridstation.home import plain_name
 
@@ -23,41 +23,25 @@ MOVED = "grid: move"
 """Its entry for a commit that holds nobody's new work."""
 _NESTED_REPOSITORIES = "nested-repositories"
 _ORPHANED = "orphaned-worktree-"
-_LINK_MODE = "160000"
-_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
+_EXCLUSIONS = "never-committed"
+_NESTING = "nesting"
 
 
-class Status(Struct, frozen=True):
-    """Files that are kept out of commits do not appear."""
+class Worktree(WorkingCopy):
+    branch: str
 
-    head: str | None
-    on_branch: bool
-    edited: list[str]
-    untracked: list[str]
-    unstaged: list[str]
-    """Those of `edited` that differ from the index."""
-    unmerged: list[str]
-
-    def is_at(self, commit: str) -> bool:
-        return self.head == commit and not self.edited and not self.untracked
-
-
-class Worktree:
     def __init__(self, repository: Repository, session_folder: Path, bead: str) -> None:
-        self.repository = repository
+        own = f"{plain_name(bead)}-{session_folder.name.rpartition('-')[2]}"
+        path = session_folder / _nesting(repository, session_folder) / own
+        super().__init__(repository, session_folder, path, repository.git_dir / "worktrees" / own)
         self.bead = bead
-        self.folder = session_folder
-        self.path = session_folder / f"{plain_name(bead)}-{session_folder.name.rpartition('-')[2]}"
-        self.admin = repository.git_dir / "worktrees" / self.path.name
         name = repository.ref_name(bead)
         self.branch = f"grid/{name}"
         self.branch_ref = f"refs/heads/{self.branch}"
         self.saved_ref = f"refs/grid/saved/{name}/{session_folder.name}"
         self.drafts_ref = f"refs/grid/drafts/{session_folder.name}"
         self.pushed_ref = f"refs/grid/pushed/{name}"
-        # Named outright, so that a job that rewrites the worktree's .git file redirects nothing.
-        self.git = Git(self.path, {"GIT_DIR": str(self.admin), "GIT_WORK_TREE": str(self.path)}, repository.identity)
-        self._exclusions_file = session_folder / "never-committed"
+        self._exclusions_file = session_folder / _EXCLUSIONS
 
     @property
     def exists(self) -> bool:
@@ -78,10 +62,14 @@ class Worktree:
             repository.keep(self.saved_ref, f"{earlier}^{{tree}}", [earlier], f"What {self.branch} held before")
             remark = f"What {self.branch} held before is saved as {self.saved_ref}."
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if self.path.parent != self.folder:
+            (self.folder / _NESTING).write_text(str(self.path.parent.relative_to(self.folder)))
         try:
             with repository.structure:
-                adding = Git(repository.root, settings=("core.logAllRefUpdates=true", *repository.identity))
+                settings = ("core.logAllRefUpdates=true", "core.sparseCheckout=false", *repository.identity)
+                adding = Git(repository.root, settings=settings)
                 adding("worktree", "add", "--quiet", "--no-checkout", "-B", self.branch, str(self.path), commit)
+            self.share_keys(self.admin)
             self.git("reset", "--quiet", "--hard")
             self.update_submodules()
         except GitError:
@@ -104,18 +92,8 @@ class Worktree:
             with self.repository.structure:
                 remove_tree(self.admin)
             remove_tree(self.path)
-
-    def repair(self) -> None:
-        """Points the worktree back at its repository, which may have moved."""
-        link, text = self.path / ".git", f"gitdir: {self.admin}\n"
-        if link.is_symlink() or not link.is_file() or link.read_text(errors="replace") != text:
-            remove_tree(link)
-            link.write_text(text)
-
-    def drop_stale_locks(self) -> None:
-        """For when a job has just ended, so that no git of its own can be running."""
-        for lock in self.admin.glob("*.lock"):
-            lock.unlink(missing_ok=True)
+        for sibling in siblings_of(self):
+            sibling.remove()
 
     @cached_property
     def exclusions(self) -> set[str]:
@@ -127,46 +105,6 @@ class Worktree:
             with effect("worktree exclude"), self._exclusions_file.open("ab") as file:
                 file.write(nul_joined(added))
             self.exclusions.update(added)
-
-    def copy_in(self, patterns: Iterable[str]) -> None:
-        """Copies the user's own files that the worktree lacks, such as `.env`."""
-        root = self.repository.root
-        found = [match for pattern in patterns for match in root.glob(pattern)]
-        for source in (file for match in found for file in (match.rglob("*") if match.is_dir() else [match])):
-            name = source.relative_to(root)
-            target = self.path / name
-            inside = target.parent.resolve().is_relative_to(self.path.resolve())
-            if source.is_file() and inside and ".git" not in name.parts and not os.path.lexists(target):
-                self.exclude([str(name)])
-                target.parent.mkdir(parents=True, exist_ok=True)
-                # Whole or not at all, since a file that is there is not copied again.
-                with effect("worktree copy"):
-                    shutil.copy2(source, self.folder / "copying")
-                    (self.folder / "copying").replace(target)
-
-    def status(self) -> Status:
-        options = (
-            "--porcelain=v2",
-            "-z",
-            "--branch",
-            "--untracked-files=all",
-            "--no-renames",
-            "--ignore-submodules=all",
-        )
-        headers, entries = {}, []
-        for entry in nul_split(self.git("status", *options)):
-            if entry.startswith("# "):
-                headers[entry.split()[1]] = entry.split(" ", 2)[2]
-            elif (path := entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])[-1]) not in self.exclusions:
-                entries.append((entry, path))
-        return Status(
-            head=None if headers["branch.oid"] == "(initial)" else headers["branch.oid"],
-            on_branch=headers["branch.head"] == self.branch,
-            edited=[path for entry, path in entries if entry[0] != "?"],
-            untracked=[path for entry, path in entries if entry[0] == "?"],
-            unstaged=[path for entry, path in entries if entry[0] != "?" and entry[3] != "."],
-            unmerged=[path for entry, path in entries if entry[0] == "u"],
-        )
 
     def was_only_moved(self, status: Status) -> bool:
         """Whether the station put it here, perhaps half way through a rebase, and nobody has worked in it since."""
@@ -182,9 +120,7 @@ class Worktree:
             for path in nested:
                 self._set_repository_aside(path)
             status = self.status()
-        if paths := status.unstaged + status.untracked:
-            self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_joined(paths))
-        return self.git("write-tree")
+        return self.tree_with(status.unstaged + status.untracked)
 
     def pin(self, commit: str, *, on_branch: bool) -> None:
         """Moves the bead's branch to a commit of what is staged, and HEAD to the branch."""
@@ -214,12 +150,6 @@ class Worktree:
         tree = f"{tip}^{{tree}}" if tip and status.is_at(base) else self._with_spare_index().stage(status, base)
         self.repository.keep(self.saved_ref, tree, [status.head, tip, *also], why)
 
-    def submodules(self, commit: str) -> list[str]:
-        if not (self.path / ".gitmodules").exists():
-            return []
-        entries = nul_split(self.git("ls-tree", "-r", "-z", commit))
-        return [entry.partition("\t")[2] for entry in entries if entry.startswith(_LINK_MODE)]
-
     def edited_submodules(self, base: str) -> list[str]:
         """What is changed inside a submodule belongs to another repository, so it can neither ship nor be saved."""
         if not (paths := self.submodules(base)):
@@ -227,13 +157,6 @@ class Worktree:
         options = ("--name-only", "-z", "--no-ext-diff", "--ignore-submodules=none")
         edited = nul_split(self.git("diff", *options, "--", *literal(paths)))
         return [path for path in paths if path in edited or self._has_unpublished_commits(path, base)]
-
-    def update_submodules(self, *options: str) -> None:
-        """For a worktree whose HEAD is a commit of the base: only the base says what is fetched."""
-        if paths := self.submodules("HEAD"):
-            # In place of --init, which would write to the user's git config.
-            git = Git(self.path, self.git.env, ("submodule.active=.",))
-            git("submodule", "--quiet", "update", "--checkout", "--recursive", *options, "--", *literal(paths))
 
     def _has_unpublished_commits(self, submodule: str, base: str) -> bool:
         if not (self.path / submodule / ".git").exists():
@@ -251,11 +174,16 @@ class Worktree:
         return twin
 
     def _unstage_unshippable(self, base: str) -> bool:
-        """Exclusions, and links to repositories that a job made. Answers whether there were any."""
-        rows = nul_split(self.git("diff-index", "--cached", "-z", "--ignore-submodules=none", base))
-        modes = {path: row.split()[1] for row, path in zip(rows[::2], rows[1::2], strict=True)}
-        links = [] if ".gitmodules" in modes else [path for path, mode in modes.items() if mode == _LINK_MODE]
-        paths = [*(self.exclusions & modes.keys()), *(path for path in links if (self.path / path / ".git").is_dir())]
+        """Exclusions, links to repositories that a job made, and untouched files. Answers whether there were any."""
+        words = nul_split(self.git("diff-index", "--cached", "-z", "--ignore-submodules=none", base))
+        rows = {path: row[1:].split() for row, path in zip(words[::2], words[1::2], strict=True)}
+        paths = [*self.exclusions & rows.keys()]
+        new_rules = any(path.endswith(".gitattributes") for path in rows)
+        for path, (old_mode, mode, old_blob, _, _) in rows.items():
+            new_link = mode == LINK_MODE and old_mode != LINK_MODE and ".gitmodules" not in rows
+            untouched = mode == old_mode and not new_rules and self.holds_blob(path, old_blob)
+            if untouched or (new_link and (self.path / path / ".git").exists()):
+                paths.append(path)
         if paths:
             options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
             self.git("reset", *options, base, stdin=nul_joined(literal(paths)))
@@ -269,18 +197,8 @@ class Worktree:
             (self.path / path / ".git").rename(kept / f"{plain_name(path)}-{len(list(kept.iterdir()))}.git")
 
 
-def remove_tree(path: Path) -> None:
-    """Removes a file or folder, with the read-only folders that some package managers make."""
-    if path.is_symlink() or not path.is_dir():
-        with suppress(FileNotFoundError, NotADirectoryError):
-            path.unlink()
-        return
-    try:
-        shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(stat.S_IRWXU)
-        for folder, inner, _ in os.walk(path):
-            for child in (Path(folder, name) for name in inner):
-                if not child.is_symlink():
-                    child.chmod(stat.S_IRWXU)
-        shutil.rmtree(path)
+def _nesting(repository: Repository, session_folder: Path) -> str:
+    """A worktree stays where it was made, whatever becomes of the setting `siblings`."""
+    if (session_folder / _NESTING).exists():
+        return (session_folder / _NESTING).read_text()
+    return "" if (session_folder / _EXCLUSIONS).exists() else repository.nesting

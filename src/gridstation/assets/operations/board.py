@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gridstation.assets.code.plans.record import Flakes, recent_flakes
 from gridstation.assets.code.pulls.model import pull_request_url
 from gridstation.beads.graph import Snapshot
 from gridstation.beads.model import Bead
@@ -76,6 +77,8 @@ class Status(Struct, frozen=True):
     recently_landed: list[str]
     today: Spend
     limits: Limits
+    flaky: list[Flakes] = []
+    """The substations in which that has recurred."""
 
 
 def board(station: Station, *, everything: bool) -> Board:
@@ -141,6 +144,7 @@ def status_of(outlook: Outlook) -> Status:
         recently_landed=[bead for _, bead, result, _ in ended if result == "landed"],
         today=outlook.today,
         limits=station.limits,
+        flaky=[one for name in station.substations if len((one := recent_flakes(station.home, name)).beads) > 1],
     )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gridstation.assets.code.agent_step import AgentStep
-from gridstation.assets.code.circuits import AUTO, CHOSEN_BY_AUTO, circuit_named, described, lanes_of
+from gridstation.assets.code.circuits import AUTO, CHOSEN_BY_AUTO, circuit_named, fitted_to, lanes_of
 from gridstation.assets.grid import Grid
 from gridstation.engine.circuit import Circuit, Rewinding, Step
 from gridstation.engine.session import Order
@@ -14,7 +14,7 @@ from gridstation.errors import GridError
 _ANY_BEAD = Order("", "")
 _DOES = {
     "check.intake": "Holds a bead with no real description",
-    "git.workspace": "Makes the worktree and runs setup",
+    "git.workspace": "Tries the plan on a new base, makes the worktree and runs setup",
     "agent.readiness": "Grades the bead",
     "route.readiness": "Holds it on a D or worse",
     "discovery.gather": "Looks up files, symbols, decisions, skills and prior art",
@@ -24,7 +24,8 @@ _DOES = {
     "check.spec": "Checks its form, paths and citations",
     "agent.spec-critic": "Grades the spec",
     "agent.build": "Makes the change",
-    "check.plan": "Runs the validation plan",
+    "check.hooks": "Runs the repository's commit hooks",
+    "check.plan": "Runs the plans on a clean checkout",
     "check.doc-paths": "Checks the paths that a change of docs cites",
     "check.proof": "Runs the plan on the base with only the new tests",
     "agent.critic": "Grades the diff",
@@ -69,9 +70,8 @@ def describe(grid: Grid, name: str | None) -> Circuits:
     home, unread = grid.station.home.path, unread_overrides(grid)
     overrides = [path for kind in ("prompts", "rubrics") for path in grid.briefs.overrides(kind) if path not in unread]
     circuits = [circuit_named(grid.circuits, one) for one in names]
-    proposes = any(one.delivery == "pr" for one in grid.config.substations.values())
     return Circuits(
-        [_view(grid, described(circuit) if proposes else circuit) for circuit in circuits],
+        [_view(grid, fitted_to(grid.config.substations.values(), circuit)) for circuit in circuits],
         {name: grid.configured_circuit(name) for name in grid.projects},
         [str(path.relative_to(home)) for path in overrides],
     )

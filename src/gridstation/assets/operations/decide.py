@@ -1,8 +1,10 @@
 """A person's answers to what the station could not decide."""
 
 from collections.abc import Sequence
+from shlex import quote
 from typing import Literal
 
+from gridstation.assets.code.build import DECLINED, QUESTION
 from gridstation.assets.code.grading import rulings
 from gridstation.assets.filing.approve import refuse_inside_a_job
 from gridstation.engine import control
@@ -34,6 +36,17 @@ def resolve(
     for retry in retries:
         control.ask(station, retry)
     return gates
+
+
+def answer(station: Station, name: str, text: str, actor: str) -> str:
+    """Replies to a builder that asked or declined, by its bead's id or its gate's. Answers with the bead's id."""
+    refuse_inside_a_job("answer")
+    gates = [gate for gate in station.ledger.open_gates() if name in (gate.id, gate.bead)]
+    if not (gate := next((gate for gate in gates if gate.kind in (QUESTION, DECLINED)), None)):
+        bead = gates[0].bead if gates else station.locate(name)[1].id
+        raise GridError(f"{bead} has asked nothing.", f"See where it stands with: grid bead round {quote(bead)}")
+    control.ask(station, Retry(gate.bead, actor, "answer", gate.id, text))
+    return gate.bead
 
 
 def retry(

@@ -17,6 +17,7 @@ from gridstation.assets.compute.providers import check_workers
 from gridstation.assets.compute.tickets import queue_for
 from gridstation.assets.forge.forges import forge_of
 from gridstation.assets.git.git import Git
+from gridstation.assets.git.repository import STAND_IN_IDENTITY
 from gridstation.assets.grid import Grid
 from gridstation.assets.operations.circuits import unread_overrides
 from gridstation.assets.overlay.writer import check_templates
@@ -167,7 +168,7 @@ def _ledger(grid: Grid) -> Verdict:
 def _repository(project: Project) -> Verdict:
     repository = project.repository
     repository.check()
-    if repository.identity:
+    if repository.author.items() & STAND_IN_IDENTITY.items():
         problem = "Git has no user.name or user.email here, so commits will be by gridstation."
         return GridError(problem, "Set them with: git config --global user.name ... (and user.email)")
     if missing := [pattern for pattern in project.config.copy if not any(repository.root.glob(pattern))]:
@@ -209,6 +210,8 @@ def _store(substation: Substation, project: Project) -> Verdict:
 
 
 def _plan(project: Project) -> Verdict:
+    if unproven := project.unproven():
+        return unproven
     if project.config.validation_plan.strip():
         return f"The default is: {project.config.validation_plan}"
     return GridError("There is no default, so each bead needs its own --plan.", "Set validation_plan in grid.toml.")

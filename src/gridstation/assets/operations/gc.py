@@ -8,7 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from gridstation.assets.code.bench import pinned_change
-from gridstation.assets.git.worktree import Worktree, remove_tree
+from gridstation.assets.code.plans import pool
+from gridstation.assets.git.working_copy import remove_tree
+from gridstation.assets.git.worktree import Worktree
 from gridstation.assets.grid import Grid
 from gridstation.crashpoints import effect
 from gridstation.engine.session import SESSION_PREFIX, Session
@@ -37,6 +39,17 @@ def collect(grid: Grid, *, keep_days: float, dry_run: bool) -> Collected:
             collected.freed.append(
                 Folder(str(folder), session.bead, size, "" if dry_run else _free(grid, session, folder))
             )
+
+    def is_live(session_id: str) -> bool:
+        session = ledger.session(session_id)
+        return session is not None and not (session.state.ending and session.state.ending.done)
+
+    for folder in [] if keep_days else pool.unused(grid.station.work_folder, is_live):
+        collected.freed.append(
+            Folder(str(folder), None, _size(folder), "A clean checkout. It is made again when needed.")
+        )
+        if not dry_run:
+            pool.remove(folder, is_live)
     return collected
 
 

@@ -10,12 +10,13 @@ from gridstation.assets.agents.harness import messages
 from gridstation.assets.code.checks.proof import Proof, proof_of
 from gridstation.assets.code.discovery.model import Dossier, dossier_of
 from gridstation.assets.code.handover import fact
+from gridstation.assets.code.plans.checked import checked
 from gridstation.assets.code.pulls.model import pull_request_url
 from gridstation.assets.code.receipt import Receipt, receipt
 from gridstation.assets.code.spec.model import DRAFT, Spec, spec_of
 from gridstation.assets.git.worktree import Worktree
 from gridstation.assets.grid import Grid
-from gridstation.engine.outcomes import Escalate, Finding, Rewind
+from gridstation.engine.outcomes import Again, Escalate, Finding, Rewind
 from gridstation.engine.outlook import observe
 from gridstation.engine.planner import needs_slot
 from gridstation.engine.records import Attempt, Event
@@ -27,7 +28,20 @@ from gridstation.runtime.logs import LogReader
 from gridstation.text import program_output
 
 FOLLOW_SECONDS = 0.2
-_TOLD = ("rewind", "gate", "resolve", "answer", "rework", "rearm", "paused", "resume", "failed", "wait", "void", "stuck")
+_TOLD = (
+    "rewind",
+    "gate",
+    "resolve",
+    "answer",
+    "rework",
+    "rearm",
+    "paused",
+    "resume",
+    "failed",
+    "wait",
+    "void",
+    "stuck",
+)
 
 
 class StepReport(Struct, frozen=True):
@@ -44,6 +58,8 @@ class StepReport(Struct, frozen=True):
     job: str | None
     where: str | None = None
     """The machine whose slot it leased."""
+    tries: int = 0
+    """Its attempts, where the several jobs of one try count as one."""
 
 
 class Setback(Struct, frozen=True):
@@ -81,6 +97,7 @@ class RoundReport(Struct, frozen=True):
     spec: Spec | None = None
     proof: Proof | None = None
     receipt: Receipt | None = None
+    flaky: bool = False
 
 
 def round_report(grid: Grid, bead_id: str) -> RoundReport:
@@ -117,6 +134,7 @@ def round_report(grid: Grid, bead_id: str) -> RoundReport:
         spec=spec_of(session) or fact(session, DRAFT, Spec),
         proof=proof_of(session),
         receipt=receipt(session, attempts),
+        flaky=bool((latest := checked(session)) and latest.flaky),
     )
 
 
@@ -129,19 +147,25 @@ def _step_report(station: Station, session: Session, path: str, attempts: list[A
     step, own = session.state.steps[path], [attempt for attempt in attempts if attempt.step == path]
     latest = own[-1] if own and step.status != "pending" else None
     costs = [one.usage.cost_usd for one in own if one.usage and one.usage.cost_usd is not None]
+    firsts = [one for before, one in zip([None, *own], own, strict=False) if not _goes_on(before)]
     return StepReport(
         path=path,
         state=step.status,
         attempts=step.attempts,
         summary="" if step.status == "running" else step.hold.reason if step.hold else step.summary,
-        started_at=latest.started_at if latest else None,
+        started_at=firsts[-1].started_at if latest else None,
         ended_at=latest.ended_at if latest else None,
         model_asked=next((attempt.model for attempt in reversed(own) if attempt.model), None),
         models=tuple(dict.fromkeys(model for attempt in own if attempt.usage for model in attempt.usage.models)),
         cost_usd=round(sum(costs), 8) if costs else None,
         job=session.job_id(path) if latest else None,
         where=where(station, session, latest) if latest else None,
+        tries=len(firsts),
     )
+
+
+def _goes_on(attempt: Attempt | None) -> bool:
+    return bool(attempt and isinstance(attempt.outcome, Again) and not attempt.model)
 
 
 class LogPiece(Struct, frozen=True):

@@ -3,22 +3,22 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from gridstation.assets.code.base_step import CodeStep
 from gridstation.assets.code.bench import Bench
 from gridstation.assets.code.checks.changed_tests import changed_tests, is_test
 from gridstation.assets.code.checks.trial import trial_commit
 from gridstation.assets.code.handover import is_last_try, output_of, plain
-from gridstation.assets.code.validation import check_out, clear_leftovers, plan_job
+from gridstation.assets.code.plans.model import Procedure, Run
+from gridstation.assets.code.plans.step import RunsStep
 from gridstation.assets.git.git import nul_split
-from gridstation.engine.capability import Context, cut_short
-from gridstation.engine.outcomes import Advance, Again, Outcome
+from gridstation.engine.capability import Context
+from gridstation.engine.outcomes import Advance, Failed, Outcome
 from gridstation.engine.session import Session
-from gridstation.runtime.jobs import Exit, Job
-from gridstation.runtime.logs import excerpt
+from gridstation.runtime.jobs import Exit
 from gridstation.text import counted, printable
 
-OUTPUT_BYTES = 4000
+OUTPUT_CHARACTERS = 4000
 MOST_LISTED = 30
 Result = Literal["fails-before", "passes-before", "no-tests", "only-tests", "beside-code", "unfinished"]
 MEANING: dict[Result, str] = {
@@ -49,32 +49,24 @@ class Proof(Struct, frozen=True, omit_defaults=True):
         return "\n".join([self.meaning, *(f"{label}: {one}" for label, entries in lists.items() for one in entries)])
 
 
-class Prove(CodeStep):
-    def start(self, context: Context) -> Job | Outcome:
-        bench = self.bench(context)
+class Prove(RunsStep):
+    def procedure(self, bench: Bench) -> Procedure[Outcome]:
         trial = trial_commit(bench.repository, bench.change)
         if trial is None:
             return _recorded(bench, "no-tests")
         if trial == bench.change.head:
             return _recorded(bench, "only-tests")
-        bench.make_ready()
-        if (status := bench.worktree.status()).head != trial or status.edited:
-            if remark := bench.set_strays_aside("a person"):
-                return Again(remark)
-            check_out(bench, trial)
-        return plan_job(bench, trial)
+        ran = yield Run("With only the change's tests, the plan", trial, bench.change.base, bench.plans.first)
+        if ran.ending in ("passed", "rewrote"):
+            return _recorded(bench, "passes-before")
+        unfinished = ran.in_setup or ran.ending == "timeout"
+        return _recorded(bench, "unfinished" if unfinished else "fails-before", ran.output[-OUTPUT_CHARACTERS:])
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
-        bench = self.bench(context)
-        bench.after_job("scratch")
-        clear_leftovers(bench, trial_commit(bench.repository, bench.change))
-        if ended.succeeded:
-            return _recorded(bench, "passes-before")
-        cut = cut_short("The plan", ended)
-        if isinstance(cut, Again) or (cut and ended.ending == "lost" and not is_last_try(context)):
-            return cut
-        output = excerpt(context.runner, context.job_id, OUTPUT_BYTES)
-        return _recorded(bench, "unfinished" if cut else "fails-before", output)
+        outcome = super().finish(context, ended)
+        if isinstance(outcome, Failed) and is_last_try(context):
+            return replace(_recorded(self.bench(context), "unfinished"), facts=outcome.facts)
+        return outcome
 
 
 def proof_of(session: Session) -> Proof | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from gridstation.assets.code.base_step import CodeStep
 from gridstation.assets.code.checkout import remarked
 from gridstation.assets.code.handover import output_of
+from gridstation.assets.code.plans import hooks
 from gridstation.assets.git.change import Change
 from gridstation.assets.git.git import nul_joined, nul_split
 from gridstation.assets.git.repository import Repository
@@ -26,8 +27,9 @@ class Protected(CodeStep):
 
     def start(self, context: Context) -> Outcome:
         bench = self.bench(context)
-        change, repository = bench.change, bench.repository
-        if not (paths := protected_paths(repository, change, bench.project.config.protected)):
+        change, repository, config = bench.change, bench.repository, bench.project.config
+        patterns = [*config.protected, *(hooks.SETTINGS if config.hooks and config.protected else ())]
+        if not (paths := protected_paths(repository, change, patterns)):
             return Advance("It touches no protected path.")
         names = list(map(printable, paths))
         shown = [context.session.state.round, hashlib.sha256(nul_joined(paths)).hexdigest()]
@@ -35,9 +37,7 @@ class Protected(CodeStep):
             bench.make_ready()
             allowed = Advance(f"A person allowed its change to {listed(names)}.", {"allowed": names[:50]})
             return remarked(allowed, bench.set_strays_aside("a person"))
-        diff = repository.git.checked(
-            "diff-tree", "-p", "--no-color", *_selection(change, bench.project.config.protected)
-        )
+        diff = repository.git.checked("diff-tree", "-p", "--no-color", *_selection(change, patterns))
         whole = f"\n[Cut. See the whole with: git diff {change.base[:10]} {change.head[:10]}]"
         evidence = program_output(diff.stdout[:DIFF_BYTES]) + (whole if len(diff.stdout) > DIFF_BYTES else "")
         return Escalate(

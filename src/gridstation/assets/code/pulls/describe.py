@@ -4,10 +4,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from gridstation.assets.code.bench import MAX_SUMMARY_CHARACTERS, Bench
+from gridstation.assets.code.bench import Bench
 from gridstation.assets.code.checkout import remarked, restore
 from gridstation.assets.code.grading import Reader
 from gridstation.assets.code.handover import answer_as, clipped, fact, plain
+from gridstation.assets.code.message import MAX_SUMMARY_CHARACTERS
 from gridstation.assets.code.pulls.model import followed
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Escalate, Failed, Outcome

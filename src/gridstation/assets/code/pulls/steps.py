@@ -81,10 +81,10 @@ class DeliverOrPropose(Deliver):
             stop_if_disk_is_full(error)
             return Failed(" ".join(str(error).splitlines()), "delivery")
 
-    def look(self, context: Context) -> Outcome | None:
-        bench = self.bench(context)
+    def follow(self, bench: Bench) -> Outcome | None:
+        context = bench.context
         if not _proposes(bench):
-            return super().look(context)
+            return super().follow(bench)
         awaited, known = context.session.state.steps[context.step.name].awaits, followed(context.session)
         outcome: Outcome | None = None
         try:

@@ -1,0 +1,102 @@
+"""The PATH and the Python of a job: its own checkout's, and never the user's active environment."""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from gridstation.runtime.programs import ProgramError, find_program, run_program
+
+ENVIRONMENT = ".venv"
+PROGRAMS = "programs"
+"""Under the work folder: folders of links that stand on a job's PATH."""
+ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
+_PYTHON = re.compile(r"(python|pypy|pip)[\d.]*w?(-config)?")
+_SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
+_ASKING_SECONDS = 20
+
+
+def job_path(root: Path, checkout: Path, programs: Path, kept: Collection[str]) -> list[str]:
+    """The station's PATH, less the user's Python environments, and with the checkout in the place of `root`.
+
+    `kept` are the variables that the user has jobs inherit. An environment that is named there stays.
+    """
+    active = {os.environ[name] for name in ACTIVE if os.environ.get(name) and name not in kept}
+    if os.environ.get("CONDA_DEFAULT_ENV") == "base":
+        # That one is the machine's Python, and no project's.
+        active.discard(os.environ.get("CONDA_PREFIX", ""))
+    folders = []
+    for entry in os.environ.get("PATH", os.defpath).split(os.pathsep):
+        folder = Path(entry).resolve() if entry.startswith("/") else Path(entry)
+        inside = folder.is_relative_to(root) and root != Path.home()
+        is_environment = inside and (folder.parent / "pyvenv.cfg").exists() and "VIRTUAL_ENV" not in kept
+        if folder.is_dir() and (is_environment or any(folder.parent == Path(one).resolve() for one in active)):
+            folders.append(str(_without_python(folder, programs)))
+        else:
+            folders.append(str(checkout / folder.relative_to(root)) if inside else entry)
+    return folders
+
+
+def own_programs(programs: Path) -> Path:
+    """A folder with uv, which comes with gridstation."""
+    from uv import find_uv_bin
+
+    uv = Path(find_uv_bin())
+    return _folder_of_links(programs, [uv, uv.with_name("uvx")])
+
+
+def python_path(root: Path, checkout: Path, path: str) -> list[str]:
+    """The checkout's own folders for what the Python on `path` would import from `root`, by an editable install."""
+    python = find_program("python3", path) or find_program("python", path)
+    return [str(checkout / inside) for inside in _editable_folders(python, root)] if python else []
+
+
+@cache
+def _editable_folders(python: str, root: Path) -> list[Path]:
+    try:
+        sites = run_program([python, "-c", _SITE_FOLDERS], cwd=Path("/"), timeout=_ASKING_SECONDS).text.splitlines()
+    except ProgramError:
+        return []
+    found = []
+    for file in (file for site in sites for name in ("*.pth", "_*editable*.py") for file in Path(site).glob(name)):
+        # A .pth file lists folders to import from. A finder maps each package to its own folder or file.
+        for named in re.findall(r"""(?m)(?:^|['"])(/[^'"\n]+)""", file.read_text(errors="replace")):
+            folder = Path(named).resolve() if file.suffix == ".pth" else Path(named).resolve().parent
+            if folder.is_relative_to(root):
+                found.append(folder.relative_to(root))
+    return list(dict.fromkeys(found))
+
+
+def _without_python(folder: Path, programs: Path) -> Path:
+    """A conda environment may also hold the user's node, git or compiler, which jobs still need."""
+    return _folder_of_links(programs, _other_programs(folder, folder.stat().st_mtime_ns))
+
+
+@cache
+def _other_programs(folder: Path, changed_at: int) -> list[Path]:
+    others = []
+    for program in sorted(folder.iterdir()):
+        with suppress(OSError), program.open("rb") as file:
+            start = file.read(400)
+            runs_python = _PYTHON.fullmatch(program.name) or (start.startswith(b"#!") and b"/python" in start)
+            if program.name == "grid" or not runs_python:
+                others.append(program)
+    return others
+
+
+def _folder_of_links(programs: Path, targets: list[Path]) -> Path:
+    folder = programs / hashlib.sha256(b"\0".join(map(os.fsencode, targets))).hexdigest()[:12]
+    if not folder.is_dir():
+        programs.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=programs) as scratch:
+            draft = Path(scratch, "links")
+            draft.mkdir()
+            for target in targets:
+                (draft / target.name).symlink_to(target)
+            with suppress(OSError):  # Another job has just made it.
+                draft.rename(folder)
+    return folder

@@ -1,0 +1,35 @@
+"""grid check"""
+
+import click
+
+from gridstation.assets.grid import Grid
+from gridstation.assets.operations import check as checking
+from gridstation.cli.board import render_evidence
+from gridstation.cli.options import current_grid, reports
+from gridstation.cli.output import bold, dim, indented, report, say, state
+from gridstation.engine.outcomes import Finding
+
+
+@click.command()
+@click.option("--substation", metavar="NAME", help="Only this one.")
+@reports
+def check(substation: str | None) -> None:
+    """Run setup and the plan on a clean checkout of the base, as a job would. No model. Exits 1 if one fails."""
+    raise click.exceptions.Exit(0 if run_check(current_grid(start_one=True), substation) else 1)
+
+
+def run_check(grid: Grid, substation: str | None) -> bool:
+    """Prints the result, and answers whether all passed."""
+    checks = checking.check(grid, substation, lambda doing: say(dim(doing), err=True))
+    report(checks, _render)
+    return all(one.passed for one in checks.substations)
+
+
+def _render(checks: checking.Checks) -> None:
+    for one in checks.substations:
+        if not one.passed and one.output:
+            render_evidence([Finding("output", one.output)])
+        say(state("ok" if one.passed else "failed"), "  ", bold(one.name), f"  {one.summary}")
+        indented(one.remedy)
+        for warning in one.warnings:
+            say("  ", state("warning"), f": {warning}")
