@@ -2,7 +2,7 @@ import pytest
 
 from gridstation.engine import transitions
 from gridstation.engine.circuit import Circuit, Rewinding, Step
-from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Lookout, Review, Rewind, Wait
+from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Lookout, Review, Rewind, Usage, Wait
 
 CIRCUIT = Circuit("c", [
     Step("workspace", "work"),
@@ -142,3 +142,13 @@ def test_a_snag_is_tried_again_ever_more_slowly_up_to_five_minutes():
         waits.append(state.snag.not_before)
     assert waits[:3] == [1, 2, 4] and max(waits) == waits[-1] == 300
     assert transitions.claimed(state).snag is None
+
+
+@pytest.mark.parametrize(("usage", "cap"), [(None, transitions.MOST_REPEATS), (Usage(), transitions.ATTEMPTS_PER_STEP)])
+def test_a_step_that_keeps_starting_over_is_gated_unless_the_station_stopped_it(usage, cap):
+    state = BUILT
+    for _ in range(cap - 1):
+        state = answer(state, "left", Again("Once more.", usage=usage))
+        state = answer(state, "left", Again("It was paused.", counts=False, usage=usage))
+    assert state.having("gated") == []
+    assert answer(state, "left", Again("Once more.", usage=usage)).steps["left"].awaits.kind == "repeats"

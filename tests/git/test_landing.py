@@ -2,6 +2,7 @@
 
 from shlex import quote
 
+import pytest
 from support.scenes import approved, builders, colleague, debris, hook, in_round, landings, shipped
 from support.site import OWN_FILE
 
@@ -139,3 +140,36 @@ def test_a_file_that_the_base_deleted_is_a_conflict_for_the_builder(make_site):
     builders(site, {"app-1": in_round(1, first) + in_round(2, "mv old new")})
     site.drain()
     assert (site.landed(), site.on_base("show", "main:new")) == ({"new"}, "1\n2")
+
+
+@pytest.mark.long
+def test_a_switch_from_branch_to_merge_delivery_waits_for_a_new_blocker(make_site):
+    site = make_site(app={"delivery": "branch"})
+    approved(site, "app-1")
+    site.drain()
+    blocker = site.bead(approve=False)
+    site.grid("bead", "dep", "add", "app-1", blocker)
+    site.configure(app={"delivery": "merge"})
+    site.drain()
+    assert site.landed() == set() and blocker in site.round("app-1")["reason"]
+    site.grid("approve", blocker)
+    site.drain()
+    assert site.landed() == {"app-1.txt", f"{blocker}.txt"}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("when", ["push", "fetch"])
+def test_a_full_disk_on_the_remote_is_waited_out_and_status_says_so(site, when):
+    full = "echo 'fatal: No space left on device' >&2; exit 1"
+    hook(site.origin, "pre-receive" if when == "push" else "packing", full)
+    if when == "fetch":
+        site.git("config", "--global", "uploadpack.packObjectsHook", str(site.origin / "hooks/packing"))
+        site.on_base("update-ref", "refs/heads/main", site.on_base("commit-tree", "-pmain", "-mNew", "main^{tree}"))
+    approved(site, "app-1")
+    site.drain("--max-wait", "1s", code=75)
+    assert "No space left" in site.grid("status").out and site.gates() == []
+    for path in (site.origin / "hooks").iterdir():
+        path.write_text('#!/bin/sh\nexec "$@"\n')
+    site.grid("resume", "app-1")
+    site.drain()
+    assert (site.state("app-1"), len(site.calls())) == ("landed", 1)

@@ -2,7 +2,7 @@
 
 import pytest
 from support.front_door import blocked
-from support.scenes import approved, debris, saved
+from support.scenes import approved, colleague, debris, saved
 from support.site import OWN_FILE
 
 
@@ -59,3 +59,45 @@ def test_a_bead_that_breaks_a_green_base_is_rebuilt_with_its_own_output(make_sit
     assert (site.landed(), debris(site)) == ({"app-1.txt"}, [])
     assert "broken in 1" in site.calls()[1].brief
     assert (site.root / "user/runs").read_text().count("run") == 3 + 1
+
+
+@pytest.mark.long
+def test_a_whole_backlog_costs_one_build_and_one_gate_and_goes_on_when_the_base_is_mended(make_site):
+    site = make_site(station={"circuit": "reviewed"}, app={"validation_plan": "test -f mended"})
+    beads = [f"app-{number}" for number in range(6)]
+    approved(site, *beads, plan=None)
+    site.drain()
+    assert (len(site.calls()), len(site.gates())) == (1, 1) and "It fails already" in site.calls()[0].brief
+    site.commit({"mended": ""}, push=True)
+    site.drain()
+    assert ({site.state(bead) for bead in beads}, len(site.calls("build"))) == ({"landed"}, 6)
+
+
+@pytest.mark.long
+def test_a_change_that_mends_the_base_lands_without_a_person_and_frees_the_rest(make_site):
+    site = make_site(app={"validation_plan": "ls *.txt"})
+    approved(site, "app-1", "app-2", "app-3", plan=None)
+    site.drain()
+    assert (len(site.landed()), len(site.calls()), site.gates()) == (3, 3, [])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("evidence", ["it passed there before", "it turns red in the landing", "the suite is red too"])
+def test_a_beads_own_plan_that_fails_for_the_bases_sake_costs_no_rebuild(make_site, evidence):
+    site = make_site(app={"validation_plan": "test ! -e broken" if evidence == "the suite is red too" else None})
+    plan = "ls && test ! -e broken"
+    if evidence == "it passed there before":
+        approved(site, "app-earlier", plan=plan)
+        site.drain()
+    if evidence == "it turns red in the landing":
+        site.role("build", OWN_FILE + colleague(site, "touch broken"))
+    else:
+        site.commit({"broken": ""}, push=True)
+    approved(site, "app-1", plan=plan)
+    site.drain()
+    assert [gate["kind"] for gate in site.gates()] == ["red-base"]
+    site.git("pull", "-q", "origin", "main")
+    (site.repo / "broken").unlink()
+    site.commit({}, push=True)
+    site.drain()
+    assert (site.state("app-1"), len(site.calls(bead="app-1"))) == ("landed", 1)

@@ -111,6 +111,9 @@ class Audit:
         beside = [one for one in runner.alive.values() if one.job.env["bead"] == job.env["bead"]]
         alone = not beside or not (job.keeps_changes or any(one.job.keeps_changes for one in beside))
         require(alone, "a builder has its bead to itself", job_id)
+        if turn := job.env.get("turn"):
+            plans = [job, *(one.job for one in runner.alive.values() if one.job.env.get("turn") == turn)]
+            require(all(len(plans) <= int(one.env["most"]) for one in plans), "plans take turns", job_id)
 
     def _station_writes(self, before, after):
         self._world.note("store", f"{after.id} is {after.status}")

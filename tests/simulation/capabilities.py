@@ -22,6 +22,7 @@ from gridstation.assets.git.delivery import RELAND
 from gridstation.crashpoints import effect
 from gridstation.engine.capability import Capability, Demand, cut_short
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Lookout, Review, Rewind, Usage, Wait
+from gridstation.engine.turns import GOES_ALONE, GoesAlone, Turn, goes_alone
 from gridstation.errors import GridError
 from gridstation.runtime.jobs import Job
 from simulation.world import require
@@ -29,6 +30,7 @@ from simulation.world import require
 PLANTED_BUG = "a planted bug"
 RULE = "Never do that."
 LOOKOUT = Lookout(60)
+PARALLEL_PLANS = 2
 
 
 class Simulated(Capability):
@@ -64,8 +66,14 @@ class OnBase(Simulated):
 
 class Workspace(OnBase):
     def begin(self, context, repository, facts):
+        if not goes_alone(context.session) and self.world.goes_wrong(0.5):
+            terms = {"validation_plan": context.session.order.terms["validation_plan"]}
+            alone = GoesAlone(terms, "The base may be red.", "It goes on by itself.")
+            return Again("The base is in doubt.", facts={GOES_ALONE: plain(alone)})
         with effect("worktree add"):
             repository.worktrees[context.session.id] = None
+        if alone := goes_alone(context.session):
+            return Advance(facts={"base": len(repository.base), GOES_ALONE: plain(replace(alone, begun=True))})
         return Advance(facts={"base": len(repository.base)})
 
 
@@ -125,6 +133,8 @@ class Build(Agent):
     def answer(self, context, repository, dice):
         if dice.random() < self.world.trouble / 2:
             return Rewind(REBUILD, "The builder changed nothing.")
+        if dice.random() < self.world.trouble / 3:
+            return Escalate("question", "The builder asks: which?", 'Answer it with: grid answer {bead} "..."')
         repository.worktrees[context.session.id] = context.job_id
         return Advance(facts={"work": context.job_id})
 
@@ -177,15 +187,25 @@ def routing(decide):
 
 
 class Plan(Supervised, OnBase):
+    def turn(self, session, step):
+        return Turn(session.substation, 1 if session.state.facts.get("second try") else PARALLEL_PLANS)
+
     def begin(self, context, repository, facts):
         if tree(facts) in repository.passed:
-            return Advance("This tree has already passed.")
-        return super().begin(context, repository, facts)
+            return Advance("This tree has already passed.", facts={GOES_ALONE: None})
+        job, turn = super().begin(context, repository, facts), self.turn(context.session, context.step)
+        return replace(job, env=job.env | {"turn": turn.name, "most": str(turn.most)})
+
+    def finish(self, context, ended):
+        outcome = super().finish(context, ended)
+        if isinstance(outcome, Rewind) and not context.session.state.facts.get("second try"):
+            return Again("The plan failed. Trying it alone.", facts={"second try": True})
+        return replace(outcome, facts=outcome.facts | {"second try": False})
 
     def conclude(self, context, repository, ended, dice):
         if ended.succeeded and context.session.bead not in self.world.hopeless:
             repository.passed.add(tree(context.session.state.facts))
-            return Advance("The plan passed.")
+            return Advance("The plan passed.", facts={GOES_ALONE: None})
         if ended.code == 75:
             remedy = "Mend the base, or: grid gate resolve {gate}"
             terms = {"validation_plan": context.session.order.terms["validation_plan"]}

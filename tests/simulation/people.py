@@ -143,6 +143,10 @@ class Person:
         for gate in self._gates(bead):
             self._ask(Retry(bead.id, ACTOR, "resolve", gate.id))
 
+    def answer(self, name, bead):
+        for gate in (gate for gate in self._gates(bead) if gate.kind == "question"):
+            self._ask(Retry(bead.id, ACTOR, "answer", gate.id, "That one."))
+
     def overrule(self, name, bead):
         for gate in self._gates(bead):
             session = self._ledger.session(gate.session)
@@ -196,12 +200,14 @@ ACTIONS = {
     Person.rework: 2,
     Person.rearm: 2,
     Person.resolve: 4,
+    Person.answer: 3,
     Person.overrule: 3,
 }
 
 COMMANDS = {
     "grid approve": Person.approve,
     "--description": Person.edit_and_approve,
+    "grid answer": Person.answer,
     "grid unpark": Person.unpark,
     "grid resume": Person.resume,
     "grid rework": Person.rework,

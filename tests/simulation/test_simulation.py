@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from gridstation.engine import admission, books, budget, claims, tasks, transitions
+from gridstation.engine import admission, books, budget, claims, tasks, transitions, turns
 from gridstation.engine.outcomes import Advance
 from gridstation.engine.records import Event, Spend
 from simulation.run import REPLAY, simulate
 
 SEEDS = range(25)
 EVENTS = {"landed", "void", "rewind", "failed", "again", "limit", "budget", "review", "stuck", "paused", "revoked"}
-ANSWERS = {"resume", "rework", "rearm", "resolve", "cap gate", "budget gate", "red-base gate", "error gate"}
+ANSWERS = {"answer", "resume", "rework", "rearm", "resolve", "cap gate", "budget gate", "red-base gate", "error gate"}
 
 
 def test_the_invariants_hold_through_storms_that_reach_every_part_of_the_engine():
@@ -80,7 +80,12 @@ def sleep_through_a_workers_end(patch):
     patch.setattr(tasks.Tasks, "__init__", quiet)
 
 
+def ignore_turns(patch):
+    patch.setattr(turns, "may_take", lambda *_: True)
+
+
 BREAKS = {
+    ignore_turns: "plans take turns",
     admit_without_approval: "no agent starts unapproved",
     go_on_after_an_edit: "no agent starts unapproved",
     forget_the_caps_in_a_restart: "a session's rounds are capped",
