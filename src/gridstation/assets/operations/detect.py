@@ -1,7 +1,6 @@
 """Works out a repository's settings, for `grid init` and for `grid run` without a grid.toml."""
 
 import json
-import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,6 +8,10 @@ from msgspec.structs import replace
 
 from gridstation.assets.forge.address import GITHUB, from_url
 from gridstation.assets.git.repository import Repository
+from gridstation.assets.toolchains.hooks import has_hooks
+from gridstation.assets.toolchains.project import Project
+from gridstation.assets.toolchains.siblings import siblings_of
+from gridstation.assets.toolchains.table import commands_of
 from gridstation.beads.bd_program import FOLDER, Bd
 from gridstation.beads.bd_reader import BdReader
 from gridstation.errors import GridError
@@ -22,39 +25,15 @@ DELIVERY_COMMENTS = {
 }
 
 
-class Toolchain(Struct, frozen=True):
-    """Applies to a repository with a file that matches `marker` and holds `content`."""
-
-    marker: str
-    plan: str
-    content: str = ""
-    setup: str = ""
-
-
-TOOLCHAINS = (
-    Toolchain("[Mm]akefile", "make test", r"(?m)^test\s*:"),
-    Toolchain("uv.lock", "uv run pytest -q", 'name = "pytest"', "uv sync"),
-    Toolchain("poetry.lock", "poetry run pytest -q", 'name = "pytest"', "poetry install"),
-    Toolchain("Cargo.toml", "cargo test"),
-    Toolchain("go.mod", "go test ./..."),
-    Toolchain("pnpm-lock.yaml", "pnpm test", setup="pnpm install --frozen-lockfile"),
-    Toolchain("yarn.lock", "yarn test", setup="yarn install --frozen-lockfile"),
-    Toolchain("package-lock.json", "npm test", setup="npm ci"),
-    Toolchain("package.json", "npm test", r'"test"\s*:\s*"(?!echo \\"Error)', "npm install --no-package-lock"),
-    Toolchain("gradlew", "./gradlew test"),
-    Toolchain("pom.xml", "mvn -q test"),
-    Toolchain("mix.exs", "mix test", setup="mix deps.get"),
-    Toolchain("pyproject.toml", "pytest -q", "pytest"),
-    *(Toolchain(marker, "pytest -q") for marker in ("pytest.ini", "conftest.py", "test*/**/test_*.py", "test_*.py")),
-)
-
-
 class Detected(Struct, frozen=True):
     name: str
     base: str
     plan: str
     setup: str
     python_path: str
+    """Where the code of a Python project is, if setup cannot install it."""
+    siblings: tuple[str, ...] = ()
+    hooks: bool = False
     delivery: str = "branch"
     store: str = "embedded"
     prefix: str = ""
@@ -67,16 +46,21 @@ class Detected(Struct, frozen=True):
 def detect(root: Path) -> Detected:
     repository = Repository(root)
     repository.check()
-    toolchain = next((one for one in TOOLCHAINS if _applies(one, root)), Toolchain("", ""))
-    # An editable install points at the user's checkout, so without this a worktree's tests would import that code.
-    python_path = "" if toolchain.plan != "pytest -q" else "src" if (root / "src").is_dir() else "."
-    return Detected(plain_name(root.name), repository.base, toolchain.plan, toolchain.setup, python_path)
+    project = Project.tracked(root)
+    found = commands_of(project)
+    name = plain_name(root.name)
+    return Detected(name, repository.base, found.plan, found.setup, found.python_path, siblings_of(project))
 
 
 def detect_home(home: Home) -> Detected:
     """A backlog from before there was a grid.toml keeps its name, though the folder has been renamed since."""
     found, names = detect(home.path), [path.stem for path in home.state.glob("stores/*.db")]
     return replace(found, name=names[0]) if len(names) == 1 and not home.last_config.exists() else found
+
+
+def with_hooks(found: Detected, root: Path) -> Detected:
+    """Adds `hooks`, for settings that get written down. Without a grid.toml, nobody has agreed to run them."""
+    return replace(found, hooks=has_hooks(Project.tracked(root)))
 
 
 def with_store(found: Detected, root: Path) -> Detected:
@@ -115,12 +99,17 @@ def substation_text(found: Detected, root: str) -> str:
         setting("base", found.base, "", "the branch that changes land on"),
         setting("delivery", found.delivery, "", DELIVERY_COMMENTS[found.delivery]),
         setting("validation_plan", found.plan, "make test", "proves a bead that has no plan of its own"),
-        setting("setup", found.setup, "npm ci", "runs once in each new worktree"),
+        setting("setup", found.setup, "npm ci", "installs what the plan needs, in each worktree"),
         f"""{'# copy = [".env"]':<36} # ignored files that worktrees need; never committed""",
     ]
+    if found.siblings:
+        line = f"siblings = {json.dumps(found.siblings, ensure_ascii=False)}"
+        lines.append(f"{line:<36} # repositories that path dependencies point at")
+    if found.hooks:
+        lines.append(f"{'hooks = true':<36} # the repository's commit hooks judge each change")
     if found.python_path:
         line = f'env = {{ PYTHONPATH = "{found.python_path}" }}'
-        lines.append(f"{line:<36} # so that tests import the worktree's code, not an installed copy")
+        lines.append(f"{line:<36} # so that tests import the worktree's code, which is not installed")
     return "\n".join(lines) + "\n"
 
 
@@ -130,7 +119,7 @@ def setting(key: str, value: str, example: str, comment: str) -> str:
 
 
 def init(home: Home) -> Detected:
-    found = with_store(detect_home(home), home.path)
+    found = with_store(with_hooks(detect_home(home), home.path), home.path)
     # Only here, where it is written down and shown. Without a grid.toml nothing is published.
     if (address := from_url(Repository(home.path).remote_url)) and address.host == GITHUB:
         found = replace(found, delivery="pr")
@@ -140,8 +129,3 @@ def init(home: Home) -> Detected:
     except FileExistsError:
         raise GridError(f"{home.config_file} already exists.", "Check it with: grid doctor") from None
     return found
-
-
-def _applies(toolchain: Toolchain, root: Path) -> bool:
-    files = (path for path in root.glob(toolchain.marker) if path.is_file())
-    return any(re.search(toolchain.content, path.read_text(errors="replace")) for path in files)

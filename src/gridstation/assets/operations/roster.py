@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.assets.grid import Grid
-from gridstation.assets.operations.detect import Detected, config_text, detect, substation_text, with_store
+from gridstation.assets.operations.detect import Detected, config_text, detect, substation_text, with_hooks, with_store
 from gridstation.config.reading import parse_config, read_config
 from gridstation.errors import GridError
 from gridstation.home import Home
@@ -41,7 +41,7 @@ def add(home: Home, roots: dict[str, Path], root: Path, name: str | None) -> Det
     """Appends a table, and leaves the rest of the file as its author wrote it. `roots` are those already there."""
     for other in (other for other, its_root in roots.items() if its_root == root):
         raise GridError(f"{root} is already on the roster, as {other}.", "See the roster with: grid substation list")
-    found = detect(root)
+    found = with_hooks(detect(root), root)
     found = with_store(replace(found, name=name or found.name), root)
     if found.name in roots:
         raise GridError(f"A substation is already named {found.name}.", "Give this one another name with: --name NAME")

@@ -1,0 +1,1 @@
+"""Finds a repository's setup, plan, siblings and hooks from what it declares. `table.py` lists the toolchains."""

@@ -1,0 +1,1 @@
+"""Finds the setup and plan of a Python project. `commands.py` puts the parts together."""
