@@ -64,7 +64,7 @@ def find(project: Project) -> Commands:
     manager = _manager(project)
     plan = _own_plan(project, manager) or _members_plan(project, manager) or _runner_plan(project, manager)
     is_locked = project.has(*manager.locks)
-    if not (plan or is_locked):
+    if not (plan or is_locked or table(project.data("package.json"), "devDependencies")):
         return Commands()
     if plan and _builds_first(project):
         plan = chain(f"{manager.name} run build", plan)

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable
+from itertools import takewhile
 
 Command = list[str]
 
@@ -10,6 +11,7 @@ UNKNOWN = "$UNKNOWN"
 """Stands for a value that only CI, tox or nox could work out. No word with a `$` is ever copied."""
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*")
+_REDIRECTION = re.compile(r"\d?[<>]")
 _LEADING_WORDS = frozenset(("if", "then", "else", "do", "time", "env", "exec", "cross-env", "{"))
 _WATCHES = (
     r"\s--watch(All|-all)?(=true)?(?=\s|$)",
@@ -42,7 +44,7 @@ def split(script: str) -> list[Command]:
         command: Command = []
         for word in [*words, ";"]:
             if word and not word.strip("&|;()"):
-                commands.append(command)
+                commands.append(list(takewhile(lambda one: not _REDIRECTION.match(one), command)))
                 command = []
             elif command or not (word in _LEADING_WORDS or _ASSIGNMENT.fullmatch(word)):
                 command.append(word)

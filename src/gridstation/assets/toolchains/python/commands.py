@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from itertools import takewhile
 
 from gridstation.assets.toolchains import ci, make
 from gridstation.assets.toolchains.project import Commands, Project
@@ -17,12 +18,17 @@ HINTS = (tox.jobs, nox.jobs, tasks.hatch_jobs, ci.jobs, tasks.task_jobs)
 
 _TOOLS = frozenset(("pytest", "coverage", "ruff", "flake8", "mypy", "pyright", "pylint", "black", "isort", "pyflakes"))
 # A Makefile that makes or names an environment of its own would not test in the worktree's.
-_OTHER_ENVIRONMENT = re.compile(
-    r"^(\S*python\S* -m )?(tox|nox|poetry|pdm|hatch|pipenv|pip3?|venv|virtualenv|conda|docker\S*|nose\w*|uvx?)(?= |$)"
-    r"(?! pip install)|^(\S*python\S* )?\S*setup\.py |^(?!(\./)?\.venv/)\S*/bin/(python|pytest)|^python[23]?\.?\d+ "
-    r"|^(\.|source) (?!(\./)?\.venv/)"
+_OTHER_ENVIRONMENT = (
+    r"(\S*python\S* -m )?(tox|nox|poetry|pdm|hatch|pipenv|pip3?|venv|virtualenv|conda|docker\S*|nose\w*) ",
+    r"uvx? (?!pip install)",
+    r"(\S*python\S* )?\S*setup\.py ",
+    r"python(2|3\.)",
+    r"(?!(\./)?\.venv/)\S*/bin/(python|pytest)",
+    r"(\.|source) (?!(\./)?\.venv/)",
 )
-_RUNS_TESTS = re.compile(r"(make|just|\S*(poe|pdm|task|invoke)) (run )?(test|cov)|\S*/(run[-_]?)?tests?(\.sh)?( |$)")
+_RUNS_TESTS = re.compile(
+    r"(\S+ run |(ba)?sh )?((make|just|poe|pdm|task|invoke) (run )?(test|cov)|\S*/(run[-_]?)?tests?(\.sh)?( |$))"
+)
 _KEPT_VARIABLES = ("DJANGO_SETTINGS_MODULE=", "TZ=", "PYTHONPATH=")
 
 
@@ -39,8 +45,12 @@ def find(project: Project) -> Commands:
     made = [word for command in recipe or [] for word in command] if uses_make else []
     needs = completed(declared, usual_needs(declared, hinted), [*plan, *made], tools if uses_make else set())
     own_plan = " ".join([*variables, shlex.join(plan)]) if plan else ""
-    python_path = "" if declared.is_package else "src" if project.matching("src/*.py") else "."
+    python_path = "" if declared.is_package else _import_root(project)
     return Commands("make test" if uses_make else own_plan, install.setup(declared, needs), python_path)
+
+
+def _import_root(project: Project) -> str:
+    return "src" if project.matching("src/*.py") and "src" not in runner.imports(project) else "."
 
 
 def _hints(declared: Declared) -> tuple[list[Need], Command, list[str]]:
@@ -51,7 +61,7 @@ def _hints(declared: Declared) -> tuple[list[Need], Command, list[str]]:
     variables: list[str] = []
     for job in (job for read in HINTS for job in read(project)):
         own_plan = _first_plan(project, job)
-        if own_plan or any(_RUNS_TESTS.search(" ".join(command)) for command in job):
+        if any(runner.as_plan(project, command) or _RUNS_TESTS.match(" ".join(command)) for command in job):
             needs = needs or declared.known(need for command in job for need in installed_by(project, command))
         if own_plan and not plan:
             plan, variables = own_plan, _variables(job)
@@ -61,7 +71,9 @@ def _hints(declared: Declared) -> tuple[list[Need], Command, list[str]]:
 
 
 def _first_plan(project: Project, commands: list[Command]) -> Command:
-    plans = (runner.as_plan(project, command) for command in commands)
+    """Gives the first command that runs tests from the top of the repository."""
+    at_top = takewhile(lambda command: command[0] != "cd" or command[1:] == ["."], commands)
+    plans = (runner.as_plan(project, command) for command in at_top)
     return next((plan for plan in plans if plan and is_safe([plan])), [])
 
 
@@ -78,6 +90,7 @@ def _tools_of(recipe: list[Command]) -> set[str]:
 
 def _suits(declared: Declared, recipe: list[Command], tools: set[str]) -> bool:
     """Says whether `make test` can run in the worktree's environment, with tools that the project declares."""
-    if not is_safe(recipe) or any(_OTHER_ENVIRONMENT.search(" ".join(command) + " ") for command in recipe):
+    lines = [" ".join(command) + " " for command in recipe]
+    if not is_safe(recipe) or any(re.match(pattern, line) for pattern in _OTHER_ENVIRONMENT for line in lines):
         return False
     return tools <= {"pytest", "coverage"} | declared.packages(declared.lists)

@@ -155,7 +155,7 @@ def _setup_arguments(module: ast.Module) -> dict[str, ast.expr]:
     def resolved(value: ast.expr) -> ast.expr:
         return assigned.get(value.id, value) if isinstance(value, ast.Name) else value
 
-    arguments = {}
+    arguments: dict[str, ast.expr] = {}
     for node in ast.walk(module):
         if isinstance(node, ast.Call) and getattr(node.func, "id", getattr(node.func, "attr", "")) == "setup":
             arguments |= {keyword.arg: resolved(keyword.value) for keyword in node.keywords if keyword.arg}

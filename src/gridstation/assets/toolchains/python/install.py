@@ -12,20 +12,24 @@ from gridstation.assets.toolchains.shell import Command, chain
 # Naming the environment keeps these from any other that the user has active or configured.
 _PIP = ("uv", "pip", "install", "--python", ".venv")
 _IN_VENV = 'VIRTUAL_ENV="$PWD/.venv"'
+_DOCUMENTATION = (Need("poetry", "doc"), Need("poetry", "docs"))
 
 
 def setup(declared: Declared, needs: list[Need]) -> str:
-    """Uses the project's lock file where it has one, and never writes one."""
+    """Uses the project's lock file where it has one.
+
+    uv reads neither the lock files nor the private sources of poetry and pdm, so for those it runs the tool itself.
+    """
     has = declared.project.has
     if has("uv.lock") and declared.pyproject:
         locked = [need for need in needs if need.kind in ("extra", "group", "uv")]
         start = _uv_sync(declared, locked)
-    elif has("poetry.lock") and declared.pyproject:
+    elif (has("poetry.lock") and declared.pyproject) or dig(declared.tool, "poetry", "source"):
         locked = [need for need in needs if need.kind in ("extra", "group", "poetry")]
         start = chain(_venv(declared), _poetry_install(declared, locked))
-    elif has("pdm.lock") and declared.pyproject:
+    elif (has("pdm.lock") and declared.pyproject) or dig(declared.tool, "pdm", "source"):
         locked = _locked_by_pdm(declared, needs)
-        start = chain(_venv(declared), _pdm_sync(locked))
+        start = chain(_venv(declared), _pdm_install(declared, locked))
     else:
         return chain(_venv(declared), _pip_install([*_own(declared, needs), *_arguments(declared, needs)]))
     return chain(start, _beyond_lock(declared, needs, locked))
@@ -48,12 +52,14 @@ def _uv_sync(declared: Declared, needs: list[Need]) -> str:
 
 
 def _poetry_install(declared: Declared, needs: list[Need]) -> str:
-    options = [
-        *("--only", ",".join(["main", *_names(needs, "poetry", "group")])),
+    command = [
+        *("uvx", "poetry", "install", "--no-interaction"),
+        *_each("--with", _names(needs, "poetry", "group")),
+        *_each("--without", _names([one for one in declared.lists if one in _DOCUMENTATION], "poetry")),
         *_each("--extras", _names(needs, "extra")),
         *([] if declared.is_package else ["--no-root"]),
     ]
-    return f"{_IN_VENV} uvx poetry install --no-interaction {shlex.join(options)}"
+    return f"{_IN_VENV} {shlex.join(command)}"
 
 
 def _locked_by_pdm(declared: Declared, needs: list[Need]) -> list[Need]:
@@ -63,8 +69,10 @@ def _locked_by_pdm(declared: Declared, needs: list[Need]) -> list[Need]:
     return [need for need in groups if not listed or f'"{need.name}"' in normalized(listed[1])]
 
 
-def _pdm_sync(groups: list[Need]) -> str:
-    command = ["uvx", "pdm", "sync", *_each("--group", _names(groups, "extra", "group", "pdm"))]
+def _pdm_install(declared: Declared, groups: list[Need]) -> str:
+    """The extra `locked` pins pdm's own dependencies, whose newest versions can break it."""
+    verb = ["sync"] if declared.project.has("pdm.lock") else ["install", "--frozen-lockfile"]
+    command = ["uvx", "pdm[locked]", *verb, *_each("--group", _names(groups, "extra", "group", "pdm"))]
     return f"{_IN_VENV} PDM_IGNORE_SAVED_PYTHON=1 {shlex.join(command)}"
 
 

@@ -31,8 +31,10 @@ _SPECIAL_LIST = re.compile(r"min|old|low|docs?\b|lint|typ|mypy|bench|release")
 def usual_needs(declared: Declared, hinted: list[Need]) -> list[Need]:
     """Gives the hinted needs, or failing those the lists that are named for tests."""
     needs = [need for need in hinted if need.kind != "package" or not _NOT_FOR_TESTS.fullmatch(name_of(need.name))]
-    if all(need.kind == "package" for need in needs):
-        needs += [need for need in declared.lists if _words(need) and _words(need) <= _TEST_WORDS]
+    named = [need for need in declared.lists if _words(need) and _words(need) <= _TEST_WORDS]
+    names_a_list = any(need.kind != "package" for need in needs)
+    # poetry and pdm install their own groups without being asked.
+    needs += [need for need in named if not names_a_list or need.kind in ("poetry", "pdm")]
     # An application keeps its own dependencies in such a file.
     if not (declared.is_package or declared.lists[MAIN]):
         plain = [need for need in declared.lists if need.kind == "file" and _words(need) <= {"base", "common"}]
@@ -60,7 +62,7 @@ def completed(declared: Declared, needs: list[Need], plan: Command, tools: set[s
         if spellings & present:
             continue
         holders = [need for need, packages in offers.items() if spellings & packages]
-        if name in required:
+        if name.startswith("pytest"):
             holders = [need for need in holders if not _SPECIAL_LIST.search(need.name)]
         if holders:
             best = min(holders, key=lambda need: (_rank(need), len(offers[need])))

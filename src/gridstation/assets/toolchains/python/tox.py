@@ -20,7 +20,7 @@ _SUBSTITUTIONS = (
     (r"\{(?:posargs|env:\w+):([^{}]*)\}", r"\1"),
     (r"\{[^{}]*\}", UNKNOWN),
 )
-_MOST_NAMES = 200
+_MOST_EXPANSIONS = 1000
 _MOST_NESTING = 3
 
 
@@ -46,7 +46,8 @@ def _from_ini(sections: Sections) -> Iterator[list[Command]]:
         )
         commands = split("\n".join(line.removeprefix("-") for line in values.get("commands", [])))
         variables = [re.sub(r" *= *", "=", line, count=1) for line in values.get("setenv", [])]
-        yield [["export", *variables], _install(values.get("deps", []), extras, groups), *commands]
+        moves = [["cd", folder] for folder in values.get("changedir", [])]
+        yield [["export", *variables], _install(values.get("deps", []), extras, groups), *moves, *commands]
 
 
 def _from_toml(settings: dict[str, object]) -> list[Command]:
@@ -96,8 +97,11 @@ def _usual_factors(listed: str) -> set[str]:
 
 def _expanded(listed: str) -> list[str]:
     """Expands a list of names such as `py{310,311}-a,py3{12-14}`."""
-    pending, names = re.findall(r"(?:[^,{]|\{[^{}]*\})+", listed.replace(" ", "")), []
-    while pending and len(names) < _MOST_NAMES:
+    pending = re.findall(r"(?:[^,{]|\{[^{}]*\})+", listed.replace(" ", ""))
+    names: list[str] = []
+    for _ in range(_MOST_EXPANSIONS):
+        if not pending:
+            break
         name = pending.pop(0)
         if found := re.search(r"\{([^{}]*)\}", name):
             parts = [part for choice in found[1].split(",") for part in _in_range(choice)]
@@ -109,7 +113,7 @@ def _expanded(listed: str) -> list[str]:
 
 def _in_range(choice: str) -> list[str]:
     found = re.fullmatch(r"(\d{1,3})-(\d{1,3})", choice)
-    return [str(number) for number in range(int(found[1]), int(found[2]) + 1)] or [choice] if found else [choice]
+    return [str(number) for number in range(int(found[1]), int(found[2]) + 1)] if found else [choice]
 
 
 def _substituted(text: str) -> str:
