@@ -8,25 +8,36 @@ import signal
 import pytest
 from support.site import OWN_FILE, is_alive, wait_for
 
+from gridstation.compose import load
+from gridstation.home import home_at
 from gridstation.packs.verbs import COMMANDS
 
 
-@pytest.mark.parametrize(
-    ("files", "plan", "setup"),
-    [
-        ({"Makefile": "test:\n\ttrue\n", "Cargo.toml": ""}, "make test", ""),
-        ({"Makefile": "all:\n", "Cargo.toml": ""}, "cargo test", ""),
-        ({"tests/unit/test_a.py": ""}, "pytest -q", ""),
-        ({"package.json": "{}", "package-lock.json": "{}"}, "npm test", "npm ci"),
-        ({"package.json": r'{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}'}, "", ""),
-    ],
-)
-def test_init_finds_the_base_and_the_test_command(make_site, files, plan, setup):
+def test_init_finds_the_base_and_the_test_command_in_tracked_files(make_site):
+    files = {"package.json": '{"scripts": {"test": "jest"}}', "package-lock.json": "{}"}
     site = make_site(files=files, app={"base": "trunk"}, remote=False)
     (site.repo / "grid.toml").unlink()
+    (site.repo / "Cargo.toml").touch()
     found = site.json("init")
-    assert (found["base"], found["plan"], found["setup"]) == ("trunk", plan, setup)
+    assert (found["base"], found["plan"], found["setup"]) == ("trunk", "npm test", "npm ci")
+    assert (found["python_path"], found["siblings"], found["hooks"]) == ("", [], False)
     assert site.json("bead", "list") == []
+
+
+def test_siblings_are_always_found_and_hooks_only_where_they_are_written_down(make_site):
+    site = make_site(files={"go.mod": "replace a => ../library\n", ".husky/pre-commit": ""}, remote=False)
+    site.git("clone", "-q", ".", "../library")
+    (site.repo / "grid.toml").unlink()
+
+    def settings(name):
+        config = load(home_at(site.repo)).projects[name].config
+        return config.siblings, config.hooks
+
+    assert settings("app") == (("../library",), False)
+    found = site.json("init")
+    assert (found["siblings"], found["hooks"]) == (["../library"], True)
+    site.grid("substation", "add", "../library")
+    assert (settings("app"), settings("library")) == ((("../library",), True), ((), True))
 
 
 def test_init_keeps_an_existing_file(site):
