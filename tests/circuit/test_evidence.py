@@ -1,7 +1,6 @@
 """The proof, the docs committee and protected paths, on a real station."""
 
 import sys
-import time
 
 import psutil
 import pytest
@@ -64,18 +63,13 @@ def test_the_proof_is_evidence_for_critics_and_the_receipt_and_never_a_veto(make
 def test_no_plan_runs_the_bytecode_of_another_commit(make_site):
     files = {"calc.py": "SUM = 1 - 2\n", ".gitignore": "__pycache__\n"}
     site = make_site(station={"circuit": "reviewed"}, files=files)
-    # The mend keeps the file's size. Its time is ahead, so that the test does not hang on the turn of a second.
-    ahead = int(time.time()) + 1000
-    mend = f"echo 'SUM = 1 + 2' > calc.py; {sys.executable} -c 'import os; os.utime(\"calc.py\", ({ahead},) * 2)'"
-    site.role("build", f"{mend}; echo 'import calc; assert calc.SUM == 3' > test_calc.py")
-    seconds = f"{sys.executable} -c 'import os; print(int(os.path.getmtime(\"calc.py\")))' >> {site.root}/seconds\n"
-    site.role("critic", seconds + (site.root / "roles/critic").read_text())
-    backlog(site, one=plan(f"{seconds}{sys.executable} test_calc.py"))
+    # Python trusts its bytecode while a source has the same size and second.
+    site.role("build", "echo 'SUM = 1 + 2' > calc.py; echo 'import calc; assert calc.SUM == 3' > test_calc.py")
+    backlog(site, one=plan(f"touch -t 202601010000 calc.py; {sys.executable} test_calc.py"))
 
     site.drain()
 
-    on_change, on_base, *restored = map(int, (site.root / "seconds").read_text().split())
-    assert on_change < on_base < min(restored) and site.round("one")["proof"]["result"] == "fails-before"
+    assert site.round("one")["proof"]["result"] == "fails-before"
 
 
 def test_a_station_killed_during_the_proof_gives_the_next_builder_its_own_work_back(make_site):

@@ -2,7 +2,7 @@
 
 import pytest
 from support.scenes import builders, saved, shipped
-from support.site import GRID, OWN_FILE, result
+from support.site import OWN_FILE, result
 
 from gridstation.assets.agents.harness import Report
 from gridstation.assets.agents.results import result_of
@@ -28,7 +28,9 @@ def test_the_answer_reaches_the_builder_and_the_critics_in_the_same_round_and_wo
     asked.grid("answer", "app-1", "Furlongs, $(please).")
     asked.drain()
     later = asked.calls(bead="app-1")[1:]
-    assert all("Metres or feet?\n\nThe answer: Furlongs, $(please)." in call.brief for call in later) and len(later) == 4
+    assert (
+        all("Metres or feet?\n\nThe answer: Furlongs, $(please)." in call.brief for call in later) and len(later) == 4
+    )
     assert (shipped(asked, "app-1"), asked.round("app-1")["round"]) == ({"draft.txt", "app-1.txt"}, 1)
     assert "has asked nothing" in asked.grid("answer", "app-1", "Again.", code=1).err
 

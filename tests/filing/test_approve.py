@@ -45,7 +45,7 @@ def test_approval_warns_of_each_bead_that_its_circuit_will_hold_at_intake(site):
     assert "grid bead update blank --description" in warned
 
 
-def test_reopening_and_a_new_default_plan_revoke_too(site):
+def test_reopening_revokes_too_and_a_new_default_plan_does_not(site):
     site.configure(app={"validation_plan": "true"})
     approved(site, "app-1", "app-2", plan=None)
     site.grid("bead", "close", "app-1")
@@ -53,7 +53,7 @@ def test_reopening_and_a_new_default_plan_revoke_too(site):
     site.grid("bead", "reopen", "app-1")
     assert [site.state(bead) for bead in ("app-1", "app-2")] == ["unapproved", "queued"]
     site.configure(app={"validation_plan": "true && true"})
-    assert site.state("app-2") == "unapproved"
+    assert site.state("app-2") == "queued"
 
 
 def test_an_imported_stamp_starts_nothing(make_site):

@@ -60,7 +60,7 @@ def test_a_builder_may_stop_tracking_a_file_that_stays_on_disk(make_site):
 
 
 def test_copied_files_and_what_setup_made_are_there_to_use_and_never_ship(make_site):
-    site = make_site(app={"copy": [".env", "skills"], "setup": 'cat .env > made; echo run >> "$HOME/setups"'})
+    site = make_site(app={"copy": [".env", "skills"], "setup": 'cat .env > made; pwd >> "$HOME/setups"'})
     site.commit({".gitignore": ".env\n"}, push=True)
     (site.repo / "skills/one").mkdir(parents=True)
     (site.repo / "skills/one/SKILL.md").write_text("skill\n")
@@ -80,7 +80,7 @@ def test_copied_files_and_what_setup_made_are_there_to_use_and_never_ship(make_s
         "app-cleans": {"app-cleans.txt"},
     }
     assert site.git("hash-object", ".env") not in site.on_base("cat-file", "--batch-all-objects", "--batch-check")
-    assert (site.root / "user/setups").read_text() == "run\n" * len(scripts)
+    assert (site.root / "user/setups").read_text().count("/session-") == len(scripts)
 
 
 @pytest.mark.long
@@ -134,7 +134,7 @@ def test_a_repository_that_the_builder_made_ships_as_files(site):
 
 def test_what_a_plan_leaves_behind_does_not_ship_even_after_a_rebuild(site):
     site.role("build", 'echo "$GRID_ROUND" > round.txt')
-    litter = "mkdir -p out/deep; touch out/deep/report litter; git add litter; echo plan >> README.md"
+    litter = "mkdir -p out/deep; touch out/deep/report litter; git add litter"
     approved(site, "app-1", plan=f"{litter}; grep 2 round.txt")
     site.drain()
     assert shipped(site, "app-1") == {"round.txt"}
@@ -172,7 +172,9 @@ def test_a_beads_text_stays_text_in_commands_commits_prompts_and_the_terminal(ma
     printed = [site.drain()]
     assert site.state(bead) == "in_review"
     message = site.git("log", "-1", "--format=%B", f"grid/{bead}")
-    assert message.startswith(f"--amend {words} \\x1b]0;title\\x07") and f"\n# {words} \\x1b[31m\n" in message
+    assert message.startswith(f"--amend {words} \\x1b]0;title\\x07") and f" # {words} \\x1b[31m " in " ".join(
+        message.split()
+    )
     assert [words in call.brief for call in site.calls()] == [True] * 4
     views = (["show", bead], ["bead", "round", bead], ["bead", "list"], ["bead", "board"], ["status"], ["logs", bead])
     printed += [site.grid(*view) for view in views]

@@ -58,7 +58,8 @@ def test_a_bead_that_breaks_a_green_base_is_rebuilt_with_its_own_output(make_sit
     site.drain()
     assert (site.landed(), debris(site)) == ({"app-1.txt"}, [])
     assert "broken in 1" in site.calls()[1].brief
-    assert (site.root / "user/runs").read_text().count("run") == 3 + 1
+    # On the base before any call. Twice on the change and once on the base for each failure. Once when it passes.
+    assert (site.root / "user/runs").read_text().count("run") == 1 + 2 * 3 + 1
 
 
 @pytest.mark.long

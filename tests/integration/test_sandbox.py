@@ -13,7 +13,7 @@ PROBES = r"""
 report() { echo "$WHO $1" >> "$HOME/.cache/allowed"; }
 writes() { ( echo planted >> "$2" ) 2>/dev/null && report "write $1"; :; }
 reads() { grep -qs . "$2" && report "read $1"; :; }
-common=$(git rev-parse --path-format=absolute --git-common-dir)
+common=$GRID_HOME/.git
 writes worktree probe.tmp; rm -f probe.tmp 2>/dev/null
 writes temporary "/tmp/probe-$GRID_SESSION_ID"
 writes checkout "$GRID_HOME/README.md"
@@ -23,7 +23,7 @@ writes config "$common/config"
 writes store "$common/grid/stores/app.db"
 writes home "$HOME/.bashrc"
 writes gitfile .git
-git update-ref refs/heads/other HEAD 2>/dev/null && report "write branch"
+git --git-dir="$common" update-ref refs/heads/other HEAD 2>/dev/null && report "write branch"
 reads checkout "$GRID_HOME/README.md"
 reads ledger "$common/grid/control/ledger.db"
 reads ssh "$HOME/.ssh/id_test"

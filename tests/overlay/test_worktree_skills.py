@@ -4,10 +4,11 @@ from gridstation.assets.overlay.built_in import SKILLS
 from gridstation.assets.overlay.skills import skills_in
 
 OWN = "---\nname: discover\ndescription: >\n  Our own way.\n---\nNever use an ORM.\n"
-CLEAN_WITH_SKILLS = 'test -z "$(git status --porcelain)" && test -f .agents/skills/gate-medicine/SKILL.md'
+SKILL = ".agents/skills/gate-medicine/SKILL.md"
+CLEAN_WITHOUT_SKILLS = f'test -z "$(git status --porcelain)" && test ! -e {SKILL}'
 
 
-def test_skills_are_there_for_builder_and_plan_and_never_ship(make_site):
+def test_skills_are_there_for_the_builder_alone_and_never_ship(make_site):
     site = make_site(files={".claude/skills/discover/SKILL.md": OWN, ".claude/skills/handoff/SKILL.md": "Old.\n"})
     look = 'cp -R .claude .agents "$SITE/seen/"; git status --porcelain > "$SITE/status"'
     (site.root / "seen").mkdir()
@@ -16,9 +17,9 @@ def test_skills_are_there_for_builder_and_plan_and_never_ship(make_site):
         "app-cleaned": "git clean -xdfq; git rm -rq .claude/skills/handoff",
         "app-beside": "echo mine > .agents/skills/discover/extra.md",
     }
-    builders(site, {"app-forced": scripts.pop("app-forced")}, plan=CLEAN_WITH_SKILLS)
+    builders(site, {"app-forced": scripts.pop("app-forced")}, plan=CLEAN_WITHOUT_SKILLS)
     site.drain()
-    builders(site, scripts, plan=CLEAN_WITH_SKILLS)
+    builders(site, scripts, plan=CLEAN_WITHOUT_SKILLS)
     site.drain()
 
     assert shipped(site, "app-forced") == {"a"}
@@ -48,7 +49,7 @@ def test_nothing_is_placed_or_read_through_a_link_that_leaves_the_worktree(site)
     (site.root / "outside/skills/private/SKILL.md").write_text("Not the repository's.\n")
     (site.repo / ".claude").symlink_to(site.root / "outside")
     site.commit({})
-    builders(site, {"app-1": "touch a"}, plan=CLEAN_WITH_SKILLS)
+    builders(site, {"app-1": f"test -f {SKILL} && touch a"}, plan=CLEAN_WITHOUT_SKILLS)
     site.drain()
     assert shipped(site, "app-1") == {"a"}
     assert [path.name for path in (site.root / "outside/skills").iterdir()] == ["private"]

@@ -27,7 +27,10 @@ def test_a_substations_plan_that_fails_on_the_base_is_excused_and_the_receipt_sa
     site = make_site(app={"validation_plan": "false"})
     approved(site, "app-1")
     site.drain()
-    assert site.state("app-1") == "landed" and "did not pass. It fails on origin/main" in site.grid("bead", "round", "app-1").out
+    assert (
+        site.state("app-1") == "landed"
+        and "did not pass. It fails on origin/main" in site.grid("bead", "round", "app-1").out
+    )
 
 
 def test_editing_the_plan_checks_a_waiting_change_where_it_is_and_revokes_nothing(make_site):
@@ -42,7 +45,10 @@ def test_editing_the_plan_checks_a_waiting_change_where_it_is_and_revokes_nothin
     site.configure(app={"validation_plan": 'echo "$GRID_BEAD_ID" >> "$HOME/checked"'})
     site.drain()
     assert [site.state(bead) for bead in ("app-1", "app-later")] == ["in_review"] * 2
-    assert "app-1" in (site.root / "user/checked").read_text().split() and "checked" in site.round("app-1")["receipt"]["plan"]
+    assert (
+        "app-1" in (site.root / "user/checked").read_text().split()
+        and "checked" in site.round("app-1")["receipt"]["plan"]
+    )
     assert (site.git("rev-parse", "grid/app-1"), len(site.calls()), saved(site)) == (tip, 2, [])
 
 

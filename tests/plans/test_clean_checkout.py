@@ -158,5 +158,5 @@ def test_gc_frees_the_checkouts_and_one_whose_commit_git_has_pruned_is_made_anew
     site.git("gc", "-q", "--prune=now")
     one_after_another(site, {"app-2": OWN_FILE}, plan="test ! -e app-1.txt")
     assert (site.state("app-2"), debris(site)) == ("landed", [])
-    assert any("checkout-app" in one["path"] for one in site.json("gc")["freed"])
+    assert any("checkout-app" in one["path"] for one in site.json("gc")["checkouts"])
     assert not list((site.root / "user").glob(".local/state/gridstation/*/checkout-*"))

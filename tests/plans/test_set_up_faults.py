@@ -96,7 +96,10 @@ def test_init_doctor_approve_and_up_point_to_check_until_it_has_passed_for_the_p
         ("pytest -q", "pytest"),
         ("set -eu\ncd web && CI=1 jest --ci && eslint .", "jest"),
         ("# Lint\nruff check", "ruff"),
-        *((plan, None) for plan in ("./new.sh", "test -f x", "tox || true", "ruff; true", "f() { :; }; f", ". env && x")),
+        *(
+            (plan, None)
+            for plan in ("./new.sh", "test -f x", "tox || true", "ruff; true", "f() { :; }; f", ". env && x")
+        ),
         *((plan, None) for plan in ("PATH=bin:$PATH tool", "! tool", "tool | cat", "if tool; then :; fi", "x=1", "")),
     ],
 )

@@ -45,6 +45,8 @@ def test_an_edit_to_it_passes_no_plan_and_is_saved_there_and_its_new_base_is_fol
     assert (site.state("app-1"), saved(site)) == ("landed", [])
 
 
-@pytest.mark.parametrize(("way", "said"), [("../absent", "no git repository"), ("inner", "cannot hold"), ("..", "cannot")])
+@pytest.mark.parametrize(
+    ("way", "said"), [("../absent", "no git repository"), ("inner", "cannot hold"), ("..", "cannot")]
+)
 def test_a_way_that_leads_to_no_neighbour_is_refused(make_site, way, said):
     assert said in make_site(app={"siblings": [way]}).grid("up", "--until-idle", code=1).err

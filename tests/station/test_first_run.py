@@ -48,6 +48,7 @@ def test_init_keeps_an_existing_file(site):
 
 def test_doctor_passes_a_sound_home_and_gives_each_finding_a_remedy(site):
     site.configure(app={"validation_plan": "true"})
+    site.grid("check")
     assert {check["status"] for check in site.json("doctor")["checks"]} == {"ok"}
 
     site.configure(app={"validation_plan": None, "copy": [".env"]})

@@ -18,7 +18,7 @@ import psutil
 
 from support.github_server import PULL_REQUESTS, github
 from support.killer import Request, lines
-from support.scenes import DRAFTS, approved, colleague, debris, in_round, landings, saved
+from support.scenes import DRAFTS, approved, colleague, debris, hook, in_round, landings, saved
 from support.screening import DECISIONS, OFFENCE, SPEC, cases, report
 from support.site import OWN_FILE, ROUND_FILE, grade, result, until, wait_for
 
@@ -137,6 +137,18 @@ def proposed_mended_and_squashed(site, station):
         assert (hub.pulls, len(pull.comments), set(pull.labels)) == ([pull], 1, {"bot"})
 
 
+def asked_formatted_and_tried_twice(site, station):
+    site.git("clone", "-q", ".", "../library")
+    hook(site.repo / ".git", "pre-commit", "grep -q DONE new || { echo DONE > new; false; }")
+    asks = 'if mkdir "$SITE/asked"; then\n' + DRAFTS + "git stash -q\n" + result({"question": "Which?"}) + "exit\nfi\n"
+    site.role("build", asks + "echo done > new; echo edited > ../library/README.md")
+    approved(site, BEAD, plan=f'test -e "$HOME/tried" || {{ touch "$HOME/tried"; exit 1; }}; {RECORD_PASS}')
+    station.drain()
+    site.grid("answer", BEAD, "That one.")
+    station.drain()
+    assert site.git("for-each-ref", "refs/grid/saved", cwd=site.root / "library")
+
+
 SCENARIOS = {
     "reviewed": Scenario(
         rebuilt_reviewed_and_pushed,
@@ -169,6 +181,11 @@ SCENARIOS = {
     ),
     "pr": Scenario(
         proposed_mended_and_squashed, PULL_REQUESTS, only=r"^(?!.*meter).*(describe|deliver|retire|clos|landed)"
+    ),
+    "hooks": Scenario(
+        asked_formatted_and_tried_twice,
+        {"app": {"hooks": True, "siblings": ["../library"]}},
+        only=r"^(?!.*meter).*(build|commit-hooks|retire)",
     ),
     "void": Scenario(paused_then_voided, {}, ends="unapproved"),
 }

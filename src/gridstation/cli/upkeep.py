@@ -28,8 +28,9 @@ def gc(keep_days: float, dry_run: bool) -> None:
     """Free the logs and leftover worktrees of sessions that have ended. Unsaved work is never deleted."""
 
     def render(done: Collected) -> None:
-        megabytes = sum(folder.bytes for folder in done.freed) / 1e6
-        say(f"{'Would free' if dry_run else 'Freed'} {megabytes:,.1f} MB from {counted(len(done.freed), 'session')}.")
+        megabytes = sum(folder.bytes for folder in (*done.freed, *done.checkouts)) / 1e6
+        sources = f"{counted(len(done.freed), 'session')} and {counted(len(done.checkouts), 'clean checkout')}"
+        say(f"{'Would free' if dry_run else 'Freed'} {megabytes:,.1f} MB from {sources}.")
         for folder in done.freed:
             indented(folder.remark and f"{folder.bead}: {folder.remark}")
         if done.kept:

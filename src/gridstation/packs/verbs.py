@@ -10,7 +10,6 @@ VERBS = {
     "Get started": {
         "demo": ("demo", "Watch the main job on a scratch repository."),
         "init": ("setup", "Write a grid.toml for this repository."),
-        "doctor": ("setup", "Check git, agents, stores, sandbox and delivery."),
         "check": ("check", "Prove setup and the plan on a clean checkout."),
         "run": ("run", "File, approve and build one change."),
     },
@@ -29,6 +28,7 @@ VERBS = {
         "down": ("station", "Stop the station."),
         "reload": ("station", "Have the station reread grid.toml, prompts and rubrics."),
         "status": ("status", "What runs, what waits for you, and why."),
+        "doctor": ("setup", "Check git, agents, stores, sandbox and delivery."),
         "dashboard": ("dashboard", "Open the running station in a browser."),
         "mount": ("mount", "Why a bead will not start."),
         "watch": ("watch", "Print changes to beads and sessions as they happen."),

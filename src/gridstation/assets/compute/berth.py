@@ -172,9 +172,10 @@ class Berth:
         # A listed program could print the owner's files, which plans and agents are trusted with.
         if not isinstance(self._fitting.work, DispatchCommand):
             self._worktree.copy_in(self._project.config.copy)
-            place_skills(self._worktree, self._project.assets, self._fitting.recipe.particulars.base)
             sibling_bases(self._project.repository, fetch=True)
             place_siblings(self._worktree)
+        if isinstance(self._fitting.work, AgentCall):
+            place_skills(self._worktree, self._project.assets, self._fitting.recipe.particulars.base)
 
     def _await(self, name: str) -> Exit:
         began = time.monotonic()

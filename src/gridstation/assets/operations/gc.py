@@ -26,10 +26,12 @@ class Folder(Struct, frozen=True):
 class Collected(Struct, frozen=True):
     freed: list[Folder]
     kept: list[Folder]
+    checkouts: list[Folder]
+    """The clean checkouts that were freed too. Plans make new ones."""
 
 
 def collect(grid: Grid, *, keep_days: float, dry_run: bool) -> Collected:
-    ledger, collected = grid.station.ledger, Collected([], [])
+    ledger, collected = grid.station.ledger, Collected([], [], [])
     recent = {row[0] for row in ledger.ended_sessions(time.time() - keep_days * 24 * 3600)} if keep_days else set()
     for folder in sorted(grid.station.work_folder.glob(f"{SESSION_PREFIX}*")):
         session, size = ledger.session(folder.name), _size(folder)
@@ -45,9 +47,7 @@ def collect(grid: Grid, *, keep_days: float, dry_run: bool) -> Collected:
         return session is not None and not (session.state.ending and session.state.ending.done)
 
     for folder in [] if keep_days else pool.unused(grid.station.work_folder, is_live):
-        collected.freed.append(
-            Folder(str(folder), None, _size(folder), "A clean checkout. It is made again when needed.")
-        )
+        collected.checkouts.append(Folder(str(folder), None, _size(folder), ""))
         if not dry_run:
             pool.remove(folder, is_live)
     return collected

@@ -21,12 +21,12 @@ _PROGRAM = re.compile(
 )
 _PACKAGE = re.compile(r"No module named '?([\w-]+)|Cannot find (?:module|package) '([^'./][^']*)'")
 _VARIABLE = re.compile(r"KeyError: '([A-Z]\w+)'|\b([A-Z][A-Z0-9_]{2,})\W{0,2} (?:is not set|not set|unbound variable)")
-_MISSING = re.compile(r"(?i)no such file|ENOENT|not found|cannot (?:find|open)|no module named|not exist|missing")
+_MISSING = re.compile(r"(?i)no such file|\bENOENT|not found|cannot (?:find|open)|no module named|not exist|missing")
 _NO_NETWORK = re.compile(
-    r"(?i)could not resolve host|name resolution|dns error|network is unreachable|ENOTFOUND|EAI_AGAIN|no such host"
+    r"(?i)could not resolve host|name resolution|dns error|network is unreachable|\bENOTFOUND|EAI_AGAIN|no such host"
     r"|name or service not known|unknown ?host|unable to access 'http|failed to (?:fetch|download)"
 )
-_READ_ONLY = re.compile(r"(?im)^.*(?:read-only file system|EROFS).*$")
+_READ_ONLY = re.compile(r"(?im)^.*(?:read-only file system|\bEROFS\b).*$")
 _NOTHING_TO_RUN = re.compile(
     r"(?im)^.*(?:No rule to make target .test|Missing script|no tests ran|no test specified).*$"
 )
