@@ -62,7 +62,9 @@ def _is_terminal() -> bool:
 def render_detected(found: detect.Detected) -> None:
     store = f"{found.store}, not bd: {found.bd_trouble}" if found.bd_trouble else found.store
     plan = found.plan or "none found: set validation_plan"
-    fields({"base": found.base, "delivery": found.delivery, "store": store, "plan": plan, "setup": found.setup})
+    where = {"base": found.base, "remote": found.remote, "delivery": found.delivery, "store": store}
+    checks = {"plan": plan, "setup": found.setup, "hooks": "on" if found.hooks else ""}
+    fields(where | checks | {"siblings": ", ".join(found.siblings)})
 
 
 def offer_import(home: Home, found: detect.Detected) -> None:

@@ -32,6 +32,10 @@ if TYPE_CHECKING:
     from gridstation.assets.compute.recipes import Work
 
 
+BUILDERS_COMMITS = "builders_commits"
+"""The fact that lists the commits which builders made themselves."""
+
+
 def pinned_change(session: Session) -> Change | None:
     fact = session.state.facts.get("change")
     return msgspec.convert(fact, Change) if fact else None

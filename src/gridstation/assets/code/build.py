@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.assets.code.agent_step import AgentStep
-from gridstation.assets.code.bench import Bench, pinning
+from gridstation.assets.code.bench import BUILDERS_COMMITS, Bench, pinning
 from gridstation.assets.code.checkout import checkout_of
 from gridstation.assets.code.circuits import REBUILD
 from gridstation.assets.code.conventions import instructions, recent_subjects
@@ -16,7 +16,7 @@ from gridstation.assets.code.message import MAX_SUMMARY_CHARACTERS
 from gridstation.assets.code.skills import skill_references
 from gridstation.assets.code.spec.model import spec_of
 from gridstation.assets.code.workspace import RED_BASE_OUTPUT
-from gridstation.assets.git.change import Change
+from gridstation.assets.git.change import Change, builders_commits, told_conflicts
 from gridstation.assets.git.git import GitError
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Rewind
@@ -145,17 +145,30 @@ def take_work(bench: Bench, subject: str, summary: str) -> Outcome:
     subject = subject or before
     reword = not bench.change.is_empty and (subject != before or bool(bench.facts.get(HOOKS_REFUSED)))
     change = bench.seal(subject, summary, reword=reword)
-    if change.is_empty:
+    if change.unmarked:
+        problem = f"Its work was done on another commit, and part of it did not apply.\n{told_conflicts(change)}"
+    elif change.is_empty:
         problem = "The builder changed nothing." + (f" It said: {summary}" if summary else "")
     elif change.conflicts:
         problem = f"Conflict markers are left in {listed(list(change.conflicts))}."
     else:
-        facts = described_change(bench, change, subject=subject, summary=summary)
+        facts = described_change(bench, change, subject=subject, summary=summary, **_left_unresolved(bench, change))
+        facts[BUILDERS_COMMITS] = builders_commits(bench.worktree)
         return Advance(
             f"Changed {counted(facts['built']['file_count'], 'file')}.", {"commit": change.head}, facts=facts
         )
     earlier = tuple(finding for finding in bench.session.state.findings if finding.source != "build")
     return Rewind(REBUILD, problem, (*earlier, Finding("build", problem)), facts=pinning(change))
+
+
+def _left_unresolved(bench: Bench, change: Change) -> dict[str, str]:
+    """For the receipt: the conflicts without markers whose files the builder then left alone."""
+    before = bench.change
+    if not before.unmarked:
+        return {}
+    touched = [printable(path) for path in bench.repository.changed_paths(before.head, change.head)]
+    left = [told for told in before.unmarked if not any(told.startswith(f"{path}: ") for path in touched)]
+    return {"unresolved": "\n".join(left)}
 
 
 def _return_to_branch(bench: Bench) -> None:

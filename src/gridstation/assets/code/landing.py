@@ -1,17 +1,29 @@
 """The landing: move the change to the latest base, then deliver the tree that passed."""
 
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from gridstation.assets.code.base_step import BaseStep, or_wait
-from gridstation.assets.code.bench import Bench, pinning
+from gridstation.assets.code.bench import BUILDERS_COMMITS, Bench, pinning
 from gridstation.assets.code.circuits import REBASE
+from gridstation.assets.code.plans import hooks
 from gridstation.assets.code.plans.checked import RECHECK, has_passed
-from gridstation.assets.git.change import rebase
+from gridstation.assets.code.plans.model import Procedure, Ran
+from gridstation.assets.code.plans.step import RunsStep
+from gridstation.assets.git.change import rebase, told_conflicts
 from gridstation.assets.git.delivery import DELIVERIES, Delivery
 from gridstation.assets.git.names import RELAND
+from gridstation.assets.git.repository import BaseUnavailable
 from gridstation.engine.capability import Context
-from gridstation.engine.outcomes import Advance, Finding, Outcome, Review, Rewind, Wait
-from gridstation.text import listed
+from gridstation.engine.circuit import Step
+from gridstation.engine.outcomes import Advance, Escalate, Finding, Outcome, Review, Rewind, Wait
+from gridstation.engine.session import Session
+from gridstation.engine.turns import Turn
+from gridstation.text import listed, one_line
+
+_MAY_PUSH = "pre_push_passed"
+_FRESH_SECONDS = 5
 
 
 class Rebase(BaseStep):
@@ -27,30 +39,75 @@ class Rebase(BaseStep):
         return outcome if isinstance(outcome, Wait) else replace(outcome, summary=f"{outcome.summary} {remark}".strip())
 
 
-class Deliver(BaseStep):
-    def start(self, context: Context) -> Outcome:
-        bench = self.bench(context)
+class Deliver(RunsStep):
+    """Hands the change over. Before a push, it runs the user's pre-push hook on a clean checkout of the change."""
+
+    def turn(self, session: Session, step: Step) -> Turn | None:
+        return None
+
+    def begin(self, bench: Bench) -> Outcome | None:
         bench.make_ready()
         change = bench.change
         if change.conflicts or not has_passed(bench.session, change, bench.plans.substations):
             return Rewind(RELAND, "The plan has not passed on this tree.")
-        return self.hand_over(bench)
+        # A merge needs no such look, since its push names the commit that it expects.
+        return None if bench.project.config.delivery == "merge" else _on_withdrawn_commits(bench, within=0)
+
+    def procedure(self, bench: Bench) -> Procedure[Outcome]:
+        repository, change = bench.repository, bench.change
+        target = self.push_target(bench) if hooks.has_pre_push(repository) else None
+        if target and bench.facts.get(_MAY_PUSH) != change.head:
+            ran = yield hooks.pre_push_run(repository, change, bench.worktree.branch, *target)
+            if ran.ending not in ("passed", "rewrote"):
+                return _refused_by_the_hook(ran)
+        outcome = self.hand_over(bench)
+        return replace(outcome, facts=outcome.facts | {_MAY_PUSH: change.head}) if target else outcome
+
+    def push_target(self, bench: Bench) -> tuple[str, str | None] | None:
+        """The remote's ref that `hand_over` would move, and where that is thought to be."""
+        pushes = bench.project.config.delivery == "merge" and bench.repository.remote and not bench.change.is_empty
+        return (f"refs/heads/{bench.repository.base}", bench.change.base) if pushes else None
 
     def hand_over(self, bench: Bench) -> Outcome:
         return or_wait(lambda: _delivery(bench).deliver(bench.worktree, bench.change))
 
     def look(self, context: Context) -> Outcome | None:
-        """A change that waits for a merge is checked again when the substation's plan has been edited."""
+        """A change that waits for a merge goes back if its base is rewound, or the substation's plan is edited."""
         bench = self.bench(context)
         news = self.follow(bench)
-        waits = isinstance(news or context.session.state.steps[context.step.name].awaits, Review)
-        if waits and not has_passed(bench.session, bench.change, bench.plans.substations):
+        if not isinstance(news or context.session.state.steps[context.step.name].awaits, Review):
+            return news
+        with suppress(BaseUnavailable):
+            if withdrawn := _on_withdrawn_commits(bench, within=_FRESH_SECONDS):
+                return withdrawn
+        if not has_passed(bench.session, bench.change, bench.plans.substations):
             return Rewind(RELAND, "The substation's plan has changed.", facts={RECHECK: True})
         return news
 
     def follow(self, bench: Bench) -> Outcome | None:
-        outcome = or_wait(lambda: _delivery(bench).look(bench.worktree, bench.change))
+        # At a gate there is nothing to do but to see whether the base holds the change.
+        delivery = DELIVERIES["branch"] if bench.session.state.having("gated") else _delivery(bench)
+        outcome = or_wait(lambda: delivery.look(bench.worktree, bench.change))
         return None if isinstance(outcome, Wait) else outcome
+
+
+def _on_withdrawn_commits(bench: Bench, *, within: float) -> Rewind | None:
+    """To merge such a change would bring back what was taken off the base, which may be a secret."""
+    tip, base = bench.repository.latest_base(within=within), bench.change.base
+    if tip == base or bench.repository.is_ancestor(base, tip):
+        return None
+    return Rewind(RELAND, f"{bench.repository.base_label} was rewound, and the change stood on what was taken back.")
+
+
+def _refused_by_the_hook(ran: Ran) -> Escalate:
+    last_words = one_line(ran.output[-300:], 400)
+    mend = ran.cause.remedy if ran.cause else 'Have the change mended with: grid rework {bead} --note "..."'
+    return Escalate(
+        "delivery",
+        f"{ran.told(hooks.PRE_PUSH)}: {last_words}",
+        f"{mend}\nOr try again with: grid gate resolve {{gate}}",
+        (Finding("pre-push", ran.output),),
+    )
 
 
 def _delivery(bench: Bench) -> Delivery:
@@ -59,16 +116,45 @@ def _delivery(bench: Bench) -> Delivery:
     return DELIVERIES["branch" if name == "pr" else name]
 
 
-def move_to_latest_base(bench: Bench) -> Advance | Rewind:
+def move_to_latest_base(bench: Bench) -> Advance | Rewind | Escalate:
     """Its facts are empty if the change is there already."""
     change, label, facts = bench.change, bench.repository.base_label, {}
     base = bench.repository.latest_base()
     if base != change.base and not change.conflicts:
+        if gate := _pushed_by_the_builder(bench, base) or _history_holds_withdrawn(bench, base):
+            return gate
         change = rebase(bench.worktree, change, base)
         facts = pinning(change)
     if not change.conflicts:
         return Advance(f"{'Moved to' if facts else 'Already on'} {label} at {base[:10]}.", facts=facts)
     summary = f"The change conflicts with {label} in {listed(list(change.conflicts))}."
-    files = "\n".join(change.conflicts)
-    evidence = f"{label} has moved. Your change was applied to it, and conflicts are marked in these files:\n{files}"
+    evidence = f"{label} has moved, and your change was applied to it as far as git could.\n{told_conflicts(change)}"
     return Rewind(REBASE, summary, (Finding("rebase", evidence),), facts=facts)
+
+
+def _pushed_by_the_builder(bench: Bench, base: str) -> Escalate | None:
+    """A job's own repository cannot push, but outside the sandbox a determined builder can get round that."""
+    repository, own = bench.repository, bench.facts.get(BUILDERS_COMMITS, [])
+    new_on_base = repository.git("rev-list", base, "--not", bench.change.base, "--").split() if own else []
+    if not (pushed := [commit for commit in own if commit in new_on_base]):
+        return None
+    return Escalate(
+        "delivery",
+        f"The builder itself pushed {listed([one[:10] for one in pushed])} to {repository.base_label}, unchecked.",
+        f"Read that with: git show {pushed[0][:10]}\nKeep or revert it there, then: grid gate resolve {{gate}}",
+        facts={BUILDERS_COMMITS: []},
+    )
+
+
+def _history_holds_withdrawn(bench: Bench, base: str) -> Escalate | None:
+    """People's commits on a pull request are never rewritten, so the station cannot take out what lies below them."""
+    repository, change = bench.repository, bench.change
+    if not change.parents or repository.is_ancestor(change.base, base):
+        return None
+    branch = bench.worktree.branch
+    return Escalate(
+        "delivery",
+        f"{repository.base_label} was rewound, and {branch} holds what was taken back, below people's commits.",
+        f"Save those commits, close its pull request, and delete {branch} on the remote. Then start it over with: "
+        'grid park {bead} --reason "..." && grid unpark {bead}',
+    )

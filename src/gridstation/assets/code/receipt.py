@@ -48,6 +48,8 @@ class Receipt(Struct, frozen=True):
     """Why that did not bind the change."""
     flaky: bool = False
     hooks: str = ""
+    unresolved: str = ""
+    """The conflicts that git could not mark, and that the builder left as they were."""
 
 
 def receipt(session: Session, attempts: list[Attempt]) -> Receipt | None:
@@ -113,6 +115,7 @@ def receipt_sections(receipt: Receipt) -> dict[str, str]:
     sections = {
         "Change": receipt.summary,
         "Files": "\n".join(files),
+        "Left as is": receipt.unresolved and f"The builder was told, and changed nothing there:\n{receipt.unresolved}",
         "Acceptance": receipt.acceptance_criteria,
         "Plan": "\n".join(plans),
         "Flaky": "A plan failed, and then passed on the same tree." if receipt.flaky else "",

@@ -51,10 +51,7 @@ class Workspace(RunsStep):
         if bench.facts.get(AWAITS_SETUP):
             bench.make_ready()
             return bench.script(scripts.setup_script(bench.project), bench.change.base)
-        try:
-            return super().start(context)
-        except GitError as error:
-            return _no_worktree(error)
+        return super().start(context)
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         bench = self.bench(context)

@@ -11,9 +11,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gridstation.assets.git.git import GitError, nul_joined, nul_split
+from gridstation.assets.git.conflicts import Conflict, conflicts_in
+from gridstation.assets.git.git import GitError, literal
 from gridstation.assets.git.working_copy import Status, remove_tree
-from gridstation.assets.git.worktree import Worktree
+from gridstation.assets.git.worktree import PINNED, Worktree
 from gridstation.crashpoints import effect
 from gridstation.text import printable
 
@@ -34,6 +35,8 @@ class Change(Struct, frozen=True):
     conflicts: tuple[str, ...] = ()
     parents: tuple[str, ...] = ()
     """What its commit is made on, where that is not `base`: history that is kept, and perhaps `base` to merge in."""
+    unmarked: tuple[str, ...] = ()
+    """For those conflicts that no marker shows, a sentence on what was not applied."""
 
     @property
     def is_empty(self) -> bool:
@@ -67,19 +70,21 @@ def seal(
     if not note.exists():
         found = _take_stock(worktree, change)
         if found is None and not reword:
-            return change
+            return replace(change, unmarked=())
         found = found or Gathered(change.tree, on_branch=True)
         with effect("seal note"):
             note.with_suffix(".new").write_bytes(msgspec.json.encode(found))
             note.with_suffix(".new").replace(note)
     gathered = msgspec.json.decode(note.read_bytes(), type=Gathered)
-    tree, suspects = gathered.tree, change.conflicts + gathered.conflicts
+    tree, replayed = gathered.tree, list[Conflict]()
     if gathered.replay:
-        suspects += _replay(worktree, *gathered.replay)
+        replayed = _replay(worktree, *gathered.replay)
         tree = worktree.stage(worktree.status(), change.base)
+    suspects = change.conflicts + gathered.conflicts + _paths(replayed)
     head = _commit(worktree, change.base, change.parents, tree, message_for(gathered.subjects))
     worktree.pin(head, on_branch=gathered.on_branch)
-    return Change(change.base, head, tree, _still_marked(worktree, change.base, head, suspects), change.parents)
+    marked = _still_marked(worktree, change.base, head, suspects)
+    return Change(change.base, head, tree, marked, change.parents, _unmarked(replayed))
 
 
 def amend(worktree: Worktree, change: Change, tree: str, message: str) -> Change:
@@ -99,6 +104,10 @@ def rebase(worktree: Worktree, change: Change, base: str) -> Change:
         message, parents = f"Merge {repository.base} into {worktree.branch}\n\nRefs: {worktree.bead}\n", (change.head,)
     whole = repository.commit(change.tree, [change.base], "The whole change") if parents else change.head
     conflicts = _replay(worktree, whole, base, is_base=True)
+    gone = [one.path for one in conflicts if one.deleted_on_base]
+    # A file that was taken out by rewinding the base may hold a secret, and must not come back with an edit to it.
+    if gone and not repository.is_ancestor(change.base, base):
+        worktree.git("rm", "--quiet", "--force", "--ignore-unmatch", "--", *literal(gone))
     return _as_staged(worktree, base, _with_base(worktree, parents, base), conflicts, message)
 
 
@@ -117,6 +126,22 @@ def take_in(worktree: Worktree, change: Change, tip: str, since: str | None) -> 
     return _as_staged(worktree, base, _with_base(worktree, (tip,), base), conflicts, message_of(worktree, change))
 
 
+def told_conflicts(change: Change) -> str:
+    """For the builder that is to resolve them."""
+    marked = [path for path in change.conflicts if not any(told.startswith(f"{path}: ") for told in change.unmarked)]
+    lists = {
+        "The conflicts are marked in these files:": marked,
+        "Git could not mark these, so decide each:": change.unmarked,
+    }
+    return "\n\n".join("\n".join([heading, *entries]) for heading, entries in lists.items() if entries)
+
+
+def builders_commits(worktree: Worktree) -> list[str]:
+    """The latest that jobs have made in the worktree."""
+    entries = [line.partition(" ") for line in worktree.git("reflog", "-50", "--format=%H %gs", "HEAD").split("\n")]
+    return [commit for commit, _, action in entries if _MADE_A_COMMIT.match(action) and action != PINNED]
+
+
 def message_of(worktree: Worktree, change: Change) -> str:
     return worktree.git("cat-file", "commit", change.head).partition("\n\n")[2] + "\n"
 
@@ -126,12 +151,20 @@ def _with_base(worktree: Worktree, parents: tuple[str, ...], base: str) -> tuple
 
 
 def _as_staged(
-    worktree: Worktree, base: str, parents: tuple[str, ...], conflicts: tuple[str, ...], message: str
+    worktree: Worktree, base: str, parents: tuple[str, ...], conflicts: list[Conflict], message: str
 ) -> Change:
     tree = worktree.git("write-tree")
     head = _commit(worktree, base, parents, tree, message)
     worktree.force_to(head)
-    return Change(base, head, tree, conflicts, parents)
+    return Change(base, head, tree, _paths(conflicts), parents, _unmarked(conflicts))
+
+
+def _paths(conflicts: list[Conflict]) -> tuple[str, ...]:
+    return tuple(printable(one.path) for one in conflicts)
+
+
+def _unmarked(conflicts: list[Conflict]) -> tuple[str, ...]:
+    return tuple(one.unmarked for one in conflicts if one.unmarked)
 
 
 def _take_stock(worktree: Worktree, change: Change) -> Gathered | None:
@@ -166,23 +199,24 @@ def _still_marked(worktree: Worktree, base: str, head: str, suspects: tuple[str,
     )
 
 
-def _replay(worktree: Worktree, commit: str, onto: str, *, is_base: bool = False) -> tuple[str, ...]:
+def _replay(worktree: Worktree, commit: str, onto: str, *, is_base: bool = False) -> list[Conflict]:
     """Stages what `commit` changed on top of `onto`, and answers with the files that conflict."""
     worktree.force_to(onto, detach=True)
     if is_base:
         worktree.update_submodules()
     picked = worktree.git.attempt("cherry-pick", "--no-commit", commit)
-    conflicts = []
-    if picked.code:
-        conflicts = sorted({row.partition("\t")[2] for row in nul_split(worktree.git("ls-files", "--unmerged", "-z"))})
-        if not conflicts:
-            raise GitError(f"git cherry-pick failed: {picked.complaint}.")
-        worktree.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_joined(conflicts))
+    conflicts = conflicts_in(worktree, commit) if picked.code else []
+    if picked.code and not conflicts:
+        raise GitError(f"git cherry-pick failed: {picked.complaint}.")
+    if conflicts:
+        worktree.tree_with([one.path for one in conflicts])
+    if _unmarked(conflicts):
+        worktree.repository.keep(worktree.saved_ref, f"{commit}^{{tree}}", [commit], "As it was before a conflict")
     if is_base:
         worktree.update_submodules("--no-fetch")  # The change may move one.
     # Or the builder's next commit would be offered this message.
     (worktree.admin / "MERGE_MSG").unlink(missing_ok=True)
-    return tuple(map(printable, conflicts))
+    return conflicts
 
 
 def _abandon_half_done(worktree: Worktree, change: Change) -> None:

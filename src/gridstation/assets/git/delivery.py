@@ -56,11 +56,13 @@ class MergeDelivery:
     def deliver(self, worktree: Worktree, change: Change) -> Outcome:
         repository = worktree.repository
         refusal = _push(repository, change) if repository.remote else _fast_forward(repository, change)
-        if refusal is None:
+        if refusal is None and not (repository.remote and repository.may_push_elsewhere):
             return landed(repository, change, change.head)
         tip = repository.latest_base()
         if repository.is_ancestor(change.head, tip):
             return landed(repository, change, change.head)
+        if refusal is None:
+            return _pushed_elsewhere(repository)
         return refusal if tip == change.base else Rewind(RELAND, f"{repository.base_label} moved during the landing.")
 
     def look(self, worktree: Worktree, change: Change) -> Outcome | None:
@@ -82,8 +84,19 @@ def landed(repository: Repository, change: Change, commit: str) -> Advance:
 
 
 def _push(repository: Repository, change: Change) -> Outcome | None:
-    complaint = repository.push(change.head, f"refs/heads/{repository.base}")
+    """Only onto the commit that the change was checked on. A base that was rewound must not get its commits back."""
+    complaint = repository.push(change.head, f"refs/heads/{repository.base}", change.base)
     return Failed(f"The push to {repository.base_label} was refused: {complaint}.", "delivery") if complaint else None
+
+
+def _pushed_elsewhere(repository: Repository) -> Escalate:
+    label = repository.base_label
+    return Escalate(
+        "delivery",
+        f"The change was pushed, and {label} does not hold it: the remote pushes elsewhere than it fetches from.",
+        f"Once {label} holds it, this goes on by itself.\nSee the remote's addresses with: git remote -v",
+        lookout=base_lookout(repository),
+    )
 
 
 def _fast_forward(repository: Repository, change: Change) -> Outcome | None:

@@ -17,14 +17,22 @@ LOCAL_SECONDS = 1800
 NETWORK_SECONDS = 600
 LOCK_PATIENCE_SECONDS = 10
 
-# The GIT_* variables that say who the user is and how to reach a remote. The others would redirect a command.
+# The GIT_* variables that hold the user's settings, say who they are, or how to reach a remote. The others would
+# redirect a command, or change what a checkout holds.
 _KEPT = re.compile(
-    r"GIT_(SSH.*|ASKPASS|SSL_.*|PROXY_.*|EXEC_PATH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|(AUTHOR|COMMITTER)_(NAME|EMAIL))"
+    r"GIT_(SSH.*|ASKPASS|SSL_.*|PROXY_.*|HTTP_.*|ALLOW_PROTOCOL|EXEC_PATH|(AUTHOR|COMMITTER)_(NAME|EMAIL)"
+    r"|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|PARAMETERS|COUNT|KEY_\d+|VALUE_\d+))"
 )
+# The user's settings apply to the station's git, but for these. `WHOLE_AND_EXACT` adds those for a working copy.
 _ALWAYS = (
+    "color.ui=false",
+    "color.grep=false",
     "core.fsmonitor=false",
     "core.safecrlf=false",
     "gc.auto=0",
+    "i18n.commitEncoding=UTF-8",
+    "i18n.logOutputEncoding=UTF-8",
+    "log.showSignature=false",
     "maintenance.auto=false",
     "rerere.enabled=false",
     "submodule.recurse=false",
@@ -32,7 +40,7 @@ _ALWAYS = (
 # Any other command is taken to change something, and so has crash points.
 _QUESTIONS = frozenset((
     "cat-file", "config", "diff", "diff-index", "diff-tree", "for-each-ref", "grep", "log", "ls-files", "ls-tree",
-    "merge-base", "reflog", "rev-list", "rev-parse", "status", "write-tree",
+    "ls-remote", "merge-base", "reflog", "remote", "rev-list", "rev-parse", "status", "write-tree",
 ))  # fmt: skip
 # Another git has a lock, or is half way through adding or removing a worktree.
 _TRANSIENT = re.compile(

@@ -82,6 +82,10 @@ def take_in(worktree: Worktree, folder: Path) -> None:
     elif head:
         worktree.git("update-ref", "--no-deref", "HEAD", head)
     _take_state(worktree, state)
+    for record in folder.glob("worktrees/*/gitdir"):
+        second = Path(_text(record.parent, "gitdir").strip()).parent.resolve()
+        if worktree.path.resolve() in second.parents and (second / ".git").is_file():
+            worktree.set_repository_aside(str(second.relative_to(worktree.path.resolve())))
     branches = [commit for name, commit in refs.items() if name.startswith("refs/heads/")]
     others = {*branches, *_OBJECT_NAME.findall(_text(folder, "logs/refs/stash"))} & made - {head, tip}
     left = [one for one in sorted(others) if _commit(repository, one) and not repository.is_ancestor(one, head or one)]
@@ -133,11 +137,10 @@ def _take_objects(repository: Repository, folder: Path) -> set[str]:
 
 def _take_large_files(repository: Repository, folder: Path) -> None:
     """What the builder added with Git LFS, each under the name that its content gives it."""
-    store = repository.git_dir / repository.settings.get("lfs.storage", "lfs") / "objects"
     for source in (path for path in folder.glob("lfs/objects/*/*/*") if _is_plain_file(path, folder)):
         with source.open("rb") as content:
             name = hashlib.file_digest(content, "sha256").hexdigest()
-        target = store / name[:2] / name[2:4] / name
+        target = repository.large_files / name[:2] / name[2:4] / name
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             _replace(target, source)

@@ -13,7 +13,7 @@ def is_safe_over(worktree: Worktree, change: Change, tip: str | None) -> bool:
 def publish(worktree: Worktree, change: Change, tip: str | None) -> str | None:
     """Pushes with a lease on `tip`. Answers with the remote's complaint, if it refused."""
     repository, ref = worktree.repository, worktree.branch_ref
-    if tip != change.head and (complaint := repository.push(change.head, ref, f"--force-with-lease={ref}:{tip or ''}")):
+    if tip != change.head and (complaint := repository.push(change.head, ref, tip)):
         return complaint
     if not change.parents:
         repository.git("update-ref", worktree.pushed_ref, change.head)

@@ -13,12 +13,14 @@ from gridstation.assets.git.git import NETWORK_SECONDS, Git, literal, nul_split
 from gridstation.assets.git.names import ref_component
 from gridstation.errors import GridError, RemoteError
 from gridstation.home import find_checkout
-from gridstation.runtime.programs import ProgramError
-from gridstation.text import printable
+from gridstation.runtime.programs import Completed, ProgramError, find_program
+from gridstation.text import printable, program_output
 
 USUAL_BASES = ("main", "master", "trunk")
 STAND_IN_IDENTITY = {"user.name": "gridstation", "user.email": "gridstation@localhost"}
 SIGNING_SECONDS = 30
+ASKING_SECONDS = 30
+REFUSAL_CHARACTERS = 2000
 _PLAIN_DIFF = ("-p", "--no-color", "--no-ext-diff", "--no-textconv")
 _MOST_PATHSPECS = 200
 # A binary file's index line is all that its patch says of its content.
@@ -60,6 +62,7 @@ class Repository:
         self.structure = threading.Lock()
         self._base = base
         self._remote = remote
+        self.names_its_remote = remote is not None
         self._fetched: tuple[float, str] | None = None
         self._trees: dict[str, str] = {}
         self.siblings: dict[str, Repository] = {}
@@ -102,6 +105,11 @@ class Repository:
         """As the user wrote it, before any `insteadOf`."""
         return self.settings.get(f"remote.{self.remote}.url", "")
 
+    @property
+    def may_push_elsewhere(self) -> bool:
+        """Than where it fetches from. A fork is often set up so."""
+        return any(key == f"remote.{self.remote}.pushurl" or key.endswith(".pushinsteadof") for key in self.settings)
+
     @cached_property
     def base(self) -> str:
         if self._base:
@@ -138,6 +146,12 @@ class Repository:
     def identity(self) -> tuple[str, ...]:
         """Settings for the station's commits, where the user's own lack them."""
         return tuple(f"{key}={value}" for key, value in self.author.items() if not self.settings.get(key))
+
+    @cached_property
+    def has_personal_ignore_rules(self) -> bool:
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
+        files = Path(self.settings.get("core.excludesfile") or usual).expanduser(), self.git_dir / "info/exclude"
+        return any(file.is_file() and re.search(rb"(?m)^[^#\s]", file.read_bytes()) for file in files)
 
     @property
     def signs(self) -> bool:
@@ -195,19 +209,39 @@ class Repository:
     def fork_point(self, one: str, other: str) -> str | None:
         return self.git.answer("merge-base", one, other)
 
-    def latest_base(self) -> str:
-        """The base's commit as of now. Callers that ask together share one fetch."""
-        asked_at = time.monotonic()
+    def latest_base(self, *, within: float = 0) -> str:
+        """The base's commit as of now, or of at most that many seconds ago. Callers that ask together share a fetch."""
+        asked_at = time.monotonic() - within
         with self.structure:
             if self._fetched is None or self._fetched[0] < asked_at:
                 began_at = time.monotonic()
                 if self.remote and not self._fetch(self.base):
                     remedy = f"Push it with: git push {self.remote} {self.base}\nOr correct `base` in grid.toml."
-                    raise BaseMissing(f"The remote {self.remote} has no branch {self.base}.", remedy)
+                    missing = BaseMissing(f"The remote {self.remote} has no branch {self.base}.", remedy)
+                    raise self.renamed_default() or missing
+                # A base that no setting names stands for the remote's default, so that is asked once.
+                if self._fetched is None and self.remote and not self._base and (renamed := self.renamed_default()):
+                    raise renamed
                 if (tip := self.resolve(self.base_ref)) is None:
                     raise self._no_base()
                 self._fetched = began_at, tip
             return self._fetched[1]
+
+    def renamed_default(self) -> BaseMissing | None:
+        """An error, if the base was the remote's default branch and another is now. It asks the remote."""
+        head = f"refs/remotes/{self.remote}/HEAD"
+        was_default = self.git.answer("symbolic-ref", "--quiet", head) == self.base_ref
+        asked = ("ls-remote", "--symref", str(self.remote), "HEAD", f"refs/heads/{self.base}")
+        listing = self.git.attempt(*asked, timeout=ASKING_SECONDS).text
+        default = re.search(r"(?m)^ref: refs/heads/(.+)\tHEAD$", listing)
+        if not default or default[1] == self.base or (f"\trefs/heads/{self.base}" in listing and not was_default):
+            return None
+        name = printable(default[1])
+        return BaseMissing(
+            f"The default branch of {self.remote} is {name}, and beads here start from {self.base}.",
+            f'Say which you mean in grid.toml: base = "{name}", or base = "{self.base}". Then: grid reload\n'
+            f"Your clone learns of it with: git fetch {self.remote} && git remote set-head {self.remote} --auto",
+        )
 
     def commit(self, tree: str, parents: list[str], message: str, *, to_ship: bool = False) -> str:
         signed = to_ship and self.signs
@@ -260,15 +294,42 @@ class Repository:
         with self.structure:
             return self.resolve(f"refs/remotes/{self.remote}/{branch}") if self._fetch(branch) else None
 
-    def push(self, commit: str, ref: str, *options: str) -> str | None:
-        """Answers with the complaint, if it was refused."""
-        # It runs in the user's checkout with the user's own pre-push hook, which Git LFS depends on.
-        options += ("--quiet", "--no-follow-tags", "--recurse-submodules=no", str(self.remote))
-        done = self.git.attempt("push", *options, f"{commit}:{ref}", timeout=NETWORK_SECONDS, hooks=True)
-        if done.code and _OUT_OF_ORDER.search(done.complaint):
-            problem = f"{self.remote} could not take the push: {done.complaint}."
+    def push(self, commit: str, ref: str, expected: str | None) -> str | None:
+        """Moves the remote's `ref`, only if that is at `expected`. Answers with the complaint, if it was refused.
+
+        No hook runs here, where it would see the user's drafts. The pre-push hook has run as a job.
+        """
+        remote = str(self.remote)
+        done = self._push_large_files(commit, ref, expected)
+        if done is None or done.code == 0:
+            options = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
+            lease = f"--force-with-lease={ref}:{expected or ''}"
+            done = self.git.attempt("push", *options, lease, remote, f"{commit}:{ref}", timeout=NETWORK_SECONDS)
+        if done.code == 0:
+            return None
+        # A refusal's reason comes last.
+        complaint = " ".join(program_output(done.stdout + done.stderr).split())[-REFUSAL_CHARACTERS:].rstrip(".")
+        if _OUT_OF_ORDER.search(complaint):
+            problem = f"{remote} could not take the push: {complaint}."
             raise RemoteUnavailable(problem, "It is tried again by itself. If it lasts, tell whoever runs that remote.")
-        return done.complaint if done.code else None
+        return complaint
+
+    def pre_push_input(self, commit: str, ref: str, expected: str | None) -> tuple[list[str], str]:
+        """The arguments and the line that git gives a pre-push hook."""
+        url = self.git("remote", "get-url", "--push", str(self.remote))
+        return [str(self.remote), url], f"{ref} {commit} {ref} {expected or '0' * len(commit)}\n"
+
+    def _push_large_files(self, commit: str, ref: str, expected: str | None) -> Completed | None:
+        """What Git LFS does in its own pre-push hook. None in a repository that has stored no such file."""
+        if not (any(self.large_files.glob("*")) and find_program("git-lfs")):
+            return None
+        arguments, line = self.pre_push_input(commit, ref, expected)
+        return self.git.attempt("lfs", "pre-push", *arguments, stdin=line.encode(), timeout=NETWORK_SECONDS)
+
+    @property
+    def large_files(self) -> Path:
+        """Where Git LFS keeps them."""
+        return self.git_dir / self.settings.get("lfs.storage", "lfs") / "objects"
 
     def _fetch(self, branch: str) -> bool:
         """Answers whether the remote has the branch."""

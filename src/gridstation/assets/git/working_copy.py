@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable
@@ -22,6 +23,11 @@ WHOLE_AND_EXACT = (
     *("core.trustctime=true", "core.checkStat=default", "core.bare=false"),
 )
 """In place of the user's own settings, so that the files in a working copy are just what the commit holds."""
+LITTER = re.compile(
+    r"(?:^|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache|\.DS_Store|\.idea|\.vscode|\.claude|\.agents|\.coverage"
+    r"|[^/]*(?:\.py[co]|\.sw[op]|~))(?:/|$)"
+)
+"""What tools leave about, and no plan needs."""
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
@@ -123,7 +129,7 @@ class WorkingCopy:
                 continue
             *fields, path = entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])
             untouched = entry.startswith("1 .M") and fields[4] == fields[5] and self.holds_blob(path, fields[7])
-            if path not in exclusions and not untouched:
+            if path not in exclusions and not untouched and not self.leads_away(path):
                 entries.append((entry, path))
         return Status(
             head=None if headers["branch.oid"] == "(initial)" else headers["branch.oid"],
@@ -133,6 +139,16 @@ class WorkingCopy:
             unstaged=[path for entry, path in entries if entry[0] != "?" and entry[3] != "."],
             unmerged=[path for entry, path in entries if entry[0] == "u"],
         )
+
+    def leads_away(self, path: str) -> bool:
+        """Whether it is a link into the user's checkout or the station's folders, which leads nowhere for others."""
+        link = self.path / path
+        if not link.is_symlink():
+            return False
+        target = Path(os.path.realpath(link))
+        if link.readlink().is_absolute() and target.is_relative_to(self.folder.parent):
+            return True
+        return target.is_relative_to(self.repository.root) and not target.is_relative_to(self.folder)
 
     def holds_blob(self, path: str, blob: str) -> bool:
         """Whether the file has just the blob's bytes.
@@ -165,10 +181,24 @@ class WorkingCopy:
 
     def update_submodules(self, *options: str) -> None:
         """For a copy whose HEAD is a commit of the base: only the base says what is fetched."""
-        if paths := self.submodules("HEAD"):
-            # In place of --init, which would write to the user's git config.
-            git = Git(self.path, self.git.env, (*WHOLE_AND_EXACT, "submodule.active=."))
-            git("submodule", "--quiet", "update", "--checkout", "--recursive", *options, "--", *literal(paths))
+        # In place of --init, which would write to the user's git config.
+        git = Git(self.path, self.git.env, (*WHOLE_AND_EXACT, "submodule.active=."))
+        for path in self.submodules("HEAD"):
+            # The user may do without one, because it is huge or closed to them.
+            in_use = (self.repository.root / path / ".git").exists()
+            if in_use or not self._is_never_updated(path):
+                update = ("submodule", "--quiet", "update", "--checkout", "--recursive", *options)
+                (git.checked if in_use else git.attempt)(*update, "--", *literal([path]))
+
+    def _is_never_updated(self, path: str) -> bool:
+        entries = nul_split(self.git("config", "--file", ".gitmodules", "--list", "-z"))
+        settings = dict(entry.partition("\n")[::2] for entry in entries) | self.repository.settings
+        names = [
+            key.removesuffix(".path") for key, value in settings.items() if key.endswith(".path") and value == path
+        ]
+        return any(
+            settings.get(f"{name}.update") == "none" or settings.get(f"{name}.active") == "false" for name in names
+        )
 
 
 def _leads_within(link: Path, folder: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,8 +14,9 @@ from msgspec.structs import replace
 from gridstation.assets.git.git import Git, GitError, literal, nul_joined, nul_split
 from gridstation.assets.git.repository import Repository
 from gridstation.assets.git.siblings import siblings_of
-from gridstation.assets.git.working_copy import LINK_MODE, Status, WorkingCopy, remove_tree
+from gridstation.assets.git.working_copy import LINK_MODE, LITTER, Status, WorkingCopy, remove_tree
 from gridstation.crashpoints import effect
+from gridstation.engine.session import SESSION_PREFIX
 from gridstation.home import plain_name
 
 PINNED = "commit (grid)"
@@ -25,6 +27,10 @@ _NESTED_REPOSITORIES = "nested-repositories"
 _ORPHANED = "orphaned-worktree-"
 _EXCLUSIONS = "never-committed"
 _NESTING = "nesting"
+_NEVER_A_SOURCE = re.compile(
+    rf"{LITTER.pattern}|(?:^|/)(?:node_modules|\.?venv|target|build|dist|coverage|tmp|\.(?:tox|nox|cache|direnv|gradle))/"
+    r"|\.egg-info/|(?:^|/)(?:\.env[^/]*|[^/]*\.(?:log|tmp|bak|orig|rej|o|so|class|iml|local(?:\.\w+)?))$"
+)
 
 
 class Worktree(WorkingCopy):
@@ -66,9 +72,12 @@ class Worktree(WorkingCopy):
             (self.folder / _NESTING).write_text(str(self.path.parent.relative_to(self.folder)))
         try:
             with repository.structure:
+                self._take_branch_from_forgotten(earlier or commit)
                 settings = ("core.logAllRefUpdates=true", "core.sparseCheckout=false", *repository.identity)
                 adding = Git(repository.root, settings=settings)
-                adding("worktree", "add", "--quiet", "--no-checkout", "-B", self.branch, str(self.path), commit)
+                adding(
+                    "worktree", "add", "--quiet", "--lock", "--no-checkout", "-B", self.branch, str(self.path), commit
+                )
             self.share_keys(self.admin)
             self.git("reset", "--quiet", "--hard")
             self.update_submodules()
@@ -80,6 +89,31 @@ class Worktree(WorkingCopy):
         with effect("worktree ready"):
             self._exclusions_file.write_bytes(b"")
         return remark
+
+    def _take_branch_from_forgotten(self, tip: str) -> None:
+        """A lost ledger leaves worktrees that no session knows. Their files stay, for a person."""
+        for head in self.admin.parent.glob("*/HEAD"):
+            with suppress(FileNotFoundError):
+                holds_it = head.read_text().strip() == f"ref: {self.branch_ref}"
+                if holds_it and f"/{SESSION_PREFIX}" in (head.parent / "gitdir").read_text():
+                    with effect("forgotten worktree detach"):
+                        head.write_text(f"{tip}\n")
+
+    def repair(self) -> None:
+        """It is also locked, or `git worktree prune` would drop it wherever its folder cannot be seen."""
+        super().repair()
+        if self.admin.is_dir() and not (self.admin / "locked").exists():
+            (self.admin / "locked").touch()
+
+    def status(self) -> Status:
+        """The user's personal ignore rules keep litter out of a change, and nothing else."""
+        status = super().status()
+        if not self.repository.has_personal_ignore_rules:
+            return status
+        others = nul_split(self.git("ls-files", "--others", "--exclude-per-directory=.gitignore", "-z"))
+        hidden = set(others) - self.exclusions - set(status.untracked)
+        sources = [path for path in sorted(hidden) if not (_NEVER_A_SOURCE.search(path) or self.leads_away(path))]
+        return replace(status, untracked=status.untracked + sources)
 
     def remove(self) -> None:
         """The caller has saved a worktree that `exists`. One that git has forgotten cannot be, so it is set aside."""
@@ -118,7 +152,7 @@ class Worktree(WorkingCopy):
             status = self.status()
         while nested := [path for path in status.untracked if path.endswith("/")]:
             for path in nested:
-                self._set_repository_aside(path)
+                self.set_repository_aside(path)
             status = self.status()
         return self.tree_with(status.unstaged + status.untracked)
 
@@ -182,19 +216,26 @@ class Worktree(WorkingCopy):
         for path, (old_mode, mode, old_blob, _, _) in rows.items():
             new_link = mode == LINK_MODE and old_mode != LINK_MODE and ".gitmodules" not in rows
             untouched = mode == old_mode and not new_rules and self.holds_blob(path, old_blob)
-            if untouched or (new_link and (self.path / path / ".git").exists()):
+            if untouched or self.leads_away(path) or new_link:
                 paths.append(path)
         if paths:
             options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
             self.git("reset", *options, base, stdin=nul_joined(literal(paths)))
         return bool(paths)
 
-    def _set_repository_aside(self, path: str) -> None:
-        """Git would commit a repository that a job made as an empty link. Without its .git, its files are files."""
+    def set_repository_aside(self, path: str) -> None:
+        """Git would commit a repository that a job made as an empty link. Without its .git, its files are files.
+
+        A second worktree is a copy of the project, and no part of the change, so it goes whole.
+        """
         kept = self.folder / _NESTED_REPOSITORIES
         kept.mkdir(exist_ok=True)
+        inner, name = self.path / path, f"{plain_name(path)}-{len(list(kept.iterdir()))}"
         with effect("nested repository move"):
-            (self.path / path / ".git").rename(kept / f"{plain_name(path)}-{len(list(kept.iterdir()))}.git")
+            if (inner / ".git").is_file():
+                inner.rename(kept / name)
+            else:
+                (inner / ".git").rename(kept / f"{name}.git")
 
 
 def _nesting(repository: Repository, session_folder: Path) -> str:

@@ -22,6 +22,7 @@ from gridstation.assets.compute.placement import is_elsewhere, label_of_plans
 from gridstation.assets.compute.running import see_out
 from gridstation.assets.filing.orders import plan_shell, script_bytes
 from gridstation.assets.git.clean_checkout import CleanCheckout
+from gridstation.assets.git.remotes import surprise
 from gridstation.assets.git.siblings import sibling_bases
 from gridstation.assets.git.working_copy import remove_tree
 from gridstation.assets.grid import Grid
@@ -168,6 +169,8 @@ def _warnings(project: Project, trial: Trial) -> list[str]:
     warnings = []
     if not project.config.validation_plan.strip():
         warnings.append("There is no `validation_plan`, so each bead needs its own --plan.")
+    if unusual := surprise(project.repository):
+        warnings.append(f"{unusual.problem} {unusual.remedy}")
     if trial.ran.flaky:
         warnings.append("The plan is flaky: it failed, and then passed on the same tree.")
     if trial.result != "fault" and trial.cause:

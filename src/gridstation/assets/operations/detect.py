@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.assets.forge.address import GITHUB, from_url
+from gridstation.assets.git.remotes import likely_remote
 from gridstation.assets.git.repository import Repository
 from gridstation.assets.toolchains.hooks import has_hooks
 from gridstation.assets.toolchains.project import Project
@@ -34,6 +35,8 @@ class Detected(Struct, frozen=True):
     """Where the code of a Python project is, if setup cannot install it."""
     siblings: tuple[str, ...] = ()
     hooks: bool = False
+    remote: str = ""
+    """Where it is not origin."""
     delivery: str = "branch"
     store: str = "embedded"
     prefix: str = ""
@@ -97,6 +100,7 @@ def substation_text(found: Detected, root: str) -> str:
         setting("store", found.store, "", "embedded needs nothing installed; bd uses the repository's .beads"),
         *([setting("prefix", found.prefix, "", "what bd starts its ids with")] if found.prefix else []),
         setting("base", found.base, "", "the branch that changes land on"),
+        *([setting("remote", found.remote, "", "where beads start from and land")] if found.remote else []),
         setting("delivery", found.delivery, "", DELIVERY_COMMENTS[found.delivery]),
         setting("validation_plan", found.plan, "make test", "proves a bead that has no plan of its own"),
         setting("setup", found.setup, "npm ci", "installs what the plan needs, in each worktree"),
@@ -121,7 +125,9 @@ def setting(key: str, value: str, example: str, comment: str) -> str:
 def init(home: Home) -> Detected:
     found = with_store(with_hooks(detect_home(home), home.path), home.path)
     # Only here, where it is written down and shown. Without a grid.toml nothing is published.
-    if (address := from_url(Repository(home.path).remote_url)) and address.host == GITHUB:
+    if remote := likely_remote(Repository(home.path)):
+        found = replace(found, remote=remote, base=Repository(home.path, remote=remote).base)
+    if (address := from_url(Repository(home.path, remote=remote).remote_url)) and address.host == GITHUB:
         found = replace(found, delivery="pr")
     try:
         with home.config_file.open("x", encoding="utf-8") as file:

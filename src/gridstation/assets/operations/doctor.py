@@ -17,6 +17,7 @@ from gridstation.assets.compute.providers import check_workers
 from gridstation.assets.compute.tickets import queue_for
 from gridstation.assets.forge.forges import forge_of
 from gridstation.assets.git.git import Git
+from gridstation.assets.git.remotes import surprise
 from gridstation.assets.git.repository import STAND_IN_IDENTITY
 from gridstation.assets.grid import Grid
 from gridstation.assets.operations.circuits import unread_overrides
@@ -225,7 +226,7 @@ def _delivery(project: Project) -> Verdict:
     repository = project.repository
     summary = f"{project.config.delivery}, to {repository.base_label}."
     if not (remote := repository.remote):
-        return summary
+        return surprise(repository) or summary
     asked = repository.git.attempt("ls-remote", remote, f"refs/heads/{repository.base}", timeout=REMOTE_SECONDS)
     if asked.code:
         raise GridError(
@@ -233,11 +234,13 @@ def _delivery(project: Project) -> Verdict:
         )
     push = f"git push {remote} {repository.base}"
     if not asked.text:
-        raise GridError(f"{remote} has no branch {repository.base}.", f"Push it with: {push}")
+        raise repository.renamed_default() or GridError(
+            f"{remote} has no branch {repository.base}.", f"Push it with: {push}"
+        )
     local, tracked = repository.resolve(f"refs/heads/{repository.base}"), repository.resolve(repository.base_ref)
     if local and tracked and not repository.is_ancestor(local, tracked):
         problem = (
             f"Your {repository.base} has commits that {remote} lacks, and beads start from {repository.base_label}."
         )
         return GridError(problem, f"Push them with: {push}")
-    return summary
+    return surprise(repository) or summary

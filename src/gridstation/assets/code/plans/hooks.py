@@ -2,12 +2,14 @@
 
 import os
 from pathlib import Path
-from shlex import quote
+from shlex import join, quote
 
 from gridstation.assets.code.plans.model import Cause, Ran, Run
+from gridstation.assets.git.change import Change
 from gridstation.assets.git.repository import Repository
 
 WHAT = "The commit hooks"
+PRE_PUSH = "The pre-push hook"
 NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg")
 SETTINGS = (".pre-commit-config.yaml", ".husky", "lefthook.*", ".lefthook.*")
 """With these a change could choose its own judges, so they are protected paths."""
@@ -21,6 +23,18 @@ def hooks_run(repository: Repository, commit: str, base: str, branch: str, messa
     values |= {"hooks": str(folder), "users_hooks": str(repository.root / folder)}
     script = "".join(f"{name}={quote(value)}\n" for name, value in values.items())
     return Run(WHAT, commit, base, script + Path(__file__).with_suffix(".sh").read_text(), "hooks")
+
+
+def has_pre_push(repository: Repository) -> bool:
+    return os.access(repository.root / _folder(repository) / "pre-push", os.X_OK)
+
+
+def pre_push_run(repository: Repository, change: Change, branch: str, ref: str, expected: str | None) -> Run:
+    """The user's installed hook, whatever the change has made of it. The station uploads large files itself."""
+    arguments, line = repository.pre_push_input(change.head, ref, expected)
+    hook = join([str(repository.root / _folder(repository) / "pre-push"), *arguments])
+    script = f"git checkout -qB {quote(branch)} && printf %s {quote(line)} | GIT_LFS_SKIP_PUSH=1 {hook}"
+    return Run(PRE_PUSH, change.head, change.base, script, "hooks")
 
 
 def trial_run(repository: Repository, base: str) -> Run:

@@ -3,19 +3,13 @@
 import filecmp
 import itertools
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from gridstation.assets.git.git import Git, nul_split
-from gridstation.assets.git.working_copy import WorkingCopy
+from gridstation.assets.git.working_copy import LITTER, WorkingCopy
 
 MOST_LISTED = 200
-LITTER = re.compile(
-    r"(?:^|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache|\.DS_Store|\.idea|\.vscode|\.claude|\.agents|\.coverage"
-    r"|[^/]*(?:\.py[co]|\.sw[op]|~))(?:/|$)"
-)
-"""What tools leave about, and no plan needs."""
 
 
 def lacked_by(checkout: Path, worktree: WorkingCopy) -> list[str]:

@@ -3,7 +3,9 @@
 import hashlib
 import sys
 from abc import abstractmethod
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -18,13 +20,17 @@ from gridstation.assets.code.plans.ignored import lacked_by
 from gridstation.assets.code.plans.model import Procedure, Ran, Run
 from gridstation.assets.compute.placement import is_elsewhere
 from gridstation.assets.git.clean_checkout import CleanCheckout
+from gridstation.assets.git.git import GitError
 from gridstation.engine.capability import Context, cut_short
 from gridstation.engine.circuit import Step
-from gridstation.engine.outcomes import Again, Outcome
+from gridstation.engine.outcomes import Again, Failed, Outcome, Wait
 from gridstation.engine.session import Session
 from gridstation.engine.turns import Turn
+from gridstation.errors import stop_if_disk_is_full
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.text import duration
+
+T = TypeVar("T")
 
 
 class RunsSoFar(Struct, frozen=True):
@@ -59,7 +65,7 @@ class RunsStep(BaseStep):
 
     def start(self, context: Context) -> Job | Outcome:
         bench = self.bench(context)
-        answer = or_wait(lambda: self._next(bench))
+        answer = _or_failed(lambda: self._next(bench))
         return answer if isinstance(answer, Job) else _ended(bench, answer)
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
@@ -77,7 +83,8 @@ class RunsStep(BaseStep):
             return _ended(bench, interrupted)
         if checkout is None and not bench.worker:
             return _ended(bench, Again("The station stopped while it was in this step.", counts=False))
-        return or_wait(lambda: self._take_in(bench, started, checkout, ended))
+        outcome = _or_failed(lambda: self._take_in(bench, started, checkout, ended))
+        return _ended(bench, outcome) if isinstance(outcome, Failed) else outcome
 
     def _next(self, bench: Bench) -> Job | Outcome:
         context, so_far = bench.context, runs_so_far(bench.session, bench.context.step)
@@ -137,6 +144,15 @@ def runs_so_far(session: Session, step: Step) -> RunsSoFar | None:
 
 def keeping(step: Step, so_far: RunsSoFar) -> dict[str, object]:
     return {_fact(step): plain(so_far)}
+
+
+def _or_failed(work: Callable[[], T]) -> T | Wait | Failed:
+    """As an outcome, trouble in git starts the step over, and so nothing that it remembers can keep it failing."""
+    try:
+        return or_wait(work)
+    except GitError as error:
+        stop_if_disk_is_full(error)
+        return Failed(error.problem, "workspace")
 
 
 def _ended(bench: Bench, outcome: Outcome) -> Outcome:

@@ -70,6 +70,12 @@ class DeliverOrPropose(Deliver):
         by_forge = self.projects[substation].config.delivery == "pr"
         return Demand(f"forge:{substation}") if by_forge else super().demand(substation, order, step)
 
+    def push_target(self, bench: Bench) -> tuple[str, str | None] | None:
+        if not _proposes(bench):
+            return super().push_target(bench)
+        pushed = known.head if (known := followed(bench.session)) else None
+        return None if bench.change.is_empty or pushed == bench.change.head else (bench.worktree.branch_ref, pushed)
+
     def hand_over(self, bench: Bench) -> Outcome:
         if not _proposes(bench):
             return super().hand_over(bench)
