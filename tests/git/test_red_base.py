@@ -68,7 +68,7 @@ def test_a_whole_backlog_costs_one_build_and_one_gate_and_goes_on_when_the_base_
     beads = [f"app-{number}" for number in range(6)]
     approved(site, *beads, plan=None)
     site.drain()
-    assert (len(site.calls()), len(site.gates())) == (1, 1) and "It fails already" in site.calls()[0].brief
+    assert (len(site.calls()), len(site.gates())) == (1, 1) and "check fails already" in site.calls()[0].brief
     site.commit({"mended": ""}, push=True)
     site.drain()
     assert ({site.state(bead) for bead in beads}, len(site.calls("build"))) == ({"landed"}, 6)
@@ -102,3 +102,15 @@ def test_a_beads_own_plan_that_fails_for_the_bases_sake_costs_no_rebuild(make_si
     site.commit({}, push=True)
     site.drain()
     assert (site.state("app-1"), len(site.calls(bead="app-1"))) == ("landed", 1)
+
+
+@pytest.mark.long
+def test_beads_whose_own_plans_hold_the_substations_cost_one_build_between_them(make_site):
+    site = make_site(app={"validation_plan": "cat mended"})
+    for bead in ("app-1", "app-2", "app-3"):
+        approved(site, bead, plan=f"cat mended && test -f {bead}.txt")
+    site.drain()
+    assert (len(site.calls()), [gate["kind"] for gate in site.gates()]) == (1, ["red-base"])
+    site.commit({"mended": ""}, push=True)
+    site.drain()
+    assert (len(site.landed()), len(site.calls())) == (4, 3)

@@ -135,3 +135,17 @@ def test_a_uv_lock_is_obeyed_and_left_as_it_is(new_user):
     subprocess.run([find_uv_bin(), "lock", "--quiet"], cwd=site.repo, env=site.env, check=True)
     site.commit({"pyproject.toml": project.replace("==1.16.0", "")})
     init_and_run(site, "app.py")
+
+
+def test_a_path_dependency_that_uv_installs_as_a_copy_follows_the_change(new_user):
+    project = '[project]\nname = "{}"\nversion = "1"\nrequires-python = ">=3.9"\n'
+    files = {
+        "pyproject.toml": project.format("user") + 'dependencies = ["app"]\n[tool.uv.sources]\napp = {path = "lib"}\n',
+        "lib/pyproject.toml": project.format("app"),
+        "lib/app/__init__.py": ANSWER,
+        "tests/test_app.py": TEST,
+    }
+    site = new_user(files | {".gitignore": "__pycache__\n*.egg-info\nbuild\n"}, "lib/app/__init__.py")
+    subprocess.run([find_uv_bin(), "lock", "--quiet"], cwd=site.repo, env=site.env, check=True)
+    site.commit({})
+    init_and_run(site, "lib/app/__init__.py")

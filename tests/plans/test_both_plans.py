@@ -108,3 +108,10 @@ def test_plans_that_want_one_file_cost_no_rebuild(make_site, parallel):
     site.drain()
     assert ([site.state(bead) for bead in beads], len(site.calls())) == (["in_review"] * 3, 3)
     assert parallel is None or not any(site.round(bead)["flaky"] for bead in beads)
+
+
+def test_a_base_on_which_the_plan_only_rewrites_a_file_excuses_no_real_failure(make_site):
+    site = make_site(files={"lock": ""}, app={"validation_plan": f"echo x > lock; {SUITE}"}, station={"max_rounds": 1})
+    builders(site, {"app-good": OWN_FILE, "app-bad": "echo x > README.md"})
+    site.drain()
+    assert (site.state("app-good"), site.state("app-bad")) == ("landed", "gated")

@@ -160,3 +160,18 @@ def test_gc_frees_the_checkouts_and_one_whose_commit_git_has_pruned_is_made_anew
     assert (site.state("app-2"), debris(site)) == ("landed", [])
     assert any("checkout-app" in one["path"] for one in site.json("gc")["checkouts"])
     assert not list((site.root / "user").glob(".local/state/gridstation/*/checkout-*"))
+
+
+def test_new_attributes_apply_to_files_that_did_not_change(make_site):
+    site = make_site(files={"data": "a\n"}, station={"max_rounds": 1})
+    scripts = {"app-1": OWN_FILE, "app-2": "echo 'data text eol=crlf' > .gitattributes"}
+    one_after_another(site, scripts, plan='test "$(wc -c < data)" = 2')
+    assert (site.state("app-1"), site.state("app-2")) == ("landed", "gated")
+
+
+def test_cargos_cache_stays_warm_and_its_programs_do_not(make_site):
+    site = make_site(files={".gitignore": "target\n"})
+    build = "mkdir -p target/debug/deps; touch target/CACHEDIR.TAG target/debug/tool target/debug/deps/lib.rlib"
+    one_after_another(site, {"app-1": OWN_FILE}, plan=build)
+    one_after_another(site, {"app-2": OWN_FILE}, plan="test -f target/debug/deps/lib.rlib -a ! -e target/debug/tool")
+    assert site.state("app-2") == "landed"

@@ -1,7 +1,7 @@
 """With `hooks`, the repository's commit hooks judge each change."""
 
 import pytest
-from support.scenes import approved, builders, debris, hook, in_round, shipped, users_own
+from support.scenes import approved, builders, colleague, debris, hook, in_round, shipped, users_own
 from support.site import OWN_FILE, result
 
 from gridstation.assets.code.message import commit_message
@@ -105,3 +105,20 @@ def test_a_body_is_wrapped_but_for_code_and_long_words():
     lines = commit_message(Order("app-1", "Title"), "", summary, [], for_forge=False).splitlines()
     assert [line for line in lines if len(line) > 72] == [code, address]
     assert lines[0] == "Title" and lines[5].startswith("  item") and lines[-1] == "Refs: app-1"
+
+
+@pytest.mark.long
+def test_a_hook_that_lacks_a_program_only_for_some_files_is_one_gate_though_the_base_has_moved(hooked):
+    hook(hooked.repo / ".git", "pre-commit", "git diff --cached --quiet || absent-linter")
+    builders(hooked, {"app-1": OWN_FILE + colleague(hooked, "touch theirs")})
+    hooked.drain()
+    [gate] = hooked.gates()
+    assert "absent-linter" in gate["reason"] and "rework" not in gate["remedy"] and len(hooked.calls()) == 1
+
+
+@pytest.mark.long
+def test_a_formatter_may_take_a_file_back_to_the_bases_content(hooked):
+    hook(hooked.repo / ".git", "pre-commit", "echo app > README.md; git add README.md")
+    builders(hooked, {"app-1": OWN_FILE + "echo 'app  ' > README.md"})
+    hooked.drain()
+    assert shipped(hooked, "app-1") == {"app-1.txt"}

@@ -119,3 +119,21 @@ def test_a_plans_first_program_is_named_only_if_the_plan_must_fail_without_it(pl
 )
 def test_only_a_setup_that_cannot_hold_a_copy_of_the_sources_may_be_skipped(setup, only):
     assert only_installs(setup) is only
+
+
+@pytest.mark.long
+def test_beads_with_plans_of_their_own_wait_too_while_the_substations_cannot_run(make_site):
+    site = make_site(files={"t.py": "import absent_package\n"}, app={"validation_plan": "python3 t.py"})
+    for number in range(5):
+        approved(site, f"app-{number}", plan=f"python3 t.py {number}")
+    site.drain()
+    assert ([gate["kind"] for gate in site.gates()], site.calls(), site.state("app-4")) == (["plan"], [], "blocked")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("title", "ends"), [("Add a file", ("plan", 1)), ("Write absent_package", ("cap", 2))])
+def test_a_package_that_a_beads_own_plan_lacks_costs_no_rebuild_unless_the_bead_is_to_write_it(make_site, title, ends):
+    site = make_site(files={"t.py": "import absent_package\n"}, station={"max_rounds": 2})
+    approved(site, "app-1", plan="python3 t.py", title=title)
+    site.drain()
+    assert (site.gates()[0]["kind"], len(site.calls())) == ends

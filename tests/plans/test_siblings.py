@@ -33,7 +33,9 @@ def test_the_builder_setup_the_plan_and_check_see_its_base_and_not_its_checkout(
 def test_an_edit_to_it_passes_no_plan_and_is_saved_there_and_its_new_base_is_followed(make_site):
     site = make_site(app={"siblings": ["../library"]}, station={"max_rounds": 1})
     library = library_at(site, "../library")
-    builders(site, {"app-1": OWN_FILE + "echo 2 > ../library/api"}, plan="grep -qx 2 ../library/api")
+    builders(
+        site, {"app-1": OWN_FILE + "echo 2 > ../library/api; touch ../library/new"}, plan="grep -qx 2 ../library/api"
+    )
     site.drain()
     assert (site.state("app-1"), (library / "api").read_text()) == ("gated", "1\n")
     (library / "api").write_text("2\n")
@@ -42,6 +44,7 @@ def test_an_edit_to_it_passes_no_plan_and_is_saved_there_and_its_new_base_is_fol
     site.drain()
     ref = site.git("for-each-ref", "--format=%(refname)", "refs/grid", cwd=library)
     assert site.git("show", f"{ref}:api", cwd=library) == "2" and ref in site.round("app-1")["reason"]
+    assert site.git("ls-tree", "--name-only", ref, cwd=library).split() == ["api", "new"]
     assert (site.state("app-1"), saved(site)) == ("landed", [])
 
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
@@ -18,6 +19,7 @@ ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
 _PYTHON = re.compile(r"(python|pypy|pip)[\d.]*w?(-config)?")
 _SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
 _ASKING_SECONDS = 20
+_FINDING_UV = threading.Lock()
 
 
 def job_path(root: Path, checkout: Path, programs: Path, kept: Collection[str]) -> list[str]:
@@ -45,7 +47,9 @@ def own_programs(programs: Path) -> Path:
     """A folder with uv, which comes with gridstation."""
     from uv import find_uv_bin
 
-    uv = Path(find_uv_bin())
+    # It asks sysconfig, whose first use is not safe on several threads at once.
+    with _FINDING_UV:
+        uv = Path(find_uv_bin())
     return _folder_of_links(programs, [uv, uv.with_name("uvx")])
 
 

@@ -92,7 +92,7 @@ def _capacity(outlook: Outlook, substation: Substation, order: Order) -> Iterato
     else:
         if first := turns.first_in_line(outlook.going_alone, substation.name, order.terms):
             behind = turns.hold_behind(first)
-            yield Objection("turn", behind.reason, behind.remedy)
+            yield Objection("held" if behind.needs_person else "turn", behind.reason, behind.remedy)
     waiting = sum(session.substation == substation.name for session in outlook.in_review)
     if waiting >= outlook.station.limits.max_in_review:
         reason = f"{substation.name} has {counted(waiting, 'change')} waiting for a merge, which is max_in_review."

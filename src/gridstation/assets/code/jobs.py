@@ -17,10 +17,14 @@ from gridstation.runtime.programs import find_program
 Access = Literal["read", "scratch", "write"]
 """What a job may do to its working copy. A `scratch` job may write, but nothing that it writes ships."""
 
-KEEP_TO_THE_CHECKOUT = {
+TOOL_SETTINGS = {
     "PIP_REQUIRE_VIRTUALENV": "true",
     "POETRY_VIRTUALENVS_IN_PROJECT": "true",
+    # uv and nyc would write in the user's home.
     "UV_TOOL_DIR": "{cache}/gridstation/uv-tools",
+    "SPAWN_WRAP_SHIM_ROOT": "{cache}/gridstation",
+    # The certificates that git and pip trust, which may include a company's proxy.
+    "UV_SYSTEM_CERTS": "true",
     # With uv's hard links, an edit to an installed package would reach every other environment through its cache.
     "UV_LINK_MODE": "clone" if os.uname().sysname == "Darwin" else "copy",
 }
@@ -78,7 +82,7 @@ def variables(
     root, programs = project.repository.root, copy.folder.parent / PROGRAMS
     folders = [given["PATH"]] if "PATH" in given else job_path(root, copy.path, programs, project.fence.also_inherited)
     cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    found = {name: value.replace("{cache}", str(cache)) for name, value in KEEP_TO_THE_CHECKOUT.items()}
+    found = {name: value.replace("{cache}", str(cache)) for name, value in TOOL_SETTINGS.items()}
     environment = copy.path / ENVIRONMENT
     if own_environment and (environment / "pyvenv.cfg").exists():
         found["VIRTUAL_ENV"] = str(environment)

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from gridstation.assets.code.base_step import BaseStep, or_wait
 from gridstation.assets.code.bench import BUILDERS_COMMITS, Bench, pinning
 from gridstation.assets.code.circuits import REBASE
-from gridstation.assets.code.plans import hooks
-from gridstation.assets.code.plans.checked import RECHECK, has_passed
+from gridstation.assets.code.plans import gates, hooks
+from gridstation.assets.code.plans.checked import RECHECK, checked, has_passed
 from gridstation.assets.code.plans.model import Procedure, Ran
 from gridstation.assets.code.plans.step import RunsStep
 from gridstation.assets.git.change import rebase, told_conflicts
@@ -17,9 +17,9 @@ from gridstation.assets.git.names import RELAND
 from gridstation.assets.git.repository import BaseUnavailable
 from gridstation.engine.capability import Context
 from gridstation.engine.circuit import Step
-from gridstation.engine.outcomes import Advance, Escalate, Finding, Outcome, Review, Rewind, Wait
+from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Review, Rewind, Wait
 from gridstation.engine.session import Session
-from gridstation.engine.turns import Turn
+from gridstation.engine.turns import Turn, goes_alone
 from gridstation.text import listed, one_line
 
 _MAY_PUSH = "pre_push_passed"
@@ -50,6 +50,8 @@ class Deliver(RunsStep):
         change = bench.change
         if change.conflicts or not has_passed(bench.session, change, bench.plans.substations):
             return Rewind(RELAND, "The plan has not passed on this tree.")
+        if not checked(bench.session):
+            return Rewind(RELAND, "An earlier release ran its plan in the worktree.", facts={RECHECK: True})
         # A merge needs no such look, since its push names the commit that it expects.
         return None if bench.project.config.delivery == "merge" else _on_withdrawn_commits(bench, within=0)
 
@@ -130,6 +132,19 @@ def move_to_latest_base(bench: Bench) -> Advance | Rewind | Escalate:
     summary = f"The change conflicts with {label} in {listed(list(change.conflicts))}."
     evidence = f"{label} has moved, and your change was applied to it as far as git could.\n{told_conflicts(change)}"
     return Rewind(REBASE, summary, (Finding("rebase", evidence),), facts=facts)
+
+
+def leave_a_failing_base(bench: Bench) -> Outcome | None:
+    """Moves the change if its base is known to fail, and has moved since."""
+    if not (gates.trouble_of(bench) or goes_alone(bench.session) or bench.facts.get("base_runs")):
+        return None
+    if bench.repository.latest_base() == bench.change.base:
+        return None
+    if borrowed := bench.borrowed_branch():
+        return borrowed
+    remark = bench.set_strays_aside("a person")
+    moved = move_to_latest_base(bench)
+    return Again(f"{moved.summary} {remark}".strip(), facts=moved.facts) if isinstance(moved, Advance) else moved
 
 
 def _pushed_by_the_builder(bench: Bench, base: str) -> Escalate | None:

@@ -6,7 +6,7 @@ from gridstation.assets.code.bench import Bench
 from gridstation.assets.code.build import take_hand_edits
 from gridstation.assets.code.checks.hooks import awaits_hooks
 from gridstation.assets.code.circuits import REBUILD, REHOOK
-from gridstation.assets.code.landing import move_to_latest_base
+from gridstation.assets.code.landing import leave_a_failing_base
 from gridstation.assets.code.plans import gates
 from gridstation.assets.code.plans.blame import Excused, blame
 from gridstation.assets.code.plans.checked import RECHECK, Checked, checked, has_passed, passing
@@ -15,8 +15,8 @@ from gridstation.assets.code.plans.step import RunsStep
 from gridstation.assets.code.spec.model import absent_tests, spec_of
 from gridstation.assets.code.tree import Tree
 from gridstation.engine.capability import Context
-from gridstation.engine.outcomes import Advance, Again, Finding, Outcome, Rewind
-from gridstation.engine.turns import GOES_ALONE, goes_alone
+from gridstation.engine.outcomes import Advance, Finding, Outcome, Rewind
+from gridstation.engine.turns import GOES_ALONE
 from gridstation.text import listed
 
 _NO_MORE_DOUBT = {GOES_ALONE: None, gates.TROUBLE: None, RECHECK: False}
@@ -31,13 +31,13 @@ class Validation(RunsStep):
             return _once_hooked(bench, Advance("This tree has already passed.", facts=_NO_MORE_DOUBT))
         if not bench.facts.get(RECHECK) and not bench.status().is_at(bench.change.head):
             return take_hand_edits(bench)
-        return _unkept_promise(bench) or _leave_a_failing_base(bench)
+        return _unkept_promise(bench) or leave_a_failing_base(bench)
 
     def procedure(self, bench: Bench) -> Procedure[Outcome]:
         change, plans = bench.change, bench.plans
         said, passed, excused, flaky = [], [], "", False
         for plan in filter(None, plans):
-            what = "The plan" if plan == plans.first else "The substation's plan"
+            what = gates.PLAN if plan == plans.first else gates.SUBSTATIONS_PLAN
             run = Run(what, change.head, change.base, plan)
             ran = yield from with_second_try(run)
             if ran.passed:
@@ -67,19 +67,6 @@ def _once_hooked(bench: Bench, passed: Advance) -> Outcome:
     if "rewinding" in bench.context.step.params or not awaits_hooks(bench):
         return passed
     return Rewind(REHOOK, f"{passed.summary} The commit hooks have yet to see this commit.", facts=passed.facts)
-
-
-def _leave_a_failing_base(bench: Bench) -> Outcome | None:
-    """Moves the change if its base is known to fail, and has moved since."""
-    if not (gates.trouble_of(bench) or goes_alone(bench.session) or bench.facts.get("base_runs")):
-        return None
-    if bench.repository.latest_base() == bench.change.base:
-        return None
-    if borrowed := bench.borrowed_branch():
-        return borrowed
-    remark = bench.set_strays_aside("a person")
-    moved = move_to_latest_base(bench)
-    return Again(f"{moved.summary} {remark}".strip(), facts=moved.facts) if isinstance(moved, Advance) else moved
 
 
 def _unkept_promise(bench: Bench) -> Rewind | None:

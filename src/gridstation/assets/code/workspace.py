@@ -10,7 +10,7 @@ from gridstation.assets.code.plans.causes import missing_program
 from gridstation.assets.code.plans.first_program import first_program
 from gridstation.assets.code.plans.model import Procedure
 from gridstation.assets.code.plans.step import RunsSoFar, RunsStep, keeping, runs_so_far
-from gridstation.assets.code.plans.trial import WHAT, try_base
+from gridstation.assets.code.plans.trial import try_base
 from gridstation.assets.compute.placement import is_elsewhere, label_of_plans
 from gridstation.assets.filing.orders import PLAN_TERM
 from gridstation.assets.git.change import Change
@@ -67,47 +67,51 @@ class Workspace(RunsStep):
         project, base, label = bench.project, bench.repository.latest_base(), bench.repository.base_label
         if not bench.plans.first:
             return gates.no_plan_gate(bench, base)
-        plan, state = _plan_to_try(bench), gates.state_of(project, base, fetch=True)
-        hooks_untried = project.config.hooks and not project.record.has_ever_passed(hooks.RECORDED_AS)
         # Only `grid rework` leaves a note this early, and it says that the bead is meant to mend what a gate found.
         if bench.session.state.notes and gates.trouble_of(bench):
             return _provision(bench, base, {GOES_ALONE: None, gates.MENDS_FAULT: True})
-        if not hooks_untried and (not plan or project.record.has_passed(plan, state)):
-            return _provision(bench, base, {GOES_ALONE: None, RED_BASE_OUTPUT: None})
-        trying = _going_alone(bench, f"That one first tries the plan on {label}.", "It goes on by itself.")
-        if goes_alone(bench.session) is None:
+        plan, state = bench.plans.substations, gates.state_of(project, base, fetch=True)
+        if not project.config.hooks or project.record.has_ever_passed(hooks.RECORDED_AS):
+            if not plan or project.record.has_passed(plan, state):
+                return _provision(bench, base, {GOES_ALONE: None, RED_BASE_OUTPUT: None})
+            if (output := project.record.failure(plan, state)) is not None:
+                return _on_a_red_base(bench, base, output)
+        trying = GoesAlone({}, f"That one first tries the plan on {label}.", "It goes on by itself.")
+        if not _is_first(bench, trying):
             return Again(f"The plan has not yet passed on {label} at {base[:10]}.", facts={GOES_ALONE: plain(trying)})
-        if not hooks_untried and (output := project.record.failure(plan, state)) is not None:
-            return _on_a_red_base(bench, base, output)
         facts = {GOES_ALONE: plain(replace(trying, begun=True)), BASE_ON_TRIAL: base}
         so_far = RunsSoFar(bench.session.state.round)
         return Again("Trying it there before any call.", facts=facts | keeping(bench.context.step, so_far))
 
     def procedure(self, bench: Bench) -> Procedure[Outcome]:
         base = bench.facts[BASE_ON_TRIAL]
-        trial = yield from try_base(bench.project, base, _plan_to_try(bench))
+        trial = yield from try_base(bench.project, base, bench.plans.substations)
         if trial.result == "fault" and trial.cause:
-            return gates.fault_gate(bench, base, trial.what, trial.cause, trial.ran)
+            what = gates.SUBSTATIONS_PLAN if trial.what == gates.PLAN and bench.plans.own else trial.what
+            return gates.fault_gate(bench, base, what, trial.cause, trial.ran)
         if trial.result == "red":
             return _on_a_red_base(bench, base, trial.ran.output)
         return _provision(bench, base, {GOES_ALONE: None, RED_BASE_OUTPUT: None})
 
 
-def _plan_to_try(bench: Bench) -> str:
-    """A bead's own plan is meant to fail until its change is made."""
-    return "" if bench.plans.own else bench.plans.substations
-
-
-def _going_alone(bench: Bench, reason: str, remedy: str) -> GoesAlone:
-    return GoesAlone({PLAN_TERM: bench.plans.first}, reason, remedy)
+def _is_first(bench: Bench, line: GoesAlone) -> bool:
+    """The engine starts a session that has joined a line only when it is first there."""
+    joined = goes_alone(bench.session)
+    return joined is not None and joined.terms == line.terms
 
 
 def _on_a_red_base(bench: Bench, base: str, output: str) -> Outcome:
-    label = bench.repository.base_label
-    reason = f"The plan fails on {label} itself, so beads are built one at a time."
-    alone = replace(_going_alone(bench, reason, f"Mend {label}. See the failure with: grid check"), begun=True)
-    outcome = _provision(bench, base, {GOES_ALONE: plain(alone), RED_BASE_OUTPUT: output[-_KEPT_CHARACTERS:]})
-    return replace(outcome, summary=f"{outcome.summary} The plan fails there already.")
+    """Beads with one plan go one at a time. A plan that holds the substation's counts as that one."""
+    label, plans = bench.repository.base_label, bench.plans
+    line = GoesAlone(
+        {PLAN_TERM: plans.substations if plans.substations in plans.first else plans.own},
+        f"The plan fails on {label} itself, so beads are built one at a time.",
+        f"Mend {label}. See the failure with: grid check",
+    )
+    if not _is_first(bench, line):
+        return Again(f"The plan fails on {label} itself, at {base[:10]}.", facts={GOES_ALONE: plain(line)})
+    facts = {GOES_ALONE: plain(replace(line, begun=True)), RED_BASE_OUTPUT: output[-_KEPT_CHARACTERS:]}
+    return _provision(bench, base, facts)
 
 
 def _provision(bench: Bench, base: str, facts: dict[str, object]) -> Outcome:
@@ -142,8 +146,8 @@ def _after_setup(bench: Bench, ended: Exit) -> Outcome:
     ran = scripts.result_of(bench.project, script, context.runner, context.job_id, ended, worktree.path)
     worktree.discard(status, base)
     if is_last_try(context) and (cause := gates.set_up_fault(bench.project, bench.plans.first, ran)):
-        return gates.fault_gate(bench, base, WHAT, cause, ran)
-    summary = interrupted.summary if interrupted else f"{ran.told(WHAT)}."
+        return gates.fault_gate(bench, base, gates.PLAN, cause, ran)
+    summary = interrupted.summary if interrupted else f"{ran.told(gates.PLAN)}."
     return Failed(summary, "workspace", (Finding("setup", ran.output),))
 
 
@@ -155,7 +159,7 @@ def _lacks_program(bench: Bench, base: str) -> Escalate | None:
         return None
     if find_program(program, variables(project, bench.worktree, project.config.env, own_environment=True)["PATH"]):
         return None
-    return gates.fault_gate(bench, base, WHAT, missing_program(project, program))
+    return gates.fault_gate(bench, base, gates.PLAN, missing_program(project, program))
 
 
 def _no_worktree(error: GitError) -> Failed:

@@ -18,6 +18,10 @@ class CleanCheckout(WorkingCopy):
     def move_to(self, commit: str, base: str | None = None) -> None:
         """Makes every tracked file as `commit` has it. `base` says where submodules come from, if not `commit`."""
         try:
+            # New attributes can change how any file is written, and git rewrites only those that differ.
+            asked = ("diff-index", "--cached", "--name-only", commit, "--", "*.gitattributes")
+            if (self.admin / "index").exists() and self.path.is_dir() and self.git(*asked):
+                self.remove()
             self._move_to(commit, base or commit)
         except GitError:
             # No ref holds what it last had, so `git gc` may have taken that.

@@ -99,7 +99,10 @@ def take_in(worktree: Worktree, folder: Path) -> None:
 
 def _config(repository: Repository, folder: Path) -> str:
     inherited = [(key, value) for key, value in repository.settings.items() if _INHERITED_SETTINGS.fullmatch(key)]
-    own = [setting.partition("=")[::2] for setting in (*_OWN_SETTINGS, f"core.hooksPath={folder / 'hooks'}")]
+    own = [setting.partition("=")[::2] for setting in _OWN_SETTINGS]
+    # Only against a setting of the user's, since hook managers refuse to install where there is one.
+    if "core.hookspath" in repository.settings:
+        own.append(("core.hooksPath", str(folder / "hooks")))
     # Git LFS would write where the user keeps their files.
     settings = [*inherited, *repository.author.items(), *own, ("lfs.storage", "lfs")]
     lines = []

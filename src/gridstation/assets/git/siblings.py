@@ -1,12 +1,16 @@
 """Checkouts of the neighbouring repositories that path dependencies point at, placed beside a working copy."""
 
 import os
+import re
 from pathlib import Path
 
 from gridstation.assets.git.clean_checkout import CleanCheckout
 from gridstation.assets.git.repository import Repository
-from gridstation.assets.git.working_copy import WorkingCopy
+from gridstation.assets.git.working_copy import LITTER, WorkingCopy
 from gridstation.home import plain_name
+
+_BUILT = re.compile(rf"{LITTER.pattern}|\.egg-info/|(?:^|/)(?:node_modules|target|build)/")
+"""What installing it leaves, where it does not ignore that."""
 
 
 def siblings_of(copy: WorkingCopy) -> list[CleanCheckout]:
@@ -40,8 +44,8 @@ def save_siblings(copy: WorkingCopy, ref: str) -> list[str]:
         if not (sibling.admin / "index").exists() or not sibling.path.is_dir():
             continue
         status = sibling.status()
-        if status.edited:
-            files = [path for path in status.untracked if not path.endswith("/")]
+        files = [path for path in status.untracked if not (path.endswith("/") or _BUILT.search(path))]
+        if status.edited or files:
             repository.keep(ref, sibling.tree_with(status.unstaged + files), [status.head], "Changed; not shipped")
             sibling.move_to(status.head or "HEAD")
         if repository.resolve(ref):

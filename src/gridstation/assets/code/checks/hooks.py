@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from gridstation.assets.code.bench import Bench, pinning
 from gridstation.assets.code.build import HOOKS_REFUSED, described_change, take_hand_edits
 from gridstation.assets.code.circuits import REBUILD, REHOOK
+from gridstation.assets.code.landing import leave_a_failing_base
 from gridstation.assets.code.plans import gates, hooks
 from gridstation.assets.code.plans.model import Procedure
 from gridstation.assets.code.plans.step import RunsStep
@@ -25,7 +26,7 @@ class Hooks(RunsStep):
         bench.make_ready()
         if not bench.project.config.hooks:
             return Advance("`hooks` has been turned off.")
-        return None if bench.status().is_at(bench.change.head) else take_hand_edits(bench)
+        return leave_a_failing_base(bench) if bench.status().is_at(bench.change.head) else take_hand_edits(bench)
 
     def procedure(self, bench: Bench) -> Procedure[Outcome]:
         repository, change = bench.repository, bench.change
@@ -33,7 +34,10 @@ class Hooks(RunsStep):
         ran = yield hooks.hooks_run(repository, change.head, change.base, bench.worktree.branch_ref, message)
         if ran.in_setup:
             return Advance("They wait for a setup that passes.")
-        if cause := hooks.cannot_start(ran):
+        cause = hooks.cannot_start(ran)
+        if ran.cause and not cause and (yield hooks.trial_run(repository, change.base)).cause == ran.cause:
+            cause = ran.cause
+        if cause:
             if hooks.are_installed(repository):
                 return gates.fault_gate(bench, change.base, hooks.WHAT, cause, ran)
             left_out = f"They are not installed in your checkout, and could not run. {cause.problem}"

@@ -9,7 +9,7 @@ from gridstation.assets.code.bench import Bench
 from gridstation.assets.code.circuits import REBUILD
 from gridstation.assets.code.plans import gates
 from gridstation.assets.code.plans.checked import RECHECK, checked
-from gridstation.assets.code.plans.model import Procedure, Ran, Run, with_second_try
+from gridstation.assets.code.plans.model import Cause, Procedure, Ran, Run, with_second_try
 from gridstation.engine.outcomes import Escalate, Finding, Rewind
 from gridstation.text import listed, program_output
 
@@ -34,14 +34,15 @@ def blame(bench: Bench, run: Run, ran: Ran) -> Procedure[Rewind | Escalate | Exc
         return outside or (yield from _for_the_builder(bench, run, ran))
 
     on_base = yield from _on(base, plan)
-    if on_base.passed or (ran.in_setup and not on_base.in_setup):
+    fails_worse = (ran.in_setup and not on_base.in_setup) or (on_base.ending == "rewrote" and ran.ending != "rewrote")
+    if on_base.passed or fails_worse:
         return (yield from _for_the_builder(bench, run, ran))
     fault = gates.set_up_fault(project, plan, on_base)
-    if bench.plans.own and not on_base.in_setup:
-        where = f"{bench.repository.base_label} at {base[:10]}"
-        return Excused(f"It fails on {where} too.{f' {fault.problem}' if fault else ''}")
     if fault and (on_base.in_setup or not bench.facts.get(gates.MENDS_FAULT)):
         return gates.fault_gate(bench, base, run.what, fault, on_base)
+    if bench.plans.own:
+        where = f"{bench.repository.base_label} at {base[:10]}"
+        return Excused(f"It fails on {where} too.{f' {fault.problem}' if fault else ''}")
     if fault or gates.is_meant_to_mend(bench):
         return (yield from _for_the_builder(bench, run, ran))
     project.record.note(plan, gates.state_of(project, base), on_base.output)
@@ -51,7 +52,7 @@ def blame(bench: Bench, run: Run, ran: Ran) -> Procedure[Rewind | Escalate | Exc
 def _outside_its_own_plan(bench: Bench, run: Run, ran: Ran) -> Procedure[Escalate | None]:
     """A bead's own plan usually fails on the base, so that alone says nothing against the base."""
     project, base, plan = bench.project, run.base, run.script
-    if ran.cause and ran.cause.sure and (yield from _on(base, plan)).cause == ran.cause:
+    if ran.cause and _is_beyond_the_bead(bench, ran.cause) and (yield from _on(base, plan)).cause == ran.cause:
         return gates.fault_gate(bench, base, run.what, ran.cause, ran)
     if gates.is_meant_to_mend(bench):
         return None
@@ -67,6 +68,13 @@ def _outside_its_own_plan(bench: Bench, run: Run, ran: Ran) -> Procedure[Escalat
     if fault := gates.set_up_fault(project, plan, on_base) if once_passed else None:
         return gates.fault_gate(bench, base, run.what, fault, on_base)
     return gates.red_base_gate(bench, _rewind(bench, run, ran).findings, on_base)
+
+
+def _is_beyond_the_bead(bench: Bench, cause: Cause) -> bool:
+    """A module that the bead names may be the one that it is to write."""
+    order = bench.session.order
+    text = " ".join([order.title, order.description, order.design, order.acceptance_criteria, bench.plans.own])
+    return cause.sure or bool(cause.package and cause.package.casefold() not in text.casefold())
 
 
 def _on(base: str, plan: str) -> Procedure[Ran]:

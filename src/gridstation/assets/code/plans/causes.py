@@ -18,6 +18,7 @@ NOT_FOUND_EXIT = 127
 _PROGRAM = re.compile(
     r"(?m)(?:sh|\d|pyenv): ([^\s:]+): (?:command )?not found$|^make\S*: ([^\s:]+): (?:No such file|Command not found)"
     r"|\benv: \W?([\w.+-]+)\W?: No such file|\.sh: line \d+: ([^\s:]+): No such file|Failed to spawn: `([^`]+)`"
+    r"|^Executable `([^`]+)` not found"
 )
 _PACKAGE = re.compile(r"No module named '?([\w-]+)|Cannot find (?:module|package) '([^'./][^']*)'")
 _VARIABLE = re.compile(r"KeyError: '([A-Z]\w+)'|\b([A-Z][A-Z0-9_]{2,})\W{0,2} (?:is not set|not set|unbound variable)")
@@ -25,6 +26,7 @@ _MISSING = re.compile(r"(?i)no such file|\bENOENT|not found|cannot (?:find|open)
 _NO_NETWORK = re.compile(
     r"(?i)could not resolve host|name resolution|dns error|network is unreachable|\bENOTFOUND|EAI_AGAIN|no such host"
     r"|name or service not known|unknown ?host|unable to access 'http|failed to (?:fetch|download)"
+    r"|connection refused|ECONNREFUSED"
 )
 _READ_ONLY = re.compile(r"(?im)^.*(?:read-only file system|\bEROFS\b).*$")
 _NOTHING_TO_RUN = re.compile(
@@ -72,22 +74,26 @@ def _ignored_file(failure: Failure) -> Cause | None:
     """One that the user's checkout has, and that the script names or complains of."""
     if failure.checkout is None or failure.ran.ending != "failed":
         return None
-    said = "\n".join([failure.script, *filter(_MISSING.search, failure.ran.output.splitlines())])
-    needed = [
+    root, checkout = failure.project.repository.root, failure.checkout
+    complaints = "\n".join(filter(_MISSING.search, failure.ran.output.splitlines()))
+    lacking = [
         path
-        for path in ignored_in(failure.project.repository.root)
-        if not PACKAGE_FOLDERS.search(f"{path}/") and not os.path.lexists(failure.checkout / path)
-        if _names(said, path, is_folder=(failure.project.repository.root / path).is_dir())
+        for path in ignored_in(root)
+        if not (PACKAGE_FOLDERS.search(f"{path}/") or os.path.lexists(checkout / path))
     ]
+    missed = [path for path in lacking if _names(complaints, path, is_folder=(root / path).is_dir())]
+    # A script may as well name a file in order to write it.
+    needed = missed or [path for path in lacking if (root / path).is_file() and _names(failure.script, path)]
     if not needed:
         return None
     return Cause(
         f"It needs {one_line(listed(needed))}, which git ignores, so a clean checkout lacks it.",
         f'Have `setup` make it, or set copy = ["{one_line(needed[0])}"] {failure.table}.',
+        sure=bool(missed),
     )
 
 
-def _names(text: str, path: str, *, is_folder: bool) -> bool:
+def _names(text: str, path: str, *, is_folder: bool = False) -> bool:
     name = PurePosixPath(path)
     # A folder's name alone, such as build, is too common a word.
     forms = [rf"{re.escape(path)}/"] if is_folder else [rf"{re.escape(name.name)}(?![\w-]|\.\w)"]
@@ -100,7 +106,9 @@ def _program(failure: Failure) -> Cause | None:
     if not (found := _PROGRAM.findall(failure.ran.output)):
         return None
     program = one_line("".join(found[-1]), 80)
-    could_not_start = failure.ran.code == NOT_FOUND_EXIT or re.search(r"Error 127|Failed to spawn", failure.ran.output)
+    could_not_start = failure.ran.code == NOT_FOUND_EXIT or re.search(
+        r"Error 127|Failed to spawn|Executable `", failure.ran.output
+    )
     if "/" not in program:
         return missing_program(failure.project, program, failure.worker, sure=bool(could_not_start))
     if not could_not_start:
@@ -133,7 +141,7 @@ def _network(failure: Failure) -> Cause | None:
         return Cause(
             "It needs the network.", "Have `setup` fetch what it needs, or turn on `plan_network` in grid.toml."
         )
-    remedy = "Check the network. A registry's or a proxy's variables go in `inherit` under [station] in grid.toml."
+    remedy = "Check that it is up. A registry's or a proxy's variables go in `inherit` under [station] in grid.toml."
     return Cause("It could not reach a server.", remedy, sure=False, offline=True)
 
 
@@ -151,7 +159,7 @@ def _package(failure: Failure) -> Cause | None:
         return None
     name = one_line(found[1] or found[2], 80)
     remedy = f"Have `setup` install it, {failure.table}: your own environment is never used."
-    return Cause(f"It imports {name}, which is not installed.", remedy, sure=name == "pytest")
+    return Cause(f"It imports {name}, which is not installed.", remedy, sure=name == "pytest", package=name)
 
 
 def _nothing_to_run(failure: Failure) -> Cause | None:

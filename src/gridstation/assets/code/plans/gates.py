@@ -16,6 +16,7 @@ from gridstation.assets.git.siblings import sibling_bases
 from gridstation.engine.outcomes import Again, Escalate, Finding, Wait
 from gridstation.runtime.programs import find_program
 
+PLAN, SUBSTATIONS_PLAN = "The plan", "The substation's plan"
 TROUBLE = "base_trouble"
 MENDS_FAULT = "mends_fault"
 """The fact that a person had the bead built although its plan could not run."""
@@ -56,9 +57,9 @@ def fault_gate(bench: Bench, base: str, what: str, cause: Cause, ran: Ran | None
     in_setup = bool(ran and ran.in_setup)
     told = f"{ran.told(what)} on a clean checkout of {bench.repository.base_label}" if ran and in_setup else ""
     remedy = [cause.remedy, _GOES_ON, "Or try it now with: grid gate resolve {gate}"]
-    if bench.plans.own and not in_setup:
+    if bench.plans.own and what == PLAN and not in_setup:
         remedy.append("Or give it another plan: grid bead update {bead} --plan '...' && grid approve {bead}")
-    if not in_setup:
+    if what in (PLAN, SUBSTATIONS_PLAN) and not in_setup:
         remedy.append('If this bead is meant to mend it: grid rework {bead} --note "..."')
     return Escalate(
         "workspace" if in_setup else "plan",
@@ -73,7 +74,7 @@ def fault_gate(bench: Bench, base: str, what: str, cause: Cause, ran: Ran | None
 
 def no_plan_gate(bench: Bench, base: str) -> Escalate:
     remedy = f"Set `validation_plan` under [substations.{bench.project.name}] in grid.toml."
-    return fault_gate(bench, base, "The plan", Cause("The bead has none, nor has its substation.", remedy))
+    return fault_gate(bench, base, PLAN, Cause("The bead has none, nor has its substation.", remedy))
 
 
 def red_base_gate(bench: Bench, findings: tuple[Finding, ...], on_base: Ran) -> Escalate:

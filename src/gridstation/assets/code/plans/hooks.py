@@ -43,7 +43,7 @@ def trial_run(repository: Repository, base: str) -> Run:
 
 
 def cannot_start(ran: Ran) -> Cause | None:
-    """None for a refusal, which is about the change."""
+    """None for what may be a refusal, which is about the change."""
     return ran.cause if ran.cause and (ran.cause.sure or ran.cause.offline) else None
 
 

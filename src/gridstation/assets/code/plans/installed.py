@@ -65,7 +65,9 @@ def note(project: Project, checkout: CleanCheckout, commit: str) -> None:
     left = [path for path in checkout.not_tracked() if not path.endswith("__pycache__/")]
     packages = [path for path in left if PACKAGE_FOLDERS.search(path)]
     built = [path for path in left if path not in packages and not _overlaps(f"{path.rstrip('/')}/", copied)]
-    only = only_installs(project.config.setup) and not built and not checkout.submodules(commit)
+    only = only_installs(project.config.setup) and not (
+        built or _has_copies(checkout.path) or checkout.submodules(commit)
+    )
     products = packages if only else left
     installed = Installed(commit, _settings(project), products, _packages(checkout.path, products), only)
     write_whole(checkout.folder / _NOTE, msgspec.json.encode(installed))
@@ -80,6 +82,20 @@ def forget(checkout: CleanCheckout, *, keeping_packages: bool = False) -> None:
 def only_installs(setup: str) -> bool:
     commands = [command.strip() for command in re.split(r"&&|;|\n", setup) if command.strip()]
     return all(_INSTALLS.match(command) and not _COPIES_SOURCES.search(command) for command in commands)
+
+
+def _has_copies(root: Path) -> bool:
+    """Whether a path dependency was installed as a copy, which would not follow its sources."""
+    origins = [path.read_bytes() for path in root.glob(".venv/lib/*/site-packages/*.dist-info/direct_url.json")]
+    copied_by_python = any(b'"dir_info"' in one and not re.search(rb'"editable": ?true', one) for one in origins)
+    locks = [path.read_bytes() for name in ("yarn.lock", "pnpm-lock.yaml", "bun.lock") for path in root.glob(name)]
+    return copied_by_python or any(re.search(rb"[@ '\"]file:", one) for one in locks)
+
+
+def outdate_builds(checkout: CleanCheckout) -> None:
+    """uv reuses what it built from a folder for as long as the manifest there keeps its time."""
+    for path in nul_split(checkout.git("ls-files", "-z", "*pyproject.toml", "*setup.py", "*setup.cfg")):
+        os.utime(checkout.path / path, follow_symlinks=False)
 
 
 def _bears_on(setup: str, status: str, path: str) -> bool:

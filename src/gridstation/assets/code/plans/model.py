@@ -33,6 +33,8 @@ class Cause(Struct, frozen=True, omit_defaults=True):
     """Else a commit that is simply wrong could fail in the same way."""
     program: str = ""
     """The one that is missing."""
+    package: str = ""
+    """The one that is missing."""
     offline: bool = False
 
 

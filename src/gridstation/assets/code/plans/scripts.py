@@ -1,5 +1,6 @@
 """Takes one `Run` through a clean checkout: `setup` first if that is needed, then the script itself."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -56,9 +57,11 @@ def prepare(project: Project, checkout: CleanCheckout, run: Run, worktree: Path 
         for sibling in siblings:
             sibling.delete(sibling.not_tracked())
     left = set(checkout.not_tracked()) - set(kept or ())
-    checkout.delete([path for path in left if not _is_compilers_cache(checkout.path / path)])
+    checkout.delete([inner for path in left for inner in _less_cargos_cache(checkout.path, path)])
     checkout.copy_in(project.config.copy)
     if kept is None and project.config.setup:
+        for one in (checkout, *siblings):
+            installed.outdate_builds(one)
         return setup_script(project)
     if run.borrowed and worktree:
         installed.forget(checkout)
@@ -118,7 +121,7 @@ def _with_rewrites(checkout: CleanCheckout, run: Run, ran: Ran, runner: Runner, 
         message, staged = (runner.output(job_id, name, _LONGEST_FILE) or b"" for name in ("message", "staged"))
         ran = replace(ran, message=message.decode(errors="replace"))
         # As in a person's commit, what a hook does to files that are not staged stays out.
-        wanted = set(nul_split(staged.decode(errors="surrogateescape")))
+        wanted = {*nul_split(os.fsdecode(staged)), *checkout.repository.changed_paths(run.base, run.commit)}
         paths = [path for path in (*status.edited, *status.untracked) if path in wanted]
     if not paths:
         return ran
@@ -126,6 +129,10 @@ def _with_rewrites(checkout: CleanCheckout, run: Run, ran: Ran, runner: Runner, 
     return replace(ran, ending=ending, rewritten=tuple(map(printable, paths)), tree=checkout.tree_with(paths))
 
 
-def _is_compilers_cache(path: Path) -> bool:
-    """Cargo's, which takes minutes to fill, and which Cargo itself checks against the sources."""
-    return path.name == "target" and (path / "CACHEDIR.TAG").is_file()
+def _less_cargos_cache(root: Path, path: str) -> list[str]:
+    """Cargo's takes minutes to fill, and Cargo checks it against the sources. The programs that it made do go."""
+    folder = root / path
+    if folder.name != "target" or folder.is_symlink() or not (folder / "CACHEDIR.TAG").is_file():
+        return [path]
+    made = (found for pattern in ("*/*", "*/examples/*", "*/*/*.wasm") for found in folder.glob(pattern))
+    return [str(found.relative_to(root)) for found in made if found.is_file() and folder in found.resolve().parents]

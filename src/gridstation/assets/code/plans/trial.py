@@ -5,12 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from gridstation.assets.code.plans import hooks
-from gridstation.assets.code.plans.gates import set_up_fault, state_of
+from gridstation.assets.code.plans.gates import PLAN, set_up_fault, state_of
 from gridstation.assets.code.plans.model import Cause, Procedure, Ran, Run, with_second_try
 from gridstation.assets.code.plans.scripts import NOTHING
 from gridstation.assets.code.project import Project
-
-WHAT = "The plan"
 
 
 class Trial(Struct, frozen=True):
@@ -23,15 +21,15 @@ class Trial(Struct, frozen=True):
 
 def try_base(project: Project, base: str, plan: str) -> Procedure[Trial]:
     """An empty `plan` tries `setup` and the hooks alone. What is learned goes on the record."""
-    ran = yield from with_second_try(Run(WHAT if plan else "setup", base, base, plan or NOTHING))
+    ran = yield from with_second_try(Run(PLAN if plan else "setup", base, base, plan or NOTHING))
     if fault := None if ran.passed else set_up_fault(project, plan, ran):
-        return Trial("fault", WHAT, ran, fault)
+        return Trial("fault", PLAN, ran, fault)
     left_out = None
     if project.config.hooks:
         hooked = yield hooks.trial_run(project.repository, base)
-        left_out = hooks.cannot_start(hooked)
+        left_out = hooked.cause
         if left_out and hooks.are_installed(project.repository):
             return Trial("fault", hooks.WHAT, hooked, left_out)
         project.record.note(hooks.RECORDED_AS, state_of(project, base))
     project.record.note(plan, state_of(project, base), None if ran.passed else ran.output)
-    return Trial("passed" if ran.passed else "red", WHAT, ran, left_out)
+    return Trial("passed" if ran.passed else "red", PLAN, ran, left_out)
