@@ -160,7 +160,7 @@ def test_a_switch_from_branch_to_merge_delivery_waits_for_a_new_blocker(make_sit
 @pytest.mark.long
 @pytest.mark.parametrize("when", ["push", "fetch"])
 def test_a_full_disk_on_the_remote_is_waited_out_and_status_says_so(site, when):
-    full = "echo 'fatal: No space left on device' >&2; exit 1"
+    full = "cat > /dev/null; echo 'fatal: No space left on device' >&2; exit 1"
     hook(site.origin, "pre-receive" if when == "push" else "packing", full)
     if when == "fetch":
         site.git("config", "--global", "uploadpack.packObjectsHook", str(site.origin / "hooks/packing"))
