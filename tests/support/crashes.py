@@ -141,6 +141,7 @@ def asked_formatted_and_tried_twice(site, station):
     site.git("clone", "-q", ".", "../library")
     hook(site.repo / ".git", "pre-commit", "grep -q DONE new || { echo DONE > new; false; }")
     asks = 'if mkdir "$SITE/asked"; then\n' + DRAFTS + "git stash -q\n" + result({"question": "Which?"}) + "exit\nfi\n"
+    hook(site.repo / ".git", "pre-push", "grep -q DONE new")
     site.role("build", asks + "echo done > new; echo edited > ../library/README.md")
     approved(site, BEAD, plan=f'test -e "$HOME/tried" || {{ touch "$HOME/tried"; exit 1; }}; {RECORD_PASS}')
     station.drain()
@@ -185,7 +186,7 @@ SCENARIOS = {
     "hooks": Scenario(
         asked_formatted_and_tried_twice,
         {"app": {"hooks": True, "siblings": ["../library"]}},
-        only=r"^(?!.*meter).*(build|commit-hooks|retire)",
+        only=r"^(?!.*meter).*(in build|commit-hooks|deliver|_put_away)",
     ),
     "void": Scenario(paused_then_voided, {}, ends="unapproved"),
 }
