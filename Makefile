@@ -1,4 +1,7 @@
-PYTHON ?= python3
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+# The first Python that is new enough. Apple's python3 is not, and may stand before a newer one on the path.
+PYTHON ?= $(or $(shell for one in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$one $(NEW_ENOUGH) 2>/dev/null && echo $$one && break; done),python3)
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gridstation-tools
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n 4 --dist worksteal
@@ -37,7 +40,12 @@ format: .venv/.development
 	$(BIN)/ruff check --fix .
 
 .venv/.runtime: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	@$(BIN)/python $(NEW_ENOUGH) 2>/dev/null || $(PYTHON) $(NEW_ENOUGH) 2>/dev/null || { \
+		echo "gridstation needs Python 3.11 or newer, and $(PYTHON) is $$($(PYTHON) --version 2>/dev/null || echo missing)."; \
+		echo "Install one, as with: brew install python. Or name yours: make $(MAKECMDGOALS) PYTHON=/path/to/python3"; \
+		exit 1; } >&2
+	@# An environment that an older Python made keeps that Python, so it is made anew.
+	@$(BIN)/python $(NEW_ENOUGH) 2>/dev/null && test -x $(BIN)/pip || $(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
