@@ -6,6 +6,11 @@ from gridstation.assets.search.decisions import MAX_RECORD_BYTES, parse_record, 
 from gridstation.beads.model import Bead
 
 NYGARD = "# 7. No ORM in the café\n\nDate: 2024-01-05\n\n## Status\n\nAccepted\n\n## Context\n\nRejected ideas.\n"
+OTHER_WORDS_FOR_ACCEPTED = [
+    *("Approved", "adopted", "AGREED", "Decided on 2024-01-05", "Ratified", "Implemented", "In effect", "Angenommen"),
+    *("Active", "Final", "✅ Done", "Active since March", "Current (reviewed yearly)", "Accepted, not yet implemented"),
+]
+NOT_YET = ["Not approved", "To be decided", "Pending approval", "Under review", "Not yet been adopted"]
 
 
 def register_of(root, files):
@@ -35,6 +40,17 @@ def register_of(root, files):
         ("# T\n\n## Status\n\n~~Accepted~~ Deprecated\n", "deprecated"),
         ("# T\n\n## Status\n\nNot yet accepted\n", "proposed"),
         ("# T\n\n## Status\n\nOn hold\n", "on hold"),
+        *((f"# T\n\nStatus: {word}\n", "accepted") for word in OTHER_WORDS_FOR_ACCEPTED),
+        ("---\nstate: approved\n---\n# T\n", "accepted"),
+        ("= T\n\n== Status\n\nAdopted\n\n== Context\n\nRejected ideas.\n", "accepted"),
+        ("T\n===\n\n:Status: Approved\n", "accepted"),
+        *((f"# T\n\nStatus: {words}\n", "proposed") for words in NOT_YET),
+        ("# T\n\nStatus: Withdrawn, though once approved\n", "rejected"),
+        ("# T\n\n## Status\n\nApproved\n\nReplaced by ADR-9\n", "superseded"),
+        ("# T\n\nStatus: Final draft\n", "draft"),
+        ("# T\n\nStatus: Active discussion\n", "active discussion"),
+        ("# T\n\nStatus: Inactive\n", "inactive"),
+        ("# T\n\nStatus: Unapproved\n", "unapproved"),
         ("# T\n\n## Status\n\n## Context\n\nAccepted wisdom.\n", ""),
         ("# T\n\n```yaml\nstatus: accepted\n```\n", ""),
     ],
@@ -73,6 +89,28 @@ def test_a_citation_finds_a_record_by_slug_or_number(tmp_path, citation, found):
     names += ["decisions/2024-01-05-use-utc", "decisions/20240106-one-log"]
     register = register_of(tmp_path, {f"docs/{name}.md": NYGARD for name in names})
     assert [decision.id for decision in register.find(citation)] == found
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("adr/1-x.md", "ADRs/1-x.md", "decisions/1-x.md", "doc/decisions/1-x.md", "Docs/ADR/1-x.md"),
+        *("docs/architecture/decisions/1-x.md", "doc/architecture/decisions/1-x.md", "architecture/adr/1-x.md"),
+        *("docs/architecture-decision-records/1-x.md", "docs/src/dev/decision_log/1-x.mdx", ".github/adr/1-x.md"),
+        *("documentation/design-decisions/1-x.rst", "packages/shop/docs/architecture/adr/1-x.adoc"),
+        *("docs/adr/decisions/1-x.md", "notes/why/1-x.md", "site/log/1-x.md"),
+    ],
+)
+def test_a_record_in_any_usual_folder_or_in_one_that_a_tool_names_is_found_once_and_binds(tmp_path, name):
+    named = {".adr-dir": "notes/why\n", ".log4brains.yml": "project:\n  adrFolder: './site/log' # here\n"}
+    [decision] = register_of(tmp_path, {name: NYGARD, **named}).decisions
+    assert (decision.path, decision.binds, decision.answers_to("ADR-1")) == (name, True, True)
+
+
+def test_the_records_of_other_projects_are_not_ours(tmp_path):
+    theirs = ("node_modules/lib/docs/adr", "vendor/adr", "tests/fixtures/docs/adr", "docs/_build/adr", "../outside")
+    files = {f"{folder}/1-x.md": NYGARD for folder in theirs} | {".adr-dir": "../outside\n"}
+    assert register_of(tmp_path / "app", files).decisions == []
 
 
 def test_an_unreadable_record_is_named_and_the_others_are_read(tmp_path):

@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 from gridstation import __version__
 from gridstation.assets.bounded import Withheld, fit, notice
 from gridstation.assets.grid import Grid
-from gridstation.assets.search.decisions import FOLDERS
+from gridstation.assets.search.decisions import record_folders
 from gridstation.assets.seats.disc import INDEX, SEATS_FOLDER, Disc, body_of, seats_in
 from gridstation.beads.bd_output import BadAnswer
 from gridstation.beads.bd_program import Bd
@@ -128,7 +128,7 @@ class _Event(Struct, frozen=True):
 
 def _of_station(grid: Grid) -> Iterator[dict[str, Any]]:
     roots = {name: project.repository.root for name, project in grid.projects.items()}
-    folders = [f"{folder} of {name}" for name, root in roots.items() for folder in FOLDERS if (root / folder).is_dir()]
+    folders = [f"{one.relative_to(root)} of {name}" for name, root in roots.items() for one in record_folders(root)]
     yield {"substations": list(roots), "decision_folders": folders}
     # One store is enough: what bd says is its manual.
     if root := next((roots[name] for name, project in grid.projects.items() if project.config.store == "bd"), None):
