@@ -56,9 +56,15 @@ def _own_temporary() -> list[Path]:
 
 
 def _needed_from(temporary: list[Mount], job: Job, mounts: list[Mount]) -> list[Mount]:
-    """Temporary folders start empty, but a repository or a program that lives in one must stay readable."""
+    """Temporary folders start empty, but a repository or a program that lives in one must stay readable.
+
+    That includes the station's own Python and code, which a job may name in a script without having them on its PATH.
+    """
     named = [*job.command, *job.env.get("PATH", os.environ.get("PATH", "")).split(os.pathsep), str(Path.home())]
-    paths = [Path(os.path.realpath(name)) for name in named if name.startswith("/") and "\n" not in name]
+    named += [sys.executable, sys.prefix, sys.base_prefix, __file__]
+    absolute = [name for name in named if name.startswith("/") and "\n" not in name]
+    # Both ends of a link, as a virtual environment's Python is one.
+    paths = [Path(form(name)) for name in absolute for form in (os.path.normpath, os.path.realpath)]
     paths += [mount.path for mount in mounts if mount.access != "hide"]
     tops = {
         folder.path / path.relative_to(folder.path).parts[0]
