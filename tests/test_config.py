@@ -26,6 +26,8 @@ def test_every_key_but_a_root_has_a_default():
         ("[station]\nmax_sessions = true", ["station.max_sessions", "whole number"]),
         ('[station]\nsandbox = "require"', ["station.sandbox", '"required"']),
         ('[station]\non_event = "notify"', ["station.on_event", "a list"]),
+        ('[limits]\nmemory_mb = "8GB"', ["limits.memory_mb", "whole number"]),
+        ("[limits]\nprocesses = -1", ["limits.processes", "0 or more"]),
         ("[budget]\nday_usd = -1", ["budget.day_usd", "0 or more"]),
         ("[budget]\nday_usd = nan", ["budget.day_usd", "0 or more"]),
         ("[agents]\ntimeout = 30", ["agents.timeout", '"10m"']),

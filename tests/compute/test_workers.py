@@ -9,6 +9,7 @@ from unittest.mock import Mock
 
 import pytest
 from support.cluster import machine_for
+from support.jobs import forking
 from support.site import OWN_FILE, wait_for
 
 from gridstation.assets.compute import connection
@@ -175,3 +176,13 @@ def test_a_remote_that_hangs_holds_up_neither_a_stop_nor_a_release(pair, monkeyp
 
     assert (site.round(bead)["cost_usd"], (site.worktree(bead) / f"{bead}.txt").exists()) == (2, True)
     assert not (site.root / "waited-out").exists()
+
+
+@pytest.mark.long
+def test_a_worker_holds_a_job_to_its_own_limits_and_the_station_names_the_setting(pair, monkeypatch):
+    monkeypatch.setattr("gridstation.engine.transitions.ATTEMPTS_PER_STEP", 1)
+    site, _ = pair(["validation"], {"plans": True}, limits={"processes": 20})
+    site.bead(plan=forking(60))
+    drain(site)
+    [gate] = site.gates()
+    assert "more than 20 processes" in gate["reason"] and "limits.processes" in gate["reason"]

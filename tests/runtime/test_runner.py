@@ -2,15 +2,17 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
-from support.site import is_alive, until
+from support.jobs import Bench, as_on_macos
+from support.site import is_alive
 
-from gridstation.runtime.jobs import Exit, Job, Progress
-from gridstation.runtime.local import LocalRunner
+from gridstation.runtime import wrapper
+from gridstation.runtime.jobs import Progress
 from gridstation.runtime.logs import MAX_LINE_BYTES, LogReader, excerpt
 from gridstation.runtime.wrapper import SEGMENT_BYTES
 
@@ -27,44 +29,20 @@ until [ -e child ]; do sleep 0.02; done
 """
 
 
-class Bench:
-    def __init__(self, folder):
-        self.folder, self.work = folder, folder / "work"
-        self.work.mkdir()
-        self.runner = self.restarted()
-
-    def restarted(self):
-        return LocalRunner(lambda: self.folder / "attempts", lambda: None)
-
-    def submit(self, script, runner=None, **more):
-        settings = {"timeout": 60, "inherit": ("PATH",), "command": ("sh", "-c", script)} | more
-        (runner or self.runner).submit("job", Job(workdir=self.work, commit="", **settings))
-
-    def ended(self, runner=None):
-        return until(lambda: isinstance(found := (runner or self.runner).find("job"), Exit) and found)
-
-    def run(self, script, **more):
-        self.submit(script, **more)
-        return self.ended()
-
-    def written(self, name):
-        return until(lambda: (self.work / name).exists() and (self.work / name).read_text().strip())
-
-    def log(self):
-        return b"".join(LogReader(self.runner, "job").blocks(final=True))
-
-    def wrapper(self):
-        return json.loads((self.folder / "attempts/job/identity").read_text())["pid"]
+on_both_systems = pytest.mark.parametrize(
+    "bench", ["linux", pytest.param("macos", marks=pytest.mark.long)], indirect=True
+)
 
 
 @pytest.fixture
-def bench(tmp_path):
-    bench = Bench(tmp_path)
-    yield bench
-    bench.runner.stop("job")
-    until(lambda: bench.runner.find("job") is not Progress.RUNNING)
+def bench(request, tmp_path, monkeypatch):
+    if getattr(request, "param", "") == "macos":
+        as_on_macos(tmp_path, monkeypatch)
+    with Bench(tmp_path) as bench:
+        yield bench
 
 
+@on_both_systems
 def test_a_job_gets_its_inputs_and_gives_its_status_log_and_outputs(bench):
     answer = bench.runner.files("job") / "answer"
     ended = bench.run(f"cat; echo oops >&2; echo 42 > '{answer}'; exit 3", inputs={"brief": b"hi\n"}, stdin="brief")
@@ -81,6 +59,7 @@ def test_a_job_inherits_only_the_variables_it_names(bench, monkeypatch):
     assert bench.log() == b"set,,,1\n"
 
 
+@on_both_systems
 def test_a_missing_program_is_exit_127_with_its_name(bench):
     assert bench.run("", command=("no-such-program",)).code == 127
     assert b"no-such-program" in bench.log()
@@ -90,6 +69,7 @@ def test_a_job_that_reads_input_it_was_not_given_does_not_wait(bench):
     assert bench.run("read line").code == 1
 
 
+@on_both_systems
 def test_a_new_runner_adopts_a_live_job_and_never_starts_it_again(bench):
     script = "echo once >> runs; until [ -e go ]; do sleep 0.02; done"
     assert bench.runner.find("job") is Progress.ABSENT
@@ -118,6 +98,56 @@ def test_no_descendant_survives_a_job_and_a_namesake_is_untouched(bench, ending)
         namesake.kill()
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("bench", ["macos"], indirect=True)
+@pytest.mark.parametrize(
+    "script",
+    [
+        # As agents run their shell commands: in a session of their own, which ends at once.
+        "setsid sh -c 'sleep 41 & echo $! > child'",
+        "env -i sleep 41 & echo $! > child",
+        "setsid env -i sh -c 'echo $$ > child; exec sleep 41' & until [ -e go ]; do sleep 0.02; done",
+    ],
+    ids=["by its token", "by its group", "by its parent"],
+)
+def test_on_macos_a_process_that_left_the_job_is_found_and_a_namesake_is_untouched(bench, script):
+    with subprocess.Popen(["sleep", "41"]) as namesake:
+        bench.submit(script)
+        child = bench.written("child")
+        if "until" in script:
+            bench.runner.stop("job")
+        bench.ended()
+        assert (is_alive(child), namesake.poll()) == (False, None)
+        namesake.kill()
+
+
+@on_both_systems
+def test_a_process_whose_name_is_cut_in_mid_character_fails_no_job(bench, tmp_path):
+    (program := tmp_path / ("é" * 20)).symlink_to(shutil.which("sh"))
+    with subprocess.Popen([program, "-c", "read line"], stdin=subprocess.PIPE):
+        assert bench.run(f"'{program}' -c 'sleep 41; true' & echo $! > child").succeeded
+    assert not is_alive(bench.written("child"))
+
+
+def test_a_station_from_before_an_upgrade_can_still_start_the_wrapper(tmp_path):
+    command = [sys.executable, "-I", "-S", wrapper.__file__, tmp_path, "token", "60", "0", "sh", "-c", "exit 3"]
+    subprocess.run(command, check=True, cwd=tmp_path)
+    assert json.loads((tmp_path / "exit").read_text())["code"] == 3
+
+
+@pytest.mark.parametrize(
+    ("script", "ending"),
+    [
+        ("echo 'cp: No space left on device'; exit 1", "lost"),
+        ("echo 'Error: ENOSPC: no space left on device, write'; exit 1", "lost"),
+        ("echo 'cp: No space left on device'", "exited"),
+        ("echo 'cp: No space left on device'; seq 1000; exit 1", "exited"),
+    ],
+)
+def test_a_job_that_fails_with_a_full_disk_in_its_last_words_says_nothing_of_the_work(bench, script, ending):
+    assert bench.run(script).ending == ending
+
+
 def test_stopping_an_ended_job_spares_the_process_that_now_has_its_pid(bench):
     bench.run("true")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as newcomer:
@@ -126,6 +156,7 @@ def test_stopping_an_ended_job_spares_the_process_that_now_has_its_pid(bench):
     assert newcomer.returncode == 0
 
 
+@on_both_systems
 def test_a_job_whose_wrapper_dies_is_lost_and_its_processes_are_ended(bench):
     bench.submit("echo $$ > pid; exec sleep 100")
     job = bench.written("pid")
@@ -134,6 +165,7 @@ def test_a_job_whose_wrapper_dies_is_lost_and_its_processes_are_ended(bench):
     assert not is_alive(job)
 
 
+@on_both_systems
 def test_a_silent_job_stalls(bench):
     assert bench.run("sleep 100", stall=0.3).ending == "stalled"
 

@@ -16,6 +16,11 @@ from gridstation.engine.circuit import Circuit
 from gridstation.engine.station import Station
 from gridstation.errors import GridError
 from gridstation.extension.pack import Pack
+from gridstation.runtime.jobs import JobLimits
+
+
+def job_limits(config: Config) -> JobLimits:
+    return JobLimits(config.limits.memory_mb, config.limits.processes)
 
 
 class Grid(Struct, frozen=True):

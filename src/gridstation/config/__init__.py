@@ -52,12 +52,18 @@ class StationConfig(Section, frozen=True):
     packs: tuple[Word, ...] = ()
     on_event: tuple[str, ...] = ()
     inherit: tuple[Word, ...] = ()
+    keep_awake: bool = True
 
 
 class BudgetConfig(Section, frozen=True):
     bead_usd: Dollars = 10
     day_usd: Dollars = 50
     day_calls: Annotated[int, Meta(ge=0)] = 500
+
+
+class LimitsConfig(Section, frozen=True):
+    memory_mb: Annotated[int, Meta(ge=0)] | None = None
+    processes: Annotated[int, Meta(ge=0)] = 1000
 
 
 class SandboxConfig(Section, frozen=True):
@@ -163,6 +169,7 @@ class ComputeConfig(Section, frozen=True):
 class Config(Section, frozen=True):
     station: StationConfig = StationConfig()
     budget: BudgetConfig = BudgetConfig()
+    limits: LimitsConfig = LimitsConfig()
     sandbox: SandboxConfig = SandboxConfig()
     agents: AgentsConfig = field(default_factory=AgentsConfig)
     substations: dict[str, SubstationConfig] = {}

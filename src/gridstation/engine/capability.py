@@ -73,6 +73,8 @@ def cut_short(what: str, ended: Exit) -> Again | Failed | None:
             return Failed(f"{what} reached its time limit after {duration(ended.seconds)}.", "timeout")
         case "stalled":
             return Failed(f"{what} stalled: it printed nothing and changed no file for too long.", "stalled")
+        case "limit":
+            return Failed(f"{what} was stopped. {ended.reason}", "limit")
         case "lost":
             why = f". {ended.reason}" if ended.reason else ": its supervisor died, as it does in a reboot."
             return Failed(f"{what} was lost{why}")

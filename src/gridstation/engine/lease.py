@@ -22,8 +22,8 @@ from gridstation.crashpoints import effect
 from gridstation.engine.capability import Capability, Context
 from gridstation.engine.outcomes import Outcome, Usage
 from gridstation.errors import GridError
-from gridstation.runtime.jobs import Exit, Job, Need, Place, Progress
-from gridstation.runtime.local import LocalRunner
+from gridstation.runtime.jobs import Exit, Job, JobLimits, Need, Place, Progress
+from gridstation.runtime.local import NO_LIMITS, LocalRunner
 
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 2
@@ -119,8 +119,14 @@ class Provider(Protocol):
 class LeasingRunner(LocalRunner):
     """Sees a job that has a `need` through a lease. Its provider leaves the log and outputs where local jobs do."""
 
-    def __init__(self, root: Callable[[], Path], wake: Callable[[], None], provider: Callable[[str], Provider]) -> None:
-        super().__init__(root, wake)
+    def __init__(
+        self,
+        root: Callable[[], Path],
+        wake: Callable[[], None],
+        provider: Callable[[str], Provider],
+        limits: JobLimits = NO_LIMITS,
+    ) -> None:
+        super().__init__(root, wake, limits)
         self._provider = provider
         self._held: dict[str, Holding | None] = {}
         """None while another runner has yet to let go of it."""
@@ -134,7 +140,8 @@ class LeasingRunner(LocalRunner):
             for name, content in job.inputs.items():
                 (self.files(job_id) / name).write_bytes(content)
             (folder / "job").touch(0o600)
-            (folder / "job").write_bytes(msgspec.json.encode(job, enc_hook=str))
+            limited = replace(job, limits=job.limits or self._limits)
+            (folder / "job").write_bytes(msgspec.json.encode(limited, enc_hook=str))
             with effect("lease ask"):
                 write_whole(folder / "lease", msgspec.json.encode(Lease(job.need.label)))
             self.find(job_id)

@@ -23,6 +23,14 @@ class Confinement(Struct, frozen=True):
     network: bool = True
 
 
+class JobLimits(Struct, frozen=True):
+    """What all of one job's processes together may use. Zero is no limit."""
+
+    memory_mb: int | None = None
+    """None is half of the machine's memory."""
+    processes: int = 0
+
+
 LOCAL = "local"
 """The label of this machine's own slots."""
 
@@ -62,22 +70,28 @@ class Job(Struct, frozen=True, kw_only=True):
     """Patterns for variables to pass on from where the job runs, so that no credential is ever part of a job."""
     timeout: float
     stall: float | None = None
+    limits: JobLimits | None = None
+    """Without them, the runner applies its own."""
     confinement: Confinement | None = None
     need: Need | None = None
     """Without one, the job starts here and at once."""
 
 
-Ending = Literal["exited", "stopped", "timeout", "stalled", "lost"]
+Ending = Literal["exited", "stopped", "timeout", "stalled", "limit", "lost"]
 
 
 class Exit(Struct, frozen=True):
-    """`lost` means that the supervisor itself died, as in a reboot. A signal shows as 128 plus its number."""
+    """How a job ended. A signal shows as 128 plus its number.
+
+    `limit` means that it used more than its `JobLimits`.
+    `lost` means that it says nothing of the work: the supervisor died, as in a reboot, or it failed on a full disk.
+    """
 
     ending: Ending
     code: int | None = None
     seconds: float = 0
     reason: str = ""
-    """Why it was lost or refused, where a lease knows. Whatever it printed, none of its work has come back."""
+    """Why it was stopped at a limit, lost or refused. Whatever it printed, it gave no result."""
 
     @property
     def succeeded(self) -> bool:

@@ -12,8 +12,11 @@ import stat
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,9 +25,12 @@ from msgspec import Struct
 
 from gridstation.crashpoints import effect
 from gridstation.runtime import sandbox
-from gridstation.runtime.jobs import Exit, Job, Place, Progress
+from gridstation.runtime.jobs import Exit, Job, JobLimits, Place, Progress
 
 TOKEN_VARIABLE = "GRID_JOB_TOKEN"
+SETTINGS_VARIABLE = "GRID_WRAPPER_SETTINGS"
+NO_LIMITS = JobLimits(0, 0)
+STOP_SECONDS = 15
 _WRAPPER = Path(__file__).with_name("wrapper.py")
 T = TypeVar("T")
 
@@ -35,8 +41,9 @@ class Identity(Struct, frozen=True):
 
 
 class LocalRunner:
-    def __init__(self, root: Callable[[], Path], wake: Callable[[], None]) -> None:
+    def __init__(self, root: Callable[[], Path], wake: Callable[[], None], limits: JobLimits = NO_LIMITS) -> None:
         self._root = root
+        self._limits = limits
         self._wake = wake
         self._awaited: set[str] = set()
 
@@ -58,11 +65,12 @@ class LocalRunner:
             env = inherited_variables(job.inherit)
             command = sandbox.confined(job, files) if job.confinement else job.command
             limits = str(job.timeout), str(job.stall or 0)
+            settings = _settings(job.limits or self._limits)
             with effect(f"spawn {job_id.rpartition('-')[2]}"):
                 wrapper = subprocess.Popen(
                     [sys.executable, "-I", "-S", _WRAPPER, folder, token, *limits, *command],
                     cwd=job.workdir,
-                    env=env | job.env | {"PWD": str(job.workdir), TOKEN_VARIABLE: token},
+                    env=env | job.env | {"PWD": str(job.workdir), TOKEN_VARIABLE: token, SETTINGS_VARIABLE: settings},
                     stdin=opened.enter_context((files / job.stdin).open("rb")) if job.stdin else subprocess.DEVNULL,
                     stdout=lock,
                     stderr=opened.enter_context((folder / "wrapper.err").open("ab")),
@@ -83,14 +91,7 @@ class LocalRunner:
         return Progress.RUNNING
 
     def stop(self, job_id: str) -> None:
-        folder = self._folder(job_id)
-        # The wrapper looks for this file once it has written its identity, so one of the two ways reaches it.
-        with effect("job stop"), suppress(OSError):
-            (folder / "stop").touch()
-        identity = _read(folder / "identity", Identity)
-        if identity and is_locked(folder / "lock"):
-            with suppress(ProcessLookupError):
-                os.kill(identity.pid, signal.SIGTERM)
+        _ask_to_stop(self._folder(job_id))
 
     def place(self, job_id: str) -> Place | None:
         return None
@@ -153,6 +154,39 @@ class LocalRunner:
                 return
             except OSError:
                 threading.Event().wait(1)
+
+
+def stop_jobs_in(folders: Iterable[Path]) -> None:
+    """Stops the jobs whose folders lie in these, whoever started them, and waits until they have ended."""
+    locks = [lock for folder in folders for lock in folder.glob("*/lock") if is_locked(lock)]
+    for lock in locks:
+        _ask_to_stop(lock.parent)
+    deadline = time.monotonic() + STOP_SECONDS
+    while any(map(is_locked, locks)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
+def _ask_to_stop(folder: Path) -> None:
+    # The wrapper looks for this file once it has written its identity, so one of the two ways reaches it.
+    with effect("job stop"), suppress(OSError):
+        (folder / "stop").touch()
+    identity = _read(folder / "identity", Identity)
+    if identity and is_locked(folder / "lock"):
+        with suppress(ProcessLookupError):
+            os.kill(identity.pid, signal.SIGTERM)
+
+
+def _settings(limits: JobLimits) -> str:
+    half = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2_000_000
+    return f"{half if limits.memory_mb is None else limits.memory_mb} {limits.processes} {_psutil_folder()}"
+
+
+@cache
+def _psutil_folder() -> Path:
+    """Finds where psutil is imported from, for the wrapper, which starts without site-packages."""
+    spec = find_spec("psutil")
+    assert spec and spec.origin
+    return Path(spec.origin).parents[1]
 
 
 def inherited_variables(patterns: tuple[str, ...]) -> dict[str, str]:

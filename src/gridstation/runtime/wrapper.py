@@ -1,13 +1,16 @@
 """Supervises one job, with or without a station.
 
-    python -I -S wrapper.py FOLDER TOKEN TIMEOUT STALL COMMAND...
+    GRID_WRAPPER_SETTINGS="MEGABYTES PROCESSES PSUTIL_FOLDER" \\
+        python -I -S wrapper.py FOLDER TOKEN TIMEOUT STALL COMMAND...
 
 It inherits the attempt's lock, so the lock is held exactly while the job lives. It writes `identity` before it
 launches anything, and `exit` once no descendant is left. It keeps the first and the last of the output.
 
-One of these runs beside every job, so it imports next to nothing.
+One of these runs beside every job, so it imports next to nothing. A station that was started before an upgrade runs
+the new file, so the arguments never change and the variable may be missing.
 """
 
+import errno
 import os
 import select
 import sys
@@ -16,13 +19,26 @@ import time
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
+    from collections.abc import Callable, Iterator
+
+    import psutil
 else:
     import _signal as signal  # The same calls without enum, whose import takes as long as Python's start.
 
 SEGMENT_BYTES = 4_000_000
 GRACE_SECONDS = 3
-LONGEST_NAP = 5
+MEASURE_SECONDS = 0.25
+LONGEST_MEASURE_SECONDS = 2
+MEASURE_SHARE = 0.02
+"""Of one core. A job that takes longer to measure is measured less often."""
+NICENESS, CROWD_NICENESS, CROWD = 5, 19, 100
+"""A job yields the processor to its supervisor and the station, and one with a crowd of processes far more so."""
+TAIL_BYTES = 2000
+EXIT_BYTES = 1000
+FULL_DISK_BYTES = 1_000_000
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 PR_SET_CHILD_SUBREAPER = 36
+OOM_SCORE = "/proc/self/oom_score_adj"
 
 
 class Log:
@@ -33,15 +49,29 @@ class Log:
         self.written = 0
         self.starts: list[int] = []
         self.file = -1
+        self.unwritten = bytearray()
+        self.tail = b""
+        self.met_full_disk = False
 
     def write(self, data: bytes) -> None:
+        self.tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+        self.unwritten += data
         try:
+            self.flush()
+        except OSError as error:
+            # The end of an agent's output is its answer, so that much is kept until there is room.
+            self.met_full_disk |= error.errno in NO_ROOM
+            self.advance(max(len(self.unwritten) - SEGMENT_BYTES, 0))
+
+    def flush(self) -> None:
+        while self.unwritten:
             if not self.starts or self.written - self.starts[-1] >= SEGMENT_BYTES:
                 self.next_segment()
-            os.pwrite(self.file, data, self.written - self.starts[-1])
-        except OSError:
-            pass  # A full disk costs the log, not the supervision.
-        self.written += len(data)
+            self.advance(os.pwrite(self.file, self.unwritten, self.written - self.starts[-1]))
+
+    def advance(self, size: int) -> None:
+        del self.unwritten[:size]
+        self.written += size
 
     def next_segment(self) -> None:
         file = os.open(f"{self.folder}/log.{self.written}", os.O_WRONLY | os.O_CREAT, 0o600)
@@ -53,14 +83,109 @@ class Log:
             os.unlink(f"{self.folder}/log.{self.starts.pop(1)}")
 
 
+class LinuxProcesses:
+    """Finds a job's processes as this one's descendants, since Linux hands it their orphans.
+
+    psutil would double the wrapper's memory, and would read every process on the machine each time.
+    """
+
+    def pids(self) -> "Iterator[int]":
+        parents = [os.getpid()]
+        while parents:
+            tasks = f"/proc/{parents.pop()}/task"
+            try:
+                threads = os.listdir(tasks)
+            except OSError:
+                continue
+            for thread in threads:
+                children = [int(pid) for pid in read(f"{tasks}/{thread}/children").split()]
+                parents += children
+                yield from children
+
+    def exceed(self, pids: list[int], most_bytes: int) -> bool:
+        """Says whether they use more memory than that. A page that several share counts once."""
+        resident = {pid: kilobytes(f"/proc/{pid}/status", b"VmRSS:", b"VmSwap:") for pid in pids}
+        if sum(resident.values()) * 1024 <= most_bytes:
+            return False
+        # Exact, and far slower to read. A process that hides it counts in full.
+        shares = (
+            kilobytes(f"/proc/{pid}/smaps_rollup", b"Pss:", b"SwapPss:")
+            or kilobytes(f"/proc/{pid}/status", b"VmRSS:", b"VmSwap:")
+            for pid in pids
+        )
+        return sum(shares) * 1024 > most_bytes
+
+
+class PsutilProcesses:
+    """Finds a job's processes where orphans go elsewhere, as on macOS.
+
+    A process is the job's if it has the job's token in its environment, or its parent or group leader is the job's.
+    It then stays so. psutil tells a process from a later one with the same pid.
+    """
+
+    def __init__(self, token: str, group: int) -> None:
+        self.token = token
+        self.groups = {group}
+        self.seen: set[psutil.Process] = set()
+        self.members: set[psutil.Process] = set()
+
+    def pids(self) -> "Iterator[int]":
+        import psutil
+
+        table = {}
+        for pid in set(psutil.pids()) - {os.getpid()}:
+            try:
+                process = psutil.Process(pid)
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    table[process] = process.ppid(), os.getpgid(pid)
+            except (psutil.Error, OSError):
+                pass
+        self.members = (self.members & table.keys()) | set(filter(self.has_token, table.keys() - self.seen))
+        self.seen = set(table)
+        self.groups &= {group for _, group in table.values()}
+        while True:
+            parents = {os.getpid(), *(process.pid for process in self.members)}
+            self.groups |= {process.pid for process in self.members if table[process][1] == process.pid}
+            related = {one for one, (parent, group) in table.items() if parent in parents or group in self.groups}
+            if related <= self.members:
+                return (process.pid for process in self.members)
+            self.members |= related
+
+    def has_token(self, process: "psutil.Process") -> bool:
+        import psutil
+
+        try:
+            return process.environ().get("GRID_JOB_TOKEN") == self.token
+        except (psutil.Error, OSError):
+            return False
+
+    def exceed(self, pids: list[int], most_bytes: int) -> bool:
+        """Says whether the sum of their resident memory is more than that."""
+        import psutil
+
+        total = 0
+        for pid in pids:
+            try:
+                total += psutil.Process(pid).memory_info().rss
+            except psutil.Error:
+                pass
+        return total > most_bytes
+
+
 class Supervisor:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, token: str, megabytes: int, most_processes: int) -> None:
         self.folder = folder
+        self.token = token
+        self.megabytes = megabytes
+        self.most_processes = most_processes
         self.log = Log(folder)
+        self.processes: LinuxProcesses | PsutilProcesses = LinuxProcesses()
         self.child = 0
         self.code: int | None = None
+        self.reason = ""
         self.elapsed = 0.0
         self.active_at = 0.0
+        self.measure_every = MEASURE_SECONDS
         self.stop_asked = False
         self.signals, signal_writer = os.pipe()
         os.set_blocking(signal_writer, False)
@@ -71,7 +196,11 @@ class Supervisor:
         self.sources = [self.signals]
 
     def launch(self, command: list[str]) -> None:
+        adopts = adopt_orphans()
         output, writer = os.pipe()
+        # The job inherits the score, so if Linux runs out of memory between two measurements it ends a job first.
+        own_score = read(OOM_SCORE)
+        set_oom_score(b"1000")
         try:
             self.child = os.posix_spawnp(
                 command[0],
@@ -84,8 +213,18 @@ class Supervisor:
         except OSError as error:
             self.log.write(f"{command[0]}: {error.strerror}\n".encode(errors="replace"))
             self.code = 127 if isinstance(error, FileNotFoundError) else 126
+        set_oom_score(own_score)
         os.close(writer)
         self.sources.append(output)
+        if self.child:
+            self.lower_priority(NICENESS)
+            self.processes = self.processes if adopts else PsutilProcesses(self.token, self.child)
+
+    def lower_priority(self, by: int) -> None:
+        try:
+            os.setpriority(os.PRIO_PGRP, self.child, os.getpriority(os.PRIO_PROCESS, 0) + by)
+        except OSError:
+            pass
 
     def nap(self, seconds: float) -> bool:
         """Waits for output or a signal. Answers whether there was any."""
@@ -115,7 +254,7 @@ class Supervisor:
 
     def watch(self, timeout: float, stall: float) -> str:
         glance = stall / 4 or timeout
-        seen, seen_at = None, 0.0
+        seen, seen_at, measured_at = None, 0.0, time.monotonic()
         while True:
             self.reap()
             if self.code is not None:
@@ -124,34 +263,109 @@ class Supervisor:
                 return "stopped"
             if self.elapsed >= timeout:
                 return "timeout"
+            if time.monotonic() - measured_at >= self.measure_every:
+                if self.measure():
+                    return "limit"
+                measured_at = time.monotonic()
             if stall and self.elapsed - max(self.active_at, seen_at) >= glance:
                 latest, seen_at = fingerprint("."), self.elapsed
                 if latest != seen:
                     seen, self.active_at = latest, self.elapsed
                 elif self.elapsed - self.active_at >= stall:
                     return "stalled"
-            self.nap(min(LONGEST_NAP, glance / 4, timeout - self.elapsed))
+            self.nap(min(measured_at + self.measure_every - time.monotonic(), glance / 4, timeout - self.elapsed))
 
-    def end_descendants(self) -> None:
-        deadline = time.monotonic() + GRACE_SECONDS
+    def measure(self) -> bool:
+        """Says whether the job is over a limit, and if so gives the `reason`."""
+        began, pids = time.process_time(), []
+        for pid in self.processes.pids():
+            pids.append(pid)
+            if len(pids) == CROWD:
+                self.lower_priority(CROWD_NICENESS)
+            if 0 < self.most_processes < len(pids):
+                self.reason = over_limit(f"It had more than {self.most_processes:,} processes", "processes")
+                return True
+        if self.megabytes and self.processes.exceed(pids, self.megabytes * 1_000_000):
+            self.reason = over_limit(f"It used more than {self.megabytes:,} MB of memory", "memory_mb")
+            return True
+        pause = (time.process_time() - began) / MEASURE_SHARE
+        self.measure_every = min(max(pause, MEASURE_SECONDS), LONGEST_MEASURE_SECONDS)
+        return False
+
+    def freeze(self) -> None:
+        """Stops every process of the job where it is, so that none can take the place of one that is killed."""
+        if self.code is None:
+            send(-self.child, signal.SIGSTOP)  # The whole group at once, which no fork escapes.
+        frozen: set[int] = set()
+        for _ in range(100):
+            before = len(frozen)
+            for pid in self.processes.pids():
+                send(pid, signal.SIGSTOP)
+                frozen.add(pid)
+            if len(frozen) == before:
+                return
+
+    def end_descendants(self, grace: float) -> None:
+        deadline = time.monotonic() + grace
         asked: set[int] = set()
         looked_at = 0.0
-        # Only Linux hands orphans to this process; elsewhere they are found by group and parentage.
-        while self.reap() or (sys.platform != "linux" and descendants(self.child)):
+        while self.reap() or any(self.processes.pids()):
             if (now := time.monotonic()) - looked_at > 0.1:
                 looked_at = now
-                for pid in descendants(self.child) - (asked if now < deadline else set()):
+                if now >= deadline:
+                    self.freeze()
+                for pid in set(self.processes.pids()) - (asked if now < deadline else set()):
                     asked.add(pid)
-                    try:
-                        os.kill(pid, signal.SIGTERM if now < deadline else signal.SIGKILL)
-                    except OSError:
-                        pass
+                    send(pid, signal.SIGTERM if now < deadline else signal.SIGKILL)
                 if now > deadline + 2 * GRACE_SECONDS:
                     break  # Another user's process, or one stuck in the kernel.
             self.nap(0.05)
         for _ in range(64):
             if not self.nap(0):
                 break
+
+    def failed_on_full_disk(self) -> bool:
+        """Says whether the job's failure may come of a full disk, which may have room again by now."""
+        last_words = self.log.tail.decode(errors="replace").lower()
+        if self.log.met_full_disk or any(os.strerror(code).lower() in last_words for code in NO_ROOM):
+            return True
+        try:
+            disk = os.statvfs(".")
+        except OSError:
+            return False
+        return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < FULL_DISK_BYTES
+
+
+def over_limit(what: str, key: str) -> str:
+    return f"{what}. If it needs that much, raise limits.{key} in the grid.toml of the machine that ran it."
+
+
+def send(pid: int, number: int) -> None:
+    try:
+        os.kill(pid, number)
+    except OSError:
+        pass
+
+
+def read(path: str) -> bytes:
+    """Reads a file under /proc. That of a process that has ended is empty."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def kilobytes(path: str, *labels: bytes) -> int:
+    return sum(int(line.split()[1]) for line in read(path).splitlines() if line.startswith(labels))
+
+
+def set_oom_score(score: bytes) -> None:
+    try:
+        with open(OOM_SCORE, "r+b", buffering=0) as file:
+            file.write(score)
+    except OSError:
+        pass
 
 
 def fingerprint(folder: str) -> int:
@@ -167,59 +381,64 @@ def fingerprint(folder: str) -> int:
     return total
 
 
-def process_table() -> list[tuple[int, int, int]]:
-    """The id, parent and group of every process."""
+def adopt_orphans() -> bool:
+    """Has the job's orphans handed to this process. Answers whether `LinuxProcesses` can then find them all."""
     if sys.platform != "linux":
-        with os.popen("exec /bin/ps -axo pid=,ppid=,pgid=,ucomm=") as listing:
-            rows = [line.split() for line in listing]
-        return [(int(row[0]), int(row[1]), int(row[2])) for row in rows if row[3:] != ["ps"]]
-    table = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{name}/stat", "rb") as stat:
-                fields = stat.read().rpartition(b")")[2].split()
-            table.append((int(name), int(fields[1]), int(fields[2])))
-        except (OSError, IndexError):
-            pass
-    return table
+        return False
+    try:
+        import ctypes
+    except ImportError:
+        return False
+    adopts: bool = ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    return adopts and os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 
 
-def descendants(group: int) -> set[int]:
-    table, me = process_table(), os.getpid()
-    found = {me} | {pid for pid, _, in_group in table if sys.platform != "linux" and group and in_group == group}
-    while more := {pid for pid, parent, _ in table if parent in found} - found:
-        found |= more
-    return found - {me}
-
-
-def adopt_orphans() -> None:
-    if sys.platform == "linux":
-        try:
-            import ctypes
-        except ImportError:
-            return  # A Python built without it. The station's sweep by token is then the only net.
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+def write_draft(path: str, text: str) -> None:
+    """Writes over what is there without freeing it, so that room which was taken earlier serves."""
+    with open(os.open(path + ".new", os.O_WRONLY | os.O_CREAT, 0o666), "w") as file:
+        file.write(text)
 
 
 def write_atomically(path: str, text: str) -> None:
-    with open(path + ".new", "w") as file:
-        file.write(text)
+    write_draft(path, text)
     os.replace(path + ".new", path)
 
 
+def when_there_is_room(write: "Callable[[], None]") -> None:
+    while True:
+        try:
+            return write()
+        except OSError as error:
+            if error.errno not in NO_ROOM:
+                return None
+            time.sleep(MEASURE_SECONDS)
+
+
 def main(folder: str, token: str, timeout: str, stall: str, *command: str) -> None:
+    megabytes, most_processes, psutil_folder = os.environ.pop("GRID_WRAPPER_SETTINGS", "0 0 ").split(" ", 2)
+    if psutil_folder:
+        sys.path.append(psutil_folder)
+    else:
+        __import__("site").main()
     # The lock arrives as standard output. The job gets a pipe there instead, and so never holds it.
-    supervisor = Supervisor(folder)
-    adopt_orphans()
+    supervisor = Supervisor(folder, token, int(megabytes), int(most_processes))
     write_atomically(f"{folder}/identity", f'{{"pid": {os.getpid()}, "token": "{token}"}}\n')
+    write_draft(f"{folder}/exit", " " * EXIT_BYTES)
     if os.path.exists(f"{folder}/stop"):
         ending = "stopped"
     else:
         supervisor.launch(list(command))
         ending = supervisor.watch(float(timeout), float(stall))
-        supervisor.end_descendants()
+        supervisor.end_descendants(0 if ending == "limit" else GRACE_SECONDS)
+    if ending == "limit":
+        supervisor.log.write(f"\n[Stopped. {supervisor.reason}]\n".encode())
+    elif ending == "exited" and supervisor.code == 0:
+        when_there_is_room(supervisor.log.flush)
+    elif ending == "exited" and supervisor.failed_on_full_disk():
+        ending, supervisor.reason = "lost", "It failed on a full disk, which says nothing of the work."
     code = "null" if supervisor.code is None else supervisor.code
-    write_atomically(f"{folder}/exit", f'{{"ending": "{ending}", "code": {code}, "seconds": {supervisor.elapsed}}}\n')
+    told = f'{{"ending": "{ending}", "code": {code}, "seconds": {supervisor.elapsed}, "reason": "{supervisor.reason}"}}'
+    when_there_is_room(lambda: write_atomically(f"{folder}/exit", told.ljust(EXIT_BYTES)))
     os._exit(0)
 
 

@@ -22,7 +22,7 @@ from gridstation.assets.git import overlay
 from gridstation.assets.git.change import Change, seal
 from gridstation.assets.git.git import NETWORK_SECONDS
 from gridstation.assets.git.worktree import Worktree, remove_tree
-from gridstation.assets.grid import Grid
+from gridstation.assets.grid import Grid, job_limits
 from gridstation.assets.overlay.skills import place_skills
 from gridstation.engine.lease import write_whole
 from gridstation.errors import GridError
@@ -54,7 +54,7 @@ class Berth:
         self._post = Post(self._project.repository, grid.config.compute.remote, job_id, "worker")
         self._worktree = Worktree(self._project.repository, self.folder, self.folder.name)
         self._woken = threading.Event()
-        self._runner = LocalRunner(lambda: self.folder, self._woken.set)
+        self._runner = LocalRunner(lambda: self.folder, self._woken.set, job_limits(grid.config))
         self._log = LogReader(self._runner, JOB)
         self._sent_bytes = 0
 
