@@ -19,9 +19,17 @@ class DiskFull(Exception):
     """No bead is to blame, so this is no GridError that a step could take for its own failure."""
 
 
+# Git reports a full disk only in words, and in the last two cases without the system's own.
+_NO_ROOM = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "Out of diskspace", "unable to write new index file")
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, DiskFull) or any(words in str(error) for words in _NO_ROOM)
+
+
 def stop_if_disk_is_full(error: Exception) -> None:
-    """Stopping loudly leaves the step to be collected after a restart. Git reports it only in words."""
-    if isinstance(error, DiskFull) or any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+    """Ends the loop if the error comes of a full disk. Once there is room, a new loop takes the step up again."""
+    if is_disk_full(error):
         raise DiskFull(error.problem if isinstance(error, GridError) else str(error)) from error
 
 

@@ -33,6 +33,11 @@ class Home(NamedTuple):
         return self.state / "control"
 
     @property
+    def backups(self) -> Path:
+        """Beside the folders of the ledger and the stores, so that deleting either spares it. No job may see it."""
+        return self.state / "backups"
+
+    @property
     def last_config(self) -> Path:
         return self.control / f"last-{CONFIG_NAME}"
 
@@ -96,7 +101,10 @@ def find_home(named: Path | None, *, start_one: bool = False) -> Home:
 
     A repository without one is a home once `grid run` has used it, or now if `start_one` is set.
     """
-    start = (named or Path.cwd()).resolve()
+    try:
+        start = (named or Path.cwd()).resolve()
+    except FileNotFoundError:
+        raise GridError("The current folder has been deleted.", "Change to your repository.") from None
     if not start.is_dir():
         raise GridError(f"The grid home {start} is not a folder.", "Correct --home or GRID_HOME.")
     for folder in (start,) if named else (start, *start.parents):

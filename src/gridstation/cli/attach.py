@@ -10,6 +10,7 @@ import msgspec
 from gridstation.beads.events import GraphEvent
 from gridstation.cli.options import current_home, reports
 from gridstation.cli.output import Styled, bold, dim, fields, heading, report, say, table
+from gridstation.cli.streams import end_with_reader
 from gridstation.cli.watch import change_line, describe
 from gridstation.errors import GridError
 from gridstation.exploration import client
@@ -79,6 +80,7 @@ def events() -> None:
     def hear(event: Json) -> None:
         report(event["extensionData"], lambda data: change_line(event["timestamp"] / 1000, _typed(data)))
 
+    end_with_reader()
     with suppress(KeyboardInterrupt):
         asyncio.run(client.follow(_address(), lambda: say(dim("Listening. Ctrl-C ends it."), err=True), hear))
         say(dim("The station has stopped."), err=True)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gridstation.assets.filing import editing
 from gridstation.assets.grid import Grid
+from gridstation.assets.operations.subfolder import with_plan_as_typed
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import BLOCKING_EDGES, BLOCKS, INERT_EDGES, PARENT_CHILD, Edge
 from gridstation.cli.backlog import export, import_, list_, ready
@@ -17,7 +18,7 @@ from gridstation.cli.decide import rearm
 from gridstation.cli.draft import draft
 from gridstation.cli.graph import graph
 from gridstation.cli.options import actor, acts, current_grid
-from gridstation.cli.output import bold, dim, report, say
+from gridstation.cli.output import bold, dim, note, report, say
 from gridstation.errors import GridError, nearest
 
 
@@ -34,6 +35,7 @@ def create(**options: Any) -> None:
     """File a bead. Nothing starts until it is approved."""
     grid, edit = current_grid(), edit_from(options)
     substation = editing.substation_for(grid.station, options["substation"], edit)
+    edit = with_plan_as_typed(grid, substation.name, edit, note)
     made = editing.create(grid.station, substation, edit, actor(grid))
 
     def render(_: object) -> None:
@@ -64,7 +66,7 @@ def update(bead_id: str, **options: Any) -> None:
         raise GridError(f"{bead_id} is in {substation.name}, and a bead cannot move.", "File a new one there.")
     if options["parent"] is not None:
         edit = replace(edit, remove_edges=tuple(e.depends_on_id for e in before.dependencies if e.type == PARENT_CHILD))
-    _edit(grid, bead_id, edit, "Updated")
+    _edit(grid, bead_id, with_plan_as_typed(grid, substation.name, edit, note), "Updated")
 
 
 @bead.command()

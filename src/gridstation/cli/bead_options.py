@@ -54,7 +54,7 @@ def bead_options(function: Function) -> Function:
         click.option("--acceptance", help="What must be true when it is done."),
         click.option("--design", help="How it should be done."),
         click.option("--notes", help="For people. No agent is shown them."),
-        click.option("--plan", metavar="COMMAND", help="The shell command that proves it done."),
+        click.option("--plan", metavar="COMMAND", help="The shell command that proves it done, run where you type it."),
         click.option("--type", "-t", type=click.Choice(BUILT_IN_TYPES), metavar="TYPE", help="task, bug, feature, ..."),
         click.option("--priority", "-p", metavar="0-4", callback=_priority, help="0 is most urgent. Default: 2."),
         click.option("--label", "-l", multiple=True),

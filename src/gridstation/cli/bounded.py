@@ -20,7 +20,7 @@ def report_bounded(
 
     def emit(kept: Answer, withheld: Withheld) -> None:
         if given("json"):
-            click.echo(as_json(kept, withheld, f"{whole} --json").decode())
+            click.echo(as_json(kept, withheld, f"{whole} --json"))  # As bytes, for JSON is UTF-8 on any terminal.
             return
         render(kept)
         if withheld:
@@ -28,8 +28,8 @@ def report_bounded(
             say(dim(notice(withheld, whole)))
 
     def size(kept: Answer, withheld: Withheld) -> int:
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
+        with contextlib.redirect_stdout(io.TextIOWrapper(printed := io.BytesIO(), "utf-8")):
             emit(kept, withheld)
-        return len(printed.getvalue().encode())
+            return len(printed.getvalue())
 
     emit(*((answer, {}) if full else fit(answer, size, first)))

@@ -29,20 +29,25 @@ def compute() -> None:
 @compute.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True)
 @click.option("--label", default=LOCAL, callback=plain, help="A worker's label, or any. Default: this machine.")
-@click.option("--folder", default=".", metavar="PATH", help="Where it starts, from the repository's root.")
+@click.option("--folder", metavar="PATH", help="Where it starts, from the repository's root. Default: where you are.")
 @click.option("--timeout", callback=seconds, metavar="TIME", help="Default: compute.timeout.")
 @click.option("--substation", metavar="NAME", help="Whose repository, if there are several.")
 @reports
-def run(command: tuple[str, ...], label: str, folder: str, timeout: float | None, substation: str | None) -> None:
+def run(
+    command: tuple[str, ...], label: str, folder: str | None, timeout: float | None, substation: str | None
+) -> None:
     """Run an allowed program, without a shell, on a scratch checkout of HEAD and your edits to tracked files.
 
     It exits as the program does, or with 124 (timed out), 125 (stopped or lost), 126 (refused) or 127 (not found).
     """
     from gridstation.assets.compute.recipes import DispatchCommand
     from gridstation.assets.compute.running import run_command
+    from gridstation.assets.operations.subfolder import current_subfolder
 
+    grid = current_grid()
+    folder = folder or current_subfolder(grid, grid.station.substation(substation).name) or "."
     result = run_command(
-        current_grid(),
+        grid,
         substation,
         DispatchCommand(command[0], command[1:], folder),
         label,

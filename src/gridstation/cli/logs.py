@@ -7,6 +7,7 @@ import click
 from gridstation.assets.operations import rounds
 from gridstation.cli.options import current_grid, given, reports
 from gridstation.cli.output import bold, report, say
+from gridstation.cli.streams import end_with_reader
 
 
 @click.command()
@@ -19,6 +20,7 @@ def logs(name: str, follow: bool, step: str | None, raw: bool) -> None:
     """Print what the jobs of a bead's latest session printed. ID may also be a session."""
     if follow and given("json"):
         raise click.UsageError("--json prints one value, so it cannot follow.")
+    end_with_reader()
     station = current_grid().station
     pieces = rounds.logs(station, name, step=step, raw=raw, follow=follow)
     by_attempt = groupby(

@@ -17,7 +17,7 @@ from gridstation.text import local_time, one_line, printable
 T = TypeVar("T")
 
 COLOURS = {
-    **dict.fromkeys(("landed", "done", "ok", "advance"), "green"),
+    **dict.fromkeys(("landed", "done", "ok", "advance", "room"), "green"),
     **dict.fromkeys(("running", "admitted", "started", "leased"), "cyan"),
     **dict.fromkeys(("in_review", "review"), "magenta"),
     **dict.fromkeys(("paused", "warning", "rewind", "limit", "budget", "held", "void"), "yellow"),
@@ -64,6 +64,11 @@ def _echo(text: str, *, err: bool = False, nl: bool = True) -> None:
 
 def warn(text: str) -> None:
     say(Styled("Warning: ", "yellow"), text, err=True)
+
+
+def note(text: str) -> None:
+    """Says what a verb is about to do, apart from its result."""
+    say(text, err=True)
 
 
 def report(value: T, render: Callable[[T], object]) -> None:

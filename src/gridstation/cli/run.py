@@ -16,8 +16,9 @@ from gridstation.cli.bead_options import bead_options, edit_from
 from gridstation.cli.board import render_receipt, render_standing
 from gridstation.cli.decide import render_gate
 from gridstation.cli.options import actor, acts, current_grid, given
-from gridstation.cli.output import bold, event_line, json_kept_clean, report, say, warn
+from gridstation.cli.output import bold, event_line, json_kept_clean, note, report, say, warn
 from gridstation.cli.station import preflight
+from gridstation.cli.streams import outlast_output
 
 
 @click.command()
@@ -30,7 +31,8 @@ def run(circuit: str | None, **options: Any) -> None:
     grid = current_grid(start_one=True)
     preflight(grid)
     who, earlier = actor(grid), grid.station.ledger.last_event()
-    bead = file_and_approve(grid, edit_from(options), options["substation"], circuit, who)
+    outlast_output()
+    bead = file_and_approve(grid, edit_from(options), options["substation"], circuit, who, note)
     if warning := left_out(grid, grid.station.locate(bead.id)[0].name):
         warn(str(warning))
     with _progress(grid, bead.id, earlier) as show, json_kept_clean():

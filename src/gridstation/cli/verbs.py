@@ -1,7 +1,6 @@
 """The group of a station's verbs: the built-in ones, its packs', and any that its own program adds."""
 
 import os
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -10,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gridstation.cli import streams
 from gridstation.cli.options import Bound
-from gridstation.errors import DiskFull, GridError
+from gridstation.errors import DiskFull, GridError, is_disk_full
 from gridstation.packs.verbs import BUILT_IN_PACK, COMMANDS, VERBS
 from gridstation.text import printable
 
@@ -42,6 +42,7 @@ class Verbs(click.Group):
         super().add_command(cmd, name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        streams.make_safe()
         ctx.meta["grid.bound"] = self._station
         # The home decides which verbs there are, so it is needed before the verb that it follows can be parsed.
         words = [part for word in args for part in (word.split("=", 1) if word.startswith("--home=") else [word])]
@@ -84,22 +85,25 @@ class Verbs(click.Group):
                     formatter.write_dl([(f"{name:<10}", line) for name, line in lines.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
+        code = 1
         try:
             if self._station and self._station.in_code:
                 grid = self._station.grid
                 grid.station.home.keep_program(grid.assets.holes["grid"])
             return super().invoke(ctx)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            message = ""
+        except streams.ReaderGone:
+            raise click.exceptions.Exit(0) from None
         except DiskFull as error:
-            message = f"The station stopped because a disk is full: {error}\nFree some space, then go on with: grid up"
+            code = os.EX_TEMPFAIL
+            message = f"A disk is full: {str(error).rstrip('.')}.\nFree some space, then go on with: grid up"
         except UnicodeError as error:
             message = f"Some text is not valid UTF-8: {error}.\nConvert it, and try again."
-        except (GridError, OSError) as error:
+        except GridError as error:
             message = str(error)
-        click.echo(printable(message), err=True, nl=bool(message))
-        raise click.exceptions.Exit(1)
+        except OSError as error:
+            message = f"{error}\nFree some space, then run the command again." if is_disk_full(error) else str(error)
+        click.echo(printable(message), err=True)
+        raise click.exceptions.Exit(code)
 
     def _own_sections(self) -> dict[str, _Section]:
         sections: dict[str, _Section] = {

@@ -12,6 +12,7 @@ from gridstation.assets.operations.board import StoreTrouble
 from gridstation.beads import events
 from gridstation.cli.options import current_grid, home_option
 from gridstation.cli.output import COLOURS, Styled, bold, dim, event_line, indented, say
+from gridstation.cli.streams import end_with_reader
 from gridstation.engine.records import Event
 from gridstation.engine.workgraph import Change
 from gridstation.text import counted, listed, one_line
@@ -22,6 +23,7 @@ from gridstation.text import counted, listed, one_line
 @home_option
 def watch(as_json: bool) -> None:
     """Print changes to beads and sessions as they happen, until Ctrl-C. The station may be up or down."""
+    end_with_reader()
     with suppress(KeyboardInterrupt):
         for news in watching.watch(current_grid().station):
             if as_json:

@@ -8,6 +8,7 @@ import click
 from gridstation.cli.compute import plain, seconds
 from gridstation.cli.options import current_grid, home_option
 from gridstation.cli.output import dim, say, warn
+from gridstation.cli.streams import outlast_output
 
 
 @click.command()
@@ -42,4 +43,5 @@ def worker(
         warn(str(warning))
     from gridstation.assets.compute.worker import serve
 
+    outlast_output()
     serve(grid, config, offer, lambda news: say(dim(time.strftime("%H:%M:%S ")), news))

@@ -1,5 +1,6 @@
 """Files and approves a bead in one go, for `grid run`. A refusal comes before anything is written."""
 
+from collections.abc import Callable
 from shlex import quote
 
 from msgspec.structs import replace
@@ -9,7 +10,9 @@ from gridstation.assets.code.screening.description import held_at_intake
 from gridstation.assets.filing import editing
 from gridstation.assets.filing.approve import NO_WAIVER, Refused, Waiver, approve, judge, refuse_inside_a_job
 from gridstation.assets.filing.evidence import LiveEvidence
+from gridstation.assets.filing.orders import PLAN_TERM
 from gridstation.assets.grid import Grid
+from gridstation.assets.operations.subfolder import current_subfolder, with_plan_as_typed
 from gridstation.assets.seats.disc import SEATS_FOLDER
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import Bead
@@ -21,7 +24,10 @@ from gridstation.text import counted
 DEFAULT_CIRCUIT = "reviewed"
 
 
-def file_and_approve(grid: Grid, edit: Edit, substation_name: str | None, circuit: str | None, actor: str) -> Bead:
+def file_and_approve(
+    grid: Grid, edit: Edit, substation_name: str | None, circuit: str | None, actor: str, tell: Callable[[str], None]
+) -> Bead:
+    """`tell` hears where the plan will run, if the current folder leaves that in doubt."""
     refuse_inside_a_job("run")
     station = grid.station
     _refuse_an_id(station, edit.fields["title"].strip())
@@ -32,6 +38,9 @@ def file_and_approve(grid: Grid, edit: Edit, substation_name: str | None, circui
         fields=edit.fields | {"acceptance_criteria": edit.fields.get("acceptance_criteria") or edit.fields["title"]},
     )
     substation = editing.substation_for(station, substation_name, edit)
+    edit = with_plan_as_typed(grid, substation.name, edit, tell)
+    if not edit.metadata.get(PLAN_TERM) and (folder := current_subfolder(grid, substation.name)):
+        tell(f"The default plan will run at the repository's root, not in {folder}. To run one here, give --plan.")
     if circuit := circuit or edit.metadata.get(CIRCUIT_TERM) or _default_circuit(grid, substation.name):
         edit = replace(edit, metadata=edit.metadata | {CIRCUIT_TERM: circuit})
     order = substation.order_for(preview := editing.preview(edit))
