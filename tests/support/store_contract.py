@@ -180,3 +180,8 @@ class StoreContract:
             assert [one for one, _ in texts.best({'"basket"': 1}, Filter(), 10)] == ["t-a"]
             assert [one for one, _ in texts.best({'"total"': 1}, Filter(("open",)), 10)] == ["t-b"]
             assert texts.document("t-b").fields == {"title": "Trolley", "notes": "See loadTotals"}
+
+    def test_open_beads_are_counted_without_those_that_are_left_out(self, store):
+        store.import_records([record("t-a"), record("t-b"), record("t-c"), record("t-d", status="closed")])
+        found = store.open_beads({"t-a"}, 1)
+        assert (found.total, found.exact, found.ids in (["t-b"], ["t-c"])) == (2, True, True)

@@ -15,6 +15,7 @@ from gridstation.beads.bd_program import Bd
 from gridstation.beads.graph import PROVIDES, Graph, Snapshot, surroundings
 from gridstation.beads.jsonl import read_backlog
 from gridstation.beads.model import BLOCKING_EDGES, Bead, Record, timestamp, to_bead
+from gridstation.beads.store import OpenBeads, open_among
 from gridstation.errors import GridError
 from gridstation.runtime.programs import Completed
 
@@ -24,6 +25,7 @@ TOUCHED_FILES = (LAST_TOUCHED, AUDIT_FILE, "issues.jsonl")
 _HIDDEN_BEADS = ("--include-infra", "--include-gates", "--include-templates", "--include-ephemeral")
 _MOST_IDS = 200
 _MOST_LOOKUPS = 5
+_MOST_OPEN = 20
 _REMEMBER_SECONDS = 1
 # bd stamps a write, to the second, some time before others can see it.
 _SLACK_SECONDS = 3
@@ -76,6 +78,11 @@ class BdReader:
     def graph(self) -> Graph:
         self._lately("--limit=1")  # A store that is down says so now, not half way through someone's walk.
         return FetchedGraph(self)
+
+    def open_beads(self, leaving_out: Collection[str], most: int) -> OpenBeads:
+        limit = len(leaving_out) + _MOST_OPEN
+        records = self._lately("--status=open", f"--limit={limit}")
+        return open_among(map(to_bead, records), leaving_out, most)._replace(exact=len(records) < limit)
 
     def get(self, bead_id: str) -> Bead | None:
         record = self.record(bead_id)

@@ -11,11 +11,13 @@ from pathlib import Path
 
 import msgspec
 
+from gridstation.backups import Backups
 from gridstation.beads import fulltext
 from gridstation.beads.edits import Edit, check_edit, check_new, edited
 from gridstation.beads.graph import PROVIDES, Graph, Snapshot
 from gridstation.beads.importing import ImportReport, plan_import
 from gridstation.beads.model import PARENT_CHILD, Bead, Record, check_size, timestamp, to_bead
+from gridstation.beads.store import OpenBeads
 from gridstation.database import Database
 
 MIGRATIONS = (
@@ -30,6 +32,7 @@ MIGRATIONS = (
     """,
 )
 
+_VERSION = "SELECT max(version) FROM beads"
 _decode_bead = msgspec.json.Decoder(Bead).decode
 _decode_record = msgspec.json.Decoder(Record).decode
 
@@ -37,20 +40,21 @@ _decode_record = msgspec.json.Decoder(Record).decode
 class EmbeddedStore:
     poll_seconds = None
 
-    def __init__(self, path: Path, prefix: str) -> None:
+    def __init__(self, path: Path, prefix: str, backups: Path | None = None) -> None:
         self.touched = (path, path.with_name(f"{path.name}-wal"))
-        self._database = Database(path, MIGRATIONS, label="work store")
+        kept = Backups(backups / f"store-{path.stem}", _VERSION) if backups else None
+        self.database = Database(path, MIGRATIONS, label="work store", backups=kept)
         self._prefix = prefix
         self._snapshot = Snapshot({})
         self._snapshot_version = 0
         self._refreshing = threading.Lock()
 
     def version(self) -> int:
-        return self._database.value("SELECT max(version) FROM beads") or 0
+        return self.database.value(_VERSION) or 0
 
     def snapshot(self) -> Snapshot:
         with self._refreshing:
-            rows = self._database.query("SELECT version, record FROM beads WHERE version > ?", self._snapshot_version)
+            rows = self.database.query("SELECT version, record FROM beads WHERE version > ?", self._snapshot_version)
             if rows:
                 changed = {bead.id: bead for bead in (_decode_bead(record) for _, record in rows)}
                 self._snapshot = Snapshot({**self._snapshot.beads, **changed})
@@ -82,11 +86,18 @@ class EmbeddedStore:
 
     def records(self, ids: Collection[str] | None = None) -> list[Record]:
         if ids is None:
-            rows = self._database.query("SELECT record FROM beads ORDER BY rowid")
+            rows = self.database.query("SELECT record FROM beads ORDER BY rowid")
         else:
             sql = "SELECT record FROM beads WHERE id IN (SELECT value FROM json_each(?)) ORDER BY rowid"
-            rows = self._database.query(sql, msgspec.json.encode(list(ids)).decode())
+            rows = self.database.query(sql, msgspec.json.encode(list(ids)).decode())
         return [_decode_record(text) for (text,) in rows]
+
+    def open_beads(self, leaving_out: Collection[str], most: int) -> OpenBeads:
+        # The search table has each bead's status, in rows far smaller than the records.
+        others = "FROM documents WHERE status = 'open' AND id NOT IN (SELECT value FROM json_each(?))"
+        left_out = msgspec.json.encode(list(leaving_out)).decode()
+        rows = self.database.query(f"SELECT id {others} ORDER BY number LIMIT ?", left_out, most)
+        return OpenBeads(self.database.value(f"SELECT count(*) {others}", left_out), True, [one for (one,) in rows])
 
     def export(self) -> list[Record]:
         return self.records()
@@ -98,7 +109,7 @@ class EmbeddedStore:
             [(text,)] = query("SELECT record FROM beads WHERE id = ?", bead_id)
             return fulltext.document_of(_decode_record(text))
 
-        with self._database.reading() as query:
+        with self.database.reading() as query:
             yield fulltext.FullText(query, load) if query else None
 
     def create(self, edit: Edit, actor: str) -> Bead:
@@ -106,14 +117,14 @@ class EmbeddedStore:
         blank = {"title": "", "status": "open", "priority": 2, "issue_type": "task", "created_at": at}
         # Checked before the transaction too, so that a refused first bead creates no file.
         check_new(self, edit)
-        with self._database.transaction() as connection:
+        with self.database.transaction() as connection:
             bead_id = self._new_id()
             check_edit(self, bead_id, edit)
             record = edited({"id": bead_id, **blank, "created_by": actor}, edit, actor=actor, at=at)
             return self._put(connection, [record])[0]
 
     def update(self, bead_id: str, edit: Edit, actor: str, *, if_status: str | None = None) -> Bead | None:
-        with self._database.transaction() as connection:
+        with self.database.transaction() as connection:
             record = self.record(bead_id)
             if record is None or if_status not in (None, to_bead(record).status):
                 return None
@@ -122,18 +133,18 @@ class EmbeddedStore:
             return self._put(connection, [record])[0]
 
     def import_records(self, records: Sequence[Record]) -> ImportReport:
-        with self._database.transaction() as connection:
+        with self.database.transaction() as connection:
             writes, report = plan_import(records, self.records([record["id"] for record in records]))
             self._put(connection, writes)
         return report
 
     def _text(self, bead_id: str) -> str | None:
-        text: str | None = self._database.value("SELECT record FROM beads WHERE id = ?", bead_id)
+        text: str | None = self.database.value("SELECT record FROM beads WHERE id = ?", bead_id)
         return text
 
     def _look_up(self, kind: str, key: str) -> list[Bead]:
         sql = "SELECT record FROM lookups JOIN beads ON id = bead WHERE kind = ? AND key = ?"
-        return [_decode_bead(text) for (text,) in self._database.query(sql, kind, key)]
+        return [_decode_bead(text) for (text,) in self.database.query(sql, kind, key)]
 
     def _put(self, connection: sqlite3.Connection, records: Sequence[Record]) -> list[Bead]:
         version = self.version() + 1
@@ -156,7 +167,7 @@ class EmbeddedStore:
 
     def _new_id(self) -> str:
         """`prefix-hash`, as in bd. The hash starts with a digit so that it never reads as a word."""
-        count = self._database.value("SELECT count(*) FROM beads")
+        count = self.database.value("SELECT count(*) FROM beads")
         length = 3
         while 10 * 36 ** (length - 1) < 50 * count:
             length += 1

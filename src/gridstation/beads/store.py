@@ -1,15 +1,27 @@
 """What the station and the verbs ask of a work store."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from gridstation.beads.edits import Edit
 from gridstation.beads.fulltext import FullText
 from gridstation.beads.graph import Graph, Snapshot
 from gridstation.beads.importing import ImportReport
 from gridstation.beads.model import Bead, Record
+
+
+class OpenBeads(NamedTuple):
+    total: int
+    exact: bool
+    """False if there may be more."""
+    ids: list[str]
+
+
+def open_among(beads: Iterable[Bead], leaving_out: Collection[str], most: int) -> OpenBeads:
+    ids = [bead.id for bead in beads if bead.status == "open" and bead.id not in leaving_out]
+    return OpenBeads(len(ids), True, ids[:most])
 
 
 class WorkReader(Protocol):
@@ -51,6 +63,9 @@ class WorkReader(Protocol):
 
     def records(self, ids: Collection[str] | None = None) -> list[Record]:
         """Those of `ids` that it holds, or all. Comments may be left out."""
+
+    def open_beads(self, leaving_out: Collection[str], most: int) -> OpenBeads:
+        """Counts the beads whose status is open, and names up to `most`. It is quick however many there are."""
 
     def export(self) -> list[Record]:
         """Every record, whole."""

@@ -1,0 +1,33 @@
+"""What the disk under a folder can take."""
+
+import os
+from pathlib import Path
+
+LEAST_FREE_BYTES = 8_000_000
+"""A disk with less counts as full, so that the ledger and git are not cut off in the middle of a write."""
+LEAST_FREE_FILES = 100
+NETWORK_FILE_SYSTEMS = frozenset((
+    "9p", "afpfs", "afs", "ceph", "cifs", "davfs", "fuse.glusterfs", "fuse.rclone", "fuse.s3fs", "fuse.sshfs", "gpfs",
+    "lustre", "nfs", "nfs4", "smb3", "smbfs", "vboxsf", "webdav",
+))  # fmt: skip
+
+
+def shortage(folder: Path) -> str | None:
+    """Says what the folder's disk has run out of, or None if it has room. The folder need not exist yet."""
+    disk = os.statvfs(next(one for one in (folder, *folder.parents) if one.exists()))
+    # A file system that sets no bound reports a total of zero.
+    if disk.f_blocks and disk.f_bavail * disk.f_frsize < LEAST_FREE_BYTES:
+        return f"less than {LEAST_FREE_BYTES // 1_000_000} MB is free under {folder}"
+    if disk.f_files and disk.f_favail < LEAST_FREE_FILES:
+        return f"fewer than {LEAST_FREE_FILES} more files fit under {folder}"
+    return None
+
+
+def network_file_system(folder: Path) -> str | None:
+    """Names the kind of network file system that the folder is on, or None if its disk is local."""
+    import psutil
+
+    real = folder.resolve()
+    kinds = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
+    kind = next((kinds[one] for one in (real, *real.parents) if one in kinds), None)
+    return kind if kind in NETWORK_FILE_SYSTEMS else None
