@@ -17,7 +17,7 @@ from gridstation.assets.compute.providers import Providers
 from gridstation.assets.fence import Fence
 from gridstation.assets.filing.orders import order_for
 from gridstation.assets.git.repository import Repository
-from gridstation.assets.grid import Grid
+from gridstation.assets.grid import Grid, job_limits
 from gridstation.beads.embedded import EmbeddedStore
 from gridstation.beads.store import WorkStore
 from gridstation.config import Config, ConfigError
@@ -104,7 +104,7 @@ def compose(
         name: _substation(home, config, project, circuits, (resolvers or {}).get(name))
         for name, project in projects.items()
     }
-    ledger, doorbell, budget = Ledger(home.control / "ledger.db"), Doorbell(), config.budget
+    ledger, doorbell, budget = Ledger(home.control / "ledger.db", backups=home.backups), Doorbell(), config.budget
     _check_names(config, circuits)
     check_placement(config.compute, circuits.values())
     jobs_folder = partial(work_folder, home, ledger)
@@ -113,7 +113,9 @@ def compose(
         ledger=ledger,
         substations=substations,
         capabilities=LazyTable(lambda: _capabilities(grid)),
-        runner=LeasingRunner(jobs_folder, doorbell.ring, Providers(config.compute, projects, home.path, jobs_folder)),
+        runner=LeasingRunner(
+            jobs_folder, doorbell.ring, Providers(config.compute, projects, home.path, jobs_folder), job_limits(config)
+        ),
         limits=Limits(
             config.station.max_sessions, config.station.max_in_review, budget.bead_usd, budget.day_usd, budget.day_calls
         ),
@@ -163,7 +165,7 @@ def _put_away(project: Project, session: Session, folder: Path) -> str:
 def _store(home: Home, project: Project, prefix: str) -> WorkStore:
     folder, config = home.state / "stores", project.config
     if config.store == "embedded":
-        return EmbeddedStore(folder / f"{project.name}.db", prefix)
+        return EmbeddedStore(folder / f"{project.name}.db", prefix, home.backups)
     from gridstation.beads.bd import BdStore
     from gridstation.beads.bd_program import Bd
 

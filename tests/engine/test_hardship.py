@@ -12,7 +12,7 @@ from gridstation.home import home_at
 YEAR = 365 * 24 * 3600
 GIT_ON_A_FULL_DISK = """#!/bin/sh
 case " $* " in *" worktree add "* | *" commit-tree "*)
-    [ -e "{flag}" ] && echo "fatal: write error: No space left on device" >&2 && exit 128
+    [ -e "{flag}" ] && echo "fatal: {words}" >&2 && exit 128
 esac
 exec "{git}" "$@"
 """
@@ -75,24 +75,32 @@ def test_a_ledger_write_that_fails_stops_the_station_loudly_and_no_agent_runs_un
     assert (site.landed(), len(site.calls())) == ({f"{bead}.txt"}, 1)
 
 
-def test_a_full_disk_stops_the_station_loudly_blames_no_bead_and_loses_no_work(site):
+@pytest.mark.long
+def test_a_full_disk_that_only_git_sees_blames_no_bead_and_loses_no_work(site):
+    words = "unable to write new index file"
+    script = GIT_ON_A_FULL_DISK.format(flag=site.root / "full", git=shutil.which("git"), words=words)
     (site.root / "bin").mkdir()
-    (site.root / "bin/git").write_text(GIT_ON_A_FULL_DISK.format(flag=site.root / "full", git=shutil.which("git")))
+    (site.root / "bin/git").write_text(script)
     (site.root / "bin/git").chmod(0o755)
     env = {"PATH": f"{site.root / 'bin'}{os.pathsep}{site.env['PATH']}"}
     site.role("build", OWN_FILE + 'touch "$SITE/full"')
     bead = site.bead()
     site.signal("full")
 
-    # Once as the worktree is made, and once as the agent's work is committed.
-    for calls in (0, 1):
-        said = site.drain(env=env, code=1).err
-        assert "a disk is full" in said and "grid up" in said
-        assert (len(site.calls()), attempts(site, bead)["workspace"], site.gates()) == (calls, calls + 1, [])
-        (site.root / "full").unlink()
+    # Once as the worktree is made, with a station that may not wait.
+    said = site.drain("--max-wait", "0", env=env, code=75).err
+    assert "A disk is full" in said and "grid up" in said
+    assert (site.calls(), site.gates()) == ([], [])
+    (site.root / "full").unlink()
 
-    site.drain(env=env)
-    assert (site.landed(), len(site.calls())) == ({f"{bead}.txt"}, 1)
+    # And once as the agent's work is committed, with one that does.
+    site.up(env=env)
+    until(site.calls)
+    until(lambda: (site.root / "station.log").read_text().count("A disk is full"))
+    assert words in until(lambda: site.json("status")["holds"])[0]["reason"]
+    (site.root / "full").unlink()
+    site.reaches(bead, "landed")
+    assert (len(site.calls()), site.json("status")["holds"]) == (1, [])
 
 
 def test_a_clock_that_jumps_times_no_agent_out_and_stretches_no_wait(site, ledger):

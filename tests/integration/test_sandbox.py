@@ -1,9 +1,13 @@
 """Agents, setup and plans inside real bubblewrap. They try only files and sockets that the test made."""
 
 import socket
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
+from support.jobs import forking, holding
 from support.model_server import ModelServer, diligent
 from support.real_agents import give_agent
 from support.site import grade, result, until
@@ -26,6 +30,7 @@ writes gitfile .git
 git update-ref refs/heads/other HEAD 2>/dev/null && report "write branch"
 reads checkout "$GRID_HOME/README.md"
 reads ledger "$common/grid/control/ledger.db"
+reads backup "$(echo "$common"/grid/backups/ledger/*.db | cut -d" " -f1)"
 reads ssh "$HOME/.ssh/id_test"
 reads forge "$HOME/.config/gh/hosts.yml"
 reads netrc "$HOME/.netrc"
@@ -86,7 +91,7 @@ def test_the_probes_do_get_through_without_the_sandbox(fenced):
     site.configure(app={"setup": "WHO=setup\n" + "\n".join(harmless).replace("/tmp/", "$HOME/") + "\nexit 1"})
     site.bead()
     site.drain()
-    secrets = {"read ledger", "read ssh", "read forge", "read netrc", "read named-secret"}
+    secrets = {"read ledger", "read backup", "read ssh", "read forge", "read netrc", "read named-secret"}
     assert allowed(site)["setup"] >= secrets | {"write checkout", "write hook", "write home", "write branch"}
 
 
@@ -161,6 +166,17 @@ def test_a_plan_can_be_cut_off_from_the_network_while_the_agent_keeps_it(fenced,
     assert (steps["build"], steps["validation"]) == ("done", "done" if network else "gated")
 
 
+def test_a_python_in_the_temporary_folder_that_runs_the_station_is_there_for_its_jobs(fenced, monkeypatch):
+    with tempfile.TemporaryDirectory() as own, tempfile.TemporaryDirectory() as other:
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", own], check=True)
+        (Path(other) / "private").touch()
+        monkeypatch.setattr(sys, "executable", f"{own}/bin/python")
+        site = fenced(station={"max_rounds": 1})
+        bead = site.bead(plan=f"{own}/bin/python -c 'import json' && test ! -e {other}/private")
+        site.drain()
+    assert site.state(bead) == "landed"
+
+
 def test_one_job_cannot_see_anothers_worktree(fenced):
     site = fenced(station={"max_rounds": 1})
     site.role("build", "echo mine > mine.txt")
@@ -197,3 +213,13 @@ def test_claude_builds_and_reviews_inside_and_a_script_it_runs_is_confined(fence
     assert (user / ".claude/settings.json").read_text() == "{}\n" and (user / ".claude.json").read_text() == "{}"
     assert list(user.glob(".claude/projects/*/*.jsonl")), "its conversation is kept, so that it can be resumed"
     assert server.strays == []
+
+
+@pytest.mark.parametrize(("plan", "setting"), [(holding(150), "memory_mb"), (forking(80), "processes")], ids=[0, 1])
+def test_the_limits_hold_inside(fenced, monkeypatch, plan, setting):
+    monkeypatch.setattr("gridstation.engine.transitions.ATTEMPTS_PER_STEP", 1)
+    site = fenced(limits={"memory_mb": 100, "processes": 40})
+    site.bead(plan=plan)
+    site.drain()
+    [gate] = site.gates()
+    assert f"limits.{setting}" in gate["reason"]

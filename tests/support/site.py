@@ -112,7 +112,7 @@ class Site:
         self.role("lens", result({"context": [], "violations": []}))
         self.role("specify", result({"summary": "Add it.", "acceptance": ["The file exists."], "steps": ["Write it."]}))
         self.config = {
-            "station": {"circuit": "quick", "sandbox": "off"},
+            "station": {"circuit": "quick", "sandbox": "off", "keep_awake": False},
             "agents": {
                 "environment": "script",
                 "environments": {"script": {"command": ["sh", str(root / "agent.sh")]}},

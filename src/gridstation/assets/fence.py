@@ -98,6 +98,7 @@ class Fence:
             Mount("read", self._home.path),
             *(Mount("write", path) for path in self._paths(settings.writable)),
             *(Mount("hide", path) for path in (*hidden, self._home.control, work_folder.parent)),
+            Mount("hide", self._home.backups),
         ]
         return Confinement((*rules, *mounts), network)
 

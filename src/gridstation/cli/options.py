@@ -92,7 +92,11 @@ def loader() -> "Callable[[Home], Grid]":
 
 
 def current_grid(*, start_one: bool = False) -> "Grid":
-    return loader()(current_home(start_one=start_one))
+    from gridstation.cli.safekeeping import look_after
+
+    grid = loader()(current_home(start_one=start_one))
+    look_after(grid.station)
+    return grid
 
 
 def actor(grid: "Grid") -> str:

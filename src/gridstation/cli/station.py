@@ -1,22 +1,21 @@
 """grid up, down and reload"""
 
 import os
-from contextlib import suppress
 from functools import partial
 
 import click
 
 from gridstation import exploration
 from gridstation.assets.grid import Grid
-from gridstation.assets.operations import background, board, handover, serving
+from gridstation.assets.operations import background, board, handover, safekeeping, serving
 from gridstation.assets.operations.reloading import Reloader, vetted
 from gridstation.cli.options import current_grid, current_home, given, is_in_code, loader, reports
 from gridstation.cli.output import event_line, json_kept_clean, report, say, warn
 from gridstation.cli.status import render_waiting
+from gridstation.cli.streams import outlast_output
 from gridstation.compose import compose
 from gridstation.config import Config
 from gridstation.engine import control
-from gridstation.engine.records import Event
 from gridstation.text import counted, local_time, parse_duration
 from gridstation.web import DASHBOARD
 
@@ -28,17 +27,13 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float
 
 
 def preflight(grid: Grid) -> None:
-    for warning in grid.preflight():
+    for warning in filter(None, (*grid.preflight(), safekeeping.network_warning(grid.station))):
         warn(str(warning))
 
 
 def console() -> serving.Listener:
-    def tell(event: Event) -> None:
-        # A closed terminal must not stop the station half way through stopping its agents.
-        with suppress(OSError):
-            event_line(event, err=bool(given("json")))
-
-    return serving.Listener(tell, warn)
+    outlast_output()
+    return serving.Listener(lambda event: event_line(event, err=bool(given("json"))), warn)
 
 
 @click.command()

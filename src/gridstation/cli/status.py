@@ -6,6 +6,7 @@ from collections.abc import Container
 import click
 
 from gridstation.assets.operations import board
+from gridstation.assets.operations.unapproved import Unapproved
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, fields, heading, indented, report, say, state, until
 from gridstation.text import cost, counted, dollars, duration, listed, one_line
@@ -39,11 +40,14 @@ def _render(now: board.Status) -> None:
         say(Styled("grid.toml has changed since it was read.", "yellow"), " Apply it with: grid reload")
     if now.why_idle and any(now.why_idle.reason.endswith(one.reason) for one in now.waiting_on_you[:MOST_ENTRIES]):
         say("Nothing is being worked on until you act.")
+    elif now.why_idle and any(now.why_idle.reason == hold.reason for hold in now.holds):
+        say("No step starts until what holds the station is over." if now.running else "The station is not running.")
     elif now.why_idle:
         say("Nothing is being worked on. " if now.running else "", now.why_idle.reason)
         indented(now.why_idle.remedy, faint=True)
     render_waiting(now)
     _render_entries("Under way", now.active, told={hold.reason for hold in now.holds})
+    _render_unapproved(now.unapproved)
     today, limits = now.today, now.limits
     spent = cost(today.cost_usd, today.calls, today.unpriced_calls)
     say()
@@ -59,6 +63,13 @@ def _render(now: board.Status) -> None:
             "worktrees": now.work_folder,
         }
     )
+
+
+def _render_unapproved(beads: Unapproved) -> None:
+    if beads.count:
+        heading(f"{'' if beads.exact else 'At least '}{counted(beads.count, 'unapproved bead')}")
+        say("  ", ", ".join(beads.ids), " and more: grid bead board" if beads.count > len(beads.ids) else "")
+        indented("Nothing starts without: grid approve ID, or grid approve --ready", 4, faint=True)
 
 
 def _render_entries(title: str, entries: list[board.Entry], told: Container[str] = ()) -> None:

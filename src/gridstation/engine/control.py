@@ -2,12 +2,16 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 
+from gridstation.database import DatabaseError
 from gridstation.engine import intents
 from gridstation.engine.intents import Direct, Intent, Leaving
 from gridstation.engine.lock import Holder, find_holder, try_lock
+from gridstation.engine.room import first_shortage, folders_of
 from gridstation.engine.station import Station
 from gridstation.errors import GridError
+from gridstation.runtime.doorbell import ask_to_stop
 
 PATIENCE_SECONDS = 60
 _GLANCE_SECONDS = 0.01
@@ -53,21 +57,48 @@ def await_end(station: Station, session_id: str) -> bool:
 def direct(station: Station, order: Leaving) -> Holder | None:
     """Tells the running station to go down or to reload, and waits until it has. Answers who it was."""
     holder = _await_station(station)
-    if holder:
+    if holder is None:
+        return None
+    try:
         intents.leave(station.ledger, Direct(holder.pid, order))
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while find_holder(station.home, wake=True) == holder:
-            if time.monotonic() > deadline:
-                raise GridError(
-                    f"The station, pid {holder.pid}, is still finishing a step.", "Watch it with: grid status"
-                )
-            time.sleep(_GLANCE_SECONDS * 2)
+    except DatabaseError:
+        # A full disk or a damaged ledger must not keep anyone from stopping what spends.
+        if order != "down":
+            raise
+        return halt(station)
+    _await_leaving(station, holder)
     return holder
+
+
+def halt(station: Station) -> Holder | None:
+    """Stops the running station as Ctrl-C would, without using the ledger. Answers who it was."""
+    if holder := _await_station(station):
+        ask_to_stop(Path(holder.doorbell))
+        _await_leaving(station, holder)
+    return holder
+
+
+def _await_leaving(station: Station, holder: Holder) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while find_holder(station.home, wake=True) == holder:
+        if time.monotonic() > deadline:
+            raise GridError(f"The station, pid {holder.pid}, is still finishing a step.", "Watch it with: grid status")
+        time.sleep(_GLANCE_SECONDS * 2)
 
 
 def stop_jobs(station: Station) -> bool:
     """Stops what a station that is down has left running."""
+    if first_shortage(folders_of(station)):
+        ask_jobs_to_stop(station)  # They cannot be collected until there is room.
+        return False
     return _see_through(station, lambda: not running_jobs(station), leaving="down")
+
+
+def ask_jobs_to_stop(station: Station) -> None:
+    """Tells every running job to end. It waits for none, and writes nothing to the ledger."""
+    for session in station.ledger.live_sessions():
+        for path in session.state.having("running"):
+            station.runner.stop(session.job_id(path))
 
 
 def running_jobs(station: Station) -> int:

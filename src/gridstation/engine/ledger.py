@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import astuple, replace
 
+from gridstation.backups import Backups
 from gridstation.crashpoints import effect
 from gridstation.database import Database
 from gridstation.engine.capability import Demand
@@ -32,8 +33,12 @@ _SPEND = """SELECT total(cost_usd), count(*), count(*) - count(cost_usd) FROM at
 class Ledger:
     """Anyone may read it, approve and leave intents. Only the holder of the station lock changes sessions."""
 
-    def __init__(self, path: Path, *, synchronous: bool = True) -> None:
-        self.database = Database(path, MIGRATIONS, label="ledger", synchronous=synchronous)
+    def __init__(self, path: Path, *, synchronous: bool = True, backups: Path | None = None) -> None:
+        kept = Backups(backups / "ledger", "SELECT max(number) FROM events") if backups else None
+        # A new ledger approves nothing, so it can do no harm.
+        self.database = Database(
+            path, MIGRATIONS, label="ledger", synchronous=synchronous, backups=kept, may_start_anew=True
+        )
 
     @contextmanager
     def atomically(self, name: str) -> Iterator[sqlite3.Connection]:

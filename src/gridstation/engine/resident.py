@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from gridstation.engine.lock import Role, announced, running_station, try_lock
 from gridstation.engine.loop import Loop, Rest
@@ -45,14 +45,20 @@ def check_roster(station: Station) -> None:
 
 
 @contextmanager
-def opened(
-    station: Station, role: Role, scope: set[str] | None, addresses: Mapping[str, str] | None = None
-) -> Iterator[Loop]:
-    """A loop for the holder of the lock. Its workers have all returned before the lock can be given up."""
-    with ExitStack() as stack:
-        stack.enter_context(announced(station, role, time.time(), addresses or {}))
-        stack.callback(station.runner.let_go)
-        loop = Loop(station, stack.enter_context(ThreadPoolExecutor(WORKER_THREADS)), scope=scope)
+def in_charge(station: Station, role: Role, addresses: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Lets verbs find the holder of the lock, and at the end leaves its jobs to the next."""
+    with announced(station, role, time.time(), addresses or {}):
+        try:
+            yield
+        finally:
+            station.runner.let_go()
+
+
+@contextmanager
+def new_loop(station: Station, role: Role, scope: set[str] | None) -> Iterator[Loop]:
+    """Gives a loop to whoever is in charge. Its workers have all returned before another loop can begin."""
+    with ThreadPoolExecutor(WORKER_THREADS) as executor:
+        loop = Loop(station, executor, scope=scope)
         check_roster(station)
         if role != "verb":
             # Whoever starts a station has probably just mended the login or the remote, so try at once.
@@ -61,7 +67,16 @@ def opened(
         yield loop
 
 
-def serve(loop: Loop, finished: Callable[[Rest], bool]) -> Rest:
+@contextmanager
+def opened(
+    station: Station, role: Role, scope: set[str] | None, addresses: Mapping[str, str] | None = None
+) -> Iterator[Loop]:
+    """Gives the holder of the lock its one loop."""
+    with in_charge(station, role, addresses), new_loop(station, role, scope) as loop:
+        yield loop
+
+
+def serve(loop: Loop, finished: Callable[[Rest], bool], before_tick: Callable[[], None] = lambda: None) -> Rest:
     """Ticks until `finished` says so."""
     doorbell = loop.station.doorbell
 
@@ -72,6 +87,7 @@ def serve(loop: Loop, finished: Callable[[Rest], bool]) -> Rest:
     watcher = FileWatcher(changed)
     try:
         while True:
+            before_tick()
             rest = loop.tick()
             if finished(rest):
                 return rest

@@ -35,6 +35,7 @@ VERBS = {
         "logs": ("logs", "What a bead's agents and plans printed."),
         "cost": ("upkeep", "Spend by bead, day, tier and model."),
         "gc": ("upkeep", "Free the folders of sessions that have ended."),
+        "restore": ("restore", "Put back a damaged ledger or store from its backup."),
     },
     "Decide": {
         "gate": ("decide", "List and answer what is stopped for a person."),

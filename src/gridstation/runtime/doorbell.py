@@ -10,10 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 
 CHECK_SECONDS = 5.0
+_RING, _STOP = b".", b"x"
 
 
 class Doorbell:
     def __init__(self) -> None:
+        self.stop_asked = False
+        """Another process has called `ask_to_stop`."""
         self._descriptor: int | None = None
         self._path: Path | None = None
         # Reentrant, because a signal handler rings too.
@@ -38,7 +41,7 @@ class Doorbell:
     def ring(self) -> None:
         with self._guard, suppress(BlockingIOError):
             if self._descriptor is not None:
-                os.write(self._descriptor, b".")
+                os.write(self._descriptor, _RING)
 
     def wait(self, seconds: float | None) -> None:
         assert self._descriptor is not None and self._path
@@ -52,17 +55,26 @@ class Doorbell:
             # Someone cleared out its folder. Without it, no verb could find the station, even to stop it.
             self.open(self._path)
         with suppress(BlockingIOError):
-            os.read(self._descriptor, 1 << 16)
+            self.stop_asked |= _STOP in os.read(self._descriptor, 1 << 16)
 
 
 def reach(path: Path, *, ring: bool) -> bool:
     """Whether a live process listens at `path`."""
+    return _send(path, _RING if ring else b"")
+
+
+def ask_to_stop(path: Path) -> bool:
+    """Asks whoever listens at `path` to stop. It needs neither a sound ledger nor room on a disk."""
+    return _send(path, _STOP)
+
+
+def _send(path: Path, message: bytes) -> bool:
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except OSError:
         return False
     with suppress(BlockingIOError, BrokenPipeError):
-        os.write(descriptor, b"." if ring else b"")
+        os.write(descriptor, message)
     os.close(descriptor)
     return True
 

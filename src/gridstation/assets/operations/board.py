@@ -8,12 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.assets.code.pulls.model import pull_request_url
+from gridstation.assets.operations.unapproved import Unapproved, unapproved
 from gridstation.beads.graph import Snapshot
 from gridstation.beads.model import Bead
 from gridstation.beads.ready import urgency
 from gridstation.engine.lock import running_station
 from gridstation.engine.outlook import Outlook, observe
 from gridstation.engine.records import Spend
+from gridstation.engine.room import disk_hold
 from gridstation.engine.session import Hold
 from gridstation.engine.standing import START_REMEDY, Standing, Standings, State
 from gridstation.engine.station import Limits, Station
@@ -76,6 +78,8 @@ class Status(Struct, frozen=True):
     recently_landed: list[str]
     today: Spend
     limits: Limits
+    unapproved: Unapproved
+    """The open beads that `counts` leaves out."""
 
 
 def board(station: Station, *, everything: bool) -> Board:
@@ -122,6 +126,7 @@ def status_of(outlook: Outlook) -> Status:
     entries = [entry for entry in entries if entry.state not in ("landed", "closed")]
     waiting = [entry for entry in entries if entry.state in ("gated", "paused", "in_review", "unapproved")]
     ended = station.ledger.ended_sessions(outlook.now - RECENT_SECONDS)
+    disk = disk_hold(station, up=holder is not None)
     return Status(
         running=holder is not None,
         pid=holder.pid if holder else None,
@@ -132,15 +137,16 @@ def status_of(outlook: Outlook) -> Status:
         state_folder=str(station.home.state),
         work_folder=str(station.work_folder),
         config_changed=holder is not None and holder.config_digest != station.config_digest,
-        why_idle=_why_idle(outlook, entries, up=holder is not None),
+        why_idle=Why(disk.reason, disk.remedy) if disk else _why_idle(outlook, entries, up=holder is not None),
         counts=dict(Counter(entry.state for entry in entries)),
         waiting_on_you=waiting,
         active=[one for one in entries if one.id in outlook.sessions and one.state in ("running", "queued", "blocked")],
-        holds=[*filter(None, [outlook.day_hold]), *outlook.active_holds.values()],
+        holds=[*filter(None, [disk, outlook.day_hold]), *outlook.active_holds.values()],
         unreadable=unreadable_stores(outlook),
         recently_landed=[bead for _, bead, result, _ in ended if result == "landed"],
         today=outlook.today,
         limits=station.limits,
+        unapproved=unapproved(outlook),
     )
 
 

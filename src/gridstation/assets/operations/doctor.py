@@ -18,6 +18,7 @@ from gridstation.assets.compute.tickets import queue_for
 from gridstation.assets.forge.forges import forge_of
 from gridstation.assets.git.git import Git
 from gridstation.assets.grid import Grid
+from gridstation.assets.operations import safekeeping
 from gridstation.assets.operations.circuits import unread_overrides
 from gridstation.assets.overlay.writer import check_templates
 from gridstation.beads.bd import BdStore
@@ -62,6 +63,8 @@ def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], Verdict]]]:
     if grid.config.compute.temporal:
         yield "temporal", partial(_temporal, grid)
     yield "ledger", partial(_ledger, grid)
+    yield "backups", partial(safekeeping.check_backups, grid.station)
+    yield "disk", partial(safekeeping.check_disks, grid.station)
     if not grid.projects:
         yield "roster", lambda: grid.station.substation(None).name
     for name, project in grid.projects.items():

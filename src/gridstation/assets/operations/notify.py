@@ -12,7 +12,7 @@ from gridstation.engine.records import Event
 from gridstation.errors import GridError
 from gridstation.runtime.programs import ProgramError, run_program
 
-NOTIFIED_KINDS = ("gate", "review", "landed", "void", "limit", "budget")
+NOTIFIED_KINDS = ("gate", "review", "landed", "void", "limit", "budget", "room")
 COMMAND_SECONDS = 30
 _CURSOR = "notified_through"
 
@@ -25,7 +25,8 @@ class Notifier:
         self._home = grid.station.home.path
         self._ledger = grid.station.ledger
         self._warn = warn
-        self._nudges: SimpleQueue[bool] = SimpleQueue()
+        self._nudges: SimpleQueue[Event | bool] = SimpleQueue()
+        """An event to send as it is, True for news in the ledger, or False for the end."""
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self) -> "Notifier":
@@ -45,10 +46,18 @@ class Notifier:
         if self._command and event.kind in NOTIFIED_KINDS:
             self._nudges.put(True)
 
+    def send_unrecorded(self, event: Event) -> None:
+        """Sends an event that the ledger may have no room for. It comes once, and its number is 0."""
+        if self._command:
+            self._nudges.put(event)
+
     def _run(self) -> None:
         self._catch_up()
-        while self._nudges.get():
-            self._catch_up()
+        while news := self._nudges.get():
+            if isinstance(news, Event):
+                self._send(news)
+            else:
+                self._catch_up()
         self._catch_up()
 
     def _catch_up(self) -> None:

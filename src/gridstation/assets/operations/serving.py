@@ -3,21 +3,25 @@
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from gridstation.assets.grid import Grid
 from gridstation.assets.operations import handover
+from gridstation.assets.operations.full_disk import WATCH_SECONDS, DiskWatch
 from gridstation.assets.operations.live import Live
 from gridstation.assets.operations.notify import Notifier
 from gridstation.assets.operations.reloading import Reloader
 from gridstation.assets.operations.rounds import RoundReport, round_report
+from gridstation.assets.operations.safekeeping import backing_up, stop_forgotten_jobs
 from gridstation.assets.operations.server import Port, Server, Service
 from gridstation.engine import control, intents, resident
-from gridstation.engine.intents import Direct, Pause
+from gridstation.engine.intents import Direct, Leaving, Pause
 from gridstation.engine.lock import Holder, Role, find_holder, try_lock
 from gridstation.engine.loop import Loop, Rest
 from gridstation.engine.records import Event
+from gridstation.errors import is_disk_full
+from gridstation.runtime.awake import KeepAwake, inhibitor
 
 MAX_WAIT_SECONDS = 60
 _FOLLOW_SECONDS = 0.1
@@ -83,7 +87,7 @@ def up(
     server, successor = Server(services, Live(), listener.warning, port), None
     with Interrupt().armed() as interrupt, resident.sole_station(reloader.grid.station), server:
         try:
-            while _serve(reloader.grid, "station", None, listener, interrupt, finished, server).leaving == "reload":
+            while _serve(reloader.grid, "station", None, listener, interrupt, finished, max_wait, server) == "reload":
                 if reloader.restarting and not interrupt.seen:
                     successor = handover.Handover(reloader.generation + 1, server.give_up_port())
                     break
@@ -105,13 +109,11 @@ def drive(grid: Grid, bead: str, actor: str, listener: Listener, show: Callable[
         return interrupt.seen or _has_settled(report)
 
     def finished(loop: Loop, rest: Rest) -> bool:
-        nonlocal sent_away
         # What holds the bead back may be a merge that the loop is about to see.
         if not loop.leaving and is_over() and (interrupt.seen or not loop.tasks):
             loop.leaving = "leave"
             station.doorbell.ring()
             return False
-        sent_away = loop.leaving == "down"
         return bool(loop.leaving) and not rest.busy
 
     with Interrupt().armed() as interrupt:
@@ -124,7 +126,8 @@ def drive(grid: Grid, bead: str, actor: str, listener: Listener, show: Callable[
                     if held and told and told.role == "station":
                         break
                     if held:
-                        _serve(grid, "run", {bead}, listener, interrupt, finished)
+                        leaving = _serve(grid, "run", {bead}, listener, interrupt, finished, MAX_WAIT_SECONDS)
+                        sent_away = leaving == "down"
             if is_over() or sent_away:
                 break
             time.sleep(_FOLLOW_SECONDS)
@@ -154,27 +157,68 @@ def _serve(
     listener: Listener,
     interrupt: Interrupt,
     finished: Callable[[Loop, Rest], bool],
+    patience: float | None,
     server: Server | None = None,
-) -> Loop:
-    grid.station.home.keep_config()
-    ledger = grid.station.ledger
+) -> Leaving | None:
+    """Runs loops until one is `finished`, and answers how it was told to leave. `patience` is for a full disk."""
+    station, ledger = grid.station, grid.station.ledger
+    station.home.keep_config()
     heard = ledger.last_event()
-    interrupt.wake = grid.station.doorbell.ring
-    opening = resident.opened(grid.station, role, scope, server.addresses if server else None)
-    with Notifier(grid, listener.warning) as notifier, opening as loop:
-        if server:
-            server.live.follow(grid, loop.graph)
-            server.start()
+    interrupt.wake = station.doorbell.ring
 
-        def after_tick(rest: Rest) -> bool:
-            nonlocal heard
-            for event in ledger.events(after=heard):
-                heard = event.number
-                notifier.nudge(event)
-                listener.event(event)
+    def interrupted() -> bool:
+        interrupt.seen |= station.doorbell.stop_asked
+        return interrupt.seen
+
+    def tell_unrecorded(event: Event) -> None:
+        notifier.send_unrecorded(event)
+        listener.warning(f"{event.message}\n{event.details['remedy']}")
+
+    def after_tick(rest: Rest) -> bool:
+        nonlocal heard
+        if not loop.tasks:
+            disks.note_recovery()
+        for event in ledger.events(after=heard):
+            heard = event.number
+            notifier.nudge(event)
+            listener.event(event)
+            if server:
+                server.live.tell(event)
+        # Between two beads the loop is busy and has no session, which is no reason to let go.
+        if (remains := _work_remains(loop, rest)) or not rest.busy:
+            awake.hold(remains)
+        if rest.busy:
+            rest.looks_at.append(time.time() + WATCH_SECONDS)
+        interrupted()
+        return finished(loop, rest)
+
+    with ExitStack() as stack:
+        notifier = stack.enter_context(Notifier(grid, listener.warning))
+        stack.enter_context(resident.in_charge(station, role, server.addresses if server else None))
+        stack.enter_context(backing_up(station, listener.warning))
+        keep_awake = inhibitor() if grid.config.station.keep_awake else None
+        awake = stack.enter_context(closing(KeepAwake(keep_awake, listener.warning)))
+        disks = DiskWatch(grid, tell_unrecorded)
+        stop_forgotten_jobs(station)
+        while True:
+            with resident.new_loop(station, role, scope) as loop:
                 if server:
-                    server.live.tell(event)
-            return finished(loop, rest)
+                    server.live.follow(grid, loop.graph)
+                    server.start()
+                try:
+                    resident.serve(loop, after_tick, disks.require_room)
+                    return loop.leaving
+                except Exception as error:
+                    if not is_disk_full(error):
+                        raise
+                    disks.note_full(error)
+            leaving = loop.leaving or disks.await_room(interrupted, patience)
+            if leaving == "down":
+                control.ask_jobs_to_stop(station)
+            if leaving:
+                return leaving
 
-        resident.serve(loop, after_tick)
-    return loop
+
+def _work_remains(loop: Loop, rest: Rest) -> bool:
+    """Says whether anything will move without a person."""
+    return bool(rest.moves_at) or any(session.state.seated for session in loop.books.sessions.values())
