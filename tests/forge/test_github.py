@@ -1,4 +1,6 @@
+import os
 import re
+import shutil
 from collections import Counter
 
 import pytest
@@ -49,7 +51,7 @@ class TestWithTheStandIn(ForgeContract):
                 assert not any(watch.may_write(remark.author) for remark in watch.remarks(pull))
         sent = Counter(name for name, _ in hub.requests)
         assert sent == {"Poll": 60, "Comments": 5, "Reviews": 5, "Threads": 5, "permission": 1}
-        assert sum(points(body) for name, body in hub.requests if name == "Poll") == 120
+        assert sum(points(body) for name, body in hub.requests if name == "Poll") == 180
 
     def test_a_short_outage_is_not_told_and_costs_one_request_a_period(self, hub, forge):
         ids, now = [hub.add_pull(f"grid/app-{number}").id for number in range(3)], 0
@@ -98,3 +100,36 @@ def test_prose_stays_readable_and_is_never_markup(text, shown):
 )
 def test_a_remote_names_its_repository(url, address):
     assert str(from_url(url)) == address
+
+
+SSH_CONFIG = """
+Host github-work
+  HostName github.com
+Host over-https
+  HostName ssh.github.com
+Host corp
+  HostName git.example.org
+Host github.com git.example.org
+  HostName 192.0.2.1
+"""
+
+
+@pytest.mark.long
+def test_an_ssh_alias_stands_for_the_host_that_ssh_would_connect_to(tmp_path, monkeypatch):
+    ssh = shutil.which("ssh") or pytest.skip("ssh is not installed")
+    # ssh finds its settings through the user's account, whatever HOME is.
+    (tmp_path / "config").write_text(SSH_CONFIG)
+    (tmp_path / "ssh").write_text(f'#!/bin/sh\nexec {ssh} -F "{tmp_path}/config" "$@"\n')
+    (tmp_path / "ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    addresses = {
+        "git@github-work:acme/demo.git": "acme/demo",
+        "ssh://git@over-https:443/acme/demo": "acme/demo",
+        "corp:acme/demo": "git.example.org/acme/demo",
+        "git@github.com:acme/demo": "acme/demo",
+        "git@git.example.org:acme/demo": "git.example.org/acme/demo",
+        "https://corp/acme/demo": "corp/acme/demo",
+    }
+    assert {url: str(from_url(url)) for url in addresses} == addresses
+    monkeypatch.setenv("PATH", "")
+    assert str(from_url("corp:acme/demo")) == "corp/acme/demo"

@@ -16,6 +16,9 @@ from typing import NamedTuple
 
 import psutil
 
+from gridstation.beads.edits import Edit
+from gridstation.beads.embedded import EmbeddedStore
+from gridstation.beads.model import Edge
 from support.github_server import PULL_REQUESTS, github
 from support.killer import Request, lines
 from support.scenes import DRAFTS, approved, colleague, debris, in_round, landings, saved
@@ -137,6 +140,37 @@ def proposed_mended_and_squashed(site, station):
         assert (hub.pulls, len(pull.comments), set(pull.labels)) == ([pull], 1, {"bot"})
 
 
+def held_back_queued_ejected_and_merged(site, station):
+    site.role("build", ROUND_FILE)
+    site.configure(app={"pr": {"auto_merge": "squash"}})
+    with github(site) as hub:
+        hub.requires_checks = hub.has_queue = True
+        approved(site, BEAD, plan=RECORD_PASS)
+        station.drain()
+        pull = hub.pull_of(BEAD)
+        site.load({"id": "app-2"})
+
+        def block_until_ready():
+            # As bd would: by a write to the store that no verb follows up.
+            store = EmbeddedStore(next((site.repo / ".git").rglob("app.db")), "app")
+            store.update(BEAD, Edit(add_edges=(Edge(depends_on_id="app-2", type="blocks"),)), "wanda")
+            station.drain()
+            assert (pull.auto_merge, pull.queued) == (None, False)
+            hub.check(pull, "SUCCESS")
+            site.grid("bead", "dep", "remove", BEAD, "app-2")
+            station.drain()
+
+        for _ in ("with auto-merge on", "in the queue"):
+            block_until_ready()
+            assert pull.queued
+        hub.dequeue(pull, "failed_checks", log="It broke.")
+        station.drain()
+        assert pull.auto_merge
+        hub.has_queue = False
+        block_until_ready()
+        assert (hub.pulls, pull.state) == ([pull], "MERGED")
+
+
 SCENARIOS = {
     "reviewed": Scenario(
         rebuilt_reviewed_and_pushed,
@@ -169,6 +203,11 @@ SCENARIOS = {
     ),
     "pr": Scenario(
         proposed_mended_and_squashed, PULL_REQUESTS, only=r"^(?!.*meter).*(describe|deliver|retire|clos|landed)"
+    ),
+    "auto-merge": Scenario(
+        held_back_queued_ejected_and_merged,
+        PULL_REQUESTS,
+        only=r"^after (ledger suspending|gh (Disable|Enable|Dequeue|Enqueue|Merge))",
     ),
     "void": Scenario(paused_then_voided, {}, ends="unapproved"),
 }

@@ -55,6 +55,34 @@ class ForgeContract:
                 assert caught.value.until == pytest.approx(time.time() + seconds, abs=50)
             assert len(hub.requests) == sent
 
+    @pytest.mark.parametrize("hidden", ["check runs", "rollup", "actions"])
+    def test_a_token_that_may_not_read_check_runs_still_follows_a_pull_request(self, hub, forge, hidden):
+        green, red, merged = (hub.add_pull(f"grid/app-{number}", head=f"head-{number}") for number in range(3))
+        for pull in (green, merged):
+            hub.check(pull, "SUCCESS")
+        hub.check(red, log="It broke.")
+        merged.state = "MERGED"
+        assert isinstance(forge.check(), str)
+        hub.hides = hidden
+
+        pulls = forge.poll([green.id, red.id, merged.id])
+
+        assert [pull.state for pull in pulls] == ["open", "open", "merged"] and forge.find(red.branch) == [pulls[1]]
+        logs = {check.name: forge.log(check) for pull in pulls for check in pull.failed_checks}
+        assert logs == ({} if hidden == "actions" else {"CI / test": "It broke."})
+        assert pulls[1].hides_checks and "gh auth login" in forge.check().remedy
+
+    def test_one_events_run_does_not_hide_the_failure_of_anothers(self, hub, forge):
+        pull = hub.add_pull("grid/app-1")
+        hub.check(pull, "FAILURE", event="pull_request")
+        hub.check(pull, "SUCCESS", event="push")
+        hub.check(pull, "FAILURE", name="lint", file=1)
+        hub.check(pull, "SUCCESS", name="lint", file=2)
+        for conclusion in ("FAILURE", "SUCCESS"):
+            hub.check(pull, conclusion, name="run again")
+        [seen] = forge.poll([pull.id])
+        assert {check.name for check in seen.failed_checks} == {"CI / test (pull_request)", "CI / lint"}
+
     def test_labels_access_and_a_coloured_log_go_through(self, hub, forge):
         hub.check(hub.add_pull("grid/app-1"), log="\x1b[31mFAILED\x1b[0m\r\n\r\nhere")
         [pull] = forge.poll(["PR_1", "PR_gone"])

@@ -14,6 +14,7 @@ import time
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from urllib.parse import parse_qs
 
 from support.github_state import REPOSITORY, TOKEN, GitHub, Refusal
 from support.scenes import approved
@@ -21,6 +22,7 @@ from support.site import ROUND_FILE
 
 PULL_REQUESTS = {"app": {"delivery": "pr"}}
 """The options of a site that delivers by pull request."""
+FORBIDDEN, NOT_ACCESSIBLE = object(), "Resource not accessible by personal access token"
 
 
 def page(nodes, after=None):
@@ -34,10 +36,31 @@ def asked_for(value, words):
     return [asked_for(inner, words) for inner in value] if isinstance(value, list) else value
 
 
+def refusals(value, path=()):
+    """Puts null in place of each field that the token may not read, and gives an error for each."""
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        if inner is FORBIDDEN:
+            value[key] = None
+            yield {"type": "FORBIDDEN", "path": [*path, key], "message": NOT_ACCESSIBLE}
+        elif isinstance(inner, dict | list):
+            yield from refusals(inner, (*path, key))
+
+
+def contexts(hub, commit, after=None):
+    return page([FORBIDDEN if hub.hides and "checkSuite" in one else one for one in hub.checks[commit]], after)
+
+
+def commit_view(hub, commit):
+    rollup = None
+    if commit in hub.checks:
+        rollup = {"id": commit, "state": hub.checks_state(commit), "contexts": contexts(hub, commit)}
+    rollup = FORBIDDEN if rollup and hub.hides == "rollup" else rollup
+    return {"oid": commit, "committedDate": hub.started_at, "statusCheckRollup": rollup}
+
+
 def view(hub, pull):
-    hub.follow(pull)
-    checks = hub.checks.get(pull.head, [])
-    rollup = {"id": pull.head, "contexts": page(checks)} if checks else None
+    merge_state, removal = hub.merge_state(pull), pull.removal
+    removed = removal and {"reason": removal["reason"], "beforeCommit": commit_view(hub, removal["commit"])}
     return {
         "id": pull.id,
         "number": pull.number,
@@ -52,7 +75,13 @@ def view(hub, pull):
         "mergeCommit": pull.merged_as and {"oid": pull.merged_as},
         "comments": {"totalCount": len(pull.comments)},
         "reviews": {"totalCount": len(pull.reviews)},
-        "commits": {"nodes": [{"commit": {"oid": pull.head, "statusCheckRollup": rollup}}]},
+        "commits": {"nodes": [{"commit": commit_view(hub, pull.head)}]},
+        "mergeStateStatus": merge_state,
+        "reviewDecision": pull.review_decision,
+        "autoMergeRequest": pull.auto_merge and {"mergeMethod": pull.auto_merge},
+        "isInMergeQueue": pull.queued,
+        "isMergeQueueEnabled": hub.has_queue,
+        "timelineItems": {"nodes": [removed or {}]},
     }
 
 
@@ -68,6 +97,10 @@ def graphql(hub, operation, variables):
         case "Repository":
             permission = hub.access[hub.viewer].upper()
             return {"viewer": {"login": hub.viewer}, "repository": {"id": "R_1", "viewerPermission": permission}}
+        case "RecentChecks":
+            base = {"target": commit_view(hub, hub.tip("main"))}
+            recent = {"nodes": [view(hub, one) for one in hub.pulls[-5:]]}
+            return {"repository": {"defaultBranchRef": base, "pullRequests": recent}}
         case "Find":
             nodes = [view(hub, one) for one in reversed(hub.pulls) if one.branch == variables["branch"]]
             return {"repository": {"pullRequests": {"nodes": nodes}}}
@@ -83,12 +116,11 @@ def graphql(hub, operation, variables):
             ]
             return {"node": {"page": page([one for one in labelled if one["state"] == "OPEN"], after)}}
         case "Checks":
-            return {"node": {"page": page(hub.checks[variables["id"]], after)}}
+            return {"node": {"page": contexts(hub, variables["id"], after)}}
         case "Comments" | "Reviews" | "Threads":
             return {"node": {"page": page(getattr(pull, operation.lower()), after)}}
         case "Merging":
-            request = pull.auto_merge and {"mergeMethod": pull.auto_merge}
-            return {"node": {"autoMergeRequest": request, "isInMergeQueue": pull.queued}}
+            return {"node": view(hub, pull)}
         case "CreatePullRequest":
             opened = hub.open(given["headRefName"], given["baseRefName"], given["title"], given["body"], given["draft"])
             return {"done": {"pullRequest": view(hub, opened)}}
@@ -98,20 +130,42 @@ def graphql(hub, operation, variables):
         case "AddComment":
             hub.comment(pull, hub.viewer, given["body"])
         case "EnablePullRequestAutoMerge":
-            if not hub.requires_checks:
+            if hub.merge_state(pull) == "CLEAN" and not hub.has_queue:
                 raise Refusal("Pull request Pull request is in clean status")
             pull.auto_merge = given["mergeMethod"]
+        case "MergePullRequest" | "EnqueuePullRequest":
+            # No rule stops an administrator.
+            if given["expectedHeadOid"] != hub.follow(pull):
+                raise Refusal("Head branch was modified. Review and try the merge again.")
+            hub.merge(pull, given["mergeMethod"].lower()) if operation == "MergePullRequest" else hub.enqueue(pull)
         case "DisablePullRequestAutoMerge":
             if not pull.auto_merge:
                 raise Refusal("Can't disable auto-merge for this pull request.")
             pull.auto_merge = None
         case "DequeuePullRequest":
-            pull.queued = False
+            hub.dequeue(pull)
     return {"done": {"clientMutationId": None}}
 
 
+def workflow_runs(hub, commit):
+    """As the Actions API lists them, with one job in each."""
+    for check in (one for one in hub.checks.get(commit, []) if "checkSuite" in one):
+        run, conclusion = check["checkSuite"]["workflowRun"], check["conclusion"] and check["conclusion"].lower()
+        same = {"id": check["databaseId"], "conclusion": conclusion}
+        job = same | {"node_id": check["id"], "name": check["name"], "html_url": None}
+        yield same | {"name": "CI", "workflow_id": run["workflow"]["id"], "event": run["event"], "jobs": [job]}
+
+
 def rest(hub, path, body):
+    path, _, query = path.partition("?")
     match path.removeprefix(f"/repos/{REPOSITORY}/").split("/"):
+        case ["actions", *_] if hub.hides == "actions":
+            return 403, {"message": NOT_ACCESSIBLE}
+        case ["actions", "runs"]:
+            return 200, {"workflow_runs": list(workflow_runs(hub, parse_qs(query)["head_sha"][0]))[::-1]}
+        case ["actions", "runs", run, "jobs"]:
+            runs = (one for commit in hub.checks for one in workflow_runs(hub, commit))
+            return 200, {"jobs": next(one["jobs"] for one in runs if one["id"] == int(run))}
         case ["collaborators", login, "permission"] if login in hub.access:
             return 200, {"permission": hub.access[login]}
         case ["issues", number, "labels"]:
@@ -127,7 +181,7 @@ class Handler(BaseHTTPRequestHandler):
         hub = self.server.hub
         body = json.loads(b"".join(self.pieces()) or "{}")
         words = re.findall(r"\w+", body.get("query", ""))
-        operation = words[1] if words else self.path.rpartition("/")[2]
+        operation = words[1] if words else self.path.partition("?")[0].rpartition("/")[2]
         with hub.lock:
             hub.requests.append((operation, body))
             fault = hub.faults.get(operation) or hub.faults.get("*")
@@ -138,8 +192,11 @@ class Handler(BaseHTTPRequestHandler):
             try:
                 data = graphql(hub, operation, body["variables"]) if words else None
                 answer = (200, {"data": asked_for(data, set(words))}) if words else rest(hub, self.path, body)
+                errors = list(refusals(answer[1]["data"])) if words else []
                 if operation == "Poll" and None in data["nodes"]:
-                    answer[1]["errors"] = [{"type": "NOT_FOUND", "message": "Could not resolve to a node."}]
+                    errors.append({"type": "NOT_FOUND", "message": "Could not resolve to a node."})
+                if errors:
+                    answer[1]["errors"] = errors
             except Refusal as refusal:
                 answer = 200, {"data": None, "errors": [{"type": refusal.kind, "message": refusal.message}]}
         return None if fault else self.reply(*answer)

@@ -12,6 +12,14 @@ REPOSITORY, TOKEN = "acme/demo", "fake-token"
 _CLOSES = re.compile(
     rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:(?:{REPOSITORY})?#|gh-|https://\S+/issues/)(\d+)", re.I
 )
+_REFUSES_QUEUED = """#!/bin/sh
+while read -r _ _ ref; do
+  [ -e "queued/$ref" ] || continue
+  echo "error: GH006: Protected branch update failed for $ref."
+  echo "error: A pull request for this branch has been added to a merge queue."
+  exit 1
+done
+"""
 _MENTIONS = re.compile(r"(?<![a-z0-9])@([a-z0-9][\w/-]*)", re.I)
 
 
@@ -42,6 +50,9 @@ class Pull:
     merged_as: str | None = None
     auto_merge: str | None = None
     queued: bool = False
+    removal: dict | None = None
+    """Its last event, if that is its removal from the merge queue."""
+    review_decision: str | None = None
     from_fork: bool = False
     updated_at: str = "2026-01-01T00:00:00Z"
     labels: list = field(default_factory=list)
@@ -66,7 +77,10 @@ class GitHub:
         self.viewer, self.access = "owner", {"owner": "admin", "wanda": "write", "reed": "read"}
         self.pulls, self.issues, self.requests = [], [], []
         self.checks, self.logs, self.faults = {}, {}, {}
-        self.requires_checks = False
+        self.requires_checks = self.requires_up_to_date = self.has_queue = False
+        self.started_at = timestamp(time.time())
+        self.hides = None
+        """What a fine-grained token may not read: "check runs", the "rollup", or "actions" besides check runs."""
         self._numbers, self._ids = itertools.count(1), itertools.count(1)
 
     def tip(self, branch):
@@ -75,8 +89,41 @@ class GitHub:
 
     def follow(self, pull):
         if pull.state == "OPEN" and not pull.from_fork and (tip := self.tip(pull.branch)) not in (None, pull.head):
-            pull.head, pull.mergeable = tip, "UNKNOWN"
+            pull.head, pull.mergeable, pull.removal = tip, "UNKNOWN", None
         return pull.head
+
+    def checks_state(self, commit):
+        ends = {one.get("conclusion", one.get("state")) for one in self.checks.get(commit, [])}
+        return "FAILURE" if ends & {"FAILURE", "ERROR"} else "PENDING" if None in ends or not ends else "SUCCESS"
+
+    def merge_state(self, pull):
+        head = self.follow(pull)
+        if self.requires_up_to_date and head and self.site.on_base("rev-list", "-1", f"{head}..{pull.base}"):
+            return "BEHIND"
+        unchecked = self.requires_checks and self.checks_state(head) != "SUCCESS"
+        return "BLOCKED" if unchecked or pull.review_decision == "REVIEW_REQUIRED" else "CLEAN"
+
+    def merge_what_is_ready(self):
+        """What auto-merge does. It never updates a branch."""
+        for pull in self.pulls:
+            if pull.state == "OPEN" and pull.auto_merge and self.merge_state(pull) == "CLEAN":
+                self.enqueue(pull) if self.has_queue else self.merge(pull, pull.auto_merge.lower())
+
+    def enqueue(self, pull):
+        pull.queued, pull.auto_merge, pull.removal = True, None, None
+        marker, hook = self.site.origin / "queued/refs/heads" / pull.branch, self.site.origin / "hooks/pre-receive"
+        for path, text in ((marker, ""), (hook, _REFUSES_QUEUED)):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        hook.chmod(0o755)
+
+    def dequeue(self, pull, reason="manual", log=None):
+        """The queue runs its checks on a commit of its own, so those of the pull request stay green."""
+        group = f"group-{next(self._ids)}"
+        if log:
+            self.check(pull, log=log, event="merge_group", commit=group)
+        pull.queued, pull.removal = False, {"reason": reason, "commit": group}
+        (self.site.origin / "queued/refs/heads" / pull.branch).unlink(missing_ok=True)
 
     def pull_of(self, bead):
         [pull] = [one for one in self.pulls if one.branch == f"grid/{bead}" and not one.from_fork]
@@ -106,12 +153,14 @@ class GitHub:
         self.issues.append(where | what | {"createdAt": "2026-01-01T00:00:00Z"})
         return self.issues[-1]
 
-    def check(self, pull, conclusion="FAILURE", log=None, name="test"):
+    def check(self, pull, conclusion="FAILURE", log=None, name="test", *, event="pull_request", file=1, commit=None):
         job = next(self._ids)
-        suite = {"app": {"slug": "github-actions"}, "workflowRun": {"workflow": {"name": "CI"}}}
+        workflow_run = {"event": event, "workflow": {"id": f"W_{file}", "name": "CI"}}
+        suite = {"app": {"slug": "github-actions"}, "workflowRun": workflow_run}
         run = {"id": f"CR_{job}", "databaseId": job, "name": name, "conclusion": conclusion, "checkSuite": suite}
         self.logs |= {job: log} if log else {}
-        self.checks.setdefault(self.follow(pull), []).append(run | dict.fromkeys(("detailsUrl", "title", "summary")))
+        run |= dict.fromkeys(("detailsUrl", "title", "summary"))
+        self.checks.setdefault(commit or self.follow(pull), []).append(run)
 
     def status(self, pull, state, description):
         said = {"context": "buildkite", "state": state, "description": description, "targetUrl": "https://ci.example"}
@@ -153,6 +202,7 @@ class GitHub:
             self.site.git(*command, cwd=clone)
         with self.lock:
             pull.state, pull.merged_as = "MERGED", self.tip(pull.base)
+            pull.auto_merge, pull.queued = None, False
         for issue in self.issues:
             if issue["number"] in closed_by(f"{title}\n{pull.body}\n{messages}"):
                 issue["state"] = "CLOSED"

@@ -23,7 +23,7 @@ COLOURS = {
     **dict.fromkeys(("paused", "warning", "rewind", "limit", "budget", "held", "void"), "yellow"),
     **dict.fromkeys(("gated", "gate", "failed", "stuck", "unknown"), "red"),
 }
-_QUIET_EVENTS = ("claimed", "seated", "unseated", "released", "voiding", "escalate", "wait")
+_QUIET_EVENTS = ("claimed", "seated", "unseated", "released", "voiding", "escalate", "wait", "suspending")
 _EVENT_WORDS = {"advance": "done", "rewind": "sent back", "gate": "gated", "review": "in review", "again": "again"}
 
 

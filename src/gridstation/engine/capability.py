@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gridstation.engine.circuit import Step
-from gridstation.engine.outcomes import Again, Failed, Outcome, Usage
+from gridstation.engine.outcomes import Advance, Again, Failed, Outcome, Usage, Wait
 from gridstation.engine.session import Order, Session
 from gridstation.runtime.jobs import Exit, Job, Runner
 from gridstation.text import duration
@@ -62,6 +62,14 @@ class Capability(ABC):
     def look(self, context: Context) -> Outcome | None:
         """For a step that waits with a lookout: its new answer, or None if nothing has changed."""
         return None
+
+    def handed_over_in(self, session: Session) -> int | None:
+        """The round whose work this landing step may have left where it can land by itself. Pure and quick."""
+        return None
+
+    def suspend(self, context: Context) -> Advance | Again | Wait:
+        """Keeps that work from landing until the step next runs. `Again` has facts recorded before it is asked anew."""
+        return Advance()
 
 
 def cut_short(what: str, ended: Exit) -> Again | Failed | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from gridstation.engine import intents
 from gridstation.engine.intents import Direct, Intent, Leaving
 from gridstation.engine.lock import Holder, find_holder, try_lock
+from gridstation.engine.outlook import observe
 from gridstation.engine.station import Station
 from gridstation.errors import GridError
 
@@ -38,6 +39,21 @@ def await_stop(station: Station, bead: str) -> bool:
         return session is None or not (session.state.paused and session.state.having("running"))
 
     return _see_through(station, stopped)
+
+
+def await_suspensions(station: Station) -> None:
+    """Waits until nothing that a held-back bead has handed over can land, or until that has met trouble."""
+    from gridstation.engine import suspensions  # Most verbs only read.
+
+    if not any(map(suspensions.landing_steps, station.ledger.live_sessions())):
+        return
+    outlook = observe(station, time.time())
+
+    def tried() -> bool:
+        sessions = (one for one in station.ledger.live_sessions() if one.substation in station.substations)
+        return not any(any(suspensions.untried(outlook, one)) for one in sessions)
+
+    _see_through(station, tried)
 
 
 def await_end(station: Station, session_id: str) -> bool:

@@ -21,6 +21,7 @@ from gridstation.engine.records import Event
 from gridstation.engine.session import Session
 from gridstation.engine.station import Station
 from gridstation.engine.steps import Steps
+from gridstation.engine.suspensions import Suspensions
 from gridstation.engine.tasks import Tasks
 from gridstation.engine.workgraph import WorkGraph
 
@@ -64,6 +65,7 @@ class Loop:
         self.lookouts = Lookouts(self.graph.paths)
         self._steps = Steps(station, self.books, self.tasks)
         self._lifecycle = Lifecycle(station, self.books, self.tasks, chance or random.Random())
+        self._suspensions = Suspensions(station, self.books, self.tasks)
         self._swept: dict[str, tuple[Snapshot, set[str]]] = {}
         self._metered_at = 0.0
         self._announced = station.ledger.setting(_ANNOUNCED_BUDGET)
@@ -136,6 +138,8 @@ class Loop:
         for session in sorted(self.books.sessions.values(), key=lambda one: (one.priority, one.started_at)):
             known = session.substation in current
             if known and self._observe(outlook, session, rest):
+                continue
+            if self._suspensions.tend(outlook, session, rest, may_lift=known and self._moves(session.bead)):
                 continue
             for path in session.state.having("running"):
                 self._steps.tend(self.books.sessions[session.bead], path, stop=self.leaving == "down")

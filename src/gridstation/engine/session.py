@@ -42,6 +42,15 @@ class Hold(Struct, frozen=True, omit_defaults=True):
         return self.since <= now < (self.until or 0)
 
 
+class Suspension(Struct, frozen=True, omit_defaults=True):
+    """What a step has handed over is kept from landing, once this is `done`."""
+
+    reason: str
+    done: bool = False
+    remark: str = ""
+    """What was done, or why it could not be."""
+
+
 class StepState(Struct, frozen=True, omit_defaults=True):
     status: Literal["pending", "running", "done", "gated", "in_review"] = "pending"
     attempts: int = 0
@@ -55,6 +64,7 @@ class StepState(Struct, frozen=True, omit_defaults=True):
     summary: str = ""
     output: dict[str, Any] = {}
     awaits: Escalate | Review | None = None
+    suspension: Suspension | None = None
 
     @property
     def lookout(self) -> Lookout | None:

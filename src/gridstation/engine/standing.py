@@ -4,6 +4,7 @@ from shlex import quote
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gridstation.beads.model import Bead, epoch
 from gridstation.engine import admission
@@ -77,6 +78,14 @@ class Standings:
         )
 
     def of_session(self, session: Session) -> Standing:
+        standing = self._of_steps(session)
+        for step in () if session.state.ending else session.state.steps.values():
+            if step.suspension and step.suspension.remark:
+                why = f" {step.suspension.reason}" if standing.state == "in_review" else ""
+                standing = replace(standing, reason=f"{standing.reason}{why} {step.suspension.remark}")
+        return standing
+
+    def _of_steps(self, session: Session) -> Standing:
         state, name = session.state, quote(session.bead)
         running = state.having("running")
         if state.snag and (state.ending or not state.paused):

@@ -29,7 +29,7 @@ OUTPUT_BYTES = 300_000
 OUTPUT_LINES = 400
 OUTPUT_CHARACTERS = 60_000
 MOST_EVENTS = 400
-_UNTOLD = ("claimed", "seated", "unseated", "released", "voiding", "escalate", "started")
+_UNTOLD = ("claimed", "seated", "unseated", "released", "voiding", "escalate", "started", "suspending")
 _UNDER_WAY = ("running", "gated", "in_review", "landed", "closed")
 
 

@@ -52,6 +52,8 @@ def create(station: Station, substation: Substation, edit: Edit, actor: str) -> 
     _check_neighbours(station, substation, edit)
     bead = substation.store.create(edit, actor)
     control.wake(station)
+    if edit.add_edges:
+        control.await_suspensions(station)
     return bead
 
 
@@ -74,6 +76,8 @@ def update(station: Station, bead_id: str, edit: Edit, actor: str) -> Edited:
         state = (station.ledger.session(session.id) or session).state
         session_end = state.snag.trouble if state.snag else state.ending.reason if state.ending else ""
         is_stuck = state.snag is not None
+    if edit.add_edges or edit.remove_labels or "status" in edit.fields:  # Each can block a bead that is in review.
+        control.await_suspensions(station)
     return Edited(after, voids and approval is not None and not after.closed, session_end, is_stuck)
 
 
@@ -92,6 +96,7 @@ def import_backlog(station: Station, substation: Substation, data: bytes) -> Imp
         if bead and bead.closed:
             station.ledger.revoke(approvals[bead.id], "Closed by an import.", time.time())
     control.wake(station)
+    control.await_suspensions(station)
     custom: dict[str, list[str]] = {}
     for record in (one for one in backlog.records if one["status"] not in BUILT_IN_STATUSES):
         custom.setdefault(record["status"], []).append(record["id"])

@@ -1,8 +1,12 @@
 """Which repository a remote's URL, or a person, names."""
 
 import re
+from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from gridstation.runtime.programs import ProgramError, run_program
 
 GITHUB = "github.com"
 _PATH = r"(?P<owner>\w[\w.-]*)/(?P<name>(?!\.+/?$)[\w.-]+?)(?:\.git)?/?"
@@ -11,6 +15,9 @@ _FORMS = (rf"(?:https?|ssh|git|git\+ssh)://{_HOST}(?::\d+)?/{_PATH}", rf"{_HOST}
 _SHORT_FORM = rf"(?:(?P<host>\w[\w.-]*)/)?{_PATH}"
 # GitHub's other names, and the usual way to name an SSH alias for a second account.
 _GITHUB_ALIAS = re.compile(r"(www\.|ssh\.)?github\.com([-_]\w+)?")
+_NOT_SSH = re.compile(r"\s*(https?|git)://")
+_HOST_NAME = re.compile(r"^hostname ([\w.-]*[a-z][\w.-]*)$", re.MULTILINE | re.IGNORECASE)
+_SSH_SECONDS = 10
 
 
 class Address(Struct, frozen=True):
@@ -23,7 +30,11 @@ class Address(Struct, frozen=True):
 
 
 def from_url(url: str) -> Address | None:
-    return _first_fit(url, _FORMS)
+    """The repository that a remote's URL names. An SSH alias is resolved, as gh does."""
+    address = _first_fit(url, _FORMS)
+    if address is None or address.host == GITHUB or _NOT_SSH.match(url):
+        return address
+    return replace(address, host=_usual_name(_ssh_host(address.host)))
 
 
 def from_name(name: str) -> Address | None:
@@ -34,6 +45,17 @@ def from_name(name: str) -> Address | None:
 def _first_fit(text: str, forms: tuple[str, ...]) -> Address | None:
     for form in forms:
         if found := re.fullmatch(form, text.strip(), re.ASCII):
-            host = (found["host"] or GITHUB).lower()
-            return Address(GITHUB if _GITHUB_ALIAS.fullmatch(host) else host, found["owner"], found["name"])
+            return Address(_usual_name(found["host"] or GITHUB), found["owner"], found["name"])
     return None
+
+
+def _usual_name(host: str) -> str:
+    return GITHUB if _GITHUB_ALIAS.fullmatch(host.lower()) else host.lower()
+
+
+def _ssh_host(alias: str) -> str:
+    """The name that ssh would connect to. A numeric address is passed over, for no API answers to that."""
+    with suppress(ProgramError):
+        if found := _HOST_NAME.search(run_program(["ssh", "-G", alias], timeout=_SSH_SECONDS).text):
+            return found[1]
+    return alias

@@ -25,6 +25,8 @@ _QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GH_TELEMETRY
 _DECORATING = ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 _LIMITED = re.compile(r"rate.limit|submitted too quickly", re.IGNORECASE)
 _BROKE_DOWN = re.compile(r"something went wrong|timed ?out", re.IGNORECASE)
+HIDDEN: dict[str, Any] = {}
+"""Stands in an answer for a part that the login may not read. It is told from any other by identity."""
 
 
 class NotFound(GridError):
@@ -43,12 +45,13 @@ class Gh:
         self._limit: ForgeUnavailable | None = None
 
     def graphql(self, document: str, *, missing_ok: bool = False, **variables: object) -> Any:
-        """With `missing_ok`, what was not found is null in the answer."""
+        """With `missing_ok`, what was not found is null in the answer. Checks that may not be read are `HIDDEN`."""
         kind, name = re.findall(r"\w+", document)[:2]
         with effect(f"gh {name}") if kind == "mutation" else nullcontext():
             reply = self._send("POST", "graphql", {"query": document, "variables": variables})
         answer = self._decoded(reply)
         errors = [one for one in answer.get("errors") or [] if not (missing_ok and one.get("type") == "NOT_FOUND")]
+        errors = [one for one in errors if not _hide_checks(answer.get("data"), one, name)]
         if errors or not answer.get("data"):
             message = "; ".join(str(one.get("message")) for one in errors) or "it sent no data"
             raise self._trouble(reply, message, missing=any(one.get("type") == "NOT_FOUND" for one in errors))
@@ -111,6 +114,23 @@ class Gh:
 
     def _logged_out(self, problem: str) -> ForgeUnavailable:
         return ForgeUnavailable(problem, f"Log in with: gh auth login --hostname {self._host}", needs_person=True)
+
+
+def _hide_checks(data: Any, error: dict[str, Any], operation: str) -> bool:
+    """Marks the checks that the error is about as hidden. False if it is about anything else.
+
+    A fine-grained token cannot be given leave to read check runs, and GitHub then sends all the rest with errors.
+    """
+    path = error.get("path") or []
+    if error.get("type") != "FORBIDDEN" or not ("statusCheckRollup" in path or operation == "Checks"):
+        return False
+    with suppress(LookupError, TypeError):
+        for key in path:
+            if data[key] is None or data[key] is HIDDEN:
+                data[key] = HIDDEN
+                return True
+            data = data[key]
+    return False
 
 
 def _reply_in(output: bytes) -> Reply | None:

@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
+from gridstation.assets.forge import github_checks
 from gridstation.assets.forge import github_queries as queries
 from gridstation.assets.forge.address import Address
-from gridstation.assets.forge.gh import Gh, NotFound
+from gridstation.assets.forge.gh import HIDDEN, Gh, NotFound
 from gridstation.assets.forge.model import FailedCheck, ForgeUnavailable, Issue, PullRequest, Remark
 from gridstation.beads.model import epoch
 from gridstation.errors import GridError
 from gridstation.text import program_output
 
 POLLED_AT_ONCE = 50
-# A run that was cancelled, could not start or awaits approval says nothing about the change.
-_FAILED = ("FAILURE", "TIMED_OUT", "ERROR")
+# The states in which auto-merge would merge, and in which GitHub refuses to turn it on.
+_READY = ("CLEAN", "HAS_HOOKS", "UNSTABLE")
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 Node = dict[str, Any]
 
@@ -26,13 +29,22 @@ class GitHub:
         self._gh = Gh(address.host)
         self._rest = f"repos/{address.owner}/{address.name}"
 
-    def check(self) -> str:
+    def check(self) -> str | GridError:
         found = self._about(queries.REPOSITORY)
         login = found["viewer"]["login"]
         # An app's token has no permission of this kind.
         if found["repository"]["viewerPermission"] in ("READ", "TRIAGE"):
             remedy = "Ask for write access, or log in as someone who has it: gh auth login"
             raise GridError(f"gh is logged in as {login}, who may not write to {self._address}.", remedy)
+        recent = self._about(queries.RECENT_CHECKS)["repository"]
+        commits = [commit for pull in recent["pullRequests"]["nodes"] for commit in _commits(pull)]
+        commits += [recent["defaultBranchRef"]["target"]] if recent["defaultBranchRef"] else []
+        if any(map(_hides, commits)):
+            return GridError(
+                f"gh's token may not read the check runs of {self._address}, as no fine-grained token may. A failed "
+                "check reaches the builder only if it ran on GitHub Actions and the token may read Actions.",
+                "To have them all read, log in through the browser or with a classic token: gh auth login",
+            )
         return f"gh is logged in to {self._address} as {login}."
 
     def find(self, branch: str) -> list[PullRequest]:
@@ -60,13 +72,25 @@ class GitHub:
         # Not as `gh pr merge --auto`, which merges at once when no check is required, before any has run.
         self._gh.graphql(queries.AUTO_MERGE, input={"pullRequestId": pull.id, "mergeMethod": method.upper()})
 
-    def cancel_merge(self, pull: PullRequest) -> bool:
+    def resume_merge(self, pull: PullRequest, method: str) -> None:
+        found = self._gh.graphql(queries.MERGING, id=pull.id)["node"]
+        if _merge_method(found):
+            return
+        exactly = {"pullRequestId": pull.id, "expectedHeadOid": pull.head}
+        # GitHub lets an administrator merge past its rules, so this goes by what it says of them.
+        if found["mergeStateStatus"] not in _READY or found["headRefOid"] != pull.head:
+            self.merge_when_ready(pull, method)
+        elif found["isMergeQueueEnabled"]:
+            self._gh.graphql(queries.ENQUEUE, input=exactly)
+        else:
+            self._gh.graphql(queries.MERGE, input=exactly | {"mergeMethod": method.upper()})
+
+    def cancel_merge(self, pull: PullRequest) -> None:
         found = self._gh.graphql(queries.MERGING, id=pull.id)["node"]
         if found["autoMergeRequest"]:
             self._gh.graphql(queries.NO_AUTO_MERGE, input={"pullRequestId": pull.id})
         if found["isInMergeQueue"]:
             self._gh.graphql(queries.DEQUEUE, input={"id": pull.id})
-        return bool(found["autoMergeRequest"] or found["isInMergeQueue"])
 
     def comment(self, pull: PullRequest, text: str) -> None:
         self._gh.graphql(queries.COMMENT, input={"subjectId": pull.id, "body": text})
@@ -136,7 +160,7 @@ class GitHub:
 
     def _pull(self, node: Node) -> PullRequest:
         counts = node["comments"]["totalCount"], node["reviews"]["totalCount"]
-        return PullRequest(
+        pull = PullRequest(
             id=node["id"],
             number=node["number"],
             url=node["url"],
@@ -146,42 +170,79 @@ class GitHub:
             body=node["body"],
             merged_as=(node["mergeCommit"] or {}).get("oid"),
             conflicts=node["mergeable"] == "CONFLICTING",
-            failed_checks=_failed_checks(self._checks(node)) if node["state"] == "OPEN" else (),
             activity=f"{node['updatedAt']} {counts}" if any(counts) else "",
         )
+        return self._with_progress(pull, node) if pull.state == "open" else pull
 
-    def _checks(self, pull: Node) -> Iterator[Node]:
-        for commit in (one["commit"] for one in pull["commits"]["nodes"]):
-            if commit["oid"] == pull["headRefOid"] and (rollup := commit["statusCheckRollup"]):
-                yield from filter(None, rollup["contexts"]["nodes"])
-                if after := _next_page(rollup["contexts"]):
-                    yield from self._pages(queries.CHECKS, rollup["id"], after)
+    def _with_progress(self, pull: PullRequest, node: Node) -> PullRequest:
+        """Adds what stands between an open pull request and its merge."""
+        pull = replace(
+            pull,
+            auto_merge=_merge_method(node),
+            queued=node["isInMergeQueue"],
+            behind=node["mergeStateStatus"] == "BEHIND",
+            ready=node["mergeStateStatus"] in _READY,
+            awaits_review=node["reviewDecision"] in ("REVIEW_REQUIRED", "CHANGES_REQUESTED"),
+        )
+        if head := next((one for one in _commits(node) if one["oid"] == pull.head), None):
+            has_ended = (head["statusCheckRollup"] or {}).get("state") in ("SUCCESS", "FAILURE", "ERROR")
+            since = None if has_ended else epoch(head["committedDate"])
+            pull = replace(pull, failed_checks=self._failed(head), checking_since=since, hides_checks=_hides(head))
+        removal = next((one for one in node["timelineItems"]["nodes"] if one), None)
+        reason = (removal["reason"] or "no reason was given").lower().replace("_", " ") if removal else ""
+        if not removal or pull.auto_merge or reason in ("manual", "merged"):
+            return pull
+        # The queue ran its checks on a commit of its own.
+        failed = self._failed(removal["beforeCommit"]) if removal["beforeCommit"] else ()
+        known = {check.id for check in pull.failed_checks}
+        in_queue = (replace(one, name=f"{one.name} in the merge queue") for one in failed if one.id not in known)
+        return replace(pull, ejection=reason, failed_checks=(*pull.failed_checks, *in_queue))
+
+    def _failed(self, commit: Node) -> tuple[FailedCheck, ...]:
+        rollup, nodes = commit["statusCheckRollup"], list[Node]()
+        if rollup:
+            nodes += filter(None, rollup["contexts"]["nodes"])
+            if after := _next_page(rollup["contexts"]):
+                nodes += self._pages(queries.CHECKS, rollup["id"], after)
+        runs = [github_checks.run_of_context(node) for node in nodes]
+        if _hides(commit) and rollup.get("state") != "SUCCESS":
+            runs += self._actions_runs(commit["oid"])
+        return github_checks.failed_checks(runs)
+
+    def _actions_runs(self, commit: str) -> list[github_checks.Run]:
+        """The jobs of the commit's failed workflows. A token that may not read check runs can be allowed these."""
+        runs = []
+        try:
+            listing = self._gh.get(f"{self._rest}/actions/runs?head_sha={commit}&per_page=100")
+            for run in github_checks.failed_workflow_runs(listing["workflow_runs"]):
+                jobs = self._gh.get(f"{self._rest}/actions/runs/{run['id']}/jobs?per_page=100")["jobs"]
+                runs += [github_checks.run_of_job(run, job) for job in jobs]
+        except ForgeUnavailable:
+            raise
+        except GridError:
+            return []
+        return runs
 
 
 def _next_page(page: Node) -> str | None:
     return page["pageInfo"]["endCursor"] if page["pageInfo"]["hasNextPage"] else None
 
 
-def _failed_checks(nodes: Iterator[Node]) -> tuple[FailedCheck, ...]:
-    """Of a check that ran more than once on a commit, only the last run counts."""
-    latest = {}
-    for node in sorted(nodes, key=lambda one: one.get("databaseId") or 0):
-        check = _status(node) if "context" in node else _check_run(node)
-        latest[check.name] = check if (node.get("conclusion") or node.get("state")) in _FAILED else None
-    return tuple(filter(None, latest.values()))
+def _commits(pull: Node) -> Iterator[Node]:
+    return (one["commit"] for one in pull["commits"]["nodes"])
 
 
-def _status(node: Node) -> FailedCheck:
-    run = f"{node['id']} {node['createdAt']}"
-    return FailedCheck(run, node["context"], node["targetUrl"] or "", node["description"] or "")
+def _hides(commit: Node) -> bool:
+    """Whether the commit has checks that the login may not read."""
+    rollup = commit["statusCheckRollup"]
+    return rollup is HIDDEN or bool(rollup and any(node is HIDDEN for node in rollup["contexts"]["nodes"]))
 
 
-def _check_run(node: Node) -> FailedCheck:
-    suite = node["checkSuite"]
-    name = f"{run['workflow']['name']} / {node['name']}" if (run := suite["workflowRun"]) else node["name"]
-    report = "\n".join(filter(None, (node["title"], node["summary"])))
-    job = str(node["databaseId"]) if (suite["app"] or {}).get("slug") == "github-actions" else ""
-    return FailedCheck(node["id"], name, node["detailsUrl"] or "", report, job)
+def _merge_method(pull: Node) -> str:
+    """A merge queue has a method of its own, and ignores the one that it is given."""
+    if request := pull["autoMergeRequest"]:
+        return str(request["mergeMethod"]).lower()
+    return "merge" if pull["isInMergeQueue"] else ""
 
 
 def _standing_reviews(nodes: list[Node]) -> Iterator[Remark]:

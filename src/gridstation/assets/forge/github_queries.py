@@ -4,15 +4,25 @@ _PAGE = "pageInfo { hasNextPage endCursor }"
 _CHECKS = f"""{_PAGE} nodes {{
   ... on CheckRun {{
     id databaseId name conclusion detailsUrl title summary
-    checkSuite {{ app {{ slug }} workflowRun {{ workflow {{ name }} }} }}
+    checkSuite {{ app {{ slug }} workflowRun {{ event workflow {{ id name }} }} }}
   }}
   ... on StatusContext {{ id context state description targetUrl createdAt }}
 }}"""
+_COMMIT = f"oid committedDate statusCheckRollup {{ id state contexts(first: 100) {{ {_CHECKS} }} }}"
+_MERGING = "headRefOid mergeStateStatus autoMergeRequest { mergeMethod } isInMergeQueue"
+# A removal from the merge queue is about the present commit only while none of the others has come after it.
+_QUEUE_EVENTS = (
+    "REMOVED_FROM_MERGE_QUEUE_EVENT, ADDED_TO_MERGE_QUEUE_EVENT, PULL_REQUEST_COMMIT, HEAD_REF_FORCE_PUSHED_EVENT"
+)
 # GitHub charges for each list that it may have to fetch, so nothing here has a list inside a long list.
 _PULL = f"""fragment pull on PullRequest {{
-  id number url state body baseRefName headRefOid isCrossRepository mergeable updatedAt mergeCommit {{ oid }}
+  id number url state body baseRefName isCrossRepository mergeable updatedAt mergeCommit {{ oid }}
+  {_MERGING} reviewDecision
   comments {{ totalCount }} reviews {{ totalCount }}
-  commits(last: 1) {{ nodes {{ commit {{ oid statusCheckRollup {{ id contexts(first: 100) {{ {_CHECKS} }} }} }} }} }}
+  commits(last: 1) {{ nodes {{ commit {{ {_COMMIT} }} }} }}
+  timelineItems(last: 1, itemTypes: [{_QUEUE_EVENTS}]) {{
+    nodes {{ ... on RemovedFromMergeQueueEvent {{ reason beforeCommit {{ {_COMMIT} }} }} }}
+  }}
 }}"""
 _SAID = "id body publishedAt author { __typename login }"
 
@@ -32,6 +42,12 @@ REPOSITORY = """query Repository($owner: String!, $name: String!) {
   viewer { login }
   repository(owner: $owner, name: $name) { id viewerPermission }
 }"""
+RECENT_CHECKS = f"""query RecentChecks($owner: String!, $name: String!) {{
+  repository(owner: $owner, name: $name) {{
+    defaultBranchRef {{ target {{ ... on Commit {{ {_COMMIT} }} }} }}
+    pullRequests(last: 5) {{ nodes {{ commits(last: 1) {{ nodes {{ commit {{ {_COMMIT} }} }} }} }} }}
+  }}
+}}"""
 FIND = f"""query Find($owner: String!, $name: String!, $branch: String!) {{
   repository(owner: $owner, name: $name) {{
     pullRequests(headRefName: $branch, first: 20, orderBy: {{field: CREATED_AT, direction: DESC}}) {{
@@ -40,9 +56,9 @@ FIND = f"""query Find($owner: String!, $name: String!, $branch: String!) {{
   }}
 }} {_PULL}"""
 POLL = f"query Poll($ids: [ID!]!) {{ nodes(ids: $ids) {{ ...pull }} }} {_PULL}"
-MERGING = """query Merging($id: ID!) {
-  node(id: $id) { ... on PullRequest { autoMergeRequest { mergeMethod } isInMergeQueue } }
-}"""
+MERGING = f"""query Merging($id: ID!) {{
+  node(id: $id) {{ ... on PullRequest {{ {_MERGING} isMergeQueueEnabled }} }}
+}}"""
 ISSUES = f"""query Issues($id: ID!, $labels: [String!], $after: String) {{
   node(id: $id) {{ ... on Repository {{
     page: issues(first: 100, after: $after, states: OPEN, labels: $labels) {{
@@ -66,4 +82,6 @@ EDIT = _mutation("UpdatePullRequest")
 COMMENT = _mutation("AddComment")
 AUTO_MERGE = _mutation("EnablePullRequestAutoMerge")
 NO_AUTO_MERGE = _mutation("DisablePullRequestAutoMerge")
+MERGE = _mutation("MergePullRequest")
+ENQUEUE = _mutation("EnqueuePullRequest")
 DEQUEUE = _mutation("DequeuePullRequest")

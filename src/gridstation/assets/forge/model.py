@@ -40,9 +40,23 @@ class PullRequest(Struct, frozen=True):
     merged_as: str | None = None
     conflicts: bool = False
     failed_checks: tuple[FailedCheck, ...] = ()
-    """On `head`."""
+    """On `head`, or in the merge queue that ejected it."""
     activity: str = ""
     """Empty while nobody has remarked on it, and different whenever its remarks may be."""
+    auto_merge: str = ""
+    """The method by which it will merge by itself, if it will. A place in a merge queue counts."""
+    queued: bool = False
+    ejection: str = ""
+    """Why a merge queue put `head` out, unless a person asked for that."""
+    behind: bool = False
+    """It cannot merge until its branch holds the latest base."""
+    ready: bool = False
+    """No rule keeps it from merging."""
+    awaits_review: bool = False
+    checking_since: float | None = None
+    """When `head` was made, while its checks have not all ended."""
+    hides_checks: bool = False
+    """It has checks that the login may not read."""
 
 
 class Remark(Struct, frozen=True):
@@ -69,8 +83,8 @@ class Issue(Struct, frozen=True):
 class Forge(Protocol):
     """One repository on a forge. Any thread may call it. It answers whole or raises, so an empty answer is a fact."""
 
-    def check(self) -> str:
-        """Who the station is there, in a sentence. It refuses a login that may not write."""
+    def check(self) -> str | GridError:
+        """Who the station is there, in a sentence, or else a warning. It refuses a login that may not write."""
 
     def find(self, branch: str) -> list[PullRequest]:
         """The latest pull requests from that branch of this repository, newest first."""
@@ -86,8 +100,11 @@ class Forge(Protocol):
 
     def merge_when_ready(self, pull: PullRequest, method: str) -> None: ...
 
-    def cancel_merge(self, pull: PullRequest) -> bool:
-        """Sees to it that it will not merge by itself, whoever asked for that. Answers whether it would have."""
+    def resume_merge(self, pull: PullRequest, method: str) -> None:
+        """Undoes `cancel_merge`. If `pull.head` has become ready meanwhile, it is merged or queued at once."""
+
+    def cancel_merge(self, pull: PullRequest) -> None:
+        """Sees to it that it will not merge by itself, whoever asked for that."""
 
     def comment(self, pull: PullRequest, text: str) -> None: ...
 

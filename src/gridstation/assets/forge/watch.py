@@ -10,6 +10,23 @@ from gridstation.errors import GridError
 PATIENCE_SECONDS = 600
 """How long the last answer stands in for a forge that is down, before every bead says so."""
 STRANGER_SECONDS = 3600
+TURN_SECONDS = 3600
+"""How long one pull request's checks may keep those that are behind from being updated."""
+
+
+def next_to_update(pulls: Iterable[PullRequest], now: float) -> PullRequest | None:
+    """The oldest that waits for nothing but the latest base. None while another is on its way to a merge.
+
+    Each merge puts all the others behind again, so to update them together would run their checks for nothing.
+    """
+    merging = [
+        pull
+        for pull in pulls
+        if pull.auto_merge and not (pull.queued or pull.failed_checks or pull.conflicts or pull.awaits_review)
+    ]
+    if any(not pull.behind and now - (pull.checking_since or float("-inf")) < TURN_SECONDS for pull in merging):
+        return None
+    return min((pull for pull in merging if pull.behind), key=lambda pull: pull.number, default=None)
 
 
 class Watch:
@@ -49,6 +66,11 @@ class Watch:
             self._pulls[pull.id] = pull
             self._remarks.pop(pull.id, None)
             self._answered_at, self._trouble = self._clock(), None
+
+    def is_next_to_update(self, pull: PullRequest) -> bool:
+        with self._lock:
+            others = [one for one in self._pulls.values() if one and one.base == pull.base and one.id != pull.id]
+            return next_to_update([pull, *others], self._clock()) is pull
 
     def remarks(self, pull: PullRequest) -> list[Remark]:
         with self._lock:

@@ -42,6 +42,7 @@ def retry(
     if verb != "resume":
         refuse_inside_a_job("bead rearm" if verb == "rearm" else verb)
     control.ask(station, Retry(station.locate(bead_id)[1].id, actor, verb, note=note))
+    control.await_suspensions(station)
 
 
 def pause(station: Station, bead_id: str, actor: str) -> None:
@@ -49,3 +50,4 @@ def pause(station: Station, bead_id: str, actor: str) -> None:
     control.ask(station, Pause(station.locate(bead_id)[1].id, actor))
     if not control.await_stop(station, bead_id):
         raise GridError(f"{bead_id} is paused, but a step of it has not ended yet.", "Watch it with: grid status")
+    control.await_suspensions(station)

@@ -3,6 +3,7 @@
 `look` only notices. Whatever changes git, the forge or the session's memory is done by `deliver`, from what it finds.
 """
 
+import time
 from collections.abc import Callable
 from functools import partial
 from shlex import quote
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from gridstation.assets.code.bench import Bench, pinning
 from gridstation.assets.code.circuits import REBASE, REBUILD
 from gridstation.assets.code.pulls import body
+from gridstation.assets.code.pulls.auto_merge import RESTORED, held_merge, hold_merge, merge_method
 from gridstation.assets.code.pulls.feedback import Feedback, check_findings, request_findings, unanswered
 from gridstation.assets.code.pulls.model import Followed, followed, following, is_of
 from gridstation.assets.code.receipt import Receipt
@@ -28,6 +30,7 @@ from gridstation.errors import GridError
 from gridstation.text import listed, one_line
 
 _KEEPS_EARLIER = "keeps_earlier_work"
+_NOT_ON = "Auto-merge is not on."
 _AT_CAP = "Or allow more with: grid bead rearm {bead}\nOr finish and merge it yourself, and this goes on."
 
 
@@ -67,6 +70,11 @@ class PullRequestDelivery:
                 return gate
             taken, facts = self._take_in(known, tip)
             return _conflict(taken, facts) or Rewind(RELAND, "Took in commits pushed to its branch.", facts=facts)
+        # A branch in a merge queue takes no push, and one that was ejected does not return by itself.
+        if pull and (pull.queued or pull.ejection):
+            if again := hold_merge(self._forge, self._settings, self._session, pull):
+                return again
+            pull = replace(pull, auto_merge="", queued=False)
         return self._push(tip) or self._present(pull)
 
     def look(self) -> Outcome | None:
@@ -82,7 +90,9 @@ class PullRequestDelivery:
             return Again(f"{pull.url} was reopened.")
         if self._session.state.having("gated"):
             return None
-        if self._feedback(pull, known) or self._conflicts(pull):
+        is_suspended = self._session.state.steps[self._bench.context.step.name].suspension is not None
+        may_resume = pull.ready and not is_suspended and self._is_owed_auto_merge(pull, known)
+        if self._feedback(pull, known) or self._needs_latest_base(pull) or may_resume:
             return Again(f"There is news on {pull.url}")
         return self._review(known, pull)
 
@@ -173,13 +183,16 @@ class PullRequestDelivery:
         known = replace(known or Followed("", ""), id=pull.id, url=pull.url)
         known = replace(known, told=self._session.state.round, owes_answer=False) if opened else self._tell(pull, known)
         # After the telling, so that it cannot merge with an earlier change's title, or into its base.
-        if is_new or known.merge_is_held:
-            known = replace(known, notes=self._apply_settings(pull, labels=is_new), merge_is_held=False)
-        known = replace(known, head=change.head, is_closed=False)
-        # What the forge said of checks and conflicts was about the commit before.
-        self._watch.learn(pull := replace(pull, head=change.head, failed_checks=(), conflicts=False))
+        facts: dict[str, Any] = {}
+        if is_new or known.merge_is_held or held_merge(self._session, pull):
+            pull, notes = self._apply_settings(pull, labels=is_new)
+            known = replace(known, notes=notes, merge_is_held=False)
+            # GitHub refuses it while nothing holds a merge up. What was on before is then still owed.
+            facts = RESTORED if pull.auto_merge else {}
+        known = replace(known, head=change.head, is_closed=False, reworks=len(self._session.state.notes))
+        self._watch.learn(pull := _moved_to(pull, change.head))
         pinned = replace(change, parents=(change.head,)) if change.parents else change
-        return replace(self._review(known, pull), facts=following(known) | pinning(pinned))
+        return replace(self._review(known, pull), facts=facts | following(known) | pinning(pinned))
 
     def _tell(self, pull: PullRequest, known: Followed) -> Followed:
         """Brings the body up to date, and answers what the last round was sent back for."""
@@ -192,36 +205,46 @@ class PullRequestDelivery:
         said = (remark.text for remark in self._watch.remarks(pull)) if known.owes_answer else None
         if said and not any(text.startswith(body.answer_mark(session)) for text in said):
             self._forge.comment(pull, body.answer_of(session, self._receipt(), head, changed=head != known.head))
-        return replace(known, told=session.state.round, owes_answer=False)
+        reworks = len(session.state.notes)
+        is_held = known.merge_is_held or (reworks > known.reworks and held_merge(session, pull) is not None)
+        return replace(known, told=session.state.round, owes_answer=False, reworks=reworks, merge_is_held=is_held)
 
     def _body(self, present: str) -> str:
         closing = self._forge.closing(str(self._session.order.terms.get(ISSUE_TERM, "")))
         return body.body_of(self._session, self._receipt(), closing, present)
 
-    def _apply_settings(self, pull: PullRequest, *, labels: bool) -> str:
-        """The pull request serves without them, so a refusal is only told."""
+    def _apply_settings(self, pull: PullRequest, *, labels: bool) -> tuple[PullRequest, str]:
+        """Answers with the pull request as it is then, and with what was refused."""
         settings, notes = self._settings, []
-        wishes: dict[str, Callable[[], None]] = {}
         if labels and settings.labels:
-            wishes["Its labels are not set."] = partial(self._forge.label, pull, settings.labels)
-        if settings.auto_merge != "off":
-            wishes["Auto-merge is not on."] = partial(self._forge.merge_when_ready, pull, settings.auto_merge)
-        for otherwise, wish in wishes.items():
-            try:
-                wish()
-            except ForgeUnavailable:
-                raise
-            except GridError as error:
-                notes.append(f"{otherwise} {error.problem}")
-        return " ".join(notes)
+            notes.append(_refusal("Its labels are not set.", partial(self._forge.label, pull, settings.labels)))
+        method = merge_method(settings, held_merge(self._session, pull))
+        if method and not pull.auto_merge:
+            notes.append(_refusal(_NOT_ON, partial(self._forge.merge_when_ready, pull, method)))
+            pull = pull if notes[-1] else replace(pull, auto_merge=method)
+        return pull, " ".join(filter(None, notes))
+
+    def _is_owed_auto_merge(self, pull: PullRequest, known: Followed) -> bool:
+        return held_merge(self._session, pull) is not None and not known.merge_is_held
+
+    def _resume_merge(self, pull: PullRequest, known: Followed) -> Again:
+        method, refused = merge_method(self._settings, held_merge(self._session, pull)), ""
+        if method and not pull.auto_merge:
+            # The station itself merges only a commit that has passed the plan.
+            turn_on = self._forge.resume_merge if pull.head == self._change.head else self._forge.merge_when_ready
+            refused = _refusal(_NOT_ON, partial(turn_on, pull, method))
+        known = replace(known, notes=" ".join(filter(None, [known.notes.partition(_NOT_ON)[0].strip(), refused])))
+        summary = refused or ("Auto-merge is on again." if method else "Auto-merge stays off, as grid.toml says.")
+        return Again(summary, facts=RESTORED | following(known))
 
     def _follow(self, pull: PullRequest, known: Followed, tip: str) -> Outcome:
         if pull.head != tip:
-            # The forge lags behind the branch, so its checks and conflicts are of another commit.
-            pull = replace(pull, head=tip, failed_checks=(), conflicts=False)
+            pull = _moved_to(pull, tip)
         self._watch.learn(pull)
         feedback = self._feedback(pull, known)
-        if not (feedback or self._conflicts(pull)):
+        if not (feedback or self._needs_latest_base(pull)):
+            if self._is_owed_auto_merge(pull, known):
+                return self._resume_merge(pull, known)
             return replace(self._review(known, pull), facts=following(known))
         requests = request_findings(feedback.remarks)
         findings = check_findings(self._forge, feedback.checks) + requests
@@ -229,23 +252,25 @@ class PullRequestDelivery:
             rounds = known.sent_back_in | dict.fromkeys(feedback.ids, self._session.state.round)
             asked = tuple(dict.fromkeys(known.requests + requests))
             known = replace(known, sent_back_in=rounds, requests=asked, owes_answer=True)
-        # A comment blocks no merge, so what it objects to would land during the rebuild.
-        if requests and self._settings.auto_merge != "off" and self._forge.cancel_merge(pull):
+        # A comment blocks no merge, so what it objects to would land after a rebuild that changes nothing.
+        if requests and (pull.auto_merge or held_merge(self._session, pull)):
             known = replace(known, merge_is_held=True)
         facts = following(known) if tip == self._change.head else self._take_in(known, tip)[1]
         if feedback:
             return Rewind(REBUILD, feedback.summary, findings, _AT_CAP, self._lookout, facts=facts)
-        summary = f"Its pull request conflicts with {self._repository.base_label}."
+        how = "conflicts with" if pull.conflicts else "is behind"
+        summary = f"Its pull request {how} {self._repository.base_label}."
         return Rewind(RELAND, summary, (), _AT_CAP, self._lookout, facts=facts)
 
     def _feedback(self, pull: PullRequest, known: Followed) -> Feedback:
         return unanswered(self._watch, pull, known, self._session)
 
-    def _conflicts(self, pull: PullRequest) -> bool:
-        """A branch that holds the latest base cannot, whatever the forge has yet to work out."""
+    def _needs_latest_base(self, pull: PullRequest) -> bool:
+        """Whether it conflicts, or is behind and has its turn. Auto-merge never updates a branch."""
         repository = self._repository
-        if not pull.conflicts or pull.base != repository.base:
+        if pull.base != repository.base or not (pull.conflicts or self._watch.is_next_to_update(pull)):
             return False
+        # A branch that holds the latest base does neither, whatever the forge has yet to work out.
         return not (repository.resolve(pull.head) and repository.is_ancestor(repository.latest_base(), pull.head))
 
     def _take_in(self, known: Followed | None, tip: str) -> tuple[Change, dict[str, Any]]:
@@ -255,13 +280,37 @@ class PullRequestDelivery:
 
     def _review(self, known: Followed, pull: PullRequest) -> Review:
         red = [one_line(check.name) for check in pull.failed_checks]
-        still = f"{listed(red)} failed, and the builder's answer did not mend it." if red else ""
-        held = "Auto-merge is off, as nothing was pushed for what reviewers asked." if known.merge_is_held else ""
+        updated = "The station updates it in its turn, once it is approved." if pull.auto_merge else "Update it there."
+        remarks = {
+            f"{listed(red)} failed, and the builder's answer did not mend it.": bool(red),
+            f"It was removed from the merge queue: {one_line(pull.ejection)}.": bool(pull.ejection),
+            f"It is behind {one_line(pull.base)}. {updated}": pull.behind,
+            "gh's login may not read all of its checks.": pull.hides_checks,
+            "Auto-merge is off, as nothing was pushed for what was asked.": known.merge_is_held and not pull.auto_merge,
+            known.notes: bool(known.notes),
+        }
         return Review(
-            " ".join(filter(None, [f"{known.url} waits to be merged.", still, held, known.notes])),
+            " ".join([f"{known.url} waits to be merged.", *(text for text, applies in remarks.items() if applies)]),
             f"Merge it there. To have it changed, review it or write a comment that starts with {body.COMMAND}",
             self._lookout,
         )
+
+
+def _moved_to(pull: PullRequest, head: str) -> PullRequest:
+    """Drops what the forge said of the commit before, for it lags behind the branch."""
+    unjudged = replace(pull, failed_checks=(), conflicts=False, behind=False, ready=False, ejection="")
+    return replace(unjudged, head=head, checking_since=time.time())
+
+
+def _refusal(otherwise: str, wish: Callable[[], None]) -> str:
+    """Empty if the wish was granted. The pull request serves without it, so a refusal is only told."""
+    try:
+        wish()
+    except ForgeUnavailable:
+        raise
+    except GridError as error:
+        return f"{otherwise} {error.problem}"
+    return ""
 
 
 def _conflict(taken: Change, facts: dict[str, Any]) -> Rewind | None:

@@ -30,7 +30,9 @@ class Followed(Struct, frozen=True):
     notes: str = ""
     """Settings that the forge would not apply."""
     merge_is_held: bool = False
-    """The station turned auto-merge off while it answers reviewers."""
+    """People have asked for a change, so auto-merge stays off until one is pushed."""
+    reworks: int = 0
+    """How many of the session's notes the pull request has been told of."""
     is_closed: bool = False
     """A gate has said so."""
 

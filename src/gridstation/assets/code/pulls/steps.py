@@ -10,6 +10,7 @@ from gridstation.assets.code.base_step import FIRST_BACKOFF_SECONDS, or_wait
 from gridstation.assets.code.bench import Bench
 from gridstation.assets.code.landing import Deliver, Rebase
 from gridstation.assets.code.project import Project, Projects
+from gridstation.assets.code.pulls import auto_merge
 from gridstation.assets.code.pulls.delivery import PullRequestDelivery
 from gridstation.assets.code.pulls.model import followed, proposes
 from gridstation.assets.code.receipt import receipt_so_far
@@ -20,8 +21,8 @@ from gridstation.assets.git.repository import BaseUnavailable
 from gridstation.engine.capability import Context, Demand
 from gridstation.engine.circuit import Step
 from gridstation.engine.ledger import Ledger
-from gridstation.engine.outcomes import Advance, Escalate, Failed, Outcome, Review, Wait
-from gridstation.engine.session import Order
+from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Outcome, Review, Wait
+from gridstation.engine.session import Order, Session
 from gridstation.errors import GridError, stop_if_disk_is_full
 
 
@@ -95,6 +96,16 @@ class DeliverOrPropose(Deliver):
                 summary = f"{known.url} cannot be followed now. {_steady(error)}"
                 outcome = replace(awaited, summary=summary, remedy=error.remedy or "Look into it with: grid doctor")
         return None if isinstance(outcome, Review | Escalate) and replace(outcome, facts={}) == awaited else outcome
+
+    def handed_over_in(self, session: Session) -> int | None:
+        if not proposes(session, self.projects[session.substation].config):
+            return None
+        # The station may have died before it could record the pull request.
+        return known.told if (known := followed(session)) else 1
+
+    def suspend(self, context: Context) -> Advance | Again | Wait:
+        bench = self.bench(context)
+        return auto_merge.suspend(bench.project, context.session, bench.worktree.branch)
 
 
 def _proposes(bench: Bench) -> bool:

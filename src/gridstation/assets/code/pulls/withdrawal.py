@@ -1,30 +1,25 @@
 """A session that ends without landing leaves its pull request open, and that must then not merge by itself."""
 
 from gridstation.assets.code.project import Project
+from gridstation.assets.code.pulls.auto_merge import left_alone, still_on
 from gridstation.assets.code.pulls.body import farewell_of
-from gridstation.assets.code.pulls.model import is_of, may_have_pull_request, pull_request_url
+from gridstation.assets.code.pulls.model import is_of, may_have_pull_request
 from gridstation.assets.forge.forges import forge_of
-from gridstation.assets.forge.model import Forge, ForgeUnavailable
+from gridstation.assets.forge.model import Forge
 from gridstation.engine.session import Session
-from gridstation.errors import GridError, stop_if_disk_is_full
+from gridstation.errors import GridError
 
 
 def withdraw(project: Project, session: Session, branch: str) -> str:
     """Answers with what became of it. To raise keeps the session from ending, so that this is tried again."""
     if not may_have_pull_request(session, project.config):
         return ""
-    url = pull_request_url(session)
     try:
         return _withdraw(forge_of(project.repository, project.config.pr), session, branch)
     except GridError as error:
-        stop_if_disk_is_full(error)
-        passing = isinstance(error, ForgeUnavailable) and not error.needs_person
-        if project.config.pr.auto_merge == "off" and not (passing and url):
-            # Only a person can have turned it on, and a forge that is gone must not hold the bead for ever.
-            return f"Its pull request, {url}, is left as it is. {error.problem}" if url else ""
-        by_hand = 'Or turn it off there yourself, and set pr.auto_merge = "off" in grid.toml.'
-        problem = f"Auto-merge may still be on for {url or 'its pull request'}. {error.problem}"
-        raise GridError(problem, "" if passing else f"{error.remedy}\n{by_hand}".strip()) from error
+        if trouble := still_on(project.config.pr, session, error):
+            raise trouble from error
+        return left_alone(session, error)
 
 
 def _withdraw(forge: Forge, session: Session, branch: str) -> str:

@@ -1,0 +1,143 @@
+"""Keeps work that a step has handed over from landing without the station, while its session is held back.
+
+A suspension is recorded before it is carried out, so one that a crash cut short is finished, or undone, all the same.
+To undo it, the step runs again.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from gridstation.engine import transitions
+from gridstation.engine.books import Books
+from gridstation.engine.capability import Capability, Context
+from gridstation.engine.outcomes import Advance, Again, Outcome, Wait
+from gridstation.engine.outlook import Outlook
+from gridstation.engine.planner import LONGEST_RETRY_SECONDS
+from gridstation.engine.records import Event
+from gridstation.engine.session import Session, SessionState, Suspension
+from gridstation.engine.station import Station
+from gridstation.engine.tasks import Key, Tasks
+from gridstation.errors import stop_if_disk_is_full
+from gridstation.text import listed, one_line
+
+if TYPE_CHECKING:
+    from gridstation.engine.loop import Rest
+
+
+def landing_steps(session: Session) -> list[str]:
+    """The steps that may have handed something over."""
+    steps = () if session.state.ending else session.state.steps.items()
+    return [path for path, step in steps if step.attempts and session.circuit.steps[path].queue]
+
+
+def reason_to_suspend(outlook: Outlook, session: Session, path: str) -> str:
+    """Why what the step has handed over must not land now. Empty if it may, or if there is no such thing."""
+    state, step = session.state, session.state.steps[path]
+    reason = "It is paused." if state.paused else _blocked(outlook, session)
+    reason = reason or ("It is gated." if state.having("gated") else "")
+    is_rewound = step.status == "pending" or step.superseded
+    # Asking a step loads its code, which a verb can mostly do without.
+    if not (reason or is_rewound):
+        return ""
+    capability = outlook.station.capabilities.get(session.circuit.steps[path].capability)
+    if capability is None or (handed_over_in := capability.handed_over_in(session)) is None:
+        return ""
+    return reason or (f"Round {state.round} will replace it." if handed_over_in < state.round else "")
+
+
+def untried(outlook: Outlook, session: Session) -> Iterator[str]:
+    """The steps whose suspension is called for, and has neither been carried out nor met trouble."""
+    for path in landing_steps(session):
+        reason, present = reason_to_suspend(outlook, session, path), session.state.steps[path].suspension
+        if reason and not (present and present.reason == reason and (present.done or present.remark)):
+            yield path
+
+
+def _blocked(outlook: Outlook, session: Session) -> str:
+    graph = outlook.graphs.get(session.substation)
+    bead = graph.get(session.bead) if graph else None
+    blockers = outlook.readiness[session.substation].blockers(bead) if bead else []
+    return f"It cannot land before {listed(blockers)}." if blockers else ""
+
+
+class Suspensions:
+    def __init__(self, station: Station, books: Books, tasks: Tasks) -> None:
+        self._station = station
+        self._books = books
+        self._tasks = tasks
+        self._folder = station.work_folder
+        self._retries: dict[Key, tuple[Wait, float]] = {}
+        """The last trouble, with the time of the next try in `until`, and the pause before it."""
+
+    def tend(self, outlook: Outlook, session: Session, rest: "Rest", *, may_lift: bool) -> bool:
+        """Starts, repeats or lifts the session's suspensions. Answers whether that changed its state."""
+        for path in landing_steps(session):
+            step = session.state.steps[path]
+            if step.status == "running":
+                # It may hand the work over anew, so what was done before no longer counts.
+                if step.suspension:
+                    return self._lift(session, path)
+            elif not (reason := reason_to_suspend(outlook, session, path)):
+                if step.suspension and may_lift and session.substation in outlook.graphs:
+                    return self._lift(session, path)
+            elif step.suspension is None or step.suspension.reason != reason:
+                state = _with(session.state, path, Suspension(reason))
+                self._books.change(session, state, Event("suspending", reason, step=path))
+                return True
+            elif not step.suspension.done:
+                self._carry_out(session, path, outlook.now, rest)
+        return False
+
+    def _lift(self, session: Session, path: str) -> bool:
+        state = _with(session.state, path, None)
+        if state.steps[path].status == "in_review":
+            again = Again("Nothing holds it back any more.")
+            state = transitions.settle(session.circuit, state, path, again, self._books.clock())
+        self._retries.pop((session.id, path), None)
+        self._books.change(session, state, Event("released", "", step=path))
+        return True
+
+    def _carry_out(self, session: Session, path: str, now: float, rest: "Rest") -> None:
+        key, step = (session.id, path), session.circuit.steps[path]
+        trouble, _ = self._retries.get(key, (None, 0))
+        if trouble and trouble.until and now < trouble.until <= now + LONGEST_RETRY_SECONDS:
+            (rest.looks_at if trouble.needs_person else rest.moves_at).append(trouble.until)
+            return
+        context = Context(session, step, self._folder / session.id, self._station.runner)
+        work = partial(_suspend, self._station.capabilities[step.capability], context)
+        # Under the step's own key, so that the step neither runs nor looks meanwhile.
+        self._tasks.start(key, work, partial(self._settle, session, path))
+
+    def _settle(self, asked: Session, path: str, outcome: Outcome) -> None:
+        session, key = self._books.sessions[asked.bead], (asked.id, path)
+        _, pause = self._retries.pop(key, (None, 0))
+        present, kind, details = session.state.steps[path].suspension, "suspending", {}
+        is_current = present == asked.state.steps[path].suspension
+        if present and is_current and isinstance(outcome, Advance):
+            present = replace(present, done=True, remark=outcome.summary)
+            kind = "suspended" if outcome.summary else kind
+        elif present and is_current and isinstance(outcome, Wait):
+            pause = min(2 * pause or outcome.backoff, LONGEST_RETRY_SECONDS)
+            self._retries[key] = replace(outcome, until=self._books.clock() + pause), pause
+            remark = f"{outcome.summary} {outcome.remedy}".strip()
+            if remark == present.remark:
+                return
+            present, kind, details = replace(present, remark=remark), "held", {"remedy": outcome.remedy}
+        state = _with(replace(session.state, facts=session.state.facts | outcome.facts), path, present)
+        self._books.change(session, state, Event(kind, outcome.summary, step=path, details=details))
+
+
+def _suspend(capability: Capability, context: Context) -> Outcome:
+    try:
+        return capability.suspend(context)
+    except Exception as error:  # One bead's trouble must not end the station.
+        stop_if_disk_is_full(error)
+        problem = f"What it has handed over may still land: {one_line(str(error) or repr(error), 600)}"
+        return Wait(problem, "", needs_person=True)
+
+
+def _with(state: SessionState, path: str, suspension: Suspension | None) -> SessionState:
+    return replace(state, steps=state.steps | {path: replace(state.steps[path], suspension=suspension)})
