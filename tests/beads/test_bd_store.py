@@ -42,6 +42,16 @@ def test_each_bd_is_given_the_flags_that_it_has_and_a_lost_claim_is_no_error(bd,
     assert bd.beads()["lib-2"]["assignee"] == "someone else"
 
 
+@pytest.mark.parametrize("newer", [False, True])
+def test_notes_are_added_to_and_replaced_whether_or_not_bd_guards_them(bd, newer):
+    bd.put({"id": "lib-1", "notes": "One"})
+    bd.act(newer=newer)
+    store = store_of(bd)
+    assert store.update("lib-1", Edit({"status": "deferred"}, append_note="Two"), "ann").notes == "One\nTwo"
+    assert not any("--force" in call["argv"] for call in bd.calls())
+    assert store.update("lib-1", Edit({"notes": "Three"}, append_note="Four"), "ann").notes == "Three\nFour"
+
+
 def test_calls_on_one_store_never_overlap(bd):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: store_of(bd).snapshot(), range(4)))

@@ -8,8 +8,8 @@ import os
 import sys
 import time
 
-FLAGS = {"list": ["--id", "--include-infra", "--include-gates"], "update": ["--status", "--claim"]}
-NEWER_FLAGS = {"list": ["--include-ephemeral"], "update": ["--if-status"]}
+FLAGS = {"list": ["--id", "--include-infra", "--include-gates"], "update": ["--status", "--claim", "--append-notes"]}
+NEWER_FLAGS = {"list": ["--include-ephemeral"], "update": ["--if-status", "--force"]}
 
 
 class ScriptedBd:
@@ -75,7 +75,13 @@ def _answer(verb, options, ids, mode):
         _save("beads.json", beads)
     if options.get("--if-status", bead["status"]) != bead["status"] or ("--claim" in options and bead.get("assignee")):
         sys.exit("Error: the bead is taken")
-    bead |= {name: options[f"--{name}"] for name in ("status", "assignee", "title") if f"--{name}" in options}
+    if {"--notes", "--append-notes"} <= options.keys():
+        sys.exit("Error: cannot specify both --notes and --append-notes")
+    if mode["newer"] and bead.get("notes") and "--notes" in options and "--force" not in options:
+        sys.exit("Error: --notes would replace existing notes: use --force, or --append-notes")
+    bead |= {name: options[f"--{name}"] for name in ("status", "assignee", "title", "notes") if f"--{name}" in options}
+    if "--append-notes" in options:
+        bead["notes"] = "\n".join(filter(None, [bead.get("notes"), options["--append-notes"]]))
     bead |= {"status": "in_progress", "assignee": options["--actor"]} if "--claim" in options else {}
     bead |= {"status": "closed"} if verb == "close" else {}
     bead["metadata"] |= json.loads(options.get("--metadata", "{}"))

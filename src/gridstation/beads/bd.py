@@ -133,10 +133,8 @@ class BdStore(BdReader):
         guard = self._bd.offered("update", f"--if-status={bead.status}") if guarded else []
         if guarded and not guard and not bead.assignee and fields == {"status": "in_progress", "assignee": actor}:
             fields, guard = {}, ["--claim"]  # An older bd's only guarded write.
-        if edit.append_note:
-            fields = fields | {"notes": noted(fields.get("notes", bead.notes), edit.append_note)}
-            bd_edits.check_fits(Edit(fields))
-        arguments, stdin = bd_edits.field_arguments(fields)
+        arguments, stdin = bd_edits.field_arguments({name: one for name, one in fields.items() if name != "notes"})
+        arguments += self._notes_arguments(bead, edit)
         arguments += bd_edits.label_arguments("--add-label", edit.add_labels)
         arguments += bd_edits.label_arguments("--remove-label", edit.remove_labels)
         arguments += bd_edits.metadata_arguments(edit.metadata)
@@ -148,6 +146,19 @@ class BdStore(BdReader):
             if guard and (self._fresh(bead.id) or {}).get("status") != bead.status:
                 raise _Overtaken from None
             raise
+
+    def _notes_arguments(self, bead: Bead, edit: Edit) -> list[str]:
+        """A newer bd refuses to replace notes unless it is told that this is meant."""
+        notes = edit.fields.get("notes", bead.notes) or ""
+        notes = noted(notes, edit.append_note) if edit.append_note else notes
+        if notes == bead.notes:
+            return []
+        bd_edits.check_fits(Edit({"notes": notes}))
+        # Appending also keeps what someone else has added since the bead was read.
+        if "notes" not in edit.fields and (append := self._bd.offered("update", f"--append-notes={edit.append_note}")):
+            return append
+        consent = self._bd.offered("update", "--replace-notes", "--force")[:1] if bead.notes else []
+        return [f"--notes={notes}", *consent]
 
     def _write(self, verb: str, actor: str, options: list[str], *ids: str) -> None:
         self._bd.call(verb, _command(actor, options, *ids), check_success)
