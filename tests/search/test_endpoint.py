@@ -1,5 +1,5 @@
 import pytest
-from support.embedding_server import embedding_server, embeddings, vector_of
+from support.embedding_server import as_dashscope, as_gemini, as_voyage, embedding_server, embeddings, vector_of
 
 from gridstation.assets.search.endpoint import Endpoint
 from gridstation.config import Duration, SearchConfig
@@ -23,6 +23,20 @@ def test_texts_go_in_batches_and_vectors_come_back_in_the_order_of_their_index(s
     texts = ["cart " * number for number in range(1, 71)]
     assert endpoint(server).embed(texts) == [vector_of(text) for text in texts]
     assert [len(request["input"]) for request in server.requests] == [32, 32, 6]
+
+
+@pytest.mark.parametrize(("vendor", "requests"), [(as_gemini, 2), (as_voyage, 2), (as_dashscope, 2 + 5)])
+def test_each_vendors_own_ways_are_met(server, vendor, requests):
+    server.vendor, texts = vendor, ["cart " * number for number in range(1, 41)]
+    assert endpoint(server).embed(texts) == [vector_of(text) for text in texts]
+    assert len(server.requests) == requests
+
+
+def test_a_request_that_is_refused_at_any_size_is_given_up_with_the_endpoints_words(server):
+    server.vendor = lambda request: (400, {}, {"error": "no such model"})
+    with pytest.raises(GridError, match=r"400.*no such model"):
+        endpoint(server).embed(["cart"] * 100)
+    assert [len(request["input"]) for request in server.requests] == [32, 16, 8, 4, 2, 1]
 
 
 @pytest.mark.parametrize("ending", ["", "/", "/embeddings"])

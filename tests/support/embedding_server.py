@@ -20,11 +20,30 @@ def embeddings(texts, vector_of=vector_of):
     return 200, {}, {"object": "list", "data": data[::-1]}
 
 
+def as_gemini(request):
+    """It leaves out an index of 0."""
+    status, headers, body = embeddings(request["input"])
+    del body["data"][-1]["index"]
+    return status, headers, body
+
+
+def as_voyage(request):
+    if request.get("encoding_format", "base64") != "base64":
+        return 400, {}, {"detail": "Value 'float' supplied for argument 'encoding_format' is not valid"}
+    return embeddings(request["input"])
+
+
+def as_dashscope(request):
+    if len(request["input"]) > 10:
+        return 400, {}, {"error": {"message": "batch size is invalid, it should not be larger than 10."}}
+    return embeddings(request["input"])
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request | {"path": self.path, "authorization": self.headers["Authorization"]})
-        answer = self.server.script.pop(0) if self.server.script else embeddings
+        answer = self.server.script.pop(0) if self.server.script else self.server.vendor(request)
         if not (reply := answer(request["input"]) if callable(answer) else answer):
             return
         status, headers, body = reply
@@ -45,6 +64,7 @@ class EmbeddingServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.script, self.closing = [], [], threading.Event()
+        self.vendor = lambda request: embeddings
 
     def texts(self):
         return [text for request in self.requests for text in request["input"]]

@@ -20,16 +20,22 @@ BATCH = 32
 LONGEST_WAIT_SECONDS = 60
 _MAX_REPLY_BYTES = 64_000_000
 _BUSY = (408, 429, 500, 502, 503, 504)
+# With these an endpoint may mean that a request has too many texts or tokens. Each words that in its own way.
+_TOO_MUCH = (400, 413, 422)
 _CHECK = "Check search.url and search.model in grid.toml."
 
 
 class _Entry(Struct):
-    index: int
     embedding: list[float]
+    index: int | None = None
 
 
 class _Reply(Struct):
     data: list[_Entry]
+
+
+class _MaybeTooMuch(GridError):
+    pass
 
 
 class Endpoint:
@@ -44,22 +50,37 @@ class Endpoint:
         self._key_env = config.key_env
         self._timeout = config.timeout.seconds
         self._attempts = attempts
+        self._batch_size = BATCH
 
     def prepare(self) -> None:
         pass
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
-        return [vector for at in range(0, len(texts), BATCH) for vector in self._batch(texts[at : at + BATCH])]
+        """Sends the texts in batches, which it halves for as long as the endpoint refuses them."""
+        vectors: list[Vector] = []
+        while batch := texts[len(vectors) : len(vectors) + self._batch_size]:
+            try:
+                vectors += self._batch(batch)
+            except _MaybeTooMuch:
+                if len(batch) == 1:
+                    raise
+                self._batch_size = len(batch) // 2
+        return vectors
 
     def _batch(self, texts: Sequence[str]) -> list[Vector]:
-        body = self._post(msgspec.json.encode({"model": self.model, "input": texts, "encoding_format": "float"}))
+        # Floats are the default everywhere, and Voyage refuses an `encoding_format` that asks for them.
+        body = self._post(msgspec.json.encode({"model": self.model, "input": texts}))
         try:
-            entries = sorted(msgspec.json.decode(body, type=_Reply).data, key=lambda entry: entry.index)
+            entries = msgspec.json.decode(body, type=_Reply).data
         except msgspec.DecodeError as error:
             raise GridError(f"{self._name} did not answer with embeddings: {error}.", _CHECK) from error
-        if [entry.index for entry in entries] != list(range(len(texts))):
+        # Gemini leaves out an index of 0. Where none has an index, their order tells.
+        has_indexes = any(entry.index is not None for entry in entries)
+        indexes = [entry.index or 0 if has_indexes else place for place, entry in enumerate(entries)]
+        if sorted(indexes) != list(range(len(texts))):
             raise GridError(f"{self._name} did not give one vector each for {counted(len(texts), 'text')}.", _CHECK)
-        return [entry.embedding for entry in entries]
+        by_index = dict(zip(indexes, entries, strict=True))
+        return [by_index[index].embedding for index in range(len(texts))]
 
     def _post(self, body: bytes, attempt: int = 1) -> bytes:
         request = Request(self._url, body, {"Content-Type": "application/json", "User-Agent": "gridstation"})
@@ -98,4 +119,5 @@ class Endpoint:
         remedy = f"Try again in {duration(wait)}." if error.code in _BUSY else _CHECK
         if error.code in (401, 403):
             remedy = f"Check the key in {self._key_env}." if key else "Name the key's variable in search.key_env."
-        return GridError(f"{self._name} answered {error.code}: {said}", remedy)
+        kind = _MaybeTooMuch if error.code in _TOO_MUCH else GridError
+        return kind(f"{self._name} answered {error.code}: {said}", remedy)
