@@ -37,6 +37,13 @@ FOUND = {
         "app-01, app-404, app-5xx, app-v1beta1, app-jdk17, app-pg16, app-eu1, app-q3, app-10mb, app-20240101": [],
         "webapp-7k2, logs/app-7k2, app-7k2.log, app-1:8080": [],
         "Ids such as app-7k2. Or app-abc123. Run `grid show app-8k2`\n  bd show app-9k2\n[deleted:app-6k2]": [],
+        "Accept hash IDs (app-7k2, app-8k2) and 1-4 digits (app-16). Part of app-9z9": ["app-9z9"],
+        "New ID app-7k2 for app-16 is no hash. Canonical ID: app-8k2\nBoth forms show app-8k2": [],
+        "Fix the ID parser (app-7k2). Issue ID: app-8k2": ["app-7k2", "app-8k2"],
+        'It prints "See app-7k2 for details", as "app-8k2" asks': ["app-8k2"],
+        "They run app-16, and so on to app-17... and app-7k2 → #1, but app-8k2 -> done": ["app-16", "app-8k2"],
+        "| Bead | Example |\n|---|---|\n| app-7k2 | `app-8k2` |\n\n| A | B |\n| a | app-9z9 |": ["app-7k2", "app-9z9"],
+        "## Steps to reproduce\nImport app-7k2 twice.\n## Examples of past bugs\napp-8k2": ["app-8k2"],
     },
     "versions": {
         "Ships pear-2.3.0 and 1.0.0rc1, then 1.0.0 -> 2.0.0": ["2.3.0", "1.0.0rc1", "1.0.0", "2.0.0"],
@@ -69,7 +76,7 @@ def test_an_offset_points_at_the_quoted_text(text):
         assert text.startswith(found.text, found.offset)
 
 
-@pytest.mark.parametrize("unit", ["/", ".", "/.", "a.", "`", "app-", "#"])
+@pytest.mark.parametrize("unit", ["/", ".", "/.", "a.", "`", "app-", "#", '"', "|", "ID app-7k2 "])
 def test_a_megabyte_of_one_thing_is_scanned_to_its_end(unit):
     text = unit * (1_000_000 // len(unit)) + "\n```\n```\n/home/a/b.py"
     found = {kind: [one.text for one in scanner(text)] for kind, scanner in SCANNERS.items()}

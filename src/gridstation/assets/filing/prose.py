@@ -24,6 +24,10 @@ _LEFT_BLANK = re.compile(r"(?:<!--.*?(?:-->|\Z)|[\W_]|(?:no response|tbd|todo|n/
 """What an issue template holds where nobody has filled it in."""
 _HEADING = re.compile(r"^ {0,3}(#{1,6})[ \t]", re.M)
 _LABEL = re.compile(r"\n\r?\n(?:\*\*)?[A-Z][\w -]{0,30}(?::|\*\*)[*:]{0,3}[ \t]*+\r?$", re.M)
+_ILLUSTRATES = re.compile(
+    r"[\W_]*+(?:examples?|samples?|usage|repro(?:duction|duce)?(?: steps)?|(?:steps |how )?to reproduce)[\W_]*+", re.I
+)
+"""The whole of a heading, or of a table's header, over what is made up."""
 
 
 class Mention(Struct, frozen=True):
@@ -67,6 +71,27 @@ def acceptance_section(description: str) -> Mention | None:
             label = None if heading[1] else _LABEL.search(prose, blank.end(), position)
             return Mention(description[start : label.start() if label else position], start, "description")
     return None
+
+
+def illustrations(text: str) -> bytearray:
+    """For each character, whether it is in a section or a table's column that is headed as an example or a repro."""
+    marks, position = bytearray(len(text)), 0
+    in_section, columns = False, None
+    for line in without_fences(text).splitlines(keepends=True):
+        if _HEADING.match(line):
+            in_section = bool(_ILLUSTRATES.fullmatch(line))
+        cells = line.split("|") if line.lstrip().startswith("|") else [line]
+        if len(cells) == 1:
+            columns = None
+        elif columns is None:
+            columns = {number for number, cell in enumerate(cells) if _ILLUSTRATES.fullmatch(cell)}
+        start = position
+        for number, cell in enumerate(cells):
+            if in_section or number in (columns or ()):
+                marks[start : start + len(cell)] = b"\1" * len(cell)
+            start += len(cell) + 1
+        position += len(line)
+    return marks
 
 
 def criteria(bead: Bead | Order) -> list[Mention]:

@@ -7,7 +7,7 @@ and a few characters around it. Where a word could be either, it is prose: a fal
 import re
 from collections.abc import Collection, Iterator
 
-from gridstation.assets.filing.prose import Mention, without_fences
+from gridstation.assets.filing.prose import Mention, illustrations, without_fences
 
 FILE_ENDINGS = frozenset(
     re.findall(
@@ -47,7 +47,12 @@ _BEFORE_EXAMPLE = re.compile(
     r"|\n(?: *\$| +(?:bd|br|grid)) [^\n]*\Z"  # a command on a line of its own
     r"|\[deleted:\Z"  # bd writes this over the id of a bead that it deletes
 )
-_CODE_SPAN = re.compile(r"`[^`\n]++`")
+_QUOTED = re.compile(r'`[^`\n]++`|"[^"\n]++"')
+_ABOUT_IDS = re.compile(r"(?<![Ii]ssue )(?<![Bb]ead )\b(?:IDs?|ids|digits)[:*]{0,3} \(?`?\Z")
+"""After this, the rest of the sentence shows what ids look like."""
+_AFTER_EXAMPLE = re.compile(r"`?,? ?(?:\.\.\.|…| (?:→|->) #\d)")
+"""An open series, or the left side of a renaming."""
+_SENTENCE_END = re.compile(r"[.!?;]\s|\n|\Z")
 
 _VERSION = re.compile(r"(?<![\w.])v?\d++\.\d++\.\d++(?:[-+]?[a-zA-Z]\w*+(?:\.\w++)*+|[-+]\d++(?!\.\d))?(?!\.?\w)")
 _NO_RELEASE = re.compile(
@@ -103,13 +108,23 @@ def bead_ids(text: str, prefixes: Collection[str]) -> Iterator[Mention]:
     """Ids that the text cites. Examples and commands cite nothing, and a hash of letters alone reads as a word."""
     if not prefixes:
         return
-    prose = _CODE_SPAN.sub(lambda span: " " * len(span[0]) if " " in span[0] else span[0], without_fences(text))
+    prose = _QUOTED.sub(lambda span: " " * len(span[0]) if " " in span[0] else span[0], without_fences(text))
+    shown, shown_until = illustrations(text), 0
+    mentions, examples = [], set()
     for found in re.finditer(rf"(?<![\w./\\@$-])(?:{_any_of(prefixes)})-([\w.-]*+)(?![/*<{{]|:\d)", prose):
         tail = _ID_TAIL.fullmatch(found[1].rstrip(".-_"))
         if not tail or _NO_HASH.fullmatch(tail[1]) or _MADE_UP.fullmatch(tail[1]) or _VERSION.fullmatch(tail[0]):
             continue
-        if not _BEFORE_EXAMPLE.search(_before(found)):
-            yield Mention(found[0].rstrip(".-_"), found.start())
+        mention, before = Mention(found[0].rstrip(".-_"), found.start()), _before(found)
+        if mention.offset >= shown_until and _ABOUT_IDS.search(before):
+            shown_until = next(_SENTENCE_END.finditer(prose, mention.offset)).start()
+        is_shown = mention.offset < shown_until or shown[mention.offset]
+        if is_shown or _AFTER_EXAMPLE.match(prose, mention.offset + len(mention.text)):
+            examples.add(mention.text)
+        elif not _BEFORE_EXAMPLE.search(before):
+            mentions.append(mention)
+    # An id that is made up in one place is made up in all.
+    yield from (mention for mention in mentions if mention.text not in examples)
 
 
 def exact_versions(text: str) -> Iterator[Mention]:
