@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 
 from gridstation.assets.agents.codex import reset_time
 from gridstation.assets.agents.environments import BUILT_IN
-from gridstation.assets.agents.harness import Call, Conversation, Remains, messages
+from gridstation.assets.agents.harness import Call, Conversation, Remains, merged_json, messages
 from gridstation.assets.agents.results import result_of, result_schema
 from gridstation.assets.code.routes import Verdict
 from gridstation.assets.operations.rounds import narrated
 from gridstation.config import Price
 from gridstation.engine.outcomes import Again, Failed, Usage, Wait
+from gridstation.errors import GridError
 from gridstation.runtime.jobs import Exit
 
 TRANSCRIPTS = Path(__file__).with_name("transcripts")
@@ -55,6 +56,12 @@ def exited(code, last_line=""):
         ("claude-500", 1, "cannot reach its model", False),
         ("claude-529", 1, "cannot reach its model", False),
         ("claude-server-down", 1, "cannot reach its model", False),
+        ("claude-400-spend-limit", 1, "has reached its spend limit", True),
+        ("claude-timeout", 1, "cannot reach its model", False),
+        ("claude-529-in-stream", 1, "cannot reach its model", False),
+        ("codex-429-spend-cap", 1, "has reached its spend limit", True),
+        ("opencode-400-spend-limit", 1, "has reached its spend limit", True),
+        ("gemini-429-limit-0", 173, "has no quota for its model", True),
         ("codex-401", 1, "is not logged in", True),
         ("codex-429-quota", 1, "has no credit", True),
         ("codex-429", 1, "is rate-limited", False),
@@ -96,6 +103,54 @@ def test_a_call_that_gives_no_result_fails_its_attempt_whatever_its_exit_code(na
     trouble = replay(name).report(exited(code)).trouble
 
     assert isinstance(trouble, Failed) and trouble.kind == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "told"),
+    [
+        ("opencode-refused-tool", "stopped before its work was done (tool-calls): The user rejected permission"),
+        ("gemini-loop", "Loop detected"),
+        ("gemini-safety", "blocked due to safety settings"),
+    ],
+)
+def test_half_a_call_is_no_success_though_its_program_exits_0(name, told):
+    trouble = replay(name).report(exited(0)).trouble
+
+    assert isinstance(trouble, Failed) and told in trouble.summary
+
+
+def test_a_quota_of_nothing_is_not_tried_again_at_the_time_that_it_names():
+    trouble = replay("gemini-429-limit-0").report(exited(173)).trouble
+
+    assert (trouble.until, trouble.backoff) == (None, 300)
+
+
+@pytest.mark.parametrize(
+    ("said", "kind"),
+    [
+        ("request timed out", Wait),
+        ("Error while reading the server response: error decoding response body, request id: req_1", Wait),
+        ("Your workspace is out of credits. Add credits to continue.", Wait),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus: https://chatgpt.com/explore/plus.", Wait),
+        ("Codex ran out of room in the model's context window.", Failed),
+    ],
+)
+def test_codexs_other_errors_are_told_apart_by_their_words(said, kind):
+    heard = [{"type": "turn.failed", "error": {"message": said}}]
+
+    assert isinstance(listen("codex", heard).report(exited(1)).trouble, kind)
+
+
+def test_opencodes_settings_are_added_to_the_users_own_in_their_variable():
+    [(name, ours)] = BUILT_IN["opencode"].launch(Call("opencode", "asked", "/files", 0)).json_env.items()
+    theirs = {"provider": {"local": {}}, "agent": {"build": {"permission": {"webfetch": "deny"}}}}
+
+    both = json.loads(merged_json(name, json.dumps(theirs), ours))
+
+    assert both["provider"] == {"local": {}}
+    assert both["agent"]["build"]["permission"].items() >= {"webfetch": "deny", "task": "deny"}.items()
+    with pytest.raises(GridError, match="OPENCODE_CONFIG_CONTENT holds no JSON object"):
+        merged_json(name, "// a comment", ours)
 
 
 @pytest.mark.parametrize("program", BUILT_IN)

@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from support.model_server import ModelServer, Tokens, diligent
+from support.model_server import NO_QUOTA_AT_ALL, SPEND_CAP, SPEND_LIMIT, ModelServer, Tokens, diligent
 from support.real_agents import MODELS, give_agent
 from support.site import wait_for
 
@@ -56,6 +56,11 @@ def test_it_builds_a_bead_and_reviews_it_without_being_able_to_write(site, serve
     with_one_critic(site)
     site.configure(station={"sandbox": sandbox})
     server.script = meddling_critic(program)
+    if program == "opencode":
+        # Merged with a reader's rules, these would give it a shell, take its `read`, and stop a builder to ask.
+        settings = site.root / "user/.config/opencode/opencode.json"
+        rules = {"read": "allow", "*": "ask", "bash": "ask", "edit": "allow"}
+        settings.write_text(json.dumps(json.loads(settings.read_text()) | {"permission": rules}))
     bead = site.bead("--design", LIKE_FILE_NAMES)
 
     site.drain()
@@ -76,6 +81,7 @@ def test_it_builds_a_bead_and_reviews_it_without_being_able_to_write(site, serve
     written = LIKE_FILE_NAMES.replace("@", "\\@") if program == "gemini" else LIKE_FILE_NAMES
     assert all(json.dumps(written)[1:-1] in request.text for request in server.requests)
     assert '"rationale"' in server.requests[-1].text.replace("\\", "")
+    assert program != "opencode" or server.requests[-1].tools.keys() == {"read", "glob", "grep"}
     told = site.grid("logs", bead, "--step", "build").out
     assert "Added the file." in told and "GRID_BEAD_ID.txt" in told and '{"type"' not in told
 
@@ -128,6 +134,29 @@ def test_it_is_stopped_in_the_middle_of_a_command_once_it_has_crossed_the_budget
     assert "The day's budget of $0.50 is spent" in story["reason"] and story["calls"] == 1
     assert 0.75 <= story["cost_usd"] < 1.05 and len(server.requests) <= 3
     assert (site.worktree(bead) / "half-done.txt").read_text() == "kept\n"
+
+
+@pytest.mark.parametrize(
+    ("program", "step", "told"),
+    [
+        ("claude", SPEND_LIMIT, "has reached its spend limit"),
+        ("claude", {"breaks": 529}, "cannot reach its model"),
+        ("claude", {"breaks": "silence"}, "cannot reach its model"),
+        ("codex", SPEND_CAP, "has reached its spend limit"),
+        ("gemini", NO_QUOTA_AT_ALL, "has no quota for its model"),
+    ],
+)
+def test_trouble_that_its_status_does_not_name_holds_the_agent(site, server, tool, program, step, told):
+    give_agent(site, tool(program), server)
+    impatient = {"CLAUDE_CODE_MAX_RETRIES": "0", "API_TIMEOUT_MS": "1000"}
+    site.configure(agents={"environments": {program: {"env": impatient}}})
+    server.script = lambda request: step
+    bead = site.bead()
+
+    site.drain("--max-wait", "1s", code=None)
+
+    story = site.round(bead)
+    assert f"The agent {program} {told}" in story["reason"] and (story["calls"], site.gates()) == (1, [])
 
 
 def test_claude_builds_and_codex_reviews_with_a_strict_schema(site, server, tool):

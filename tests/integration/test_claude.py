@@ -134,7 +134,7 @@ def test_a_critic_that_never_gives_its_verdict_opens_a_gate(site, server):
 
 @pytest.mark.parametrize("model", ["opus", "sonnet", "haiku"])
 def test_the_estimate_before_claudes_last_line_is_the_cost_that_it_then_states(site, server, tool, model):
-    server.script = lambda request: diligent(request) | {"tokens": Tokens(1100, 23_000, 370, 4900)}
+    server.script = lambda request: diligent(request) | {"tokens": Tokens(1100, 23_000, 370, 900, 4000)}
     harness, call = ClaudeHarness(), Call("claude", model, str(site.root), time.time())
     command = [tool("claude"), *harness.launch(call).arguments]
     ran = subprocess.run(command, input=b"Add a file.", cwd=site.repo, env=site.env, capture_output=True, check=True)

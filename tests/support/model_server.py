@@ -6,9 +6,13 @@ The request's path picks the dialect. The script is a function from a `Request` 
     {"result": {"grade": "A", ...}}              a structured answer, in the way that the program asked for it
     {"shell": "ls"}                              a call of the program's shell tool
     {"tool": "Write", "input": {...}}            a call of any tool
-    {"status": 429, "headers": {}, "body": {}}   an HTTP error
+    {"status": 429, "message": "Slow down."}     an HTTP error, which may also have "headers" and a whole "body"
+    {"breaks": 529}                              a stream that starts well, and then carries that error
+    {"breaks": "cut"}                            a stream that starts well, and whose connection is then lost
+    {"breaks": "silence"}                        no answer, for as long as the server runs
 
 A step may also have "model", the id that the reply claims, and "tokens", what it claims to have used.
+For gemini, "finish" is the reason with which the reply ends.
 """
 
 import itertools
@@ -19,6 +23,22 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 SHELL_TOOLS = {"Bash": "command", "bash": "command", "exec_command": "cmd", "run_shell_command": "command"}
+# What the services really say, where the status alone would mislead.
+SPEND_LIMIT = {
+    "status": 400,
+    "message": "You have reached your specified API usage limits. You will regain access on 2099-01-01 at 00:00 UTC.",
+}
+SPEND_CAP = {
+    "status": 429,
+    "body": {"error": {"type": "usage_limit_reached", "message": "The usage limit has been reached"}},
+    "headers": {"x-codex-rate-limit-reached-type": "workspace_owner_usage_limit_reached"},
+}
+NO_QUOTA_AT_ALL = {
+    "status": 429,
+    "message": "You exceeded your current quota, please check your plan and billing details.\n* Quota exceeded for "
+    "metric: generativelanguage.googleapis.com/generate_content_free_tier_requests, limit: 0, model: gemini-2.5-pro\n"
+    "Please retry in 25.465784708s.",
+}
 # The Anthropic type, the OpenAI code and the Google status.
 ERROR_NAMES = {
     400: ("invalid_request_error", "invalid_request_error", "INVALID_ARGUMENT"),
@@ -35,6 +55,7 @@ class Tokens(NamedTuple):
     cached: int = 200
     output: int = 50
     cache_write: int = 0
+    cache_write_for_an_hour: int = 0
 
 
 class Request(NamedTuple):
@@ -78,7 +99,7 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self, script=diligent):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests, self.strays = script, [], []
-        self.numbers = itertools.count(1)
+        self.numbers, self.closing = itertools.count(1), threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def __enter__(self):
@@ -86,6 +107,7 @@ class ModelServer(ThreadingHTTPServer):
         return self
 
     def __exit__(self, *_):
+        self.closing.set()
         self.shutdown()
         self.server_close()
 
@@ -120,12 +142,23 @@ class _Handler(BaseHTTPRequestHandler):
         number = next(self.server.numbers)
         step = _spelled_out(self.server.script(request), request)
         if status := step.get("status"):
-            return self.reply(status, json.dumps(step.get("body") or _error(dialect, status)), step.get("headers"))
+            body = step.get("body") or _error(dialect, status, step.get("message"))
+            return self.reply(status, json.dumps(body), step.get("headers"))
+        if (breaks := step.get("breaks")) == "silence":
+            self.close_connection = True
+            return self.server.closing.wait()
+        step = {"text": "Half"} | step
         events = DIALECTS[dialect](step, step.get("model", request.model), step.get("tokens", Tokens()), number)
+        if breaks:
+            events = events[:-2] or events[:1]
+            events += [] if breaks == "cut" else [_error(dialect, breaks)]
         stream = "".join(
             (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
             for event in events
         )
+        if breaks == "cut":
+            self.close_connection = True
+            return self.reply(200, stream, {"content-type": "text/event-stream", "content-length": len(stream) + 999})
         return self.reply(200, stream, {"content-type": "text/event-stream", **step.get("headers", {})})
 
     def reply(self, status, text, headers=None):
@@ -149,9 +182,9 @@ def _spelled_out(step, request):
     return step | {"text": json.dumps(step["result"])} if "result" in step else step
 
 
-def _error(dialect, status):
+def _error(dialect, status, message=None):
     anthropic, openai, google = ERROR_NAMES[status]
-    message = f"scripted {status}"
+    message = message or f"scripted {status}"
     if dialect == "/messages":
         return {"type": "error", "error": {"type": anthropic, "message": message}}
     if dialect == ":streamGenerateContent":
@@ -168,11 +201,13 @@ def _anthropic(step, model, tokens, number):
     usage = {"input_tokens": tokens.fresh, "cache_read_input_tokens": tokens.cached, "output_tokens": 1}
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model, "content": []}
     reason = "tool_use" if "tool" in step else "end_turn"
+    written = {
+        "ephemeral_5m_input_tokens": tokens.cache_write,
+        "ephemeral_1h_input_tokens": tokens.cache_write_for_an_hour,
+    }
+    usage |= {"cache_creation_input_tokens": sum(written.values()), "cache_creation": written}
     return [
-        {
-            "type": "message_start",
-            "message": message | {"usage": usage | {"cache_creation_input_tokens": tokens.cache_write}},
-        },
+        {"type": "message_start", "message": message | {"usage": usage}},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
@@ -214,7 +249,7 @@ def _gemini(step, model, tokens, number):
     part = {"functionCall": {"name": step["tool"], "args": step["input"]}} if "tool" in step else {"text": step["text"]}
     usage = {"promptTokenCount": tokens.fresh + tokens.cached, "cachedContentTokenCount": tokens.cached}
     usage |= {"candidatesTokenCount": tokens.output, "totalTokenCount": sum(tokens)}
-    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": step.get("finish", "STOP")}
     return [{"candidates": [candidate], "usageMetadata": usage, "modelVersion": model, "responseId": f"resp_{number}"}]
 
 

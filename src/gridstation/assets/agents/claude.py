@@ -28,7 +28,17 @@ LIST_PRICES = {
     "claude-haiku-5*": Price(input=0.1, output=0.5, cache_read=0.01, cache_write=0.125),
 }
 LOGIN_REMEDY = "Log in with: claude auth login\nOr start the station with ANTHROPIC_API_KEY set."
-STATUS_OF_ERROR = {"no_credential": troubles.UNAUTHORIZED, "connection_failed": troubles.UNAVAILABLE}
+# claude's names for errors, which count where it gives no HTTP status, as for one in the middle of a stream.
+STATUS_OF_ERROR = {
+    **dict.fromkeys(("no_credential", "authentication_failed"), troubles.UNAUTHORIZED),
+    **dict.fromkeys(("connection_failed", "request_timeout", "server_error", "overloaded"), troubles.UNAVAILABLE),
+    **dict.fromkeys(("usage_limit_reached", "rate_limit"), troubles.LIMITED),
+    "billing_error": troubles.NO_CREDIT,
+}
+
+
+class CacheWrites(Struct, frozen=True):
+    ephemeral_1h_input_tokens: Amount = 0
 
 
 class TokenCounts(Struct, frozen=True):
@@ -36,10 +46,12 @@ class TokenCounts(Struct, frozen=True):
     output_tokens: Amount = 0
     cache_read_input_tokens: Amount | None = None
     cache_creation_input_tokens: Amount | None = None
+    cache_creation: CacheWrites | None = None
 
     def tokens(self) -> Tokens:
         cached = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
-        return Tokens(self.input_tokens, self.output_tokens, *cached)
+        for_an_hour = self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else 0
+        return Tokens(self.input_tokens, self.output_tokens, *cached, for_an_hour)
 
 
 class Message(Struct, frozen=True):
@@ -141,6 +153,7 @@ class ClaudeTranscript:
         self._replies: dict[str, Reply] = {}
         self._result: Result | None = None
         self._resets_at: float | None = None
+        self._last_error = ""
 
     def hear(self, message: dict[str, Any]) -> None:
         with suppress(msgspec.ValidationError):
@@ -149,6 +162,7 @@ class ClaudeTranscript:
                     self._conversation = conversation
                 case {"type": "assistant", "message": body}:
                     self._count(msgspec.convert(body, Message))
+                    self._last_error = str(message.get("error", ""))
                 case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
                     self._resets_at = moment
                 case {"type": "result"}:
@@ -158,7 +172,8 @@ class ClaudeTranscript:
         # The stream shows a reply before its output is counted. The journal has the count.
         for record in self._journal.news(self._conversation):
             if record.get("type") == "assistant":
-                self.hear(record)
+                with suppress(msgspec.ValidationError):
+                    self._count(msgspec.convert(record.get("message"), Message))
         estimate = usage_of(self._replies.values(), self._call.model, self._prices)
         if self._result is None or (stated := self._result.total_cost_usd) is None:
             return estimate
@@ -189,9 +204,8 @@ class ClaudeTranscript:
             return Again(f"The agent {name} stopped at the budget.")
         if result.subtype == "error_max_structured_output_retries":
             return Failed(f"The agent {name} gave no valid result: {one_line(said).rstrip('.')}.", "no-verdict")
-        status = result.api_error_status or STATUS_OF_ERROR.get(result.api_error or "", 0)
-        if status == 400 and "credit balance" in said.lower():
-            status = troubles.NO_CREDIT
+        named = STATUS_OF_ERROR.get(result.api_error or "") or STATUS_OF_ERROR.get(self._last_error, 0)
+        status = result.api_error_status or named
         return troubles.refusal(name, status, said, LOGIN_REMEDY, self._resets_at)
 
 

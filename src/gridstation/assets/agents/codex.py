@@ -29,9 +29,10 @@ LOGIN_REMEDY = "Log in with: codex login\nOr start the station with CODEX_API_KE
 # codex gives its errors only in prose.
 STATUS_OF_WORDS = {
     r"usage limit|rate limit": troubles.LIMITED,
-    r"quota exceeded|out of credits": troubles.NO_CREDIT,
+    r"quota exceeded": troubles.NO_CREDIT,
     r"missing environment variable|(log|sign) in again": troubles.UNAUTHORIZED,
     r"high demand|at capacity|connection failed|error sending request|stream disconnected": troubles.UNAVAILABLE,
+    r"request timed out|error while reading the server response": troubles.UNAVAILABLE,
 }
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 

@@ -35,6 +35,8 @@ decision = "allow"
 priority = 999
 """
 NO_LOGIN_EXIT = 41
+# The one warning after which it gives up. Its result then says "success".
+_LOOP = "Loop detected"
 # After an error of the API it exits with the HTTP status, cut to a byte.
 STATUS_OF_EXIT = {status % 256: status for status in (401, 402, 403, 408, 429, 500, 502, 503, 504, 529)}
 STATUS_OF_WORDS = {
@@ -109,6 +111,8 @@ class GeminiHarness:
                 return narrate_tool(name, given)
             case {"type": "tool_result", "tool_id": _}:
                 return f"  {one_line(str(message.get('output') or ''))}".rstrip()
+            case {"type": "error", "severity": _, "message": str(said)}:
+                return f"[{one_line(said)}]"
             case {"type": "result", "stats": _, "error": {"message": str(said)}}:
                 return f"[failed: {one_line(said)}]"
             case {"type": "result", "stats": _}:
@@ -129,6 +133,8 @@ class GeminiTranscript:
         self._prices = prices
         self._journal = journal
         self._session = ""
+        self._gave_up = ""
+        """Why it stopped, where only an `error` event tells."""
         self._last_message: list[str] = []
         self._replies: dict[str, Reply] = {}
         self._result: Result | None = None
@@ -141,6 +147,9 @@ class GeminiTranscript:
                 self._last_message.append(piece)
             case {"type": "tool_use"}:
                 self._last_message.clear()
+                self._gave_up = ""
+            case {"type": "error", "severity": severity, "message": str(said)} if severity == "error" or _LOOP in said:
+                self._gave_up = said
             case {"type": "result"}:
                 with suppress(msgspec.ValidationError):
                     self._result = msgspec.convert(message, Result)
@@ -161,10 +170,10 @@ class GeminiTranscript:
 
     def report(self, remains: Remains) -> Report:
         name, ended = self._call.environment, remains.ended
-        if self._result and self._result.status == "success":
+        if self._result and self._result.status == "success" and not self._gave_up:
             return Report(last_message="".join(self._last_message))
         if self._result and ended.ending == "exited":
-            trouble = self._trouble(self._result.error.message, ended.code or 0)
+            trouble = self._trouble(self._result.error.message or self._gave_up, ended.code or 0)
             return Report(trouble=trouble, conversation=Conversation(self._session))
         if (ended.ending, ended.code) == ("exited", NO_LOGIN_EXIT):
             return Report(trouble=troubles.refusal(name, troubles.UNAUTHORIZED, "", LOGIN_REMEDY))

@@ -53,6 +53,8 @@ class Launch(Struct, frozen=True):
     arguments: Sequence[str] = ()
     env: dict[str, str] = {}
     files: dict[str, bytes] = {}
+    json_env: dict[str, dict[str, Any]] = {}
+    """Variables that hold a JSON object. Each is merged into what the user has there."""
     escapes_at_signs: bool = False
     """For a program that would rewrite a brief in which some `@word` resembles the name of a file."""
 
@@ -130,6 +132,22 @@ def hear_all(transcript: Transcript, blocks: Iterable[bytes]) -> None:
     for lines in blocks:
         for message in messages(lines):
             transcript.hear(message)
+
+
+def merged_json(name: str, present: str, ours: dict[str, Any]) -> str:
+    """The JSON object that the variable `name` holds at `present`, with `ours` merged in."""
+    try:
+        theirs = msgspec.json.decode(present.strip() or "{}", type=dict[str, Any])
+    except msgspec.DecodeError as error:
+        remedy = "Write it as plain JSON, without comments, or move those settings to a file."
+        raise GridError(f"{name} holds no JSON object, and the station must add to it: {error}.", remedy) from error
+    return msgspec.json.encode(_merged(theirs, ours)).decode()
+
+
+def _merged(theirs: Any, ours: Any) -> Any:
+    if not (isinstance(theirs, dict) and isinstance(ours, dict)):
+        return ours
+    return theirs | {key: _merged(theirs.get(key), value) for key, value in ours.items()}
 
 
 def narrate_tool(name: str, given: Mapping[str, Any]) -> str:

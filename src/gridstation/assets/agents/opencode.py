@@ -21,7 +21,10 @@ from gridstation.text import one_line
 LOGIN_REMEDY = "Log in with: opencode auth login\nOr start the station with the provider's API key set."
 # Its `plan` agent is not read-only. A subagent (`task`) would spend without a word in the output.
 READER = {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "external_directory": "allow"}
-BUILDER = {"task": "deny", "external_directory": "allow"}
+BUILDER = {"task": "deny", "external_directory": "allow", "doom_loop": "deny"}
+READER_AGENT = "gridstation-reader"
+# The reasons for which a model's reply ends while the work does not.
+_UNFINISHED = ("tool-calls", "length", "content-filter", "error")
 
 
 class Cache(Struct, frozen=True):
@@ -85,9 +88,15 @@ class OpencodeHarness:
         # Without a title it pays a model to write one. Its log is the only sign that it is waiting out a limit.
         arguments = ["run", "--format=json", f"--model={call.model}", "--title=gridstation"]
         arguments += ["--print-logs", "--log-level=ERROR", *([f"--session={call.resume.id}"] if call.resume else [])]
-        env = {"OPENCODE_PERMISSION": msgspec.json.encode(READER if call.read_only else BUILDER).decode()}
-        # The worktree's own settings and extensions are part of what a reader judges.
-        return Launch(arguments, env | ({"OPENCODE_DISABLE_PROJECT_CONFIG": "1"} if call.read_only else {}))
+        # The last rule that matches wins, and an agent's rules come after all of the user's general ones.
+        agent, rules = (READER_AGENT, READER) if call.read_only else ("build", BUILDER)
+        settings = {"OPENCODE_CONFIG_CONTENT": {"agent": {agent: {"mode": "primary", "permission": rules}}}}
+        arguments.append(f"--agent={agent}")
+        if call.read_only:
+            # The worktree's own settings and extensions are part of what a reader judges.
+            return Launch(arguments, {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}, json_env=settings)
+        # Otherwise the first thing that it would ask about, such as reading .env.local, ends the run with exit 0.
+        return Launch([*arguments, "--auto"], json_env=settings)
 
     def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "OpencodeTranscript":
         return OpencodeTranscript(call, prices)
@@ -122,7 +131,7 @@ class OpencodeTranscript:
     def __init__(self, call: Call, prices: Mapping[str, Price]) -> None:
         self._call = call
         self._prices = prices
-        self._session = self._last_message = ""
+        self._session = self._last_message = self._tool_error = ""
         self._steps: list[StepEnd] = []
         self._error: Error | None = None
 
@@ -132,7 +141,9 @@ class OpencodeTranscript:
         with suppress(msgspec.ValidationError):
             match message:
                 case {"type": "step_start"}:
-                    self._last_message, self._error = "", None
+                    self._last_message, self._tool_error, self._error = "", "", None
+                case {"type": "tool_use", "part": {"state": {"error": str(said)}}}:
+                    self._tool_error = said
                 case {"type": "text", "part": {"text": str(text)}}:
                     self._last_message += text
                 case {"type": "step_finish", "part": part}:
@@ -149,6 +160,9 @@ class OpencodeTranscript:
         name, conversation = self._call.environment, Conversation(self._session)
         if self._error:
             return Report(trouble=self._trouble(self._error), conversation=conversation)
+        if remains.ended.succeeded and self._steps and (reason := self._steps[-1].reason) in _UNFINISHED:
+            said = f": {one_line(self._tool_error).rstrip('.')}" if self._tool_error else ""
+            return Report(trouble=Failed(f"The agent {name} stopped before its work was done ({reason}){said}."))
         if remains.ended.succeeded and self._steps:
             return Report(last_message=self._last_message)
         if remains.ended.ending in ("stalled", "timeout") and 'message="stream error"' in remains.last_line:
@@ -162,8 +176,6 @@ class OpencodeTranscript:
         status = details.status_code or (troubles.UNAVAILABLE if details.is_retryable else 0)
         if error.name == "ProviderAuthError":
             status = troubles.UNAUTHORIZED
-        elif "credit balance" in details.message.lower():
-            status = troubles.NO_CREDIT
         delay = details.response_headers.get("retry-after", "")
         until = time.time() + float(delay) if delay.isdecimal() and float(delay) else None
         return troubles.refusal(self._call.environment, status, details.message or error.name, LOGIN_REMEDY, until)

@@ -13,6 +13,8 @@ from gridstation.text import one_line
 # What an agent reports is checked like any other input: a negative cost would buy it more budget.
 Amount = Annotated[int, Meta(ge=0, le=10**12)]
 Cost = Annotated[float, Meta(ge=0, le=10**9)]
+HOUR_CACHE_FACTOR = 2
+"""What a write to Anthropic's one-hour cache costs, as a multiple of the price of input."""
 NOTHING = Usage(cost_usd=0, input_tokens=0, output_tokens=0)
 
 
@@ -23,6 +25,8 @@ class Tokens(Struct, frozen=True):
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    for_an_hour: int = 0
+    """The part of `cache_write` that is kept for an hour, at a higher price."""
 
     @property
     def read(self) -> int:
@@ -49,7 +53,9 @@ def price_of(model: str, tokens: Tokens, prices: Mapping[str, Price]) -> float |
     cache_read = price.input if price.cache_read is None else price.cache_read
     cache_write = price.input if price.cache_write is None else price.cache_write
     fresh = tokens.input * price.input + tokens.output * price.output
-    return (fresh + tokens.cache_read * cache_read + tokens.cache_write * cache_write) / 1_000_000
+    hourly = min(tokens.for_an_hour, tokens.cache_write)
+    written = (tokens.cache_write - hourly) * cache_write + hourly * max(HOUR_CACHE_FACTOR * price.input, cache_write)
+    return (fresh + tokens.cache_read * cache_read + written) / 1_000_000
 
 
 def usage_of(replies: Collection[Reply], asked: str, prices: Mapping[str, Price]) -> Usage:

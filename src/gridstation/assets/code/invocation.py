@@ -1,5 +1,6 @@
 """The command line, files and variables that put one question to an agent, in a session or outside one."""
 
+import os
 from pathlib import Path
 
 import msgspec
@@ -7,7 +8,7 @@ from msgspec import Struct
 
 from gridstation.assets.agents.command import ReportedUsage
 from gridstation.assets.agents.environments import Environment
-from gridstation.assets.agents.harness import RESULT_FILE, SCHEMA_FILE, Call
+from gridstation.assets.agents.harness import RESULT_FILE, SCHEMA_FILE, Call, merged_json
 from gridstation.assets.agents.results import result_schema
 from gridstation.assets.code.briefs import BRIEF_FILE, Briefs
 
@@ -53,8 +54,10 @@ def launching(environment: Environment, call: Call, role: str, lane: str) -> Inv
         "GRID_RESULT": str(files / RESULT_FILE),
         "GRID_RESULT_SCHEMA": str(files / SCHEMA_FILE),
     }
+    present = {**os.environ, **environment.env}
+    merged = {name: merged_json(name, present.get(name, ""), ours) for name, ours in launch.json_env.items()}
     return Invocation(
         (*environment.command, *environment.seating.driven_args, *launch.arguments),
         launch.files,
-        {**environment.env, **launch.env, **protocol},
+        {**environment.env, **launch.env, **merged, **protocol},
     )
