@@ -84,5 +84,5 @@ def cost(priced_usd: float, calls: int, unpriced_calls: int) -> str:
     if not unpriced_calls:
         return dollars(priced_usd)
     if unpriced_calls == calls:
-        return "unknown"
+        return f"unknown, at least {dollars(priced_usd)}" if priced_usd else "unknown"
     return f"{dollars(priced_usd)} + {counted(unpriced_calls, 'unpriced call')}"

@@ -153,7 +153,20 @@ def test_spend_is_counted_while_the_remote_is_away_and_after_a_reply_that_cannot
     workers.dispatch(holding)
     workers.dispatch(holding)
 
-    assert (holding.lease.ended.reason, holding.lease.used.cost_usd) == ("Garbled.", 2)
+    assert (holding.lease.ended.reason, holding.lease.used) == ("Garbled.", Usage(at_least_usd=2))
+
+
+@pytest.mark.parametrize("sighting", [None, Sighting(False)], ids=["forgotten", "ended"])
+def test_a_job_that_ran_while_the_station_was_away_counts_with_what_its_log_came_with(tmp_path, monkeypatch, sighting):
+    workers = Workers(ComputeConfig(), {}, SimpleNamespace(sight=lambda *_: sighting))
+    shipment = SimpleNamespace(receive=lambda: Reply("box", used=Usage(cost_usd=3)))
+    monkeypatch.setattr(workers, "_shipment", lambda _: shipment)
+    holding = Holding("job", tmp_path, Lease("any", notes={"asked": ""}), lambda: None)
+
+    workers.acquire(holding)
+
+    lease = holding.lease
+    assert (lease.holder, lease.ended.ending, lease.used) == ("box", "lost", Usage(at_least_usd=3))
 
 
 def test_a_remote_that_hangs_holds_up_neither_a_stop_nor_a_release(pair, monkeypatch):

@@ -82,8 +82,9 @@ def commits(site, bead):
 
 def test_beads_land_from_two_workers_with_one_killed_on_the_way(cluster):
     site = cluster.station(expiry="4s")
-    doomed = cluster.machine("doomed", "echo late > late.txt\n" + wait_for("go"))
-    other = cluster.machine("other", wait_for("go") + OWN_FILE)
+    spends = """echo '{"usage": {"cost_usd": %s}}'\n"""
+    doomed = cluster.machine("doomed", "echo late > late.txt\n" + spends % 0.5 + wait_for("go") + spends % 4)
+    other = cluster.machine("other", wait_for("go") + OWN_FILE + spends % 1)
     victim, _ = cluster.start(doomed, other)
     beads = [site.bead(), site.bead(), site.bead()]
     station = site.spawn("up", "--until-idle")
@@ -91,6 +92,7 @@ def test_beads_land_from_two_workers_with_one_killed_on_the_way(cluster):
     until(other.calls)
     says(site, "It is at build on doomed.")
     says(site, "has a free slot")
+    says(site, "$0.50")
 
     victim.kill()
     other.signal("go")
@@ -101,6 +103,9 @@ def test_beads_land_from_two_workers_with_one_killed_on_the_way(cluster):
     assert "The worker doomed was silent for 4s." in site.grid("bead", "round", call.bead).out
     assert (step(site, call.bead, "build")["attempts"], step(site, call.bead, "build")["where"]) == (2, "other")
     assert not site.calls()
+    # What was seen of the lost call counts, and no report passes that off as the whole.
+    for report, known in (("status", 3.5), ("cost", 3.5), (f"bead round {call.bead}", 1.5)):
+        assert f"${known:.2f} + 1 unpriced call" in site.grid(*report.split()).out
 
     # The first attempt still runs. Its late result lands nothing, and its work is kept.
     doomed.signal("go")
@@ -109,7 +114,7 @@ def test_beads_land_from_two_workers_with_one_killed_on_the_way(cluster):
     until(lambda: "is saved as" in output_of(doomed) and not cluster.leftovers())
     [saved] = site.on_base("for-each-ref", "--format=%(refname)", f"refs/grid/saved/{call.bead}").split()
     assert site.on_base("show", f"{saved}:late.txt") == "late"
-    assert "late.txt" not in site.landed()
+    assert "late.txt" not in site.landed() and "It cost $4.00 in all" in output_of(doomed)
 
 
 def test_a_worker_that_comes_back_starts_no_agent_for_a_job_that_was_given_up(cluster):

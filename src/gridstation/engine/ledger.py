@@ -26,7 +26,8 @@ GATE_PREFIX = "gate-"
 _SESSIONS = """SELECT id, substation, bead_order, revision, circuit, priority, assignee, started_at, state
                FROM sessions JOIN session_states ON session = id"""
 _EVENTS = "SELECT kind, message, bead, session, step, details, at, number FROM events"
-_SPEND = """SELECT total(cost_usd), count(*), count(*) - count(cost_usd) FROM attempts WHERE model IS NOT NULL"""
+_SPEND = """SELECT total(cost_usd), count(*), count(*) - count(json_extract(usage, '$.cost_usd'))
+            FROM attempts WHERE model IS NOT NULL"""
 
 
 class Ledger:
@@ -178,7 +179,7 @@ class Ledger:
             connection.execute(
                 "UPDATE attempts SET cost_usd = coalesce(?, cost_usd), usage = ?"
                 " WHERE session = ? AND step = ? AND ended_at IS NULL",
-                (usage.cost_usd, to_json(usage), session.id, path),
+                (usage.known_usd, to_json(usage), session.id, path),
             )
 
     def end_attempt(self, session: Session, path: str, outcome: Outcome, now: float, *, ran: bool) -> None:

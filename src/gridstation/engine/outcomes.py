@@ -18,6 +18,12 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     estimated: bool = False
     input_tokens: int | None = None
     output_tokens: int | None = None
+    at_least_usd: float | None = None
+    """Of a cost that is unknown, the part that was seen. It counts against the budgets."""
+
+    @property
+    def known_usd(self) -> float | None:
+        return self.at_least_usd if self.cost_usd is None else self.cost_usd
 
 
 class Finding(Struct, frozen=True):
@@ -74,6 +80,8 @@ class Failed(Answer, frozen=True):
     summary: str
     kind: str = "failed"
     findings: tuple[Finding, ...] = ()
+    symptom: str = ""
+    """Set if the step's resource may be to blame. It is the same for each bead that meets the same failure."""
 
 
 class Wait(Answer, frozen=True):
@@ -84,6 +92,8 @@ class Wait(Answer, frozen=True):
     until: float | None = None
     backoff: float = 300
     needs_person: bool = False
+    last_for: tuple[str, ...] = ()
+    """The sessions for which the hold ends last."""
 
 
 class Review(Answer, frozen=True):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from gridstation.assets.code.project import Project
 from gridstation.assets.compute.parcels import FILES, GLIMPSE_SECONDS, LOG, NOTE, Post, contents, lay_out
@@ -14,6 +15,7 @@ from gridstation.assets.git.git import NETWORK_SECONDS
 from gridstation.assets.git.worktree import Worktree
 from gridstation.config import ComputeConfig
 from gridstation.engine.lease import Holding, write_whole
+from gridstation.engine.outcomes import Usage
 from gridstation.errors import GridError
 from gridstation.runtime.jobs import Exit
 from gridstation.text import duration, one_line
@@ -43,7 +45,11 @@ class Workers:
             self._ask(holding, shipment)
         elif (seen := self._glance(holding)) is None:
             # Never started, or forgotten by the server: after its retention, or in a restart that kept nothing.
-            if not self._collected(holding, shipment):
+            if self._collected(holding, shipment):
+                return
+            if holding.lease.holder:
+                self._end(holding, shipment, f"Temporal has forgotten its workflow on {holding.lease.holder}.")
+            else:
                 holding.note(notes={key: one for key, one in holding.lease.notes.items() if key != "asked"})
         elif seen.worker:
             holding.note(holder=one_line(seen.worker, 100), waiting="", remedy="")
@@ -125,15 +131,29 @@ class Workers:
     def _end(self, holding: Holding, shipment: "Shipment", loss: str) -> None:
         """A reply counts even if its worker died before it could say so. One that comes after this is never read."""
         if not self._collected(holding, shipment):
-            holding.note(ended=Exit("stopped" if holding.stop_asked else "lost", reason=loss))
+            ended = Exit("stopped" if holding.stop_asked else "lost", reason=loss)
+            holding.note(used=_unfinished(holding.lease.used), ended=ended)
 
     def _collected(self, holding: Holding, shipment: "Shipment") -> bool:
-        if (reply := shipment.receive()) is None or reply.ended is None:
+        if (reply := shipment.receive()) is None:
+            return False
+        worker = one_line(reply.worker, 100)
+        if reply.ended is None:
+            # It came with the log so far. It may be the only sign that the job ran, and of what it spent.
+            counts = filter(None, (holding.lease.used, reply.used))
+            holding.note(holder=worker, used=max(counts, key=lambda one: one.known_usd or 0, default=None))
             return False
         if reply.work and holding.job.keeps_changes:
             shipment.take_in(reply.work)
-        holding.note(holder=one_line(reply.worker, 100), used=reply.used or holding.lease.used, ended=reply.ended)
+        used = reply.used or holding.lease.used
+        holding.note(holder=worker, used=_unfinished(used) if reply.ended.ending == "lost" else used, ended=reply.ended)
         return True
+
+
+def _unfinished(used: Usage | None) -> Usage:
+    """What a job used whose end nobody reported. Its agent may have run on, so the last count is only a floor."""
+    used = used or Usage()
+    return replace(used, cost_usd=None, at_least_usd=used.known_usd or 0)
 
 
 class Shipment:

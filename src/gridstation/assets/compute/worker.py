@@ -38,7 +38,7 @@ from gridstation.config import ComputeConfig
 from gridstation.engine.lease import write_whole
 from gridstation.engine.slots import has_capacity
 from gridstation.errors import GridError
-from gridstation.text import counted, duration, listed
+from gridstation.text import counted, dollars, duration, listed
 
 BEAT_SECONDS = 0.5
 LEAVING_SECONDS = 30
@@ -127,6 +127,8 @@ class Host:
                 if not tenancy.running.done():
                     tenancy.berth.stop()
                     continue
+                if tenancy.berth.abandoned and replied and replied.used and (cost := replied.used.cost_usd):
+                    self._tell_of(job, f"It cost {dollars(cost)} in all, which the station may not have heard.")
                 try:
                     await asyncio.to_thread(tenancy.berth.clear)
                 except (GridError, OSError) as error:

@@ -13,7 +13,7 @@ from gridstation.engine.station import Station
 
 
 class Line(Struct, frozen=True):
-    """`cost_usd` covers the priced calls alone, and is None if there are only unpriced ones."""
+    """`cost_usd` covers what is known, and is None if nothing is."""
 
     name: str
     cost_usd: float | None
@@ -57,12 +57,12 @@ def cost_report(station: Station, days: int | None) -> CostReport:
 
 
 def _line(name: str, calls: list[Call]) -> Line:
-    costs = [call.usage.cost_usd for call in calls if call.usage.cost_usd is not None]
+    costs = [call.usage.known_usd for call in calls if call.usage.known_usd is not None]
     return Line(
         name,
         round(sum(costs), 8) if costs or not calls else None,
         len(calls),
-        len(calls) - len(costs),
+        sum(call.usage.cost_usd is None for call in calls),
         sum(call.usage.estimated for call in calls),
         sum(call.usage.input_tokens or 0 for call in calls),
         sum(call.usage.output_tokens or 0 for call in calls),

@@ -40,7 +40,7 @@ class StepReport(Struct, frozen=True):
     model_asked: str | None
     models: tuple[str, ...]
     cost_usd: float | None
-    """Of all its tries. None if none of them reported a cost."""
+    """Of all its tries. None if none of them reported a cost, or if one was lost while it spent."""
     job: str | None
     where: str | None = None
     """The machine whose slot it leased."""
@@ -103,7 +103,7 @@ def round_report(grid: Grid, bead_id: str) -> RoundReport:
         pull_request_url=pull_request_url(session),
         round=session.state.round,
         calls=len(calls),
-        cost_usd=round(sum(costs), 8),
+        cost_usd=round(sum(call.usage.known_usd or 0 for call in calls if call.usage), 8),
         unpriced_calls=len(calls) - len(costs),
         steps=steps,
         result={f"grid.result.{step.path}.model": ",".join(step.models) for step in steps if step.models},
@@ -129,6 +129,7 @@ def _step_report(station: Station, session: Session, path: str, attempts: list[A
     step, own = session.state.steps[path], [attempt for attempt in attempts if attempt.step == path]
     latest = own[-1] if own and step.status != "pending" else None
     costs = [one.usage.cost_usd for one in own if one.usage and one.usage.cost_usd is not None]
+    is_partial = any(one.usage and one.usage.at_least_usd is not None for one in own)
     return StepReport(
         path=path,
         state=step.status,
@@ -138,7 +139,7 @@ def _step_report(station: Station, session: Session, path: str, attempts: list[A
         ended_at=latest.ended_at if latest else None,
         model_asked=next((attempt.model for attempt in reversed(own) if attempt.model), None),
         models=tuple(dict.fromkeys(model for attempt in own if attempt.usage for model in attempt.usage.models)),
-        cost_usd=round(sum(costs), 8) if costs else None,
+        cost_usd=round(sum(costs), 8) if costs and not is_partial else None,
         job=session.job_id(path) if latest else None,
         where=where(station, session, latest) if latest else None,
     )
