@@ -91,6 +91,22 @@ class Audit:
             require(not lost, "no approval is lost", bead.id)
         for _, bead in self._person.beads():
             require(not (bead.closed and self._ledger.approval(bead.id)), "a closed bead has no approval", bead.id)
+        for session in self._ledger.live_sessions():
+            self._auto_merge_follows(session)
+
+    def _auto_merge_follows(self, session):
+        state, graph = session.state, self._world.stores[session.substation].truth
+        is_on = session.id in self._world.repositories[session.substation].auto_merges
+        suspensions = [step.suspension for step in state.steps.values() if step.suspension]
+        if state.ending or any(one.remark and not one.done for one in suspensions):
+            return  # What could not be done is being told.
+        blockers = [graph.get(edge.depends_on_id) for edge in graph.get(session.bead).dependencies]
+        is_blocked = any(one and not one.closed for one in blockers)
+        is_rebuilt = state.round > state.facts.get("handed_over_in", 1)
+        if state.paused or is_blocked or is_rebuilt:
+            require(not is_on, "auto-merge is off while a bead is held back", session.bead)
+        elif state.having("in_review"):
+            require(is_on, "auto-merge comes back by itself", session.bead)
 
     def at_the_end(self):
         require(not self._live, "every session ends", self._live)

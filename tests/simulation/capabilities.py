@@ -105,7 +105,8 @@ class Agent(Supervised):
         elif ended.succeeded:
             outcome = self.answer(context, repository, dice)
         else:
-            outcome = cut_short("The agent", ended) or Failed(f"The agent ended with exit {ended.code}.")
+            failed = Failed(f"The agent ended with exit {ended.code}.", symptom="exit")
+            outcome = cut_short("The agent", ended) or failed
         return replace(outcome, usage=self.spent(context))
 
     def answer(self, context, repository, dice):
@@ -222,7 +223,10 @@ class Deliver(OnBase):
             require((work, lane) in repository.accepted, "only work that each critic passed is delivered", work)
         if repository.delivery == "branch":
             repository.branches[session.bead] = work
-            return Review("It waits to be merged.", "Merge it with: git merge", LOOKOUT)
+            with effect("auto-merge on"):
+                repository.auto_merges.add(session.id)
+            handed_over = {"handed_over_in": session.state.round}
+            return Review("It waits to be merged.", "Merge it with: git merge", LOOKOUT, facts=handed_over)
         if facts["base"] != len(repository.base):
             return Rewind(RELAND, "The base moved during the landing.")
         with effect("merge"):
@@ -233,6 +237,18 @@ class Deliver(OnBase):
         self.risk_an_accident()
         base = self.world.repositories[context.session.substation].base
         return Advance("Merged.") if context.session.state.facts["work"] in base else None
+
+    def handed_over_in(self, session):
+        is_by_branch = self.world.repositories[session.substation].delivery == "branch"
+        return session.state.facts.get("handed_over_in", 1) if is_by_branch else None
+
+    def suspend(self, context):
+        self.risk_an_accident()
+        if self.world.goes_wrong(0.3):
+            return Wait("The forge did not answer.", "", backoff=2)
+        with effect("auto-merge off"):
+            self.world.repositories[context.session.substation].auto_merges.discard(context.session.id)
+        return Advance("Auto-merge is off.")
 
 
 CAPABILITIES = {

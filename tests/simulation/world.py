@@ -178,6 +178,8 @@ class Repository:
     """Each session's latest work."""
     branches: dict = field(default_factory=dict)
     """The work that waits for a person to merge it, by bead."""
+    auto_merges: set = field(default_factory=set)
+    """The sessions whose branch may be merged without the station."""
     passed: set = field(default_factory=set)
     accepted: set = field(default_factory=set)
     """Each work and lane that a critic or a person has let through."""

@@ -64,7 +64,8 @@ class Books:
         until = wait.until or now + wait.backoff * min(2**strikes, LONGEST_BACKOFF_FACTOR)
         # A reset time that is always just past would otherwise spin.
         until = max(until, now + SHORTEST_HOLD_SECONDS * min(2**strikes, 60))
-        hold = self.holds[resource] = Hold("limit", wait.summary, wait.remedy, until, wait.needs_person, now)
+        hold = Hold("limit", wait.summary, wait.remedy, until, wait.needs_person, now, wait.last_for)
+        self.holds[resource] = hold
         self.ledger.set_hold(resource, hold, min(strikes + 1, 30))
         if previous is None or previous.needs_person != wait.needs_person:
             details = {"resource": resource, "until": until, "remedy": wait.remedy}

@@ -13,6 +13,7 @@ from gridstation.engine import budget
 from gridstation.engine.capability import Demand
 from gridstation.engine.outcomes import Escalate
 from gridstation.engine.records import Approval, Spend
+from gridstation.engine.repeated_failures import longer_hold
 from gridstation.engine.session import Hold, Session
 from gridstation.engine.station import Station
 from gridstation.errors import GridError
@@ -73,6 +74,8 @@ class Outlook(Struct, frozen=True, dict=True):
         bead = self.graphs[session.substation].get(session.bead)
         if step.queue and bead and (blockers := self.readiness[session.substation].blockers(bead)):
             return Hold("blocked", f"It cannot land before {listed(blockers)}.", unblock_remedy(bead, blockers[0]))
+        if longer := longer_hold(self.holds, session, self.now):
+            return longer
         # Asking a step loads its code, which `status` can mostly do without.
         return self.hold_on(self.station.demand_of(session, path)) if self.day_hold or self.active_holds else None
 

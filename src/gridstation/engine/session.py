@@ -36,6 +36,8 @@ class Hold(Struct, frozen=True, omit_defaults=True):
     until: float | None = None
     needs_person: bool = False
     since: float = 0
+    last_for: tuple[str, ...] = ()
+    """The sessions for which it ends a little after `until`."""
 
     def lasts_at(self, now: float) -> bool:
         """A clock that was set back to before the hold began ends it, for it would else stretch by the whole jump."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from gridstation.engine import budget, transitions
+from gridstation.engine import budget, repeated_failures, transitions
 from gridstation.engine.books import Books
 from gridstation.engine.capability import Capability, Context, Demand
 from gridstation.engine.outcomes import Again, Escalate, Failed, Finding, Outcome, Review, Rewind, Usage, Wait
@@ -136,6 +136,9 @@ class Steps:
         self._stopped.discard(session.job_id(path))
         self._placed.pop(session.job_id(path), None)
         with books.ledger.atomically(f"settle {path}"):
+            if ran:
+                outcome = repeated_failures.weigh(books, session, path, self._station.demand_of(session, path), outcome)
+                session = books.sessions[started.bead]
             books.ledger.end_attempt(session, path, outcome, books.clock(), ran=ran)
             resource = self._station.demand_of(session, path).resource
             if isinstance(outcome, Wait):

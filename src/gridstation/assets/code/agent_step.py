@@ -24,6 +24,7 @@ from gridstation.assets.agents.harness import (
     hear_all,
 )
 from gridstation.assets.agents.results import result_of, result_schema
+from gridstation.assets.agents.troubles import symptom
 from gridstation.assets.code.base_step import CodeStep
 from gridstation.assets.code.bench import Access, Bench
 from gridstation.assets.code.briefs import BRIEF_FILE, Briefs
@@ -144,6 +145,7 @@ class AgentStep(CodeStep):
         elif isinstance(outcome, Failed):
             kind, conversation = self.gate_kind if outcome.kind == "failed" else outcome.kind, None
             outcome = replace(outcome, findings=(Finding(context.step.name, output),) if output else (), kind=kind)
+            outcome = replace(outcome, symptom=symptom(outcome, remains, context.session.bead))
         elif isinstance(outcome, Wait) and not self._still_chosen(context, call):
             outcome = Again(outcome.summary)
         left = conversation and Interrupted(call.environment, context.session.state.round, conversation)
