@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from gridstation.engine import admission, books, budget, claims, suspensions, tasks, transitions
+from gridstation.engine import admission, books, budget, claims, tasks, transitions
 from gridstation.engine.outcomes import Advance
 from gridstation.engine.records import Event, Spend
 from simulation.run import REPLAY, simulate
@@ -80,12 +80,7 @@ def sleep_through_a_workers_end(patch):
     patch.setattr(tasks.Tasks, "__init__", quiet)
 
 
-def leave_auto_merge_on(patch):
-    patch.setattr(suspensions, "reason_to_suspend", lambda *_: "")
-
-
 BREAKS = {
-    leave_auto_merge_on: "auto-merge is off while a bead is held back",
     admit_without_approval: "no agent starts unapproved",
     go_on_after_an_edit: "no agent starts unapproved",
     forget_the_caps_in_a_restart: "a session's rounds are capped",

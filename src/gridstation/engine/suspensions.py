@@ -97,7 +97,7 @@ class Suspensions:
             again = Again("Nothing holds it back any more.")
             state = transitions.settle(session.circuit, state, path, again, self._books.clock())
         self._retries.pop((session.id, path), None)
-        self._books.change(session, state, Event("released", "", step=path))
+        self._books.change(session, state, Event("released", ""))
         return True
 
     def _carry_out(self, session: Session, path: str, now: float, rest: "Rest") -> None:
