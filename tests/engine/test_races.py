@@ -77,7 +77,7 @@ def test_a_review_that_rework_overtook_is_not_announced(run):
     run.person.rework("app", bead)
     run.tick()
     run.come_to_rest()
-    assert told(run, "land.deliver") == ["started", "again", "started", "review"]
+    assert told(run, "land.deliver") == ["started", "again", "suspending", "suspended", "started", "review"]
 
 
 def test_only_resuming_a_bead_that_waits_on_a_limit_lifts_it(run):
