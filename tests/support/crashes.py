@@ -16,6 +16,9 @@ from typing import NamedTuple
 
 import psutil
 
+from gridstation.beads.edits import Edit
+from gridstation.beads.embedded import EmbeddedStore
+from gridstation.beads.model import Edge
 from support.github_server import PULL_REQUESTS, github
 from support.killer import Request, lines
 from support.scenes import DRAFTS, approved, colleague, debris, hook, in_round, landings, saved
@@ -150,6 +153,37 @@ def asked_formatted_and_tried_twice(site, station):
     assert site.git("for-each-ref", "refs/grid/saved", cwd=site.root / "library")
 
 
+def held_back_queued_ejected_and_merged(site, station):
+    site.role("build", ROUND_FILE)
+    site.configure(app={"pr": {"auto_merge": "squash"}})
+    with github(site) as hub:
+        hub.requires_checks = hub.has_queue = True
+        approved(site, BEAD, plan=RECORD_PASS)
+        station.drain()
+        pull = hub.pull_of(BEAD)
+        site.load({"id": "app-2"})
+
+        def block_until_ready():
+            # As bd would: by a write to the store that no verb follows up.
+            store = EmbeddedStore(next((site.repo / ".git").rglob("app.db")), "app")
+            store.update(BEAD, Edit(add_edges=(Edge(depends_on_id="app-2", type="blocks"),)), "wanda")
+            station.drain()
+            assert (pull.auto_merge, pull.queued) == (None, False)
+            hub.check(pull, "SUCCESS")
+            site.grid("bead", "dep", "remove", BEAD, "app-2")
+            station.drain()
+
+        for _ in ("with auto-merge on", "in the queue"):
+            block_until_ready()
+            assert pull.queued
+        hub.dequeue(pull, "failed_checks", log="It broke.")
+        station.drain()
+        assert pull.auto_merge
+        hub.has_queue = False
+        block_until_ready()
+        assert (hub.pulls, pull.state) == ([pull], "MERGED")
+
+
 SCENARIOS = {
     "reviewed": Scenario(
         rebuilt_reviewed_and_pushed,
@@ -187,6 +221,11 @@ SCENARIOS = {
         asked_formatted_and_tried_twice,
         {"app": {"hooks": True, "siblings": ["../library"]}},
         only=r"^(?!.*meter).*(in build|commit-hooks|deliver|_put_away)",
+    ),
+    "auto-merge": Scenario(
+        held_back_queued_ejected_and_merged,
+        PULL_REQUESTS,
+        only=r"^after (ledger suspending|gh (Disable|Enable|Dequeue|Enqueue|Merge))",
     ),
     "void": Scenario(paused_then_voided, {}, ends="unapproved"),
 }

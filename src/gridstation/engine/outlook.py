@@ -13,6 +13,7 @@ from gridstation.engine import budget, turns
 from gridstation.engine.capability import Demand
 from gridstation.engine.outcomes import Escalate
 from gridstation.engine.records import Approval, Spend
+from gridstation.engine.repeated_failures import longer_hold
 from gridstation.engine.session import Hold, Session
 from gridstation.engine.station import Station
 from gridstation.errors import GridError
@@ -91,6 +92,8 @@ class Outlook(Struct, frozen=True, dict=True):
             first = turns.first_in_line(self._going_alone(), session.substation, alone.terms)
             if first and first.id != session.id:
                 return turns.hold_behind(first)
+        if longer := longer_hold(self.holds, session, self.now):
+            return longer
         # Asking a step loads its code, which `status` can mostly do without.
         return self.hold_on(self.station.demand_of(session, path)) if self.day_hold or self.active_holds else None
 

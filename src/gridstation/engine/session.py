@@ -41,10 +41,21 @@ class Hold(Struct, frozen=True, omit_defaults=True):
     until: float | None = None
     needs_person: bool = False
     since: float = 0
+    last_for: tuple[str, ...] = ()
+    """The sessions for which it ends a little after `until`."""
 
     def lasts_at(self, now: float) -> bool:
         """A clock that was set back to before the hold began ends it, for it would else stretch by the whole jump."""
         return self.since <= now < (self.until or 0)
+
+
+class Suspension(Struct, frozen=True, omit_defaults=True):
+    """What a step has handed over is kept from landing, once this is `done`."""
+
+    reason: str
+    done: bool = False
+    remark: str = ""
+    """What was done, or why it could not be."""
 
 
 class StepState(Struct, frozen=True, omit_defaults=True):
@@ -62,6 +73,7 @@ class StepState(Struct, frozen=True, omit_defaults=True):
     summary: str = ""
     output: dict[str, Any] = {}
     awaits: Escalate | Review | None = None
+    suspension: Suspension | None = None
 
     @property
     def lookout(self) -> Lookout | None:
