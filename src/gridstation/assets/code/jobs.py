@@ -20,9 +20,7 @@ Access = Literal["read", "scratch", "write"]
 TOOL_SETTINGS = {
     "PIP_REQUIRE_VIRTUALENV": "true",
     "POETRY_VIRTUALENVS_IN_PROJECT": "true",
-    # uv and nyc would write in the user's home.
     "UV_TOOL_DIR": "{cache}/gridstation/uv-tools",
-    "SPAWN_WRAP_SHIM_ROOT": "{cache}/gridstation",
     # The certificates that git and pip trust, which may include a company's proxy.
     "UV_SYSTEM_CERTS": "true",
     # With uv's hard links, an edit to an installed package would reach every other environment through its cache.

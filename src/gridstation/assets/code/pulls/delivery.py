@@ -22,7 +22,7 @@ from gridstation.assets.filing.orders import ISSUE_TERM
 from gridstation.assets.forge.model import ForgeUnavailable, PullRequest
 from gridstation.assets.forge.watch import Watch
 from gridstation.assets.git import published
-from gridstation.assets.git.change import Change, take_in
+from gridstation.assets.git.change import Change, take_in, told_conflicts
 from gridstation.assets.git.delivery import landed
 from gridstation.assets.git.names import RELAND
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Lookout, Outcome, Review, Rewind
@@ -317,5 +317,5 @@ def _conflict(taken: Change, facts: dict[str, Any]) -> Rewind | None:
     if not taken.conflicts:
         return None
     summary = f"The change conflicts with commits pushed to its branch, in {listed(list(taken.conflicts))}."
-    evidence = "People pushed to the branch. Keep their work. Conflicts with yours are marked in these files:\n"
-    return Rewind(REBASE, summary, (Finding("rebase", evidence + "\n".join(taken.conflicts)),), facts=facts)
+    evidence = "People pushed to the branch. Keep their work.\n"
+    return Rewind(REBASE, summary, (Finding("rebase", evidence + told_conflicts(taken)),), facts=facts)
