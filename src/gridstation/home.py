@@ -48,12 +48,14 @@ class Home(NamedTuple):
 
     def keep_config(self) -> None:
         """So that a grid.toml lost to `git clean` is missed, and its budgets do not give way to the defaults."""
-        with suppress(FileNotFoundError, FileExistsError):
-            earlier = self.last_config.read_bytes()
-            with self.first_config.open("xb") as first:
-                first.write(earlier)
         with suppress(FileNotFoundError):
-            self.last_config.write_bytes(self.config_file.read_bytes())
+            if not self.first_config.exists():
+                self.first_config.write_bytes(self.last_config.read_bytes())
+        with suppress(FileNotFoundError):
+            # Whole or not at all, for the disk may be full.
+            draft = self.control / f".{CONFIG_NAME}.{os.urandom(6).hex()}"
+            draft.write_bytes(self.config_file.read_bytes())
+            draft.replace(self.last_config)
 
     @property
     def program_note(self) -> Path:

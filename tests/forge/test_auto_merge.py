@@ -172,3 +172,20 @@ def test_branches_that_must_be_up_to_date_are_updated_one_at_a_time_and_all_merg
     # Four first commits, and one update each for the two that fell behind. No agent was paid for that.
     assert (len(hub.checks), len(site.calls("build")), hub.follow(unreviewed)) == (6, 4, first_head)
     assert "is behind" in site.round("app-1")["reason"]
+
+
+@pytest.mark.parametrize("cause", ["the plan is edited", "the base is rewound"])
+def test_it_is_off_while_a_waiting_change_is_checked_again(site, hub, cause):
+    waits = f'SITE="{site.root}"; [ -e "$SITE/slow" ] || exit 0; touch "$SITE/checking"\n{wait_for("go")}'
+    site.configure(app={"validation_plan": waits})
+    site.commit({"secret": ""}, push=True)
+    pull = in_review(site, hub)
+    site.signal("slow")
+    if cause == "the plan is edited":
+        site.configure(app={"validation_plan": waits + "true"})
+    else:
+        site.on_base("update-ref", "refs/heads/main", "main~")
+    station = site.spawn("up", "--until-idle")
+    until(lambda: (site.root / "checking").exists() and pull.auto_merge is None)
+    site.signal("go")
+    assert (station.wait(60), pull.auto_merge) == (0, "SQUASH")

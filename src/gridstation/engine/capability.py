@@ -69,7 +69,10 @@ class Capability(ABC):
         return None
 
     def handed_over_in(self, session: Session) -> int | None:
-        """The round whose work this landing step may have left where it can land by itself. Pure and quick."""
+        """The round whose work this landing step may have left where it can land by itself. Pure and quick.
+
+        It is 0 for work that is in doubt, whatever its round.
+        """
         return None
 
     def suspend(self, context: Context) -> Advance | Again | Wait:

@@ -45,6 +45,8 @@ def reason_to_suspend(outlook: Outlook, session: Session, path: str) -> str:
     capability = outlook.station.capabilities.get(session.circuit.steps[path].capability)
     if capability is None or (handed_over_in := capability.handed_over_in(session)) is None:
         return ""
+    if not reason and handed_over_in == 0:
+        return "It is being checked again."
     return reason or (f"Round {state.round} will replace it." if handed_over_in < state.round else "")
 
 

@@ -20,6 +20,7 @@ Access = Literal["read", "scratch", "write"]
 TOOL_SETTINGS = {
     "PIP_REQUIRE_VIRTUALENV": "true",
     "POETRY_VIRTUALENVS_IN_PROJECT": "true",
+    "PDM_LOG_DIR": "{cache}/gridstation/pdm-logs",
     "UV_TOOL_DIR": "{cache}/gridstation/uv-tools",
     # The certificates that git and pip trust, which may include a company's proxy.
     "UV_SYSTEM_CERTS": "true",

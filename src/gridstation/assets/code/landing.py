@@ -22,6 +22,8 @@ from gridstation.engine.session import Session
 from gridstation.engine.turns import Turn, goes_alone
 from gridstation.text import listed, one_line
 
+ON_WITHDRAWN = "on_withdrawn"
+"""The fact that names a commit which must not land, since it stands on what was taken off the base."""
 _MAY_PUSH = "pre_push_passed"
 _FRESH_SECONDS = 5
 
@@ -98,7 +100,8 @@ def _on_withdrawn_commits(bench: Bench, *, within: float) -> Rewind | None:
     tip, base = bench.repository.latest_base(within=within), bench.change.base
     if tip == base or bench.repository.is_ancestor(base, tip):
         return None
-    return Rewind(RELAND, f"{bench.repository.base_label} was rewound, and the change stood on what was taken back.")
+    summary = f"{bench.repository.base_label} was rewound, and the change stood on what was taken back."
+    return Rewind(RELAND, summary, facts={ON_WITHDRAWN: bench.change.head})
 
 
 def _refused_by_the_hook(ran: Ran) -> Escalate:

@@ -86,7 +86,7 @@ def receipt_so_far(session: Session, attempts: list[Attempt]) -> Receipt:
             "rounds": state.round,
             "models": list(dict.fromkeys(models)),
             "calls": len(calls),
-            "cost_usd": sum(costs),
+            "cost_usd": sum(call.usage.known_usd or 0 for call in calls if call.usage),
             "unpriced_calls": len(calls) - len(costs),
             "seconds": max(attempt.ended_at or 0 for attempt in attempts) - session.started_at,
         },

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from gridstation.assets.code.base_step import FIRST_BACKOFF_SECONDS, or_wait
 from gridstation.assets.code.bench import Bench
-from gridstation.assets.code.landing import Deliver, Rebase
+from gridstation.assets.code.landing import ON_WITHDRAWN, Deliver, Rebase
+from gridstation.assets.code.plans.checked import RECHECK
 from gridstation.assets.code.project import Project, Projects
 from gridstation.assets.code.pulls import auto_merge
 from gridstation.assets.code.pulls.delivery import PullRequestDelivery
@@ -106,8 +107,11 @@ class DeliverOrPropose(Deliver):
     def handed_over_in(self, session: Session) -> int | None:
         if not proposes(session, self.projects[session.substation].config):
             return None
+        known, facts = followed(session), session.state.facts
+        if facts.get(RECHECK) or (known and known.head == facts.get(ON_WITHDRAWN)):
+            return 0
         # The station may have died before it could record the pull request.
-        return known.told if (known := followed(session)) else 1
+        return known.told if known else 1
 
     def suspend(self, context: Context) -> Advance | Again | Wait:
         bench = self.bench(context)
