@@ -71,7 +71,23 @@ def take_in(worktree: Worktree, folder: Path) -> None:
     _take_large_files(repository, folder)
     # A job that release 0.1 started has its state in a folder of its own.
     state = folder / "admin" if (folder / "admin").is_dir() else folder
-    refs, said = _refs_in(folder), _text(state, "HEAD").strip()
+    said = _text(state, "HEAD").strip()
+    # Most builders only edit files, and then there is no commit to look up.
+    if made or said != _head_of(worktree).strip() or any(folder.glob("refs/heads/*")):
+        _take_commits(worktree, folder, said, made)
+    _take_state(worktree, state)
+    for record in folder.glob("worktrees/*/gitdir"):
+        second = Path(_text(record.parent, "gitdir").strip()).parent.resolve()
+        if worktree.path.resolve() in second.parents and (second / ".git").is_file():
+            worktree.set_repository_aside(str(second.relative_to(worktree.path.resolve())))
+    # First, so that a half-deleted folder is never taken in again.
+    folder.rename(done := folder.with_name(f"{folder.name}-taken"))
+    remove_tree(done)
+
+
+def _take_commits(worktree: Worktree, folder: Path, said: str, made: set[str]) -> None:
+    """`said` is what the job's HEAD holds, and `made` are the objects that it made."""
+    repository, refs = worktree.repository, _refs_in(folder)
     head = _commit(repository, refs.get(said.removeprefix("ref: "), said))
     tip = _commit(repository, refs.get(worktree.branch_ref, ""))
     if tip and tip != repository.resolve(worktree.branch_ref):
@@ -81,20 +97,12 @@ def take_in(worktree: Worktree, folder: Path) -> None:
             worktree.git("symbolic-ref", "HEAD", worktree.branch_ref)
     elif head:
         worktree.git("update-ref", "--no-deref", "HEAD", head)
-    _take_state(worktree, state)
-    for record in folder.glob("worktrees/*/gitdir"):
-        second = Path(_text(record.parent, "gitdir").strip()).parent.resolve()
-        if worktree.path.resolve() in second.parents and (second / ".git").is_file():
-            worktree.set_repository_aside(str(second.relative_to(worktree.path.resolve())))
     branches = [commit for name, commit in refs.items() if name.startswith("refs/heads/")]
     others = {*branches, *_OBJECT_NAME.findall(_text(folder, "logs/refs/stash"))} & made - {head, tip}
     left = [one for one in sorted(others) if _commit(repository, one) and not repository.is_ancestor(one, head or one)]
     if left:
         why = "Left by a builder in a stash or on another branch; not shipped"
         repository.keep(worktree.saved_ref, f"{left[0]}^{{tree}}", [*left], why)
-    # First, so that a half-deleted folder is never taken in again.
-    folder.rename(done := folder.with_name(f"{folder.name}-taken"))
-    remove_tree(done)
 
 
 def _config(repository: Repository, folder: Path) -> str:

@@ -162,6 +162,8 @@ def _verdict(project: Project, trial: Trial, where: str) -> tuple[str, str]:
         ignored = [path for path in ignored_in(project.repository.root) if not PACKAGE_FOLDERS.search(f"{path}/")]
         if ignored := [path for path in ignored if path not in config.copy]:
             remedy += f"\nIf not, it may need a file that git ignores, by `copy` or `setup`: {listed(ignored, 8)}"
+    if not project.fence.missing:
+        remedy += "\nIt ran in the sandbox, where your home is read-only: see `writable` under [sandbox] in grid.toml."
     return told, remedy
 
 

@@ -79,9 +79,11 @@ def no_plan_gate(bench: Bench, base: str) -> Escalate:
 
 def red_base_gate(bench: Bench, findings: tuple[Finding, ...], on_base: Ran) -> Escalate:
     label, base = bench.repository.base_label, bench.change.base
+    proven = bench.project.record.has_ever_passed(bench.plans.first)
+    doubt = "" if proven else " It has never passed here, so the set-up may be what is wrong."
     return Escalate(
         "red-base",
-        f"{'Its' if bench.plans.own else 'The default'} plan fails on {label} itself, at {base[:10]}.",
+        f"{'Its' if bench.plans.own else 'The default'} plan fails on {label} itself, at {base[:10]}.{doubt}",
         f"Mend {label}, and this goes on by itself. See the failure with: grid check\n"
         "Or, if this bead is meant to mend it: grid gate resolve {gate}",
         (*findings, Finding("the plan on the base", on_base.output)),
