@@ -1,5 +1,7 @@
 """A builder cannot reach what worktrees share, and what it leaves behind is no part of its change."""
 
+import signal
+
 import pytest
 from support.scenes import approved, builders, colleague, in_round, saved, shipped, users_own
 from support.site import OWN_FILE
@@ -63,6 +65,8 @@ def test_a_worktree_that_a_lost_ledger_left_blocks_nothing_and_is_kept(make_site
         path.unlink()
     site.role("build", OWN_FILE)
     site.grid("approve", "app-1")
+    for point in ("before", "after"):
+        site.drain(env={"GRID_CRASH_AT": f"{point} forgotten worktree detach"}, code=-signal.SIGKILL)
     site.drain()
     site.grid("gc")
     assert shipped(site, "app-1") == {"app-1.txt"} and (forgotten / "draft").exists()

@@ -38,7 +38,7 @@ def test_skills_are_there_for_the_builder_alone_and_never_ship(make_site):
 def test_a_skill_that_the_base_gains_meanwhile_is_the_one_that_the_plan_sees_and_that_stays(make_site):
     site = make_site()
     theirs = colleague(site, "mkdir -p .claude/skills/discover && echo theirs > .claude/skills/discover/SKILL.md")
-    builders(site, {"app-1": theirs + "touch a"}, plan=f'cp .claude/skills/discover/SKILL.md "{site.root}/last"')
+    builders(site, {"app-1": theirs + "touch a"}, plan=f'cp .claude/skills/discover/SKILL.md "{site.root}/last"; :')
     site.drain()
     assert shipped(site, "app-1") == {"a"} and (site.root / "last").read_text() == "theirs\n"
     assert site.on_base("show", "main:.claude/skills/discover/SKILL.md") == "theirs"

@@ -75,9 +75,8 @@ class Worktree(WorkingCopy):
                 self._take_branch_from_forgotten(earlier or commit)
                 settings = ("core.logAllRefUpdates=true", "core.sparseCheckout=false", *repository.identity)
                 adding = Git(repository.root, settings=settings)
-                adding(
-                    "worktree", "add", "--quiet", "--lock", "--no-checkout", "-B", self.branch, str(self.path), commit
-                )
+                adding("worktree", "add", "--quiet", "--no-checkout", "-B", self.branch, str(self.path), commit)
+            self.repair()
             self.share_keys(self.admin)
             self.git("reset", "--quiet", "--hard")
             self.update_submodules()
@@ -103,7 +102,7 @@ class Worktree(WorkingCopy):
         """It is also locked, or `git worktree prune` would drop it wherever its folder cannot be seen."""
         super().repair()
         if self.admin.is_dir() and not (self.admin / "locked").exists():
-            (self.admin / "locked").touch()
+            (self.admin / "locked").write_text(f"gridstation is working on {self.branch} here\n")
 
     def status(self) -> Status:
         """The user's personal ignore rules keep litter out of a change, and nothing else."""
