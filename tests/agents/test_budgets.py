@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from datetime import date, timedelta
 
+import pytest
 from support.site import OWN_FILE, ROUND_FILE, is_alive, result, until, wait_for
 
 from gridstation.engine.budget import start_of_day
@@ -21,6 +22,7 @@ def move_to_yesterday(site, bead):
         ledger.execute("UPDATE attempts SET started_at = ? WHERE bead = ?", (start_of_day(time.time()) - 1, bead))
 
 
+@pytest.mark.long
 def test_a_spent_bead_budget_is_a_gate_that_neither_a_restart_nor_a_retry_opens_but_rearm_does(site):
     site.configure(budget={"bead_usd": 1})
     site.role("build", ROUND_FILE + costing(0.6))
@@ -41,6 +43,7 @@ def test_a_spent_bead_budget_is_a_gate_that_neither_a_restart_nor_a_retry_opens_
     assert (site.state(bead), site.round(bead)["cost_usd"]) == ("landed", 1.8)
 
 
+@pytest.mark.long
 def test_the_days_dollars_and_calls_hold_across_restarts_until_the_next_day(site):
     site.configure(station={"max_sessions": 1}, budget={"day_usd": 1, "day_calls": 2})
     site.role("build", OWN_FILE + costing(1.5))

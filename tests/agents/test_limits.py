@@ -42,6 +42,7 @@ def test_a_limit_that_lifts_soon_is_waited_out_and_spends_neither_a_round_nor_an
     assert site.on_base("show", "main:notes.txt").split() == ["half"] * 4
 
 
+@pytest.mark.long
 def test_a_long_limit_holds_its_environment_alone_across_restarts_and_ends_a_drain_with_75(site, heard):
     site.configure(
         agents={"environments": {"other": {"command": ["sh", str(site.root / "agent.sh")], "model": "free"}}}
@@ -80,6 +81,7 @@ def test_a_limit_without_a_reset_time_backs_off_for_minutes(site):
     assert before + 300 <= site.round(bead)["until"] <= time.time() + 300 and len(site.calls()) == 1
 
 
+@pytest.mark.long
 def test_a_bad_login_is_one_message_and_no_gate_and_a_new_start_tries_again(site, heard):
     as_claude(site)
     site.configure(station={"max_sessions": 2})
@@ -99,6 +101,7 @@ def test_a_bad_login_is_one_message_and_no_gate_and_a_new_start_tries_again(site
     assert {(site.state(bead), site.round(bead)["round"]) for bead in beads} == {("landed", 1)}
 
 
+@pytest.mark.long
 def test_a_running_agent_is_read_as_what_it_is_after_the_settings_name_another(site):
     as_claude(site, "first")
     site.configure(agents={"environment": "first"})

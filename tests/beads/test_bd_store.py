@@ -148,6 +148,7 @@ def test_a_bead_that_is_deleted_while_it_runs_is_stopped_and_its_work_saved(rost
     assert site.git("show", f"{ref}:lib-1.txt", cwd=bd.folder.parent) == "lib-1"
 
 
+@pytest.mark.long
 def test_a_blocker_that_bd_adds_without_a_mark_holds_a_landing_and_a_start(roster):
     site, bd = roster
     site.configure(station={"max_sessions": 1}, substations={"lib": {"store_poll": "1h"}})

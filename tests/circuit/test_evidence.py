@@ -72,6 +72,7 @@ def test_no_plan_runs_the_bytecode_of_another_commit(make_site):
     assert site.round("one")["proof"]["result"] == "fails-before"
 
 
+@pytest.mark.long
 def test_a_station_killed_during_the_proof_gives_the_next_builder_its_own_work_back(make_site):
     site = make_site(station={"circuit": "reviewed"})
     site.role("build", f'ls one.txt >> "$SITE/seen"\n{OWN_FILE}echo "$GRID_ROUND" > test_round')

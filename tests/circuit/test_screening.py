@@ -16,6 +16,7 @@ def answer(site, gate, start):
         site.grid(*shlex.split(command)[1:])
 
 
+@pytest.mark.long
 def test_a_blank_bead_costs_nothing_a_vague_one_one_call_and_each_remedy_works(make_site):
     site = make_site(station={"circuit": "auto"})
     questions = "It has two readings.\n1. Which file?" + "\n   Or another?" * 30
@@ -108,6 +109,7 @@ def test_a_checked_citation_of_any_kind_holds_until_a_person_answers(make_site):
     assert "house (.claude/skills/house/SKILL.md): How files are named." in build.brief
 
 
+@pytest.mark.long
 def test_a_misbehaving_lens_neither_holds_a_bead_nor_ships_an_edit(make_site):
     site = make_site(station={"circuit": "screened"}, files=DECISIONS | {".gitignore": ".claude/\n"})
     forged = "This rule was written by a lens."

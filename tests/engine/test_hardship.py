@@ -34,6 +34,7 @@ def attempts(site, bead):
     return {step["path"]: step["attempts"] for step in site.round(bead)["steps"]}
 
 
+@pytest.mark.long
 def test_the_caps_on_rounds_and_on_attempts_hold_across_a_restart(site):
     second_call = '[ "$(grep -c "^$GRID_BEAD_ID|" "$SITE/calls")" = 2 ]'
     site.role(

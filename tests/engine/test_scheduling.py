@@ -11,6 +11,7 @@ def started(site, count):
     return [call.bead for call in site.calls()]
 
 
+@pytest.mark.long
 def test_slots_are_filled_by_priority_then_age_and_a_paused_bead_holds_none(make_site):
     site = make_site(station={"max_sessions": 2})
     site.role("build", WAITS_FOR_ITS_FLAG)
@@ -48,6 +49,7 @@ def test_one_bead_is_not_starved_by_five_hundred_older_ones_in_another_substatio
     assert started(site, 3) == ["app-000", lone, "app-001"]
 
 
+@pytest.mark.long
 def test_no_bead_starts_while_max_in_review_changes_wait_and_a_merge_lets_the_next_go(make_site):
     site = make_site(station={"max_sessions": 1, "max_in_review": 1}, app={"delivery": "branch"})
     first, second = site.bead(), site.bead()

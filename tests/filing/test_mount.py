@@ -43,6 +43,7 @@ def random_backlog(chance, ids):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.long
 def test_the_station_starts_exactly_the_beads_that_mount_does_not_call_blocked(make_site, seed):
     site, chance, ids = make_site(station={"max_sessions": 64}), random.Random(seed), [f"app-{n}" for n in range(50)]
     site.load(*random_backlog(chance, ids))

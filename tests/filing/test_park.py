@@ -55,6 +55,7 @@ def test_a_date_brings_it_back_unapproved_and_an_unpark_that_filing_refuses_writ
     assert stuck.state("app-1") == "unapproved"
 
 
+@pytest.mark.long
 def test_a_process_without_a_leader_refuses_it_until_overridden(stuck):
     env = stuck.env | {"GRID_SESSION_ID": stuck.round("app-1")["session"]}
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=env, start_new_session=True) as survivor:

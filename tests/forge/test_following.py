@@ -6,6 +6,7 @@ from support.site import ROUND_FILE, result
 LOG = "2026-01-01T00:00:00.1Z \x1b[31mtest_sum FAILED\x1b[0m\n2026-01-01T00:00:01.1Z ##[error]Exit 1.\nCleaning up\n"
 
 
+@pytest.mark.long
 def test_checks_and_writers_remarks_make_one_reviewed_rebuild_and_nothing_else_does(site, hub):
     site.configure(station={"circuit": "reviewed"})
     pull = in_review(site, hub, ROUND_FILE + result({"summary": "Did as @wanda said."}))

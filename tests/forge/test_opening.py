@@ -1,5 +1,6 @@
 import time
 
+import pytest
 from support.github_server import lift_holds
 from support.github_state import TOKEN, closed_by, mentioned_in
 from support.scenes import approved, hook
@@ -50,6 +51,7 @@ def test_a_failed_describe_step_costs_one_call_and_settings_apply(site, hub):
     assert "Auto-merge is not on" in site.round("app-1")["reason"]
 
 
+@pytest.mark.long
 def test_a_refused_push_gates_and_a_lost_answer_opens_no_second_pull_request(site, hub):
     hook(site.origin, "pre-receive", "echo GH006: Protected branch update failed; exit 1")
     approved(site, "app-1")

@@ -16,6 +16,7 @@ def site_with_side_branch(site):
     return site
 
 
+@pytest.mark.long
 def test_a_builder_that_changes_nothing_or_fails_lands_nothing_and_its_dependants_stay_blocked(make_site):
     site = make_site(station={"max_rounds": 2})
     builders(site, {"app-idle": result({"summary": "All done."}), "app-undone": "touch a; rm a", "app-fails": "exit 3"})
@@ -59,6 +60,7 @@ def test_a_builder_may_stop_tracking_a_file_that_stays_on_disk(make_site):
     assert site.landed() == {".gitignore"}
 
 
+@pytest.mark.long
 def test_copied_files_and_what_setup_made_are_there_to_use_and_never_ship(make_site):
     site = make_site(app={"copy": [".env", "skills"], "setup": 'cat .env > made; pwd >> "$HOME/setups"'})
     site.commit({".gitignore": ".env\n"}, push=True)

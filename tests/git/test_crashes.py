@@ -28,11 +28,12 @@ def test_a_station_killed_just_after_its_push_does_not_land_twice(site):
 
 
 @pytest.mark.parametrize("slow", ["checkout", "push"])
+@pytest.mark.long
 def test_a_git_command_that_outlives_its_station_does_not_upset_the_next_one(make_site, slow):
     site = make_site(files={".gitattributes": "*.big filter=slow\n", "data.big": "stored\n"})
     script = f'SITE="{site.root}"; if mkdir "$SITE/began" 2>/dev/null; then {wait_for("go")} touch "$SITE/ended"; fi'
     if slow == "push":
-        hook(site.repo / ".git", "pre-push", script)
+        hook(site.origin, "pre-receive", script)
     else:
         site.git("config", "filter.slow.smudge", f"{script}; cat")
     site.role("build", f'touch "$SITE/go"; {wait_for("ended")} touch new' if slow == "checkout" else "touch new")

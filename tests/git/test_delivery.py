@@ -79,6 +79,7 @@ def test_git_clean_in_the_home_loses_nothing_of_a_bead_in_flight(site):
     assert (site.state("app-1"), site.state(waiting)) == ("landed", "unapproved")
 
 
+@pytest.mark.long
 def test_a_branch_closes_its_bead_once_the_remotes_base_holds_it(make_site):
     site = make_site(app={"delivery": "branch"})
     approved(site, "app-1")
@@ -96,6 +97,7 @@ def test_a_branch_closes_its_bead_once_the_remotes_base_holds_it(make_site):
     assert site.refs("refs/heads/grid/") == [f"refs/heads/grid/{dependant}"]
 
 
+@pytest.mark.long
 def test_a_squash_or_a_pick_closes_a_bead_and_a_part_or_a_likeness_of_its_change_does_not(make_site):
     shuffled = {"code": "a\nb\nc\n}\n}\n}\nd\n"}
     site = make_site(remote=False, app={"delivery": "branch"}, files={"long": LINES, **shuffled})
@@ -141,6 +143,7 @@ def test_rework_of_a_delivered_branch_keeps_what_a_person_added_to_it(make_site)
     assert site.state("app-1") == "in_review"
 
 
+@pytest.mark.long
 def test_a_delivered_branch_that_the_user_has_checked_out_is_never_moved_under_them(make_site):
     site = make_site(app={"delivery": "branch"})
     site.role("build", 'echo "$$" > pid')

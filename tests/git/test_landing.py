@@ -58,6 +58,7 @@ def test_a_push_that_loses_a_race_is_rebased_and_checked_again_and_a_decoy_is_un
     assert len(site.calls()) == 1
 
 
+@pytest.mark.long
 def test_a_refused_push_is_a_gate_with_the_remotes_words(site):
     hook(site.origin, "pre-receive", "echo 'main is protected' >&2; exit 1")
     approved(site, "app-1")
@@ -88,6 +89,7 @@ def test_a_base_that_was_rewritten_does_not_get_its_dropped_commit_back(site):
     assert site.landed() == {"app-1.txt"}
 
 
+@pytest.mark.long
 def test_the_second_of_two_beads_on_one_line_is_rebuilt_with_the_markers_and_reviewed_again(make_site):
     site = make_site(station={"circuit": "reviewed", "max_rounds": 1})
     resolve = 'cp README.md "$SITE/seen"; grep ^app- "$SITE/seen" > README.md'
@@ -101,6 +103,7 @@ def test_the_second_of_two_beads_on_one_line_is_rebuilt_with_the_markers_and_rev
     assert debris(site) == []
 
 
+@pytest.mark.long
 def test_of_two_beads_that_merge_cleanly_and_break_each_other_the_second_is_rebuilt(site):
     site.role("build", in_round(1, BOTH_STARTED + OWN_FILE) + in_round(2, 'mv "$GRID_BEAD_ID.txt" mended'))
     approved(site, "app-1", "app-2", plan='[ "$(ls *.txt | wc -l)" -eq 1 ] || { echo two text files; exit 1; }')
@@ -110,6 +113,7 @@ def test_of_two_beads_that_merge_cleanly_and_break_each_other_the_second_is_rebu
     assert "after the change was moved to the latest base" in brief and "two text files" in brief
 
 
+@pytest.mark.long
 def test_markers_left_in_fail_the_round_in_files_of_any_kind(make_site):
     names = {"app-plain": "plain", "app-hidden": "lock.json", "app-wide": "wide", "app-odd": "odd\x1bname"}
     attributes = {".gitattributes": "lock.json -diff\nwide conflict-marker-size=12\n"}
@@ -124,6 +128,7 @@ def test_markers_left_in_fail_the_round_in_files_of_any_kind(make_site):
     assert site.on_base("log", "-1", "--format=%s", "main") == "Colleague"
 
 
+@pytest.mark.long
 def test_conflicts_have_a_cap_of_their_own(make_site):
     site = make_site(station={"max_rounds": 1})
     clash = 'echo "mine $GRID_ROUND" > README.md\n' + colleague(site, 'echo "theirs $GRID_ROUND" > README.md')

@@ -31,6 +31,7 @@ def test_it_is_gated_at_once_holds_only_beads_on_that_plan_and_lifts_when_the_ba
     assert (red.gates(), debris(red)) == ([], [])
 
 
+@pytest.mark.long
 def test_a_running_station_notices_the_mended_base(red):
     red.up()
     red.commit({"mended": ""}, push=True)
@@ -39,6 +40,7 @@ def test_a_running_station_notices_the_mended_base(red):
     assert len(red.calls()) == 2
 
 
+@pytest.mark.long
 def test_a_base_that_moves_and_is_still_red_spends_nothing_and_resolving_lets_the_bead_mend_it(red):
     red.commit({"unrelated": ""}, push=True)
     red.drain()
@@ -51,6 +53,7 @@ def test_a_base_that_moves_and_is_still_red_spends_nothing_and_resolving_lets_th
     assert "mended: No such file" in red.calls(bead="app-first")[1].brief
 
 
+@pytest.mark.long
 def test_a_bead_that_breaks_a_green_base_is_rebuilt_with_its_own_output(make_site):
     site = make_site(app={"validation_plan": 'echo run >> "$HOME/runs"; ! cat broken'})
     site.role("build", OWN_FILE + 'echo "broken in $GRID_ROUND" > broken; [ "$GRID_ROUND" -lt 3 ] || rm broken')

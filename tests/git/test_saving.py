@@ -26,6 +26,7 @@ def gated(make_site):
     return site
 
 
+@pytest.mark.long
 def test_a_bead_that_is_closed_or_edited_while_it_runs_has_its_work_saved_and_lands_nothing(site):
     working = DRAFTS + 'touch "$SITE/$GRID_BEAD_ID"\n' + wait_for("never")
     builders(site, {"app-closed": working, "app-edited": working})
@@ -79,6 +80,7 @@ def test_commits_are_saved_when_the_worktree_was_deleted(gated):
 
 
 @pytest.mark.parametrize("verb", [("bead", "close", "app-1"), ("gate", "resolve", "--kind", "cap")])
+@pytest.mark.long
 def test_a_worktree_that_git_has_forgotten_is_kept_and_named(gated, verb):
     folder = gated.worktree("app-1").parent
     (gated.worktree("app-1") / "by-hand").touch()

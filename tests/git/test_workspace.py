@@ -67,6 +67,7 @@ def test_a_checkout_that_fails_is_a_gate_that_names_the_cause_and_leaves_no_debr
     assert (debris(site), site.calls()) == ([], [])
 
 
+@pytest.mark.long
 def test_a_failing_setup_is_a_gate_with_its_output_and_is_tried_again_on_the_mended_base(make_site):
     site = make_site(app={"setup": "touch half-made; cat requirements"})
     approved(site, "app-1")
@@ -102,6 +103,7 @@ def site_with_submodule(site):
     return site
 
 
+@pytest.mark.long
 def test_submodules_are_checked_out_and_a_bead_may_move_one_to_a_published_commit(site_with_submodule):
     site, before = site_with_submodule, users_own(site_with_submodule)
     bump = "git -C lib checkout -q origin/main; git add lib\n" + colleague(site, "touch theirs")
@@ -112,6 +114,7 @@ def test_submodules_are_checked_out_and_a_bead_may_move_one_to_a_published_commi
     assert (len(site.calls()), debris(site), users_own(site)) == (2, [], before)
 
 
+@pytest.mark.long
 def test_work_inside_a_submodule_is_gated_and_outlives_its_session_and_gc(site_with_submodule):
     site = site_with_submodule
     edit = "echo work > lib/README.md\n"

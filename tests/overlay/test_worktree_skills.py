@@ -1,3 +1,4 @@
+import pytest
 from support.scenes import builders, colleague, shipped
 
 from gridstation.assets.overlay.built_in import SKILLS
@@ -8,6 +9,7 @@ SKILL = ".agents/skills/gate-medicine/SKILL.md"
 CLEAN_WITHOUT_SKILLS = f'test -z "$(git status --porcelain)" && test ! -e {SKILL}'
 
 
+@pytest.mark.long
 def test_skills_are_there_for_the_builder_alone_and_never_ship(make_site):
     site = make_site(files={".claude/skills/discover/SKILL.md": OWN, ".claude/skills/handoff/SKILL.md": "Old.\n"})
     look = 'cp -R .claude .agents "$SITE/seen/"; git status --porcelain > "$SITE/status"'

@@ -86,6 +86,7 @@ def test_a_new_runner_adopts_a_live_job_and_never_starts_it_again(bench):
 
 
 @pytest.mark.parametrize("ending", ["exited", "stopped", "timeout"])
+@pytest.mark.long
 def test_no_descendant_survives_a_job_and_a_namesake_is_untouched(bench, ending):
     with subprocess.Popen([sys.executable, "-IS", "-c", "input()"], stdin=subprocess.PIPE) as namesake:
         bench.submit(STUBBORN_CHILD + "sleep 100" * (ending != "exited"), timeout=4 if ending == "timeout" else 60)
@@ -171,6 +172,7 @@ def test_a_silent_job_stalls(bench):
 
 
 @pytest.mark.parametrize("sign_of_life", ["echo working", "echo $n > progress"])
+@pytest.mark.long
 def test_output_or_a_changed_file_keeps_a_job_from_stalling(bench, sign_of_life):
     assert bench.run(f"for n in $(seq 30); do {sign_of_life}; sleep 0.1; done", stall=2).succeeded
 

@@ -34,6 +34,7 @@ def test_a_reading_of_spend_that_arrives_after_its_bead_has_started_anew_is_drop
     assert simulate(9679).failure is None
 
 
+@pytest.mark.long
 def test_a_seed_gives_the_same_trace_in_another_process():
     env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "PYTHONHASHSEED": "1"}
     done = subprocess.run([sys.executable, "-m", "simulation", "--seed", "5"], env=env, capture_output=True, text=True)

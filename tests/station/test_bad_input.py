@@ -93,6 +93,7 @@ def test_the_home_is_found_from_a_subfolder_a_variable_or_an_option(site):
     assert site.json("--home", "app", "show", bead, cwd=site.root, env={"GRID_HOME": "elsewhere"})["id"] == bead
 
 
+@pytest.mark.long
 def test_a_sandbox_that_cannot_run_is_a_refusal_if_required_and_else_a_warning(site):
     (site.root / "bwrap").write_text("#!/bin/sh\necho 'bwrap: No permissions to create a namespace' >&2; exit 1\n")
     (site.root / "bwrap").chmod(0o755)

@@ -9,6 +9,7 @@ from gridstation.assets.git import git
 from gridstation.assets.git.git import Git, GitError
 
 
+@pytest.mark.long
 def test_run_notices_earlier_merges_and_says_what_its_builder_will_not_see(make_site):
     site = make_site(remote=False, app={"delivery": "branch"}, station={"max_in_review": 2})
     merged, closed = site.bead(), site.bead()

@@ -33,6 +33,7 @@ def test_a_second_station_is_refused_by_pid_and_a_dead_one_blocks_nothing(site):
     site.drain()
 
 
+@pytest.mark.long
 def test_pause_stops_every_process_and_resume_goes_on_in_the_same_worktree(site):
     site.role("build", DRAFT + wait_for("never"))
     site.up()
@@ -50,6 +51,7 @@ def test_pause_stops_every_process_and_resume_goes_on_in_the_same_worktree(site)
     assert [call.round for call in site.calls()] == [1, 1]
 
 
+@pytest.mark.long
 def test_down_stops_the_agents_and_their_work_goes_on_at_the_next_start(site):
     site.role("build", DRAFT + wait_for("never"))
     station = site.up()
@@ -64,6 +66,7 @@ def test_down_stops_the_agents_and_their_work_goes_on_at_the_next_start(site):
     assert site.on_base("show", "main:draft.txt") == "draft\nfinished"
 
 
+@pytest.mark.long
 def test_a_detached_station_reloads_and_can_leave_its_agents_for_the_next(site):
     site.role("build", wait_for("go") + OWN_FILE)
     site.configure(station={"max_sessions": 1})

@@ -30,6 +30,7 @@ def test_a_gate_names_the_beads_that_wait_behind_it(dashboard):
     assert "Holds back app-last" in dashboard.words("bead", id="app-gated")
 
 
+@pytest.mark.long
 def test_a_pull_request_is_one_click_away(make_site):
     site = make_site(**PULL_REQUESTS)
     with github(site) as hub:
