@@ -35,6 +35,10 @@ def test_a_reading_of_spend_that_arrives_after_its_bead_has_started_anew_is_drop
 
 
 @pytest.mark.long
+def test_a_restart_leaves_a_suspension_alone_until_it_has_read_the_store():
+    assert simulate(799).failure is None
+
+
 def test_a_seed_gives_the_same_trace_in_another_process():
     env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "PYTHONHASHSEED": "1"}
     done = subprocess.run([sys.executable, "-m", "simulation", "--seed", "5"], env=env, capture_output=True, text=True)

@@ -22,6 +22,9 @@ from gridstation.text import counted, listed
 
 SEVERAL = 3
 FIRST_HOLD_SECONDS = 300
+MOST_HOLDS = 5
+"""That end by themselves within the night. Each is followed by paid calls."""
+LAST_HOLD_SECONDS = 7 * 24 * 3600
 HEAD_START_SECONDS = 60
 """How much sooner a hold ends for the beads that have not met the failure."""
 
@@ -99,8 +102,10 @@ def _hold(books: Books, resource: str, history: History, alike: list[Failure], f
     if present and present.lasts_at(now):
         until = present.until
     else:
-        until = now + FIRST_HOLD_SECONDS * min(2**history.holds, LONGEST_BACKOFF_FACTOR)
+        pause = FIRST_HOLD_SECONDS * min(2**history.holds, LONGEST_BACKOFF_FACTOR)
+        until = now + (pause if history.holds < MOST_HOLDS else LAST_HOLD_SECONDS)
         history = replace(history, holds=min(history.holds + 1, 30))
+    needs_person = history.holds > MOST_HOLDS
     for failure in alike[:-1]:
         _withdraw_gate(books, failure)
     beads, last = sorted({one.bead for one in alike}), quote(alike[-1].bead)
@@ -110,10 +115,11 @@ def _hold(books: Books, resource: str, history: History, alike: list[Failure], f
     )
     remedy = (
         f"Read its output with: grid logs {last}\n"
-        f"It is tried again by itself. Once the cause is mended, try at once with: grid resume {last}"
+        f"It {'has been tried often enough' if needs_person else 'is tried again by itself'}. "
+        f"Once the cause is mended, try at once with: grid resume {last}"
     )
     sessions = tuple(dict.fromkeys(one.session for one in alike))
-    return history, Wait(summary, remedy, until, last_for=sessions, facts=failed.facts, usage=failed.usage)
+    return history, Wait(summary, remedy, until, needs_person=needs_person, last_for=sessions, facts=failed.facts, usage=failed.usage)
 
 
 def _withdraw_gate(books: Books, failure: Failure) -> None:

@@ -85,7 +85,8 @@ class Suspensions:
             elif not (reason := reason_to_suspend(outlook, session, path)):
                 if step.suspension and may_lift and session.substation in outlook.graphs:
                     return self._lift(session, path)
-            elif step.suspension is None or step.suspension.reason != reason:
+            # Until its store has been read, a blocker that was the reason cannot be seen.
+            elif step.suspension is None or (step.suspension.reason != reason and session.substation in outlook.graphs):
                 state = _with(session.state, path, Suspension(reason))
                 self._books.change(session, state, Event("suspending", reason, step=path))
                 return True
