@@ -102,3 +102,15 @@ def test_a_symptom_leaves_out_what_differs_between_calls_and_a_timeout_has_none(
 
     assert of("app-a", "No app-a in /one, req_1") == of("app-b", "No app-b in /two, req_2") != of("app-a", "Too long")
     assert of("app-a", "", Exit("timeout")) == of("app-a", "", Exit("lost")) == ""
+
+
+@pytest.mark.long
+def test_beads_that_fail_alike_for_good_are_not_paid_for_without_end(site):
+    site.role("build", BROKEN)
+    approved(site, *BEADS[:3])
+    for _ in range(repeated_failures.MOST_HOLDS):
+        drain(site)
+        let_the_hold_end(site, for_all=True)
+    drain(site, code=0)
+    story = site.round("app-a")
+    assert story["needs_person"] and story["until"] > time.time() + 24 * 3600 and "grid resume" in story["remedy"]

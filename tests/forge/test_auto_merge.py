@@ -189,3 +189,10 @@ def test_it_is_off_while_a_waiting_change_is_checked_again(site, hub, cause):
     until(lambda: (site.root / "checking").exists() and pull.auto_merge is None)
     site.signal("go")
     assert (station.wait(60), pull.auto_merge) == (0, "SQUASH")
+
+
+def test_a_restore_that_pauses_a_bead_turns_it_off(site, hub):
+    pull = in_review(site, hub)
+    next((site.repo / ".git").rglob("ledger.db")).write_bytes(b"")
+    site.run("restore")
+    assert (site.state("app-1"), pull.auto_merge) == ("paused", None)

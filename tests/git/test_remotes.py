@@ -89,3 +89,17 @@ def test_a_push_that_goes_to_a_fork_lands_only_when_the_base_holds_it(site, how)
     site.on_base("fetch", "-q", fork, "main:main")
     site.drain()
     assert site.state("app-1") == "landed"
+
+
+def test_a_builder_that_keeps_a_withdrawn_line_in_a_conflict_is_gated_and_the_line_is_not_repeated(make_site):
+    site = make_site(files={"conf": "host=a\n"})
+    site.commit({"conf": "host=a\nkey=hunter2\n"}, push=True)
+    keep_mine = "printf 'host=b\\nkey=hunter2\\n' > conf\n"
+    builders(site, {"app-1": keep_mine + in_round(1, rewinding(site)) + in_round(3, "echo host=b > conf")})
+    site.drain()
+    [gate] = site.gates()
+    assert "would bring back lines" in gate["reason"] and "hunter2" not in str(gate)
+    assert "was rewound" in site.calls()[1].brief
+    site.grid("rework", "app-1", "--note", "Take the key out.")
+    site.drain()
+    assert site.on_base("show", "main:conf") == "host=b"

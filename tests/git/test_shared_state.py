@@ -40,6 +40,8 @@ def test_a_builders_own_stash_side_branch_and_second_worktree_are_kept_and_do_no
 @pytest.mark.parametrize("remote", ["origin", '"$SITE/origin.git"'])
 def test_a_builder_cannot_push(make_site, remote):
     site = make_site(station={"max_rounds": 1})
+    if remote == "origin":
+        site.git("config", "--global", f"url.{site.root}/./.pushInsteadOf", f"{site.root}/")
     builders(site, {"app-1": f"{OWN_FILE}{COMMIT}git push {remote} HEAD:main; true"}, plan="false")
     site.drain()
     assert site.landed() == set()
@@ -47,7 +49,10 @@ def test_a_builder_cannot_push(make_site, remote):
 
 def test_a_push_that_a_builder_forced_through_is_reported_as_such(site):
     builders(
-        site, {"app-1": f'{OWN_FILE}{COMMIT}git -c remote.origin.pushurl="$SITE/origin.git" push origin HEAD:main'}
+        site,
+        {
+            "app-1": f'{OWN_FILE}{COMMIT}git -c remote.own.url=. -c remote.own.pushurl="$SITE/origin.git" push own HEAD:main'
+        },
     )
     site.drain()
     assert "The builder itself pushed" in site.gates()[0]["reason"]

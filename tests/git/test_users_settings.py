@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support.scenes import approved, builders, debris, hook, shipped, users_own
+from support.scenes import approved, builders, debris, hook, in_round, shipped, users_own
 from support.site import OWN_FILE, until, wait_for
 
 pytestmark = pytest.mark.long
@@ -34,12 +34,14 @@ def test_settings_for_modes_links_and_line_ends_change_neither_what_is_seen_nor_
 
 
 @pytest.mark.parametrize("rules", ["user/.config/git/ignore", "app/.git/info/exclude"])
-def test_personal_ignore_rules_keep_out_litter_and_no_source(site, rules):
+def test_what_personal_ignore_rules_keep_out_is_named_and_a_plan_does_not_pass_thanks_to_it(site, rules):
     (site.root / rules).parent.mkdir(parents=True)
-    (site.root / rules).write_text("*.sql\nlib/\n.DS_Store\n*.log\n.env\n")
-    builders(site, {"app-1": "mkdir lib; touch lib/new.py add.sql .DS_Store debug.log .env; git add -A"})
+    (site.root / rules).write_text("*.sql\n*.pem\n.DS_Store\n")
+    script = OWN_FILE + "touch add.sql key.pem .DS_Store; git add -A\n" + in_round(2, "git add -f add.sql")
+    builders(site, {"app-1": script}, plan="cat add.sql")
     site.drain()
-    assert shipped(site, "app-1") == {"lib/new.py", "add.sql"}
+    assert shipped(site, "app-1") == {"app-1.txt", "add.sql"} and "do without:\nadd.sql" in site.calls()[1].brief
+    assert site.round("app-1")["receipt"]["ignored"] == "key.pem"
 
 
 def test_settings_and_an_identity_from_the_environment_reach_the_station_and_its_jobs(site):
@@ -152,3 +154,35 @@ def test_gc_and_a_prune_from_where_the_worktrees_cannot_be_seen_cost_nothing(sit
     site.signal("go")
     assert station.wait(60) == 0
     assert (shipped(site, "app-1"), len(site.calls()), debris(site)) == ({"app-1.txt", "loose"}, 1, [])
+
+
+GUARDS = {
+    "reads the settings": (".git", '! git grep -qE "$(git config --get-all guard.pattern | head -n 1)"'),
+    "runs its neighbour": (".git", 'sh "$(git rev-parse --git-common-dir)/hooks/neighbour"'),
+    "finds the project from .git": (".git", 'cd "$(dirname "$0")/../.." && ! grep -q secret README.md'),
+    "finds the project from its folder": (".", 'cd "$(dirname "$0")/.." && ! grep -q secret README.md'),
+    "asks for the upstream": (".git", "changed=$(git diff '@{u}') && ! echo \"$changed\" | grep -q '^+secret'"),
+}
+
+
+@pytest.mark.parametrize("kind", GUARDS)
+def test_a_pre_push_hook_refuses_what_it_should_and_nothing_else_whatever_it_leans_on(site, kind):
+    folder, script = GUARDS[kind]
+    hook(site.repo / folder, "pre-push", script)
+    hook(site.repo / folder, "neighbour", "! grep -q secret README.md")
+    if folder == ".":
+        site.git("config", "core.hooksPath", "hooks")
+    for pattern in ("^secret", "^other"):
+        site.git("config", "--add", "guard.pattern", pattern)
+    builders(site, {"app-good": OWN_FILE, "app-bad": "echo secret > README.md"})
+    site.drain()
+    assert (site.state("app-good"), site.state("app-bad")) == ("landed", "gated")
+
+
+def test_settings_that_are_included_for_this_folder_alone_apply_to_the_clean_checkout(make_site):
+    site = make_site(files={".gitattributes": "*.big filter=loud\n", "data.big": "stored\n"})
+    (site.root / "work.inc").write_text('[filter "loud"]\nsmudge = tr a-z A-Z\nclean = tr A-Z a-z\n')
+    site.git("config", "--global", f"includeIf.gitdir:{site.repo}/.path", str(site.root / "work.inc"))
+    approved(site, "app-1", plan="grep STORED data.big && git diff --quiet")
+    site.drain()
+    assert shipped(site, "app-1") == {"app-1.txt"}

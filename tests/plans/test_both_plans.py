@@ -115,3 +115,10 @@ def test_a_base_on_which_the_plan_only_rewrites_a_file_excuses_no_real_failure(m
     builders(site, {"app-good": OWN_FILE, "app-bad": "echo x > README.md"})
     site.drain()
     assert (site.state("app-good"), site.state("app-bad")) == ("landed", "gated")
+
+
+def test_a_test_that_merely_speaks_of_a_full_disk_goes_to_the_builder(site):
+    plan = "test -f mended || { echo 'expected: No space left on device'; false; }"
+    builders(site, {"app-1": OWN_FILE + in_round(2, "touch mended")}, plan=plan)
+    site.drain()
+    assert site.state("app-1") == "landed" and "expected: No space" in site.calls()[1].brief

@@ -187,3 +187,23 @@ def test_a_restore_that_is_killed_at_any_point_leaves_nothing_approved_and_can_b
         assert '"queued"' not in site.grid("bead", "round", bead, "--json", code=None).out, point
         site.grid("restore")
         assert (site.state(bead), site.grid("status").err) == ("unapproved", ""), point
+
+
+@pytest.mark.long
+def test_the_commits_and_the_stash_of_a_builder_that_the_backup_does_not_know_are_saved(make_site):
+    site = make_site()
+    site.configure(app={"setup": f'SITE="{site.root}"; touch "$SITE/in-setup"; {wait_for("on")}'})
+    drafts = 'touch drafted; git add -A; git commit -qm Draft; touch stashed; git stash -u; touch "$SITE/built"\n'
+    site.role("build", drafts + wait_for("never"))
+    site.bead()
+    for flag in ("in-setup", "built"):
+        station = site.up()
+        until((site.root / flag).exists)
+        station.kill()
+        station.wait()
+        site.signal("on")
+    for path in (site.repo / ".git/grid/control").glob("ledger.db*"):
+        path.write_bytes(b"")
+    site.run("restore")
+    site.drain()
+    assert {"drafted", "stashed"} <= set(site.git("log", "--format=", "--name-only", "--glob=refs/grid/saved").split())

@@ -8,6 +8,7 @@ from gridstation.assets.filing.approve import refuse_inside_a_job
 from gridstation.assets.operations import restoring
 from gridstation.cli.options import current_home, loader, reports
 from gridstation.cli.output import dim, heading, indented, report, say
+from gridstation.engine import control
 from gridstation.text import listed, local_time
 
 _LOST_WITH = {
@@ -26,7 +27,11 @@ def restore(without_backup: bool) -> None:
     """
     refuse_inside_a_job("restore")
     station = loader()(current_home()).station
-    report(restoring.restore(station, without_backup=without_backup), _render)
+    done = restoring.restore(station, without_backup=without_backup)
+    if done.paused:
+        # A new station, since the first may have the damaged file open.
+        control.await_suspensions(loader()(current_home()).station)
+    report(done, _render)
 
 
 def _render(done: restoring.Restoration) -> None:

@@ -119,7 +119,9 @@ def _hold(books: Books, resource: str, history: History, alike: list[Failure], f
         f"Once the cause is mended, try at once with: grid resume {last}"
     )
     sessions = tuple(dict.fromkeys(one.session for one in alike))
-    return history, Wait(summary, remedy, until, needs_person=needs_person, last_for=sessions, facts=failed.facts, usage=failed.usage)
+    return history, Wait(
+        summary, remedy, until, needs_person=needs_person, last_for=sessions, facts=failed.facts, usage=failed.usage
+    )
 
 
 def _withdraw_gate(books: Books, failure: Failure) -> None:

@@ -153,10 +153,11 @@ def take_work(bench: Bench, subject: str, summary: str) -> Outcome:
         problem = f"Conflict markers are left in {listed(list(change.conflicts))}."
     else:
         facts = described_change(bench, change, subject=subject, summary=summary, **_left_unresolved(bench, change))
+        facts["built"]["ignored"] = ignored = listed(list(map(printable, bench.worktree.personally_ignored())), 20)
         facts[BUILDERS_COMMITS] = builders_commits(bench.worktree)
-        return Advance(
-            f"Changed {counted(facts['built']['file_count'], 'file')}.", {"commit": change.head}, facts=facts
-        )
+        changed = f"Changed {counted(facts['built']['file_count'], 'file')}."
+        left_out = f" Your own ignore rules leave out {ignored}." if ignored else ""
+        return Advance(changed + left_out, {"commit": change.head}, facts=facts)
     earlier = tuple(finding for finding in bench.session.state.findings if finding.source != "build")
     return Rewind(REBUILD, problem, (*earlier, Finding("build", problem)), facts=pinning(change))
 

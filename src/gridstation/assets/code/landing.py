@@ -1,11 +1,13 @@
 """The landing: move the change to the latest base, then deliver the tree that passed."""
 
 from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
+from gridstation.assets.code import base_guards
 from gridstation.assets.code.base_step import BaseStep, or_wait
-from gridstation.assets.code.bench import BUILDERS_COMMITS, Bench, pinning
+from gridstation.assets.code.bench import Bench, pinning
 from gridstation.assets.code.circuits import REBASE
 from gridstation.assets.code.plans import gates, hooks
 from gridstation.assets.code.plans.checked import RECHECK, checked, has_passed
@@ -22,8 +24,6 @@ from gridstation.engine.session import Session
 from gridstation.engine.turns import Turn, goes_alone
 from gridstation.text import listed, one_line
 
-ON_WITHDRAWN = "on_withdrawn"
-"""The fact that names a commit which must not land, since it stands on what was taken off the base."""
 _MAY_PUSH = "pre_push_passed"
 _FRESH_SECONDS = 5
 
@@ -54,8 +54,10 @@ class Deliver(RunsStep):
             return Rewind(RELAND, "The plan has not passed on this tree.")
         if not checked(bench.session):
             return Rewind(RELAND, "An earlier release ran its plan in the worktree.", facts={RECHECK: True})
+        if gate := base_guards.brings_back_withdrawn(bench):
+            return gate
         # A merge needs no such look, since its push names the commit that it expects.
-        return None if bench.project.config.delivery == "merge" else _on_withdrawn_commits(bench, within=0)
+        return None if bench.project.config.delivery == "merge" else base_guards.on_withdrawn_commits(bench, within=0)
 
     def procedure(self, bench: Bench) -> Procedure[Outcome]:
         repository, change = bench.repository, bench.change
@@ -82,7 +84,7 @@ class Deliver(RunsStep):
         if not isinstance(news or context.session.state.steps[context.step.name].awaits, Review):
             return news
         with suppress(BaseUnavailable):
-            if withdrawn := _on_withdrawn_commits(bench, within=_FRESH_SECONDS):
+            if withdrawn := base_guards.on_withdrawn_commits(bench, within=_FRESH_SECONDS):
                 return withdrawn
         if not has_passed(bench.session, bench.change, bench.plans.substations):
             return Rewind(RELAND, "The substation's plan has changed.", facts={RECHECK: True})
@@ -93,15 +95,6 @@ class Deliver(RunsStep):
         delivery = DELIVERIES["branch"] if bench.session.state.having("gated") else _delivery(bench)
         outcome = or_wait(lambda: delivery.look(bench.worktree, bench.change))
         return None if isinstance(outcome, Wait) else outcome
-
-
-def _on_withdrawn_commits(bench: Bench, *, within: float) -> Rewind | None:
-    """To merge such a change would bring back what was taken off the base, which may be a secret."""
-    tip, base = bench.repository.latest_base(within=within), bench.change.base
-    if tip == base or bench.repository.is_ancestor(base, tip):
-        return None
-    summary = f"{bench.repository.base_label} was rewound, and the change stood on what was taken back."
-    return Rewind(RELAND, summary, facts={ON_WITHDRAWN: bench.change.head})
 
 
 def _refused_by_the_hook(ran: Ran) -> Escalate:
@@ -123,17 +116,21 @@ def _delivery(bench: Bench) -> Delivery:
 
 def move_to_latest_base(bench: Bench) -> Advance | Rewind | Escalate:
     """Its facts are empty if the change is there already."""
-    change, label, facts = bench.change, bench.repository.base_label, {}
+    change, label, facts = bench.change, bench.repository.base_label, dict[str, Any]()
     base = bench.repository.latest_base()
     if base != change.base and not change.conflicts:
-        if gate := _pushed_by_the_builder(bench, base) or _history_holds_withdrawn(bench, base):
+        if gate := base_guards.history_holds_withdrawn(bench, base):
             return gate
+        if not bench.repository.is_ancestor(change.base, base):
+            facts = {base_guards.REWOUND: [change.base, base]}
         change = rebase(bench.worktree, change, base)
-        facts = pinning(change)
+        facts |= pinning(change)
     if not change.conflicts:
         return Advance(f"{'Moved to' if facts else 'Already on'} {label} at {base[:10]}.", facts=facts)
     summary = f"The change conflicts with {label} in {listed(list(change.conflicts))}."
     evidence = f"{label} has moved, and your change was applied to it as far as git could.\n{told_conflicts(change)}"
+    if base_guards.REWOUND in facts:
+        evidence += f"\n\n{label} was rewound, perhaps to take back a secret. Bring back nothing that it no longer has."
     return Rewind(REBASE, summary, (Finding("rebase", evidence),), facts=facts)
 
 
@@ -148,31 +145,3 @@ def leave_a_failing_base(bench: Bench) -> Outcome | None:
     remark = bench.set_strays_aside("a person")
     moved = move_to_latest_base(bench)
     return Again(f"{moved.summary} {remark}".strip(), facts=moved.facts) if isinstance(moved, Advance) else moved
-
-
-def _pushed_by_the_builder(bench: Bench, base: str) -> Escalate | None:
-    """A job's own repository cannot push, but outside the sandbox a determined builder can get round that."""
-    repository, own = bench.repository, bench.facts.get(BUILDERS_COMMITS, [])
-    new_on_base = repository.git("rev-list", base, "--not", bench.change.base, "--").split() if own else []
-    if not (pushed := [commit for commit in own if commit in new_on_base]):
-        return None
-    return Escalate(
-        "delivery",
-        f"The builder itself pushed {listed([one[:10] for one in pushed])} to {repository.base_label}, unchecked.",
-        f"Read that with: git show {pushed[0][:10]}\nKeep or revert it there, then: grid gate resolve {{gate}}",
-        facts={BUILDERS_COMMITS: []},
-    )
-
-
-def _history_holds_withdrawn(bench: Bench, base: str) -> Escalate | None:
-    """People's commits on a pull request are never rewritten, so the station cannot take out what lies below them."""
-    repository, change = bench.repository, bench.change
-    if not change.parents or repository.is_ancestor(change.base, base):
-        return None
-    branch = bench.worktree.branch
-    return Escalate(
-        "delivery",
-        f"{repository.base_label} was rewound, and {branch} holds what was taken back, below people's commits.",
-        f"Save those commits, close its pull request, and delete {branch} on the remote. Then start it over with: "
-        'grid park {bead} --reason "..." && grid unpark {bead}',
-    )

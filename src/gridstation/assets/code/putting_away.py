@@ -6,6 +6,7 @@ from pathlib import Path
 from gridstation.assets.code.bench import pinned_change
 from gridstation.assets.code.plans import pool
 from gridstation.assets.code.project import Project
+from gridstation.assets.git import private
 from gridstation.assets.git.change import Change
 from gridstation.assets.git.git import GitError
 from gridstation.assets.git.repository import Repository
@@ -24,6 +25,9 @@ def put_away(project: Project, session: Session, folder: Path) -> str:
     if change is None:
         _remove_half_made(worktree)
         return " ".join(_whereabouts(worktree))
+    # A ledger that was restored does not know of the builder that ran last.
+    for lent in filter(private.holds_commits, sorted(folder.glob("git-*")) if worktree.exists else []):
+        private.take_in(worktree, lent)
     recorded = session.state.ending is not None and session.state.ending.result == "landed"
     # First, so that no trouble in git leaves an abandoned change free to merge.
     withdrawn = "" if recorded else withdraw(project, session, worktree.branch)

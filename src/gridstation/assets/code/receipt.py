@@ -48,6 +48,8 @@ class Receipt(Struct, frozen=True):
     """Why that did not bind the change."""
     flaky: bool = False
     hooks: str = ""
+    ignored: str = ""
+    """New files that the user's personal ignore rules kept out of it."""
     unresolved: str = ""
     """The conflicts that git could not mark, and that the builder left as they were."""
 
@@ -115,6 +117,7 @@ def receipt_sections(receipt: Receipt) -> dict[str, str]:
     sections = {
         "Change": receipt.summary,
         "Files": "\n".join(files),
+        "Left out": receipt.ignored and f"By your personal ignore rules: {receipt.ignored}",
         "Left as is": receipt.unresolved and f"The builder was told, and changed nothing there:\n{receipt.unresolved}",
         "Acceptance": receipt.acceptance_criteria,
         "Plan": "\n".join(plans),

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gridstation.assets.code.base_guards import pushed_by_the_builder
 from gridstation.assets.code.bench import Bench
 from gridstation.assets.code.build import take_hand_edits
 from gridstation.assets.code.checks.hooks import awaits_hooks
@@ -27,6 +28,8 @@ class Validation(RunsStep):
         bench.make_ready()
         if not bench.plans.first:
             return gates.no_plan_gate(bench, bench.change.base)
+        if "rewinding" not in bench.context.step.params and (gate := pushed_by_the_builder(bench)):
+            return gate
         if checked(bench.session) and has_passed(bench.session, bench.change, bench.plans.substations):
             return _once_hooked(bench, Advance("This tree has already passed.", facts=_NO_MORE_DOUBT))
         if not bench.facts.get(RECHECK) and not bench.status().is_at(bench.change.head):

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from gridstation.assets.git.git import Git, GitError
+from msgspec.structs import replace
+
+from gridstation.assets.git.git import GitError
 from gridstation.assets.git.repository import Repository
 from gridstation.assets.git.working_copy import WorkingCopy, remove_tree
 from gridstation.crashpoints import effect
@@ -10,6 +12,10 @@ from gridstation.crashpoints import effect
 
 class CleanCheckout(WorkingCopy):
     """It is a worktree that git does not list, for its git folder lies beside it and not in the user's repository."""
+
+    def __init__(self, repository: Repository, folder: Path, path: Path, admin: Path) -> None:
+        super().__init__(repository, folder, path, admin)
+        self.git = replace(self.git, settings=(*repository.conditional_includes, *self.git.settings))
 
     @classmethod
     def inside(cls, folder: Path, repository: Repository) -> "CleanCheckout":
@@ -58,7 +64,7 @@ class CleanCheckout(WorkingCopy):
 
     def _clean_submodules(self, commit: str, base: str) -> None:
         inside_each = ("submodule", "--quiet", "foreach", "--recursive")
-        git = Git(self.path, self.git.env)
+        git = self.git
         self._check_out(base)
         self.update_submodules("--force")
         if commit != base:

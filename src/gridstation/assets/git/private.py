@@ -17,21 +17,24 @@ from gridstation.assets.git.working_copy import WHOLE_AND_EXACT, WorkingCopy, re
 from gridstation.assets.git.worktree import Worktree
 from gridstation.runtime.jobs import Mount
 
-_INHERITED_SETTINGS = re.compile(
-    r"(filter|diff|merge|lfs|submodule|http)\..*|url\..*\.insteadof|remote\..*\.(url|fetch|promisor|partialclonefilter)"
-    r"|core\.(repositoryformatversion|ignorecase|precomposeunicode|excludesfile|attributesfile)"
-    r"|extensions\.(objectformat|partialclone)"
+# What would lead a job's git back to the user's repository, give it their credentials, or let it push.
+_WITHHELD_SETTINGS = re.compile(
+    r"(include|includeif|credential|gpg|maintenance)\..*|extensions\.(?!objectformat|partialclone).*"
+    r"|core\.(worktree|hookspath|sshcommand|askpass|sharedrepository)|http\..*(extraheader|cookiefile)"
+    r"|remote\..*\.(pushurl|push|mirror)|url\..*\.pushinsteadof|url\.https?://[^/]*@.*"
 )
+_NO_PUSH = "a-job-may-not-push://"
 _OWN_SETTINGS = (
     *WHOLE_AND_EXACT,
     *("core.logAllRefUpdates=true", "core.fsmonitor=false", "commit.gpgSign=false", "tag.gpgSign=false"),
-    *("gc.auto=0", "maintenance.auto=false", "url.a-job-may-not-push://.pushInsteadOf="),
+    *("gc.auto=0", "maintenance.auto=false", f"url.{_NO_PUSH}.pushInsteadOf="),
 )
 _FROM_THE_REPOSITORY = ("shallow", "info/exclude", "info/attributes")
 _STATE = (
     *("index", "logs/HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"),
     *("rebase-merge/orig-head", "rebase-apply/orig-head"),
 )
+_TAKEN = "-taken"
 _OBJECT_NAME = re.compile(r"\b[0-9a-f]{40,64}\b")
 
 
@@ -81,8 +84,13 @@ def take_in(worktree: Worktree, folder: Path) -> None:
         if worktree.path.resolve() in second.parents and (second / ".git").is_file():
             worktree.set_repository_aside(str(second.relative_to(worktree.path.resolve())))
     # First, so that a half-deleted folder is never taken in again.
-    folder.rename(done := folder.with_name(f"{folder.name}-taken"))
+    folder.rename(done := folder.with_name(folder.name + _TAKEN))
     remove_tree(done)
+
+
+def holds_commits(folder: Path) -> bool:
+    """Whether a job has made objects there that have not been taken in."""
+    return not folder.name.endswith(_TAKEN) and any(folder.glob("objects/[0-9a-fp]*/*"))
 
 
 def _take_commits(worktree: Worktree, folder: Path, said: str, made: set[str]) -> None:
@@ -106,8 +114,9 @@ def _take_commits(worktree: Worktree, folder: Path, said: str, made: set[str]) -
 
 
 def _config(repository: Repository, folder: Path) -> str:
-    inherited = [(key, value) for key, value in repository.settings.items() if _INHERITED_SETTINGS.fullmatch(key)]
+    inherited = [(key, value) for key, value in repository.listed_settings if not _WITHHELD_SETTINGS.fullmatch(key)]
     own = [setting.partition("=")[::2] for setting in _OWN_SETTINGS]
+    own += [(f"remote.{name}.pushurl", _NO_PUSH) for name in repository.remotes]
     # Only against a setting of the user's, since hook managers refuse to install where there is one.
     if "core.hookspath" in repository.settings:
         own.append(("core.hooksPath", str(folder / "hooks")))

@@ -7,13 +7,10 @@ from gridstation.errors import GridError
 
 def likely_remote(repository: Repository) -> str | None:
     """Where there is no `origin`: the remote that the base follows, or else the only one."""
-    settings = repository.settings
-    names = [
-        key[len("remote.") : -len(".url")] for key in settings if key.startswith("remote.") and key.endswith(".url")
-    ]
+    names = repository.remotes
     if "origin" in names:
         return None
-    followed = settings.get(f"branch.{repository.base}.remote")
+    followed = repository.settings.get(f"branch.{repository.base}.remote")
     return followed if followed in names else names[0] if len(names) == 1 else None
 
 

@@ -5,6 +5,7 @@ import re
 import threading
 import time
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from msgspec import Struct
@@ -86,11 +87,33 @@ class Repository:
         return checkout.git_dir
 
     @cached_property
-    def settings(self) -> dict[str, str]:
+    def _settings_by_origin(self) -> list[tuple[str, str, str]]:
         assert self.git_dir
-        listing = self.git.checked("config", "--list", "-z", hooks=True).text
-        entries = (entry.partition("\n") for entry in nul_split(listing))
-        return {key: value if has_value else "true" for key, has_value, value in entries}
+        words = self.git.checked("config", "--list", "--show-origin", "-z", hooks=True).text.split("\0")
+        entries = ((origin, *entry.partition("\n")) for origin, entry in zip(words[::2], words[1::2], strict=False))
+        return [(origin, key, value if has_value else "true") for origin, key, has_value, value in entries]
+
+    @property
+    def listed_settings(self) -> list[tuple[str, str]]:
+        """In git's order. A key may come more than once."""
+        return [(key, value) for _, key, value in self._settings_by_origin]
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        return dict(self.listed_settings)
+
+    @cached_property
+    def conditional_includes(self) -> tuple[str, ...]:
+        """Settings that include what an `includeIf` does here, for a git folder that lies elsewhere."""
+        return tuple(
+            f"include.path={self.root / origin.removeprefix('file:')}"
+            for (_, key, path), (origin, _, _) in pairwise(self._settings_by_origin)
+            if key.startswith("includeif.") and Path(origin).name == Path(path).name
+        )
+
+    @property
+    def remotes(self) -> list[str]:
+        return [found[1] for key in self.settings if (found := re.fullmatch(r"remote\.(.+)\.url", key))]
 
     @cached_property
     def remote(self) -> str | None:

@@ -182,7 +182,7 @@ class WorkingCopy:
     def update_submodules(self, *options: str) -> None:
         """For a copy whose HEAD is a commit of the base: only the base says what is fetched."""
         # In place of --init, which would write to the user's git config.
-        git = Git(self.path, self.git.env, (*WHOLE_AND_EXACT, "submodule.active=."))
+        git = Git(self.path, self.git.env, (*self.git.settings, "submodule.active=."))
         for path in self.submodules("HEAD"):
             # The user may do without one, because it is huge or closed to them.
             in_use = (self.repository.root / path / ".git").exists()

@@ -2,7 +2,6 @@
 
 import copy
 import os
-import re
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -27,10 +26,6 @@ _NESTED_REPOSITORIES = "nested-repositories"
 _ORPHANED = "orphaned-worktree-"
 _EXCLUSIONS = "never-committed"
 _NESTING = "nesting"
-_NEVER_A_SOURCE = re.compile(
-    rf"{LITTER.pattern}|(?:^|/)(?:node_modules|\.?venv|target|build|dist|coverage|tmp|\.(?:tox|nox|cache|direnv|gradle))/"
-    r"|\.egg-info/|(?:^|/)(?:\.env[^/]*|[^/]*\.(?:log|tmp|bak|orig|rej|o|so|class|iml|local(?:\.\w+)?))$"
-)
 
 
 class Worktree(WorkingCopy):
@@ -104,15 +99,13 @@ class Worktree(WorkingCopy):
         if self.admin.is_dir() and not (self.admin / "locked").exists():
             (self.admin / "locked").write_text(f"gridstation is working on {self.branch} here\n")
 
-    def status(self) -> Status:
-        """The user's personal ignore rules keep litter out of a change, and nothing else."""
-        status = super().status()
+    def personally_ignored(self) -> list[str]:
+        """New files and folders that only the user's own ignore rules keep out of a commit, less plain litter."""
         if not self.repository.has_personal_ignore_rules:
-            return status
-        others = nul_split(self.git("ls-files", "--others", "--exclude-per-directory=.gitignore", "-z"))
-        hidden = set(others) - self.exclusions - set(status.untracked)
-        sources = [path for path in sorted(hidden) if not (_NEVER_A_SOURCE.search(path) or self.leads_away(path))]
-        return replace(status, untracked=status.untracked + sources)
+            return []
+        others = self.not_tracked("--no-empty-directory", "--exclude-per-directory=.gitignore")
+        placed = {f"{folder}/" for path in self.exclusions for folder in Path(path).parents} | self.exclusions
+        return [path for path in others if path not in placed and not LITTER.search(path)]
 
     def remove(self) -> None:
         """The caller has saved a worktree that `exists`. One that git has forgotten cannot be, so it is set aside."""

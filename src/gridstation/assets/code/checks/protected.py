@@ -28,7 +28,8 @@ class Protected(CodeStep):
     def start(self, context: Context) -> Outcome:
         bench = self.bench(context)
         change, repository, config = bench.change, bench.repository, bench.project.config
-        patterns = [*config.protected, *(hooks.SETTINGS if config.hooks and config.protected else ())]
+        runs_hooks = config.protected and (config.hooks or hooks.has_pre_push(repository))
+        patterns = [*config.protected, *(hooks.tracked_settings(repository) if runs_hooks else ())]
         if not (paths := protected_paths(repository, change, patterns)):
             return Advance("It touches no protected path.")
         names = list(map(printable, paths))

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from shlex import join, quote
+from shlex import quote
 
 from gridstation.assets.code.plans.model import Cause, Ran, Run
 from gridstation.assets.git.change import Change
@@ -11,18 +11,14 @@ from gridstation.assets.git.repository import Repository
 WHAT = "The commit hooks"
 PRE_PUSH = "The pre-push hook"
 NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg")
-SETTINGS = (".pre-commit-config.yaml", ".husky", "lefthook.*", ".lefthook.*")
-"""With these a change could choose its own judges, so they are protected paths."""
+_MANAGERS_SETTINGS = (".pre-commit-config.yaml", ".husky", "lefthook.*", ".lefthook.*")
 RECORDED_AS = "(commit hooks)"
 """What stands for their script in the record of plans."""
 
 
 def hooks_run(repository: Repository, commit: str, base: str, branch: str, message: str) -> Run:
-    folder = _folder(repository)
-    values = {"base": base, "branch": branch, "message": message}
-    values |= {"hooks": str(folder), "users_hooks": str(repository.root / folder)}
-    script = "".join(f"{name}={quote(value)}\n" for name, value in values.items())
-    return Run(WHAT, commit, base, script + Path(__file__).with_suffix(".sh").read_text(), "hooks")
+    script = _script(repository, "commit", base=base, branch=branch, message=message)
+    return Run(WHAT, commit, base, script, "hooks")
 
 
 def has_pre_push(repository: Repository) -> bool:
@@ -30,11 +26,15 @@ def has_pre_push(repository: Repository) -> bool:
 
 
 def pre_push_run(repository: Repository, change: Change, branch: str, ref: str, expected: str | None) -> Run:
-    """The user's installed hook, whatever the change has made of it. The station uploads large files itself."""
-    arguments, line = repository.pre_push_input(change.head, ref, expected)
-    hook = join([str(repository.root / _folder(repository) / "pre-push"), *arguments])
-    script = f"git checkout -qB {quote(branch)} && printf %s {quote(line)} | GIT_LFS_SKIP_PUSH=1 {hook}"
+    (remote, url), line = repository.pre_push_input(change.head, ref, expected)
+    script = _script(repository, "push", branch=branch, upstream=repository.base_ref, remote=remote, url=url, line=line)
     return Run(PRE_PUSH, change.head, change.base, script, "hooks")
+
+
+def tracked_settings(repository: Repository) -> list[str]:
+    """With these paths a change could choose its own judges."""
+    folder = _folder(repository)
+    return [*_MANAGERS_SETTINGS, *([] if folder.is_absolute() else [f"/{folder}"])]
 
 
 def trial_run(repository: Repository, base: str) -> Run:
@@ -52,6 +52,18 @@ def are_installed(repository: Repository) -> bool:
     return any(os.access(repository.root / _folder(repository) / name, os.X_OK) for name in NAMES)
 
 
+def _script(repository: Repository, stage: str, **values: str) -> str:
+    folder = _folder(repository)
+    # Two deep, as .git/hooks is, for a hook may find the project from its own place.
+    inside = ".grid-git/hooks" if folder == repository.git_dir / "hooks" else str(folder)
+    values |= {"stage": stage, "hooks": inside, "users_hooks": str(repository.root / folder)}
+    settings = "".join(f"{name}={quote(value)}\n" for name, value in values.items())
+    return settings + Path(__file__).with_suffix(".sh").read_text()
+
+
 def _folder(repository: Repository) -> Path:
-    named = repository.settings.get("core.hookspath")
-    return Path(named).expanduser() if named else repository.git_dir / "hooks"
+    """Relative, if it is a folder of the project."""
+    folder = Path(repository.settings.get("core.hookspath") or repository.git_dir / "hooks").expanduser()
+    in_project = folder.is_relative_to(repository.root) and not folder.is_relative_to(repository.git_dir)
+    folder = folder.relative_to(repository.root) if in_project else folder
+    return repository.root / folder if {"..", ".git"} & set(folder.parts) else folder

@@ -1,9 +1,24 @@
-# Runs a repository's commit hooks on a change, as `git commit` would. The station sets $base, $branch, $message,
-# $hooks (the hooks folder, from this checkout) and $users_hooks (the same, from the user's).
+# Runs a repository's hooks on a change, as `git commit` or `git push` would. The station sets $stage, what that stage
+# needs, $hooks (the hooks folder, from this checkout) and $users_hooks (the same, from the user's).
 files=$(dirname "$0")
+export PATH="$PWD/node_modules/.bin:$PATH" GIT_EDITOR=: NO_COLOR=1
+
+# They run from here, so that one which looks beside itself finds this checkout and not the user's.
+if [ "$hooks" != "$users_hooks" ] && [ -d "$users_hooks" ]; then
+  mkdir -p "$hooks" && cp -RPn "$users_hooks/." "$hooks/"
+  [ -d .grid-git ] && echo '*' > .grid-git/.gitignore && cp -RLn "$users_hooks/." "$(git rev-parse --git-dir)/hooks/"
+fi 2> /dev/null
+
+if [ "$stage" = push ]; then
+  git checkout -qB "$branch" && git branch -q --set-upstream-to "$upstream" 2> /dev/null
+  [ -x "$hooks/pre-push" ] || hooks=$users_hooks
+  # The station uploads large files itself.
+  printf %s "$line" | GIT_LFS_SKIP_PUSH=1 "$hooks/pre-push" "$remote" "$url"
+  exit
+fi
+
 printf %s "$message" > "$files/message"
 git update-ref "$branch" "$base" && git symbolic-ref HEAD "$branch" || exit
-export PATH="$PWD/node_modules/.bin:$PATH" GIT_EDITOR=: NO_COLOR=1
 
 tool() {
   if command -v "$1" > /dev/null; then "$@"; else uvx --quiet "$@"; fi

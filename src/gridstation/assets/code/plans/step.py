@@ -79,6 +79,13 @@ class RunsStep(BaseStep):
         checkout = CleanCheckout.inside(folder, bench.repository) if folder else None
         if checkout:
             end_job(checkout, bench.git_folder)
+        if (
+            ended.ending == "lost"
+            and ended.code is not None
+            and context.session.state.steps[context.step.name].failures
+        ):
+            # It spoke of a full disk before too, and the station measures room. So that is a test's own message.
+            ended = replace(ended, ending="exited", reason="")
         if ended.ending != "timeout" and (interrupted := cut_short(started.run.what, ended)):
             return _ended(bench, interrupted)
         if checkout is None and not bench.worker:

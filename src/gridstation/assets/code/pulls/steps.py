@@ -6,9 +6,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from gridstation.assets.code.base_guards import ON_WITHDRAWN
 from gridstation.assets.code.base_step import FIRST_BACKOFF_SECONDS, or_wait
 from gridstation.assets.code.bench import Bench
-from gridstation.assets.code.landing import ON_WITHDRAWN, Deliver, Rebase
+from gridstation.assets.code.landing import Deliver, Rebase
 from gridstation.assets.code.plans.checked import RECHECK
 from gridstation.assets.code.project import Project, Projects
 from gridstation.assets.code.pulls import auto_merge
