@@ -48,12 +48,8 @@ def test_a_builder_cannot_push(make_site, remote):
 
 
 def test_a_push_that_a_builder_forced_through_is_reported_as_such(site):
-    builders(
-        site,
-        {
-            "app-1": f'{OWN_FILE}{COMMIT}git -c remote.own.url=. -c remote.own.pushurl="$SITE/origin.git" push own HEAD:main'
-        },
-    )
+    forced = 'git -c remote.own.url=. -c remote.own.pushurl="$SITE/origin.git" push own HEAD:main'
+    builders(site, {"app-1": OWN_FILE + COMMIT + forced})
     site.drain()
     assert "The builder itself pushed" in site.gates()[0]["reason"]
     site.grid("gate", "resolve", "app-1")
