@@ -3,7 +3,6 @@
 Progress is a number that rises with the file's writes. A file with less than its latest backup has lost some.
 """
 
-import fcntl
 import os
 import re
 import sqlite3
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gridstation.crashpoints import effect
+from gridstation.files import folder_lock
 
 DAYS_KEPT = 5
 DAY_SECONDS = 24 * 3600
@@ -62,7 +62,7 @@ class Backups(NamedTuple):
         self.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.folder.mkdir(exist_ok=True, mode=0o700)
         suffix = f"-format-{before_migration_from}" if before_migration_from else ""
-        with locked(self.folder), drafted(self.folder / "draft") as draft:
+        with folder_lock(self.folder), drafted(self.folder / "draft") as draft:
             with effect("backup copy"), closing(sqlite3.connect(draft)) as copy:
                 copy.execute("PRAGMA synchronous = OFF")  # `put_in_place` flushes it once.
                 source.backup(copy)
@@ -134,18 +134,6 @@ def put_in_place(draft: Path, path: Path) -> None:
     with draft.open("rb") as file:
         os.fsync(file)
     draft.replace(path)
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Waits for its turn at a folder."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)
-        os.close(descriptor)
 
 
 def _stamp() -> str:

@@ -11,10 +11,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from gridstation.backups import Backups, check_integrity, drafted, is_due, locked, put_in_place, with_companions
+from gridstation.backups import Backups, check_integrity, drafted, is_due, put_in_place, with_companions
 from gridstation.crashpoints import effect
 from gridstation.disks import shortage
 from gridstation.errors import GridError
+from gridstation.files import folder_lock
 from gridstation.text import local_time
 
 _BUSY_SECONDS = 30
@@ -175,7 +176,7 @@ class Database:
     def _create(self) -> None:
         """Makes the file whole or not at all, so that an empty one is always a damaged one."""
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with locked(self.path.parent), drafted(self.path.with_name(f".{self.path.name}.new")) as draft:
+        with folder_lock(self.path.parent), drafted(self.path.with_name(f".{self.path.name}.new")) as draft:
             if self.path.exists():
                 return
             with closing(self._new(draft)) as connection:

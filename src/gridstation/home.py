@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gridstation.errors import GridError
+from gridstation.files import write_whole
 
 CONFIG_NAME = "grid.toml"
 
@@ -48,14 +49,10 @@ class Home(NamedTuple):
 
     def keep_config(self) -> None:
         """So that a grid.toml lost to `git clean` is missed, and its budgets do not give way to the defaults."""
-        with suppress(FileNotFoundError):
-            if not self.first_config.exists():
-                self.first_config.write_bytes(self.last_config.read_bytes())
-        with suppress(FileNotFoundError):
-            # Whole or not at all, for the disk may be full.
-            draft = self.control / f".{CONFIG_NAME}.{os.urandom(6).hex()}"
-            draft.write_bytes(self.config_file.read_bytes())
-            draft.replace(self.last_config)
+        if self.last_config.exists() and not self.first_config.exists():
+            write_whole(self.first_config, self.last_config.read_bytes())
+        if self.config_file.exists() and self.control.is_dir():
+            write_whole(self.last_config, self.config_file.read_bytes())
 
     @property
     def program_note(self) -> Path:

@@ -10,6 +10,7 @@ from unittest.mock import Mock
 import pytest
 from support.cluster import machine_for
 from support.jobs import forking
+from support.scenes import in_round
 from support.site import OWN_FILE, wait_for
 
 from gridstation.assets.compute import connection
@@ -199,3 +200,16 @@ def test_a_worker_holds_a_job_to_its_own_limits_and_the_station_names_the_settin
     drain(site)
     [gate] = site.gates()
     assert "more than 20 processes" in gate["reason"] and "limits.processes" in gate["reason"]
+
+
+@pytest.mark.long
+def test_a_worker_runs_check_and_setup_for_the_change_and_says_what_a_plan_rewrote(pair):
+    app = {"setup": "grep -v typo README.md > installed", "validation_plan": "cmp README.md installed && echo 1 > made"}
+    site, _ = pair(["validation"], {"plans": True}, station={"app": app, "files": {"made": "1\n"}}, app=app)
+    assert "passed" in site.grid("check").out
+    rounds = ["echo typo > README.md", "echo new > README.md; echo 2 > made", "echo 1 > made"]
+    site.role("build", "".join(in_round(number, script) for number, script in enumerate(rounds, start=1)))
+    bead = site.bead(plan=None)
+    drain(site)
+    _, second, third = site.calls()
+    assert "setup failed" in second.brief and "-2\n+1" in third.brief and site.state(bead) == "landed"

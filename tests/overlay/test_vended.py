@@ -9,10 +9,10 @@ import pytest
 from support.seats import hook_context
 from support.site import GRID
 
-from gridstation.assets.files import front_matter_value, split_front_matter
 from gridstation.assets.overlay.built_in import SKILLS
 from gridstation.assets.overlay.install import show_asset
 from gridstation.cli import grid
+from gridstation.files import front_matter_value, split_front_matter
 from gridstation.packs.built_in import built_in_pack
 from gridstation.packs.parts import assets_of
 

@@ -110,16 +110,17 @@ def test_a_file_that_a_person_adds_to_the_worktree_while_the_plan_runs_is_saved(
     assert (site.git("show", f"{ref}:idea"), shipped(site, "app-1")) == ("mine", {"app-1.txt"})
 
 
-@pytest.mark.parametrize("where", ["inside", "active", "conda", "unnamed"])
+@pytest.mark.parametrize("where", ["inside", "copied", "active", "conda", "unnamed"])
 def test_the_users_python_environment_neither_answers_nor_is_written_to(make_site, where):
     site = make_site(files={"src/shop.py": "TOTAL = 3\n", ".gitignore": ".venv/\n"}, station={"max_rounds": 1})
-    venv = site.repo / ".venv" if where == "inside" else site.root / "environment"
+    venv = site.repo / ".venv" if where in ("inside", "copied") else site.root / "environment"
+    site.configure(app={"copy": [".venv"] if where == "copied" else []})
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     (next(venv.glob("lib/*/site-packages")) / "shop.pth").write_text(f"{site.repo / 'src'}\n")
     shutil.copy(shutil.which("true"), venv / "bin/compiler")
     site.env["PATH"] = f"{venv}/bin:{site.env['PATH']}"
     site.env |= {"active": {"VIRTUAL_ENV": str(venv)}, "conda": {"CONDA_PREFIX": str(venv)}}.get(where, {})
-    guarded = 'compiler && test -z "$VIRTUAL_ENV$CONDA_PREFIX" -a "$PIP_REQUIRE_VIRTUALENV" = true'
+    guarded = 'compiler && test -z "${VIRTUAL_ENV#$PWD/.venv}$CONDA_PREFIX" -a "$PIP_REQUIRE_VIRTUALENV" = true'
     builders(site, {"app-broken": "echo 'not a program' > src/shop.py"}, plan="python3 -c 'import shop'")
     approved(site, "app-other", plan=guarded)
     site.drain()

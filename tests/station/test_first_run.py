@@ -115,3 +115,19 @@ def test_help_names_every_verb_on_one_screen_and_the_long_form_explains_each(sit
     assert len(short.splitlines()) < 24 and max(map(len, short.splitlines())) <= 80
     for name, command in COMMANDS.items():
         assert name in short.replace(",", " ").split() and f"{name} {command.short_help}" in " ".join(long.split())
+
+
+@pytest.mark.long
+def test_init_in_a_terminal_offers_to_check_what_it_found(make_site):
+    site = make_site(files={"Makefile": "test:\n\ttrue\n"})
+    (site.repo / "grid.toml").unlink()
+    screen, terminal = pty.openpty()
+    process = site.spawn("init", stdin=terminal, stdout=terminal, stderr=terminal)
+    os.close(terminal)
+    with os.fdopen(screen, "r+b", buffering=0) as keyboard:
+        keyboard.write(b"y\n")
+        seen = b""
+        while b"grid run" not in seen:
+            seen += keyboard.read(4096)
+        assert process.wait(60) == 0
+    assert b"It calls no model." in seen and b"The plan passed" in seen

@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -53,26 +53,38 @@ def own_programs(programs: Path) -> Path:
     return _folder_of_links(programs, [uv, uv.with_name("uvx")])
 
 
-def python_path(root: Path, checkout: Path, path: str) -> list[str]:
-    """The checkout's own folders for what the Python on `path` would import from `root`, by an editable install."""
-    python = find_program("python3", path) or find_program("python", path)
-    return [str(checkout / inside) for inside in _editable_folders(python, root)] if python else []
+def python_path(root: Path, checkout: Path, path: str, *, has_environment: bool) -> list[str]:
+    """The checkout's own folders for what the job's Python would import from `root`, by an editable install.
+
+    That Python is the one on `path`, unless the checkout has an environment, which `copy` may have taken from the user.
+    """
+    if has_environment:
+        folders = _editable_folders(checkout.glob(f"{ENVIRONMENT}/lib/*/site-packages"), root)
+    else:
+        python = find_program("python3", path) or find_program("python", path)
+        folders = _editable_folders_of(python, root) if python else []
+    # The work folder may itself lie under a repository in the user's home.
+    return [
+        str(checkout / folder.relative_to(root)) for folder in folders if not folder.is_relative_to(checkout.parent)
+    ]
 
 
 @cache
-def _editable_folders(python: str, root: Path) -> list[Path]:
+def _editable_folders_of(python: str, root: Path) -> list[Path]:
     try:
         sites = run_program([python, "-c", _SITE_FOLDERS], cwd=Path("/"), timeout=_ASKING_SECONDS).text.splitlines()
     except ProgramError:
         return []
+    return _editable_folders(map(Path, sites), root)
+
+
+def _editable_folders(sites: Iterable[Path], root: Path) -> list[Path]:
     found = []
-    for file in (file for site in sites for name in ("*.pth", "_*editable*.py") for file in Path(site).glob(name)):
+    for file in (file for site in sites for name in ("*.pth", "_*editable*.py") for file in site.glob(name)):
         # A .pth file lists folders to import from. A finder maps each package to its own folder or file.
         for named in re.findall(r"""(?m)(?:^|['"])(/[^'"\n]+)""", file.read_text(errors="replace")):
-            folder = Path(named).resolve() if file.suffix == ".pth" else Path(named).resolve().parent
-            if folder.is_relative_to(root):
-                found.append(folder.relative_to(root))
-    return list(dict.fromkeys(found))
+            found.append(Path(named).resolve() if file.suffix == ".pth" else Path(named).resolve().parent)
+    return [folder for folder in dict.fromkeys(found) if folder.is_relative_to(root)]
 
 
 def _without_python(folder: Path, programs: Path) -> Path:

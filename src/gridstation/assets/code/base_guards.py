@@ -43,6 +43,8 @@ def brings_back_withdrawn(bench: Bench) -> Escalate | None:
         return None
     repository, change = bench.repository, bench.change
     before, after = rewound
+    if not repository.resolve(before):
+        return None  # The user has purged it.
     withdrawn = _added_lines(repository.diff(after, before, "-U0")) - _added_lines(
         repository.diff(before, after, "-U0")
     )

@@ -28,7 +28,7 @@ from gridstation.errors import GridError
 from gridstation.runtime.jobs import Job, Need
 
 if TYPE_CHECKING:
-    from gridstation.assets.code.plans.scripts import Script
+    from gridstation.assets.code.plans.scripts import ShellScript
     from gridstation.assets.compute.recipes import Work
 
 
@@ -144,7 +144,7 @@ class Bench:
         return local_job(project, checkout or self.worktree, command, access, **here, **more)
 
     def script(
-        self, script: "Script", commit: str, checkout: CleanCheckout | None = None, base: str | None = None
+        self, script: "ShellScript", commit: str, checkout: CleanCheckout | None = None, base: str | None = None
     ) -> Job:
         """A job that runs the user's shell code. As a file, so that no length or character needs care."""
         from gridstation.assets.compute import recipes

@@ -83,9 +83,10 @@ def variables(
     cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     found = {name: value.replace("{cache}", str(cache)) for name, value in TOOL_SETTINGS.items()}
     environment = copy.path / ENVIRONMENT
-    if own_environment and (environment / "pyvenv.cfg").exists():
+    has_environment = own_environment and (environment / "pyvenv.cfg").exists()
+    if has_environment:
         found["VIRTUAL_ENV"] = str(environment)
-    elif imported := python_path(root, copy.path, os.pathsep.join(folders)):
+    if imported := python_path(root, copy.path, os.pathsep.join(folders), has_environment=has_environment):
         found["PYTHONPATH"] = os.pathsep.join(imported)
     first = [str(environment / "bin")] if own_environment else []
     return {**found, **given, "PATH": os.pathsep.join([*first, str(own_programs(programs)), *folders])}

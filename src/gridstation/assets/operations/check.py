@@ -31,7 +31,7 @@ from gridstation.runtime.jobs import Job, Need
 from gridstation.text import listed, one_line
 
 
-class Checked(Struct, frozen=True):
+class SubstationCheck(Struct, frozen=True):
     name: str
     passed: bool
     output: str
@@ -42,7 +42,7 @@ class Checked(Struct, frozen=True):
 
 
 class Checks(Struct, frozen=True):
-    substations: list[Checked]
+    substations: list[SubstationCheck]
 
 
 def check(grid: Grid, name: str | None, tell: Callable[[str], None]) -> Checks:
@@ -52,7 +52,7 @@ def check(grid: Grid, name: str | None, tell: Callable[[str], None]) -> Checks:
     return Checks([_check_one(grid, grid.projects[one], tell) for one in names])
 
 
-def _check_one(grid: Grid, project: Project, tell: Callable[[str], None]) -> Checked:
+def _check_one(grid: Grid, project: Project, tell: Callable[[str], None]) -> SubstationCheck:
     began, folder = time.monotonic(), grid.station.work_folder / f"check-{secrets.token_hex(4)}"
     repository, plan = project.repository, project.config.validation_plan
     try:
@@ -63,12 +63,12 @@ def _check_one(grid: Grid, project: Project, tell: Callable[[str], None]) -> Che
         runs = _Runs(grid, project, CleanCheckout.inside(folder, repository), tell)
         trial = runs.to_the_end(base, plan if plan.strip() else "")
     except GridError as error:
-        return Checked(project.name, False, "", time.monotonic() - began, error.problem, error.remedy)
+        return SubstationCheck(project.name, False, "", time.monotonic() - began, error.problem, error.remedy)
     finally:
         remove_tree(folder)
     summary, remedy = _verdict(project, trial, f"{repository.base_label} at {base[:10]}")
     seconds = round(time.monotonic() - began, 3)
-    return Checked(
+    return SubstationCheck(
         project.name, trial.result == "passed", trial.ran.output, seconds, summary, remedy, _warnings(project, trial)
     )
 
@@ -112,7 +112,7 @@ class _Runs:
             ran = scripts.collect(project, checkout, run, script, runner, job_id, ended)
         return ran
 
-    def _job(self, run: Run, script: scripts.Script, job_id: str, *, elsewhere: bool) -> Job:
+    def _job(self, run: Run, script: scripts.ShellScript, job_id: str, *, elsewhere: bool) -> Job:
         project, checkout = self._project, self._checkout
         command = plan_shell(), str(self._grid.station.runner.files(job_id) / script.file)
         where = {"GRID_BEAD_ID": "check", "GRID_SESSION_ID": checkout.folder.name, "GRID_STEP_PATH": "check"}

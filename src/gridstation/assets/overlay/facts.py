@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from gridstation.assets.files import read_text
 from gridstation.assets.overlay.registry import AllOf, DependsOn, PathExists, Registry, Selector
 from gridstation.errors import GridError
+from gridstation.files import read_text
 
 MAX_MANIFEST_BYTES = 1_000_000
 

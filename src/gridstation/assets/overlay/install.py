@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gridstation.assets.files import folder_lock, front_matter_value, split_front_matter
 from gridstation.assets.overlay.facts import Facts, observe
 from gridstation.assets.overlay.registry import ROLE_FOLDER, SKILL_FOLDERS, Asset, Registry
 from gridstation.assets.overlay.resolution import Placement, holds, resolve
 from gridstation.assets.overlay.writer import Entry, State, rendered, stale, survey, write
+from gridstation.files import folder_lock, front_matter_value, split_front_matter
 
 
 class PathReport(Struct, frozen=True):

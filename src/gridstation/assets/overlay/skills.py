@@ -6,7 +6,6 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
-from gridstation.assets.files import front_matter_value, read_text, split_front_matter, write_whole
 from gridstation.assets.git.git import nul_split
 from gridstation.assets.git.worktree import Worktree
 from gridstation.assets.overlay.facts import observe
@@ -15,6 +14,7 @@ from gridstation.assets.overlay.resolution import resolve
 from gridstation.assets.overlay.stamp import read_stamp
 from gridstation.assets.overlay.writer import MAX_FILE_BYTES, survey, write
 from gridstation.errors import GridError
+from gridstation.files import front_matter_value, read_text, split_front_matter, write_whole
 
 
 class Skill(Struct, frozen=True):

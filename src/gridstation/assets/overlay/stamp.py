@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from gridstation import __version__
-from gridstation.assets.files import split_front_matter
 from gridstation.errors import GridError
+from gridstation.files import split_front_matter
 
 _FORMS = {
     **dict.fromkeys((".md", ".html", ".xml"), "<!-- {} -->"),

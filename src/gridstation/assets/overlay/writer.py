@@ -8,11 +8,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gridstation.assets.files import front_matter_value, link_on_the_way, read_text, split_front_matter, write_whole
 from gridstation.assets.overlay.registry import SKILL_FILE, Registry
 from gridstation.assets.overlay.resolution import Placement
 from gridstation.assets.overlay.stamp import read_stamp, stamped
 from gridstation.errors import GridError
+from gridstation.files import front_matter_value, link_on_the_way, read_text, split_front_matter, write_whole
 
 MAX_FILE_BYTES = 1_000_000
 State = Literal["IN SYNC", "DRIFTED", "HAND-EDITED", "MISSING", "STALE"]

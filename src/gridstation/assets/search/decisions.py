@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gridstation.assets.files import front_matter_value, read_text, split_front_matter
 from gridstation.beads.model import Bead
 from gridstation.errors import GridError
+from gridstation.files import front_matter_value, read_text, split_front_matter
 from gridstation.text import decode_file, printable
 
 MAX_RECORD_BYTES = 1_000_000

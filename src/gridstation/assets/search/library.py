@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from gridstation.assets.files import split_front_matter
 from gridstation.assets.grid import Grid
 from gridstation.assets.search.decisions import Decision, Register, read_register
 from gridstation.beads.fulltext import Document, FullText, in_memory
 from gridstation.errors import GridError
+from gridstation.files import split_front_matter
 
 T = TypeVar("T")
 Kind = Literal["store", "register"]

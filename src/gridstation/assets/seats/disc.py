@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from gridstation.assets.files import (
+from gridstation.errors import GridError
+from gridstation.files import (
     as_text,
     folder_lock,
     front_matter_value,
@@ -17,7 +18,6 @@ from gridstation.assets.files import (
     split_front_matter,
     write_whole,
 )
-from gridstation.errors import GridError
 from gridstation.text import counted, duration, listed, one_line
 
 SEATS_FOLDER = ".grid/seats"

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from gridstation.assets.agents.environments import Environment
 from gridstation.assets.agents.seating import filled
-from gridstation.assets.files import read_text, split_front_matter
 from gridstation.assets.grid import Grid
 from gridstation.assets.overlay.built_in import PRIME_HOOK
 from gridstation.assets.overlay.install import show_asset
@@ -21,6 +20,7 @@ from gridstation.assets.seats.disc import Disc
 from gridstation.assets.seats.prime import HANDOFF_VARIABLE, SEAT_VARIABLE, Program, for_an_agent, primer, prompt_text
 from gridstation.engine.records import Gate
 from gridstation.errors import GridError, nearest
+from gridstation.files import read_text, split_front_matter
 from gridstation.runtime.programs import find_program
 from gridstation.text import printable
 

@@ -11,7 +11,6 @@ from pathlib import Path
 import msgspec
 
 from gridstation.assets.agents.environments import Environment
-from gridstation.assets.files import write_whole
 from gridstation.assets.grid import Grid
 from gridstation.assets.seats.disc import Disc, body_of
 from gridstation.assets.seats.launch import Ended, launch_for, role_of, run_on_terminal
@@ -19,6 +18,7 @@ from gridstation.assets.seats.prime import Program
 from gridstation.assets.seats.succession import Succession, succeed
 from gridstation.engine.records import Gate
 from gridstation.errors import GridError, nearest
+from gridstation.files import write_whole
 from gridstation.text import counted, listed, printable
 
 _DAY = 24 * 3600

@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
-from gridstation.assets.files import folder_lock
 from gridstation.assets.git.git import Git, literal, nul_split
 from gridstation.assets.git.repository import Repository
 from gridstation.assets.seats.disc import Disc, Handoff
 from gridstation.errors import GridError
+from gridstation.files import folder_lock
 from gridstation.home import find_checkout
 
 

@@ -13,9 +13,9 @@ from typing import Any, Self
 
 from msgspec import Struct
 
-from gridstation.assets.files import read_text
 from gridstation.assets.git.git import Git, nul_split
 from gridstation.errors import GridError
+from gridstation.files import read_text
 
 MOST_BYTES = 1_000_000
 # Some projects commit what they installed.

@@ -34,7 +34,7 @@ _NOTHING_TO_RUN = re.compile(
 )
 
 
-class Failure(Struct, frozen=True):
+class FailedRun(Struct, frozen=True):
     project: Project
     script: str
     ran: Ran
@@ -47,7 +47,7 @@ class Failure(Struct, frozen=True):
         return f"under [substations.{self.project.name}] in grid.toml"
 
 
-def likely_cause(failure: Failure) -> Cause | None:
+def likely_cause(failure: FailedRun) -> Cause | None:
     causes = [cause for sign in _SIGNS if (cause := sign(failure))]
     return next((cause for cause in causes if cause.sure), causes[0] if causes else None)
 
@@ -63,14 +63,14 @@ def missing_program(project: Project, program: str, worker: str = "", *, sure: b
     )
 
 
-def _timeout(failure: Failure) -> Cause | None:
+def _timeout(failure: FailedRun) -> Cause | None:
     if failure.ran.ending != "timeout":
         return None
     setting = "setup_timeout" if failure.ran.in_setup else "validation_timeout"
     return Cause("It needs more time, or it waits for something.", f"Raise `{setting}` {failure.table}.", sure=False)
 
 
-def _ignored_file(failure: Failure) -> Cause | None:
+def _ignored_file(failure: FailedRun) -> Cause | None:
     """One that the user's checkout has, and that the script names or complains of."""
     if failure.checkout is None or failure.ran.ending != "failed":
         return None
@@ -102,7 +102,7 @@ def _names(text: str, path: str, *, is_folder: bool = False) -> bool:
     return any(re.search(rf"(?<![\w.-]){form}", text) for form in forms)
 
 
-def _program(failure: Failure) -> Cause | None:
+def _program(failure: FailedRun) -> Cause | None:
     if not (found := _PROGRAM.findall(failure.ran.output)):
         return None
     program = one_line("".join(found[-1]), 80)
@@ -117,7 +117,7 @@ def _program(failure: Failure) -> Cause | None:
     return Cause(f"It runs {program}, which is not there.", f"Have `setup` make it, {failure.table}.", sure=False)
 
 
-def _outside_an_environment(failure: Failure) -> Cause | None:
+def _outside_an_environment(failure: FailedRun) -> Cause | None:
     if not re.search(r"Could not find an activated virtualenv|No virtual environment found", failure.ran.output):
         return None
     return Cause(
@@ -126,14 +126,14 @@ def _outside_an_environment(failure: Failure) -> Cause | None:
     )
 
 
-def _read_only(failure: Failure) -> Cause | None:
+def _read_only(failure: FailedRun) -> Cause | None:
     if failure.project.fence.missing or not (line := _READ_ONLY.search(failure.ran.output)):
         return None
     problem = f"It writes where the sandbox does not let it: {one_line(line[0]).rstrip('.')}."
     return Cause(problem, "Add that folder to `writable` under [sandbox] in grid.toml.")
 
 
-def _network(failure: Failure) -> Cause | None:
+def _network(failure: FailedRun) -> Cause | None:
     if not _NO_NETWORK.search(failure.ran.output):
         return None
     fence = failure.project.fence
@@ -145,7 +145,7 @@ def _network(failure: Failure) -> Cause | None:
     return Cause("It could not reach a server.", remedy, sure=False, offline=True)
 
 
-def _variable(failure: Failure) -> Cause | None:
+def _variable(failure: FailedRun) -> Cause | None:
     given = inherited_variables(failure.project.fence.inherited(None)) | failure.project.config.env
     names = ("".join(found) for found in _VARIABLE.findall(failure.ran.output))
     if not (name := next((name for name in names if name in os.environ and name not in given), None)):
@@ -154,7 +154,7 @@ def _variable(failure: Failure) -> Cause | None:
     return Cause(f"It needs the variable {name}, which jobs do not inherit.", remedy)
 
 
-def _package(failure: Failure) -> Cause | None:
+def _package(failure: FailedRun) -> Cause | None:
     if not (found := _PACKAGE.search(failure.ran.output)):
         return None
     name = one_line(found[1] or found[2], 80)
@@ -162,14 +162,14 @@ def _package(failure: Failure) -> Cause | None:
     return Cause(f"It imports {name}, which is not installed.", remedy, sure=name == "pytest", package=name)
 
 
-def _nothing_to_run(failure: Failure) -> Cause | None:
+def _nothing_to_run(failure: FailedRun) -> Cause | None:
     if not (line := _NOTHING_TO_RUN.search(failure.ran.output)):
         return None
     problem = f"It found no tests to run: {one_line(line[0].strip('= ')).rstrip('.')}."
     return Cause(problem, f"Correct `validation_plan` {failure.table}.", sure=False)
 
 
-_SIGNS: tuple[Callable[[Failure], Cause | None], ...] = (
+_SIGNS: tuple[Callable[[FailedRun], Cause | None], ...] = (
     *(_timeout, _ignored_file, _program, _outside_an_environment, _read_only, _network, _variable, _package),
     _nothing_to_run,
 )

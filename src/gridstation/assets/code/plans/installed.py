@@ -14,10 +14,10 @@ import msgspec
 from msgspec import Struct
 
 from gridstation.assets.code.project import Project
-from gridstation.assets.files import write_whole
 from gridstation.assets.git.clean_checkout import CleanCheckout
 from gridstation.assets.git.git import GitError, nul_split
 from gridstation.assets.git.siblings import sibling_bases
+from gridstation.files import write_whole
 
 PACKAGE_FOLDERS = re.compile(r"(?:^|/)(?:node_modules|\.venv|[^/]+\.egg-info|\.husky/_)/$")
 _INSTALLS = re.compile(r"uv (?:venv|sync|pip install)\b|npm (?:ci|install)\b|(?:pnpm|yarn|bun) install\b")

@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from gridstation.assets.files import write_whole
 from gridstation.config import Config
+from gridstation.files import write_whole
 from gridstation.home import Home
 
 FAILURE_SECONDS = 3600

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.assets.code.plans import installed
-from gridstation.assets.code.plans.causes import Failure, likely_cause
+from gridstation.assets.code.plans.causes import FailedRun, likely_cause
 from gridstation.assets.code.plans.model import Ran, Run
 from gridstation.assets.code.project import Project
 from gridstation.assets.compute.recipes import SETUP_FAILED
@@ -26,7 +26,7 @@ NOTHING = ":"
 _LONGEST_FILE = 1_000_000
 
 
-class Script(Struct, frozen=True):
+class ShellScript(Struct, frozen=True):
     kind: Literal["setup", "plan", "hooks"]
     text: str
     timeout: float
@@ -37,17 +37,17 @@ class Script(Struct, frozen=True):
         return f"{self.kind}.sh"
 
 
-def setup_script(project: Project) -> Script:
-    return Script("setup", project.config.setup, project.config.setup_timeout.seconds, network=True)
+def setup_script(project: Project) -> ShellScript:
+    return ShellScript("setup", project.config.setup, project.config.setup_timeout.seconds, network=True)
 
 
-def own_script(project: Project, run: Run) -> Script:
+def own_script(project: Project, run: Run) -> ShellScript:
     # Hook managers fetch their tools on first use.
     network = project.fence.plan_network or run.kind == "hooks"
-    return Script(run.kind, run.script, project.config.validation_timeout.seconds, network)
+    return ShellScript(run.kind, run.script, project.config.validation_timeout.seconds, network)
 
 
-def prepare(project: Project, checkout: CleanCheckout, run: Run, worktree: Path | None = None) -> Script:
+def prepare(project: Project, checkout: CleanCheckout, run: Run, worktree: Path | None = None) -> ShellScript:
     """Leaves nothing in the checkout but the commit, the `copy` files and what `setup` made. Answers what to run."""
     checkout.move_to(run.commit, run.base)
     siblings = place_siblings(checkout)
@@ -71,7 +71,7 @@ def prepare(project: Project, checkout: CleanCheckout, run: Run, worktree: Path 
 
 
 def collect(
-    project: Project, checkout: CleanCheckout, run: Run, script: Script, runner: Runner, job_id: str, ended: Exit
+    project: Project, checkout: CleanCheckout, run: Run, script: ShellScript, runner: Runner, job_id: str, ended: Exit
 ) -> Ran | None:
     """None if it was `setup` that passed, and the run goes on."""
     if script.kind == "setup" and ended.succeeded:
@@ -97,7 +97,13 @@ def from_a_worker(project: Project, run: Run, runner: Runner, job_id: str, ended
 
 
 def result_of(
-    project: Project, script: Script, runner: Runner, job_id: str, ended: Exit, folder: Path | None, worker: str = ""
+    project: Project,
+    script: ShellScript,
+    runner: Runner,
+    job_id: str,
+    ended: Exit,
+    folder: Path | None,
+    worker: str = "",
 ) -> Ran:
     output = "\n".join(filter(None, [excerpt(runner, job_id, OUTPUT_BYTES), ended.reason])) or "(It printed nothing.)"
     if ended.succeeded:
@@ -111,7 +117,7 @@ def result_of(
         in_setup=script.kind == "setup" or ended.reason.startswith(SETUP_FAILED),
     )
     named = "" if script.kind == "hooks" else script.text
-    return replace(ran, cause=likely_cause(Failure(project, named, ran, folder, worker)))
+    return replace(ran, cause=likely_cause(FailedRun(project, named, ran, folder, worker)))
 
 
 def _with_rewrites(checkout: CleanCheckout, run: Run, ran: Ran, runner: Runner, job_id: str) -> Ran:

@@ -42,12 +42,12 @@ class RunsSoFar(Struct, frozen=True):
     next_alone: bool = False
 
 
-class Started(Struct, frozen=True):
+class StartedRun(Struct, frozen=True):
     """Kept beside the job, where the job cannot change it."""
 
     run: Run
     digest: str
-    script: scripts.Script
+    script: scripts.ShellScript
 
 
 class RunsStep(BaseStep):
@@ -74,7 +74,7 @@ class RunsStep(BaseStep):
             bench.after_job("scratch")
             bench.set_strays_aside("a plan")
             return Again("It was started by an earlier release, in the worktree.")
-        started = msgspec.json.decode(_note(bench).read_bytes(), type=Started)
+        started = msgspec.json.decode(_note(bench).read_bytes(), type=StartedRun)
         folder = pool.held_by(context.folder.parent, context.session.id)
         checkout = CleanCheckout.inside(folder, bench.repository) if folder else None
         if checkout:
@@ -106,10 +106,10 @@ class RunsStep(BaseStep):
             checkout = CleanCheckout.inside(folder, bench.repository)
             script = scripts.prepare(bench.project, checkout, run, bench.worktree.path)
         context.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        _note(bench).write_bytes(msgspec.json.encode(Started(run, _digest(bench, run), script)))
+        _note(bench).write_bytes(msgspec.json.encode(StartedRun(run, _digest(bench, run), script)))
         return bench.script(script, run.commit, checkout, run.base)
 
-    def _take_in(self, bench: Bench, started: Started, checkout: CleanCheckout | None, ended: Exit) -> Outcome:
+    def _take_in(self, bench: Bench, started: StartedRun, checkout: CleanCheckout | None, ended: Exit) -> Outcome:
         context, run = bench.context, started.run
         so_far = runs_so_far(bench.session, context.step) or RunsSoFar(bench.session.state.round)
         job = context.runner, context.job_id, ended
