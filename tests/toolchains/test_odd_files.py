@@ -51,3 +51,13 @@ def test_files_saved_on_windows_are_read(found, encoding):
 def test_a_tracked_file_that_is_gone_or_is_a_pipe_reads_as_empty(tmp_path):
     os.mkfifo(tmp_path / "pyproject.toml")
     assert commands_of(Project(tmp_path, ["pyproject.toml", "tox.ini", "test_a.py"])).plan == "pytest -q"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("package.json", '{"scripts": {},\n}'), ("pyproject.toml", "[project]\nname = app\n")]
+)
+def test_init_names_a_project_file_that_does_not_parse_and_its_line(make_site, name, text):
+    site = make_site(files={name: text, f"tests/data/{name}": text}, remote=False)
+    (site.repo / "grid.toml").unlink()
+    [warning] = [line for line in site.run("init").err.splitlines() if "does not parse" in line]
+    assert warning.startswith(f"Warning: {name} does not parse") and "line " in warning

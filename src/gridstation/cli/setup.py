@@ -65,6 +65,8 @@ def render_detected(found: detect.Detected) -> None:
     where = {"base": found.base, "remote": found.remote, "delivery": found.delivery, "store": store}
     checks = {"plan": plan, "setup": found.setup, "hooks": "on" if found.hooks else ""}
     fields(where | checks | {"siblings": ", ".join(found.siblings)})
+    for warning in found.warnings:
+        warn(warning)
 
 
 def offer_import(home: Home, found: detect.Detected) -> None:

@@ -44,6 +44,7 @@ class Detected(Struct, frozen=True):
     """Why the repository's .beads folder is not its store."""
     backlog: str = ""
     """A file of beads that could be imported instead."""
+    warnings: tuple[str, ...] = ()
 
 
 def detect(root: Path) -> Detected:
@@ -51,8 +52,13 @@ def detect(root: Path) -> Detected:
     repository.check()
     project = Project.tracked(root)
     found = commands_of(project)
-    name = plain_name(root.name)
-    return Detected(name, repository.base, found.plan, found.setup, found.python_path, siblings_of(project))
+    name, siblings = plain_name(root.name), siblings_of(project)
+    warnings = tuple(
+        f"{path} does not parse, so setup and the plan were found without it: {complaint}"
+        for path, complaint in project.malformed.items()
+        if "/" not in path  # Tests keep broken files in subfolders on purpose.
+    )
+    return Detected(name, repository.base, found.plan, found.setup, found.python_path, siblings, warnings=warnings)
 
 
 def detect_home(home: Home) -> Detected:

@@ -36,6 +36,8 @@ class Project:
     def __init__(self, root: Path, files: Iterable[str]) -> None:
         self.root = root
         self.files = dict.fromkeys(sorted(path for path in files if path.isprintable() and not _INSTALLED.search(path)))
+        self.malformed: dict[str, str] = {}
+        """The parser's complaint about each file that `data` could not parse."""
         self._texts: dict[str, str] = {}
         self._tables: dict[str, dict[str, Any]] = {}
 
@@ -73,9 +75,10 @@ class Project:
         if path not in self._tables:
             parse = json.loads if path.endswith(".json") else tomllib.loads
             try:
-                self._tables[path] = table(parse(self.text(path)))
-            except (ValueError, RecursionError):
+                self._tables[path] = table(parse(self.text(path))) if self.has(path) else {}
+            except (ValueError, RecursionError) as error:
                 self._tables[path] = {}
+                self.malformed[path] = str(error)
         return self._tables[path]
 
     def syntax(self, path: str) -> ast.Module:
