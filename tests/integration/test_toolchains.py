@@ -119,7 +119,7 @@ def init_and_run(site, edited):
     scripted = config.read_text().replace('environment = "claude"', 'environment = "script"')
     config.write_text(scripted + toml(site.config["agents"]["environments"], "agents.environments"))
     story = json.loads(site.run("run", "Make the answer 2", "--circuit", "quick", "--json", code=None).out)
-    assert (story["state"], len(site.calls("build"))) == ("in_review", 1), site.gates()
+    assert (story["state"], story["calls"]) == ("in_review", 1), site.gates()
     assert site.git("diff", "--name-only", f"main...grid/{story['id']}") == edited
 
 
