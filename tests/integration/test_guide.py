@@ -24,7 +24,7 @@ def model(request):
 
 @pytest.mark.timeout(400)
 def test_the_guide_works_as_written(make_site, tool):
-    site = make_site(files={"Makefile": "test:\n\tls *.txt\n"})
+    site = make_site(files={"Makefile": "test:\n\tls *.txt\n", "notes.txt": ""})
     site.git("rm", "-q", "grid.toml")
     site.git("commit", "-qm", "Start without a station")
     site.git("push", "-q", "--set-upstream", "origin", "main")
@@ -51,5 +51,5 @@ def test_the_guide_works_as_written(make_site, tool):
     first, second, _ = ids.values()
     assert QUESTION in printed[lines.index("grid gate ls") - len(ids)]
     assert site.state(first) == "landed"
-    assert site.landed() == {"Makefile", f"{first}.txt", f"{second}.txt"}
+    assert site.landed() == {"Makefile", "notes.txt", f"{first}.txt", f"{second}.txt"}
     assert server.strays == []
