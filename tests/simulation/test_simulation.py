@@ -39,6 +39,10 @@ def test_a_restart_leaves_a_suspension_alone_until_it_has_read_the_store():
     assert simulate(799).failure is None
 
 
+def test_a_bead_that_is_reopened_approved_and_closed_between_two_reads_loses_its_approval():
+    assert simulate(3082).failure is None
+
+
 def test_a_seed_gives_the_same_trace_in_another_process():
     env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "PYTHONHASHSEED": "1"}
     done = subprocess.run([sys.executable, "-m", "simulation", "--seed", "5"], env=env, capture_output=True, text=True)

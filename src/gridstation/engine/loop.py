@@ -76,6 +76,7 @@ class Loop:
         # The ledger before the stores: an approval that is seen then never has a bead older than itself.
         if self.books.catch_up():
             self._chooser.forget()
+            self._swept.clear()
             self._answer_intents()
         current = self.graph.advance(self.books.clock())
         self._revoke_closed()
@@ -122,12 +123,14 @@ class Loop:
             # A snapshot that is being replaced may be from before the bead was reopened and approved.
             if feed.snapshot is None or feed.refreshing or self._swept.get(name) == (feed.snapshot, live):
                 continue
+            approved = (feed.snapshot.get(one.bead) for one in self.books.approvals.values() if one.substation == name)
+            closed = [bead.id for bead in approved if bead and bead.closed and bead.id not in live]
+            if not feed.confirms(closed):
+                continue
             self._swept[name] = feed.snapshot, live
-            for approval in list(self.books.approvals.values()):
-                bead = feed.snapshot.get(approval.bead) if approval.substation == name else None
-                if bead and bead.closed and bead.id not in live:
-                    self.station.ledger.revoke(approval, "The bead was closed.", self.books.clock())
-                    self.books.reread_approval(bead.id)
+            for bead_id in closed:
+                self.station.ledger.revoke(self.books.approvals[bead_id], "The bead was closed.", self.books.clock())
+                self.books.reread_approval(bead_id)
 
     def _reconcile(self, current: set[str], rest: Rest) -> None:
         outlook = self.outlook()
