@@ -5,7 +5,7 @@ from collections.abc import Callable
 from gridstation.engine import budget
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.outcomes import Wait
-from gridstation.engine.records import Approval, Event, Spend
+from gridstation.engine.records import Approval, Charges, Event
 from gridstation.engine.session import Hold, Session, SessionState
 
 LONGEST_BACKOFF_FACTOR = 12
@@ -20,7 +20,7 @@ class Books:
         self.approvals: dict[str, Approval] = {}
         self.holds = {resource: hold for resource, (hold, _) in ledger.holds().items()}
         self._outside_writes: int | None = None
-        self._today: tuple[float, Spend] | None = None
+        self._today: tuple[float, Charges] | None = None
 
     def catch_up(self) -> bool:
         """Reads what the verbs have written. Answers whether there was anything."""
@@ -46,10 +46,10 @@ class Books:
             self.reread_approval(session.bead)
         return session
 
-    def today(self) -> Spend:
+    def today(self) -> Charges:
         midnight = budget.start_of_day(now := self.clock())
         if self._today is None or self._today[0] != midnight:
-            self._today = midnight, budget.spent_today(self.ledger, now)
+            self._today = midnight, budget.charged_today(self.ledger, now)
         return self._today[1]
 
     def spend_changed(self) -> None:

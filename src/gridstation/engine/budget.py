@@ -4,7 +4,7 @@ from datetime import date, datetime, time, timedelta
 
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.outcomes import Escalate
-from gridstation.engine.records import Spend
+from gridstation.engine.records import Charges, Spend
 from gridstation.engine.session import Hold
 from gridstation.engine.station import Limits
 from gridstation.text import counted, dollars
@@ -22,7 +22,11 @@ def spent_today(ledger: Ledger, now: float) -> Spend:
     return ledger.spend_since(start_of_day(now), until=start_of_day(now, 1))
 
 
-def day_hold(today: Spend, limits: Limits, now: float) -> Hold | None:
+def charged_today(ledger: Ledger, now: float) -> Charges:
+    return ledger.charges_between(start_of_day(now), start_of_day(now, 1))
+
+
+def day_hold(today: Charges, limits: Limits, now: float) -> Hold | None:
     if today.cost_usd >= limits.day_usd:
         key, size = "day_usd", dollars(limits.day_usd)
     elif today.calls >= limits.day_calls:
@@ -43,5 +47,5 @@ def bead_gate(spend: Spend, limits: Limits) -> Escalate | None:
     )
 
 
-def allowance(bead: Spend, today: Spend, limits: Limits) -> float:
+def allowance(bead: Spend, today: Charges, limits: Limits) -> float:
     return min(limits.bead_usd - bead.cost_usd, limits.day_usd - today.cost_usd)

@@ -17,7 +17,7 @@ from gridstation.database import Database
 from gridstation.engine.capability import Demand
 from gridstation.engine.circuit import Circuit, Rewinding, Step
 from gridstation.engine.outcomes import Escalate, Outcome, Usage
-from gridstation.engine.records import Approval, Attempt, Call, Event, Gate, Spend
+from gridstation.engine.records import Approval, Attempt, Call, Charges, Event, Gate, Spend
 from gridstation.engine.schema import MIGRATIONS
 from gridstation.engine.session import Hold, Order, Session, SessionState
 
@@ -27,6 +27,8 @@ GATE_PREFIX = "gate-"
 _SESSIONS = """SELECT id, substation, bead_order, revision, circuit, priority, assignee, started_at, state
                FROM sessions JOIN session_states ON session = id"""
 _EVENTS = "SELECT kind, message, bead, session, step, details, at, number FROM events"
+_CHARGES = """SELECT total(cost_usd), count(*) FROM attempts
+              WHERE model IS NOT NULL AND started_at >= ? AND started_at < ?"""
 _SPEND = """SELECT total(cost_usd), count(*), count(*) - count(json_extract(usage, '$.cost_usd'))
             FROM attempts WHERE model IS NOT NULL"""
 
@@ -210,6 +212,10 @@ class Ledger:
 
     def spend_since(self, moment: float, until: float = float("inf")) -> Spend:
         return Spend(*self.database.query(f"{_SPEND} AND started_at >= ? AND started_at < ?", moment, until)[0])
+
+    def charges_between(self, start: float, end: float) -> Charges:
+        """Sums the calls without parsing their usage, for the loop asks after every step."""
+        return Charges(*self.database.query(_CHARGES, start, end)[0])
 
     def spend_against_budget(self, bead: str) -> Spend:
         """Over all of the bead's sessions, since it was last rearmed."""

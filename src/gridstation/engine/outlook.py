@@ -12,7 +12,7 @@ from gridstation.beads.ready import EXTERNAL, Readiness
 from gridstation.engine import budget, turns
 from gridstation.engine.capability import Demand
 from gridstation.engine.outcomes import Escalate
-from gridstation.engine.records import Approval, Spend
+from gridstation.engine.records import Approval, Charges
 from gridstation.engine.repeated_failures import longer_hold
 from gridstation.engine.session import Hold, Session
 from gridstation.engine.station import Station
@@ -30,7 +30,7 @@ class Outlook(Struct, frozen=True, dict=True):
     sessions: Mapping[str, Session]
     """The live ones, by bead."""
     holds: Mapping[str, Hold]
-    today: Spend
+    today: Charges
     scope: Collection[str] | None = None
     """The beads that the loop moves, if not all."""
 
@@ -124,5 +124,5 @@ def observe(station: Station, now: float, *, whole: bool = False) -> Outlook:
     ledger = station.ledger
     sessions = {session.bead: session for session in ledger.live_sessions()}
     holds = {resource: hold for resource, (hold, _) in ledger.holds().items()}
-    today = budget.spent_today(ledger, now)
+    today = budget.charged_today(ledger, now)
     return Outlook(station, now, graphs, troubles, ledger.approvals(), sessions, holds, today)

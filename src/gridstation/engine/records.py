@@ -58,9 +58,14 @@ class Call(Struct, frozen=True):
     usage: Usage
 
 
-class Spend(Struct, frozen=True):
+class Charges(Struct, frozen=True):
+    """What counts against a budget."""
+
     cost_usd: float = 0
     calls: int = 0
+
+
+class Spend(Charges, frozen=True):
     unpriced_calls: int = 0
 
 

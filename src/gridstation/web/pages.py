@@ -15,6 +15,7 @@ from gridstation.assets.operations.cost import cost_report
 from gridstation.assets.search.finding import Found, search
 from gridstation.assets.search.library import sources_of
 from gridstation.beads.ready import urgency
+from gridstation.engine.budget import spent_today
 from gridstation.engine.standing import State
 from gridstation.errors import GridError
 from gridstation.web.atlas import atlas
@@ -120,7 +121,7 @@ def _spend(sight: Sight, asked: SpendQuery) -> str:
         report=report,
         days=[(day, lines.get(day.isoformat())) for day in days],
         ceiling=max(limits.day_usd, 0.01, *(line.cost_usd or 0 for line in report.by_day)),
-        today=sight.outlook.today,
+        today=spent_today(sight.station.ledger, sight.outlook.now),
         hold=sight.outlook.day_hold,
         limits=limits,
     )

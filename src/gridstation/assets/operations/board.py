@@ -13,6 +13,7 @@ from gridstation.assets.operations.unapproved import Unapproved, unapproved
 from gridstation.beads.graph import Snapshot
 from gridstation.beads.model import Bead
 from gridstation.beads.ready import urgency
+from gridstation.engine.budget import spent_today
 from gridstation.engine.lock import running_station
 from gridstation.engine.outlook import Outlook, observe
 from gridstation.engine.records import Spend
@@ -147,7 +148,7 @@ def status_of(outlook: Outlook) -> Status:
         holds=[*filter(None, [disk, outlook.day_hold]), *outlook.active_holds.values()],
         unreadable=unreadable_stores(outlook),
         recently_landed=[bead for _, bead, result, _ in ended if result == "landed"],
-        today=outlook.today,
+        today=spent_today(station.ledger, outlook.now),
         limits=station.limits,
         unapproved=unapproved(outlook),
         flaky=[one for name in station.substations if len((one := recent_flakes(station.home, name)).beads) > 1],
