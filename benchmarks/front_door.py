@@ -10,7 +10,7 @@ from functools import partial
 from rig import by_turns, command, scratch_site
 from support.site import GRID
 
-from gridstation.assets.filing import prose, scanners
+from gridstation.steps import prose, scanners
 
 TEXT = "The total in lib/basket.py is wrong for an empty basket, as app-{other} found. See ADR-0001. " * 10
 SCANNERS = (

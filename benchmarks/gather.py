@@ -11,10 +11,10 @@ import time
 
 from rig import Took, median_of, processor_seconds, scratch_site
 
-from gridstation.assets.code.discovery.gather import Gather
-from gridstation.assets.operations.briefing import brief
+from gridstation.base.home import home_at
 from gridstation.compose import load
-from gridstation.home import home_at
+from gridstation.ops.briefing import brief
+from gridstation.steps.discovery.gather import Gather
 
 WORDS = [f"word{number}" for number in range(5000)]
 FUNCTIONS_PER_FILE = 25

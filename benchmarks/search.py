@@ -24,16 +24,17 @@ from pathlib import Path
 from rig import timed
 from support.site import GRID
 
-from gridstation.assets.search import finding, semantic
-from gridstation.assets.search.embedders import embedder_for
-from gridstation.assets.search.indexing import update_index
-from gridstation.assets.search.library import opened, sources_of
-from gridstation.assets.search.vectors import index_file
+from gridstation.base.errors import GridError
+from gridstation.base.home import home_at
 from gridstation.beads.fulltext import document_of
 from gridstation.beads.jsonl import read_backlog
 from gridstation.compose import load
-from gridstation.errors import GridError
-from gridstation.home import home_at
+from gridstation.ops.search_sources import sources_of
+from gridstation.search import finding, semantic
+from gridstation.search.embedders import embedder_for
+from gridstation.search.indexing import update_index
+from gridstation.search.library import opened
+from gridstation.search.vectors import index_file
 
 LINKS = {"discovered-from", "related", "relates-to", "duplicates"}
 DEPTH = 100

@@ -6,12 +6,12 @@ Its stable interface is the `grid` command, and the names in `__all__` here. Eve
 # Not typing's own, which would be most of the time that this import takes.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from gridstation.errors import GridError
+    from gridstation.base.errors import GridError
+    from gridstation.base.version import __version__
     from gridstation.extension.pack import Circuit, Environment, Pack, Role, Skill, Step
     from gridstation.extension.work import Advance, Answer, Bead, Escalate, Finished, Rewind, Run, Work
     from gridstation.station import SourceControl, Station, Substation, pass_station
 
-__version__ = "0.1.0"
 __all__ = [
     "Advance",
     "Answer",
@@ -34,7 +34,7 @@ __all__ = [
     "__version__",
     "pass_station",
 ]
-_MODULES = ("errors", "extension.work", "extension.pack", "station")
+_MODULES = ("base.version", "base.errors", "extension.work", "extension.pack", "station")
 
 # Hidden from type checkers, which would else accept any misspelt name.
 if not TYPE_CHECKING:

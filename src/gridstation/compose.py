@@ -9,18 +9,12 @@ from shlex import quote
 
 import msgspec
 
-from gridstation.assets.agents.environments import TIER_OF_ROLE, Agents
-from gridstation.assets.code.briefs import Briefs
-from gridstation.assets.code.circuits import AUTO, fitted_to, lanes_of, resolve_circuit
-from gridstation.assets.code.plans.record import PlanRecord
-from gridstation.assets.code.project import Project
-from gridstation.assets.compute.placement import check_placement
-from gridstation.assets.compute.providers import Providers
-from gridstation.assets.fence import Fence
-from gridstation.assets.filing.earlier_plans import earlier_defaults
-from gridstation.assets.filing.orders import order_for
-from gridstation.assets.git.repository import Repository
-from gridstation.assets.grid import Grid, job_limits
+from gridstation.agents.environments import TIER_OF_ROLE, Agents
+from gridstation.agents.fence import Fence
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.home import Home
+from gridstation.base.lazy import LazyTable
+from gridstation.base.text import one_line
 from gridstation.beads.embedded import EmbeddedStore
 from gridstation.beads.store import WorkStore
 from gridstation.config import Config, ConfigError
@@ -31,17 +25,23 @@ from gridstation.engine.lease import LeasingRunner
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.session import Session
 from gridstation.engine.station import Limits, Station, Substation, work_folder
-from gridstation.errors import GridError, nearest
 from gridstation.extension.pack import Pack
-from gridstation.home import Home
-from gridstation.lazy import LazyTable
+from gridstation.git.repository import Repository
 from gridstation.packs.built_in import built_in_pack
 from gridstation.packs.circuits import Resolver, ask_resolver
+from gridstation.packs.grid import Grid, job_limits
 from gridstation.packs.installed import installed_packs
 from gridstation.packs.names import check_packs
 from gridstation.packs.parts import assets_of, circuits_of, with_environments
 from gridstation.runtime.doorbell import Doorbell
-from gridstation.text import one_line
+from gridstation.steps.briefs import Briefs
+from gridstation.steps.circuits import AUTO, fitted_to, lanes_of, resolve_circuit
+from gridstation.steps.compute.placement import check_placement
+from gridstation.steps.earlier_plans import earlier_defaults
+from gridstation.steps.orders import order_for
+from gridstation.steps.plans.record import PlanRecord
+from gridstation.steps.project import Project
+from gridstation.workers.providers import Providers
 
 Resolvers = Mapping[str, Resolver]
 
@@ -63,7 +63,7 @@ def load(home: Home) -> Grid:
             "Or write a new one with: grid init",
         )
     else:
-        from gridstation.assets.operations.detect import config_text, detect_home
+        from gridstation.ops.detect import config_text, detect_home
 
         text = config_text(detect_home(home))
     return compose(home, parse_config(text), digest_of(text))
@@ -131,10 +131,10 @@ def compose(
 
 
 def _capabilities(grid: Grid) -> Mapping[str, Capability]:
-    from gridstation.assets.code.capabilities import Kit
-    from gridstation.assets.code.discovery.archive import Archive
-    from gridstation.assets.code.pulls.steps import PullRequests
     from gridstation.packs.steps import capabilities_of
+    from gridstation.steps.capabilities import Kit
+    from gridstation.steps.discovery.archive import Archive
+    from gridstation.steps.pulls.steps import PullRequests
 
     archive, pulls = Archive(grid.projects, grid.station.stores), PullRequests(grid.station.ledger)
     return capabilities_of(grid.packs, Kit(grid.projects, grid.agents, grid.briefs, archive, pulls))
@@ -158,7 +158,7 @@ def _substation(
 
 
 def _put_away(project: Project, session: Session, folder: Path) -> str:
-    from gridstation.assets.code.putting_away import put_away
+    from gridstation.steps.putting_away import put_away
 
     return put_away(project, session, folder)
 

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import click
 
+from gridstation.base.errors import GridError
+from gridstation.base.text import printable
 from gridstation.cli.options import Bound, current_grid, home_option, is_in_code, loader
 from gridstation.cli.verbs import Verbs
-from gridstation.errors import GridError
 from gridstation.extension.checks import check_kind, check_list, check_settings
 from gridstation.extension.pack import Pack
 from gridstation.extension.work import Bead
-from gridstation.text import printable
 
 if TYPE_CHECKING:
-    from gridstation.assets.grid import Grid
+    from gridstation.packs.grid import Grid
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -77,8 +77,8 @@ class Station:
         settings: Mapping[str, object] | None = None,
         command: str = "grid",
     ) -> None:
+        from gridstation.base.home import home_at
         from gridstation.compose import compose_from
-        from gridstation.home import home_at
 
         check_list("The substations of a station", substations, Substation, "Substation values")
         check_list("The packs of a station", packs, Pack, "Pack values")
@@ -96,8 +96,8 @@ class Station:
     @classmethod
     def load(cls, *, home: str | Path | None = None) -> "Station":
         """The station that a grid.toml describes. The home is `home`, else GRID_HOME, else found upward."""
+        from gridstation.base.home import find_home
         from gridstation.compose import load
-        from gridstation.home import find_home
 
         named = home or os.environ.get("GRID_HOME")
         anew = partial(load, find_home(Path(named).expanduser() if named else None))
@@ -129,7 +129,7 @@ class Station:
 
     def source_control_of(self, bead_id: str, /) -> SourceControl:
         """That of the substation whose store has the bead."""
-        from gridstation.assets.git.worktree import Worktree
+        from gridstation.git.worktree import Worktree
 
         substation, bead = self._grid.station.locate(bead_id)
         project = self._grid.projects[substation.name]

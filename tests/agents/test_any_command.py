@@ -6,8 +6,8 @@ from itertools import pairwise
 import pytest
 from support.site import OWN_FILE, grade, result
 
-from gridstation.assets.agents.command import CommandHarness
-from gridstation.assets.agents.harness import Call, Remains
+from gridstation.agents.command import CommandHarness
+from gridstation.agents.harness import Call, Remains
 from gridstation.config import Price
 from gridstation.engine.outcomes import Usage
 from gridstation.runtime.jobs import Exit

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 from support.site import toml
 
-from gridstation.assets.agents.environments import TIER_OF_ROLE
+from gridstation.agents.environments import TIER_OF_ROLE
+from gridstation.base.errors import GridError
+from gridstation.base.home import home_at
 from gridstation.compose import compose
 from gridstation.config.reading import parse_config
-from gridstation.errors import GridError
-from gridstation.home import home_at
 
 MINE = {"mine": {"command": ["my-agent"]}}
 

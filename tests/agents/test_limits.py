@@ -8,7 +8,7 @@ import pytest
 from support.front_door import blocked
 from support.site import OWN_FILE, is_alive, result, until, wait_for
 
-from gridstation.text import local_time
+from gridstation.base.text import local_time
 
 TRANSCRIPTS = Path(__file__).with_name("transcripts")
 

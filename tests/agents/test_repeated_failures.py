@@ -9,8 +9,8 @@ import pytest
 from support.scenes import approved
 from support.site import OWN_FILE
 
-from gridstation.assets.agents.harness import Remains
-from gridstation.assets.agents.troubles import symptom
+from gridstation.agents.harness import Remains
+from gridstation.agents.troubles import symptom
 from gridstation.engine import repeated_failures, transitions
 from gridstation.engine.outcomes import Failed
 from gridstation.engine.repeated_failures import Failure, History, after_failure, after_success

@@ -5,10 +5,10 @@ from typing import Literal
 import pytest
 from msgspec import Struct
 
-from gridstation.assets.agents.prices import Reply, Tokens, price_of, usage_of
-from gridstation.assets.agents.results import object_in, result_schema, strict
-from gridstation.assets.code.routes import Verdict
+from gridstation.agents.prices import Reply, Tokens, price_of, usage_of
+from gridstation.agents.results import object_in, result_schema, strict
 from gridstation.config import Price
+from gridstation.steps.routes import Verdict
 
 VERDICT = '{"grade": "D", "rationale": "It drops {x}."}'
 

@@ -10,16 +10,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gridstation.assets.agents.codex import reset_time
-from gridstation.assets.agents.environments import BUILT_IN
-from gridstation.assets.agents.harness import Call, Conversation, Remains, merged_json, messages
-from gridstation.assets.agents.results import result_of, result_schema
-from gridstation.assets.code.routes import Verdict
-from gridstation.assets.operations.rounds import narrated
+from gridstation.agents.codex import reset_time
+from gridstation.agents.environments import BUILT_IN
+from gridstation.agents.harness import Call, Conversation, Remains, merged_json, messages
+from gridstation.agents.results import result_of, result_schema
+from gridstation.base.errors import GridError
 from gridstation.config import Price
 from gridstation.engine.outcomes import Again, Failed, Usage, Wait
-from gridstation.errors import GridError
+from gridstation.ops.rounds import narrated
 from gridstation.runtime.jobs import Exit
+from gridstation.steps.routes import Verdict
 
 TRANSCRIPTS = Path(__file__).with_name("transcripts")
 PRICES = {"asked": Price(input=10, output=100, cache_read=1)}

@@ -3,9 +3,9 @@ import json
 import pytest
 from support.beads import record
 
+from gridstation.base.errors import GridError
 from gridstation.beads import jsonl
 from gridstation.beads.jsonl import read_backlog
-from gridstation.errors import GridError
 
 BEADS = [record("a-1", title="Café “menu”"), record("a-2", "a-1", description="Two\nlines")]
 LINES = [json.dumps(one, ensure_ascii=False) for one in BEADS]

@@ -8,10 +8,10 @@ import pytest
 from support.scripted_bd import ScriptedBd
 from support.site import OWN_FILE, is_alive, until, wait_for
 
+from gridstation.base.errors import GridError
 from gridstation.beads.bd import BdStore
 from gridstation.beads.bd_program import Bd
 from gridstation.beads.edits import Edit
-from gridstation.errors import GridError
 
 CLAIM = Edit({"status": "in_progress", "assignee": "ann"})
 

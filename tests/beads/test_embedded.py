@@ -2,9 +2,9 @@ import pytest
 from support.beads import record
 from support.store_contract import StoreContract
 
+from gridstation.base.errors import GridError
 from gridstation.beads.edits import Edit
 from gridstation.beads.embedded import EmbeddedStore
-from gridstation.errors import GridError
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ import msgspec
 import pytest
 from support.beads import FAR_OFF, record, snapshot
 
+from gridstation.base.errors import GridError
 from gridstation.beads.events import BeadCreated, ReadySetChanged, SnapshotInitialized, changes
 from gridstation.beads.graph import Snapshot
 from gridstation.beads.model import epoch
 from gridstation.engine import feed
 from gridstation.engine.tasks import Tasks
 from gridstation.engine.workgraph import WorkGraph
-from gridstation.errors import GridError
 
 
 def test_a_difference_is_told_in_order_and_in_the_form_that_programs_read():

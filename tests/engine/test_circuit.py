@@ -1,8 +1,8 @@
 import pytest
 
-from gridstation.assets.code.circuits import built_in_circuits
+from gridstation.base.errors import GridError
 from gridstation.engine.circuit import Circuit, Nested, Rewinding, Step
-from gridstation.errors import GridError
+from gridstation.steps.circuits import built_in_circuits
 
 
 def step(name, *after):

@@ -6,8 +6,8 @@ import shutil
 import pytest
 from support.site import OWN_FILE, is_alive, result, until, wait_for
 
+from gridstation.base.home import home_at
 from gridstation.engine.ledger import Ledger
-from gridstation.home import home_at
 
 YEAR = 365 * 24 * 3600
 GIT_ON_A_FULL_DISK = """#!/bin/sh

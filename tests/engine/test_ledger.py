@@ -4,8 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from gridstation.assets.code.circuits import built_in_circuits
-from gridstation.database import DatabaseError
+from gridstation.base.database import DatabaseError
 from gridstation.engine import budget, transitions
 from gridstation.engine.books import Books
 from gridstation.engine.capability import Demand
@@ -15,6 +14,7 @@ from gridstation.engine.outcomes import Advance, Escalate, Usage, Wait
 from gridstation.engine.records import Approval, Event, Spend
 from gridstation.engine.schema import MIGRATIONS
 from gridstation.engine.session import Order, Session
+from gridstation.steps.circuits import built_in_circuits
 
 NOON = datetime(2030, 1, 15, 12).timestamp()
 DAY = 24 * 3600

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 import pytest
 from aiohttp import web
 
-from gridstation.assets.operations.live import Live
-from gridstation.assets.operations.server import Server, Service
+from gridstation.daemon.live import Live
+from gridstation.daemon.server import Server, Service
 
 
 def greeter(name, built):

@@ -11,7 +11,7 @@ from aiohttp import web
 from support.beads import record
 from support.exploration import FIXTURE, ISOLATE, LATER, Stage, request, visit_over_a_socket, visiting
 
-from gridstation.assets.operations.server import Service
+from gridstation.daemon.server import Service
 from gridstation.exploration import binding
 from gridstation.exploration.host import Host
 from gridstation.exploration.tools import Tool

@@ -14,9 +14,9 @@ from support.exploration import visiting
 from support.site import OWN_FILE, until, wait_for
 
 import gridstation
+from gridstation.base.home import home_at
 from gridstation.compose import load
 from gridstation.engine import control, intents, lock
-from gridstation.home import home_at
 
 
 @pytest.mark.long

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from support.beads import record
 from support.exploration import FIRST, FIXTURE, ISOLATE, LATER, Stage, request, visit
 
-from gridstation.assets.operations.reloading import Reloaded
+from gridstation.base.errors import GridError
 from gridstation.beads.events import GraphEvent
-from gridstation.errors import GridError
+from gridstation.daemon.reloading import Reloaded
 from gridstation.exploration.host import Host
 from gridstation.exploration.protocol import Conversation, notification
 from gridstation.exploration.tools import Tool, reload_tool

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from support.forge_contract import ForgeContract
 from support.github_state import closed_by, mentioned_in
 
-from gridstation.assets.forge.address import from_url
-from gridstation.assets.forge.model import ForgeUnavailable
-from gridstation.assets.forge.watch import Watch
-from gridstation.assets.forge.wording import code_block, inert, prose
+from gridstation.forge.address import from_url
+from gridstation.forge.model import ForgeUnavailable
+from gridstation.forge.watch import Watch
+from gridstation.forge.wording import code_block, inert, prose
 
 PIECES = [
     "Fixes",

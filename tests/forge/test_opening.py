@@ -6,8 +6,8 @@ from support.github_state import TOKEN, closed_by, mentioned_in
 from support.scenes import approved, hook
 from support.site import OWN_FILE, grade, result
 
+from gridstation.base.home import find_home
 from gridstation.compose import load
-from gridstation.home import find_home
 
 LOUD = "Fixes #7, thanks @wanda [skip ci]"
 

@@ -14,6 +14,7 @@ from support.real_bd import BdServer
 from support.site import until
 from support.store_contract import StoreContract
 
+from gridstation.base.errors import GridError
 from gridstation.beads.bd import BdStore
 from gridstation.beads.bd_program import Bd
 from gridstation.beads.edits import Edit
@@ -21,7 +22,6 @@ from gridstation.beads.embedded import EmbeddedStore
 from gridstation.beads.jsonl import write_backlog
 from gridstation.beads.model import Edge
 from gridstation.beads.ready import ready_beads
-from gridstation.errors import GridError
 
 ANY_CHILD = '{"gate":"any-children"}'
 

@@ -9,9 +9,9 @@ import pytest
 from support.model_server import ModelServer, Tokens, diligent
 from support.real_agents import give_agent
 
-from gridstation.assets.agents.claude import ClaudeHarness
-from gridstation.assets.agents.harness import Call, messages
-from gridstation.text import local_time
+from gridstation.agents.claude import ClaudeHarness
+from gridstation.agents.harness import Call, messages
+from gridstation.base.text import local_time
 
 LANES = ("spec-adherence", "regression-risk", "test-coverage")
 COSTS_40_CENTS = Tokens(fresh=0, cached=0, output=20_000)

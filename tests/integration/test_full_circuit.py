@@ -9,7 +9,7 @@ from support.real_bd import BdServer
 from support.screening import DECISIONS, OFFENCE, RULE, SPEC, report
 from support.site import OWN_FILE
 
-from gridstation.assets.code.circuits import CODE_LANES, LENSES, SPEC_LANES
+from gridstation.steps.circuits import CODE_LANES, LENSES, SPEC_LANES
 
 PASS = {"grade": "A", "rationale": "It is sound."}
 REPORT = {"context": [{"note": "README.md is the only text.", "source": "README.md:1"}], "violations": []}

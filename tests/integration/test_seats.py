@@ -122,7 +122,7 @@ def test_a_builder_is_offered_the_worktrees_skills(site, tool, program):
 
 
 def test_the_real_bds_primer_follows_word_for_word(site, tool, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr("gridstation.assets.seats.prime.TRACKER_SECONDS", 60)
+    monkeypatch.setattr("gridstation.seats.prime.TRACKER_SECONDS", 60)
     server = BdServer(tmp_path_factory.mktemp("mysql"), tool("bd"))
     try:
         manual = server.init(site.repo, "app")("prime").strip()

@@ -25,7 +25,7 @@ from gridstation import (
     pass_station,
 )
 
-GOVERNOR = Path(gridstation.__file__).parent / "assets/overlay/vended/roles/governor.md"
+GOVERNOR = Path(gridstation.__file__).parent / "skills/vended/roles/governor.md"
 
 
 def passes(work):

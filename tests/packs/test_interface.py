@@ -5,6 +5,7 @@ import inspect
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from support.packs import EXAMPLES
@@ -37,7 +38,7 @@ def interface():
 
 def test_the_public_names_and_signatures_are_the_promised_ones():
     assert interface() == Path(__file__).with_name("interface.txt").read_text()
-    assert dir(gridstation) == sorted(gridstation.__all__) and not hasattr(gridstation, "Bench")
+    assert dir(gridstation) == sorted(gridstation.__all__) and not hasattr(gridstation, "StepWorkspace")
     assert Path(gridstation.__file__).with_name("py.typed").is_file()
 
 
@@ -64,4 +65,5 @@ def test_importing_the_package_loads_nothing_and_its_names_load_no_engine():
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     bare, whole = (set(line.split()) for line in done.stdout.splitlines())
     assert [name for name in bare if name.startswith(("gridstation.", "click"))] == []
-    assert not whole & {"gridstation.engine", "gridstation.assets", "msgspec", "importlib.metadata"}
+    heavy = {"gridstation.engine", "gridstation.steps", "msgspec", "importlib.metadata"}
+    assert all(map(find_spec, heavy)) and not whole & heavy

@@ -1,8 +1,12 @@
 """Most of a short verb's time is its imports."""
 
+import pkgutil
 import subprocess
 import sys
-from fnmatch import fnmatchcase
+from fnmatch import filter, fnmatchcase
+from importlib.util import find_spec
+
+import gridstation
 
 SCRIPT = """
 import sys
@@ -13,20 +17,33 @@ for words in sys.argv[1:]:
     print("\\nLOADED", *sys.modules)
 """
 STEPS = [
-    *(f"gridstation.assets.code.{name}" for name in ("capabilities", "*_step", "checks", "discovery", "spec")),
-    *("gridstation.packs.steps", "gridstation.assets.code.pulls.steps", "gridstation.assets.forge.g*"),
+    *(f"gridstation.steps.{name}" for name in ("capabilities", "*_step", "checks", "discovery", "spec")),
+    *("gridstation.packs.steps", "gridstation.steps.pulls.steps", "gridstation.forge.g*"),
 ]
 LIBRARIES = ["aiohttp", "asyncio", "jinja2", "rich", "watchfiles", "importlib.metadata"]
-NOT_FOR_READING = ["gridstation.assets.search", "gridstation.assets.code.bench", "gridstation.extension.work"]
+NOT_FOR_READING = ["gridstation.search", "gridstation.steps.bench"]
 # In one process, so each verb is held to its own row and what came before it.
 UNWANTED = {
-    "--help": [*LIBRARIES, "msgspec", "gridstation.engine", "gridstation.assets", "gridstation.extension"],
+    "--help": [
+        *LIBRARIES,
+        "msgspec",
+        "gridstation.engine",
+        "gridstation.steps",
+        "gridstation.ops",
+        "gridstation.extension",
+    ],
     "status": [*LIBRARIES, *STEPS, *NOT_FOR_READING],
     "show app-1": [*LIBRARIES, *STEPS, *NOT_FOR_READING],
     "filing app-1": [*LIBRARIES, *STEPS],
     "mount app-1": [*LIBRARIES, *STEPS],
     "search file": [*LIBRARIES, *STEPS],
 }
+
+
+def test_every_pattern_names_a_module():
+    ours = [module.name for module in pkgutil.walk_packages(gridstation.__path__, "gridstation.")]
+    for pattern in {pattern for patterns in UNWANTED.values() for pattern in patterns}:
+        assert filter(ours, pattern) if pattern.startswith("gridstation") else find_spec(pattern), pattern
 
 
 def test_verbs_that_only_read_import_no_step(site):

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from gridstation.assets.search.decisions import MAX_RECORD_BYTES, parse_record, read_register
 from gridstation.beads.model import Bead
+from gridstation.search.decisions import MAX_RECORD_BYTES, parse_record, read_register
 
 NYGARD = "# 7. No ORM in the café\n\nDate: 2024-01-05\n\n## Status\n\nAccepted\n\n## Context\n\nRejected ideas.\n"
 OTHER_WORDS_FOR_ACCEPTED = [

@@ -1,10 +1,10 @@
 import pytest
 from support.embedding_server import as_dashscope, as_gemini, as_voyage, embedding_server, embeddings, vector_of
 
-from gridstation.assets.search.endpoint import Endpoint
+from gridstation.base.errors import GridError
 from gridstation.config import Duration, SearchConfig
 from gridstation.config.reading import parse_config
-from gridstation.errors import GridError
+from gridstation.search.endpoint import Endpoint
 
 BUSY = (429, {"Retry-After": "0"}, {"error": {"message": "Rate limit reached"}})
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from gridstation.assets.search import finding
-from gridstation.assets.search.indexing import CHUNK_CHARACTERS, MOST_CHUNKS, chunks
-from gridstation.assets.search.library import Source
 from gridstation.beads.fulltext import document_of, in_memory
+from gridstation.search import finding
+from gridstation.search.indexing import CHUNK_CHARACTERS, MOST_CHUNKS, chunks
+from gridstation.search.library import Source
 
 NO_RECORDS = Path(__file__).parent
 

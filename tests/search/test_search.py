@@ -10,8 +10,8 @@ import pytest
 from support.files import contents
 from support.scripted_bd import ScriptedBd
 
+from gridstation.base.database import Database, DatabaseError
 from gridstation.beads.embedded import EmbeddedStore
-from gridstation.database import Database, DatabaseError
 
 RECORD = "# No ORM\n\n## Status\n\nAccepted\n\nWe write the basket queries by hand.\n"
 

@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 from support.seats import DISC, hand_off, hook_context, note
 
-from gridstation.assets.seats import prime as priming
 from gridstation.cli.prime import prime
 from gridstation.packs.verbs import VERBS
+from gridstation.seats import prime as priming
 
 
 def with_bd(site, script):

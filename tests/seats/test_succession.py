@@ -7,11 +7,11 @@ from support.files import contents
 from support.scenes import hook
 from support.seats import DISC, hand_off, note
 
-from gridstation.assets.operations.run import left_out
-from gridstation.assets.seats.disc import Disc
+from gridstation.base.errors import GridError
+from gridstation.base.home import find_home
 from gridstation.compose import load
-from gridstation.errors import GridError
-from gridstation.home import find_home
+from gridstation.ops.run import left_out
+from gridstation.seats.disc import Disc
 
 
 def test_a_handoff_is_archived_with_the_disc_alone_and_then_deleted_with_its_index_line(site):

@@ -11,20 +11,20 @@ import random
 import msgspec
 from msgspec.structs import replace
 
-from gridstation.assets.code.circuits import REBASE, REBUILD, RESPEC
-from gridstation.assets.code.discovery.lenses import route_discovery
-from gridstation.assets.code.discovery.model import LensReport, Violation
-from gridstation.assets.code.discovery.offences import Standard, Standards
-from gridstation.assets.code.grading import outputs_before
-from gridstation.assets.code.handover import plain
-from gridstation.assets.code.routes import SpecVerdict, code_route, readiness_route, spec_route
-from gridstation.assets.git.delivery import RELAND
-from gridstation.crashpoints import effect
+from gridstation.base.crashpoints import effect
+from gridstation.base.errors import GridError
 from gridstation.engine.capability import Capability, Demand, cut_short
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Lookout, Review, Rewind, Usage, Wait
 from gridstation.engine.turns import GOES_ALONE, GoesAlone, Turn, goes_alone
-from gridstation.errors import GridError
 from gridstation.runtime.jobs import Job
+from gridstation.steps.circuits import REBASE, REBUILD, RESPEC
+from gridstation.steps.delivery import RELAND
+from gridstation.steps.discovery.lenses import route_discovery
+from gridstation.steps.discovery.model import LensReport, Violation
+from gridstation.steps.discovery.offences import Standard, Standards
+from gridstation.steps.grading import outputs_before
+from gridstation.steps.handover import plain
+from gridstation.steps.routes import SpecVerdict, code_route, readiness_route, spec_route
 from simulation.world import require
 
 PLANTED_BUG = "a planted bug"

@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 
-from gridstation.assets.code.circuits import CIRCUIT_TERM
-from gridstation.assets.code.grading import rulings
+from gridstation.base.errors import GridError
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import Edge, timestamp
 from gridstation.engine import intents
 from gridstation.engine.intents import Park, Pause, Retry
 from gridstation.engine.records import Approval
-from gridstation.errors import GridError
+from gridstation.steps.circuits import CIRCUIT_TERM
+from gridstation.steps.grading import rulings
 from simulation.capabilities import judged
 
 ACTOR = "pat"

@@ -12,16 +12,16 @@ from unittest import mock
 
 from msgspec.structs import replace
 
-from gridstation import crashpoints
-from gridstation.assets.code.circuits import built_in_circuits, described, resolve_circuit
-from gridstation.assets.filing.orders import order_for
-from gridstation.database import DatabaseError
+from gridstation.base import crashpoints
+from gridstation.base.database import DatabaseError
+from gridstation.base.errors import DiskFull
+from gridstation.base.home import Home
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.loop import Loop
 from gridstation.engine.schema import MIGRATIONS
 from gridstation.engine.station import WORK_FOLDER, Limits, Station, Substation
-from gridstation.errors import DiskFull
-from gridstation.home import Home
+from gridstation.steps.circuits import built_in_circuits, described, resolve_circuit
+from gridstation.steps.orders import order_for
 from simulation.audit import Audit
 from simulation.capabilities import capabilities_for, put_away
 from simulation.faults import FAULTS

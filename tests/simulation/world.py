@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from gridstation.base.database import Database
+from gridstation.base.errors import GridError
 from gridstation.beads.edits import check_edit, edited
 from gridstation.beads.graph import Snapshot
 from gridstation.beads.model import to_bead
-from gridstation.database import Database
-from gridstation.errors import GridError
 from gridstation.runtime.jobs import Exit, Job, Progress
 
 # Local time, as a budget's day is, and close enough to midnight for many runs to cross it.

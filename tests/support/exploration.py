@@ -11,15 +11,15 @@ from pathlib import Path
 import aiohttp
 
 from gridstation import exploration
-from gridstation.assets.operations.live import Live
-from gridstation.assets.operations.server import Server
+from gridstation.base.errors import GridError
+from gridstation.base.home import Home
 from gridstation.beads.model import epoch
 from gridstation.compose import compose
 from gridstation.config.reading import parse_config
+from gridstation.daemon.live import Live
+from gridstation.daemon.server import Server
 from gridstation.engine.tasks import Tasks
 from gridstation.engine.workgraph import WorkGraph
-from gridstation.errors import GridError
-from gridstation.home import Home
 from support.beads import record, snapshot
 
 FIXTURE = Path(__file__).parents[1] / "exploration/frames.jsonl"

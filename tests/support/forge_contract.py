@@ -6,10 +6,10 @@ from unittest import mock
 
 import pytest
 
-from gridstation.assets.forge.address import from_name
-from gridstation.assets.forge.github import GitHub
-from gridstation.assets.forge.model import ForgeUnavailable
-from gridstation.errors import GridError
+from gridstation.base.errors import GridError
+from gridstation.forge.address import from_name
+from gridstation.forge.github import GitHub
+from gridstation.forge.model import ForgeUnavailable
 from support.github_server import rate_limited
 
 SECONDARY = {"message": "You have exceeded a secondary rate limit."}

@@ -7,8 +7,8 @@ import shlex
 import subprocess
 from unittest import mock
 
+from gridstation.base.home import find_home
 from gridstation.compose import load
-from gridstation.home import find_home
 from support.scenes import DRAFTS, approved, debris, saved
 
 PARK = ("park", "app-1", "--reason", "Waits for a fix")

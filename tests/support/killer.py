@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import gridstation
-from gridstation import crashpoints
+from gridstation.base import crashpoints
 from gridstation.cli import main
 from gridstation.engine.session import Session
 

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from gridstation.base.errors import GridError
 from gridstation.beads.edits import Edit
 from gridstation.beads.fulltext import Filter
 from gridstation.beads.model import Edge
 from gridstation.beads.ready import ready_beads
-from gridstation.errors import GridError
 from support.beads import FAR_OFF, LONG_AGO, record, under
 
 CLAIM = Edit({"status": "in_progress", "assignee": "ann"})

@@ -1,7 +1,7 @@
 import pytest
 
-from gridstation.assets.toolchains.project import Project
-from gridstation.assets.toolchains.table import commands_of
+from gridstation.toolchains.project import Project
+from gridstation.toolchains.table import commands_of
 
 
 @pytest.fixture

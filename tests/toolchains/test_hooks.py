@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from gridstation.assets.toolchains.hooks import has_hooks
+from gridstation.toolchains.hooks import has_hooks
 
 
 @pytest.mark.parametrize("name", [".pre-commit-config.yaml", ".husky/commit-msg", "lefthook.yml", ".lefthook.toml"])

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from gridstation.assets.toolchains.project import Project
-from gridstation.assets.toolchains.siblings import siblings_of
-from gridstation.assets.toolchains.table import commands_of
+from gridstation.toolchains.project import Project
+from gridstation.toolchains.siblings import siblings_of
+from gridstation.toolchains.table import commands_of
 
 PYTHON = (
     *("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "tox.toml", "noxfile.py", "hatch.toml", "requirements.txt"),

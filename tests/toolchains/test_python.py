@@ -2,7 +2,7 @@
 
 import pytest
 
-from gridstation.assets.toolchains.python import poetry
+from gridstation.toolchains.python import poetry
 
 VENV = "uv venv --allow-existing"
 PIP = "uv pip install --python .venv"

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from gridstation.assets.toolchains.siblings import siblings_of
+from gridstation.toolchains.siblings import siblings_of
 
 DEPENDS = {
     "uv": ("pyproject.toml", '[tool.uv.sources]\na = {path = "../library", editable = true}'),

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gridstation.assets.git.repository import FileChange
 from gridstation.engine.circuit import Circuit, Step
+from gridstation.git.repository import FileChange
 from gridstation.web import patch, story
 from gridstation.web.advice import Advice, advice
 from gridstation.web.picture import BOX_HEIGHT, BOX_WIDTH, pictures

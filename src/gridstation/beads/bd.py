@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from gridstation.base.errors import GridError
 from gridstation.beads import bd_edits
 from gridstation.beads.bd_import import for_bd, lost_fields, missing_edges
 from gridstation.beads.bd_output import check_success, records_of
@@ -15,7 +16,6 @@ from gridstation.beads.edits import Edit, check_edit, check_new, noted
 from gridstation.beads.importing import ImportReport, plan_import
 from gridstation.beads.jsonl import write_backlog
 from gridstation.beads.model import Bead, Edge, Record, to_bead
-from gridstation.errors import GridError
 
 _IMPORT_SECONDS = 3600
 

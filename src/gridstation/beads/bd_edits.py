@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
+from gridstation.base.errors import GridError
 from gridstation.beads.edits import Edit
-from gridstation.errors import GridError
 
 MAX_FIELD_BYTES = 65_535
 _FLAGS = {

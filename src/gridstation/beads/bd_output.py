@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
+from gridstation.base.text import one_line, program_output
 from gridstation.beads.model import Record
 from gridstation.runtime.programs import Completed
-from gridstation.text import one_line, program_output
 
 
 class BadAnswer(Exception):

@@ -11,10 +11,10 @@ from pathlib import Path
 from shlex import quote
 from typing import TypeVar
 
+from gridstation.base.errors import GridError
+from gridstation.base.text import duration
 from gridstation.beads.bd_output import BadAnswer
-from gridstation.errors import GridError
 from gridstation.runtime.programs import Completed, ProgramError, find_program, run_program
-from gridstation.text import duration
 
 T = TypeVar("T")
 FOLDER = ".beads"

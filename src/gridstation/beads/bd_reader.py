@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from gridstation.base.errors import GridError
 from gridstation.beads import fulltext
 from gridstation.beads.bd_audit import closings
 from gridstation.beads.bd_edits import label_arguments
@@ -16,7 +17,6 @@ from gridstation.beads.graph import PROVIDES, Graph, Snapshot, surroundings
 from gridstation.beads.jsonl import read_backlog
 from gridstation.beads.model import BLOCKING_EDGES, Bead, Record, timestamp, to_bead
 from gridstation.beads.store import OpenBeads, open_among
-from gridstation.errors import GridError
 from gridstation.runtime.programs import Completed
 
 LAST_TOUCHED = "last-touched"

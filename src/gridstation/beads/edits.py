@@ -5,11 +5,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gridstation.base.errors import GridError
+from gridstation.base.text import listed
 from gridstation.beads.graph import Graph, blocking_path
 from gridstation.beads.model import BLOCKING_EDGES, MAX_TITLE_BYTES, Edge, Record, check_size
 from gridstation.beads.ready import EXTERNAL
-from gridstation.errors import GridError
-from gridstation.text import listed
 
 
 class Edit(Struct, frozen=True):

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import msgspec
 
-from gridstation.backups import Backups
+from gridstation.base.backups import Backups
+from gridstation.base.database import Database
 from gridstation.beads import fulltext
 from gridstation.beads.edits import Edit, check_edit, check_new, edited
 from gridstation.beads.graph import PROVIDES, Graph, Snapshot
 from gridstation.beads.importing import ImportReport, plan_import
 from gridstation.beads.model import PARENT_CHILD, Bead, Record, check_size, timestamp, to_bead
 from gridstation.beads.store import OpenBeads
-from gridstation.database import Database
 
 MIGRATIONS = (
     f"""

@@ -15,8 +15,8 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from gridstation.base.database import Query
 from gridstation.beads.model import Record
-from gridstation.database import Query
 
 TITLE_WEIGHT = 5.0
 TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* M* Co'"

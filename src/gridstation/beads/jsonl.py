@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from gridstation.base.errors import GridError
+from gridstation.base.text import decode_file, one_line
 from gridstation.beads.bd_output import is_partial, unwrapped
 from gridstation.beads.importing import is_newer
 from gridstation.beads.model import BUILT_IN_STATUSES, Record, check_size, epoch, to_bead
-from gridstation.errors import GridError
-from gridstation.text import decode_file, one_line
 
 MAX_FILE_BYTES = 1_000_000_000
 _REMEDY = "Nothing was imported. Correct that line and import the file again."

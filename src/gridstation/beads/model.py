@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from gridstation.errors import GridError
-from gridstation.text import one_line
+from gridstation.base.errors import GridError
+from gridstation.base.text import one_line
 
 Record = dict[str, Any]
 """A bead as bd writes it, unknown keys included. Stores keep records, so that nothing is lost."""
@@ -16,6 +16,8 @@ MAX_TITLE_BYTES = 500
 MAX_RECORD_BYTES = 4_000_000
 
 BUILT_IN_TYPES = ("task", "bug", "feature", "chore", "epic", "decision", "spike", "story", "milestone")
+DRIVEABLE_TYPES = ("task", "bug", "feature", "chore")
+"""The types that a station builds."""
 BUILT_IN_STATUSES = ("open", "in_progress", "blocked", "deferred", "closed", "pinned", "hooked")
 BLOCKS = "blocks"
 PARENT_CHILD = "parent-child"

@@ -4,7 +4,7 @@ import gc
 
 import click
 
-from gridstation import __version__
+from gridstation.base.version import __version__
 from gridstation.cli.options import home_option
 from gridstation.cli.verbs import Verbs
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from gridstation.assets.grid import Grid
-from gridstation.assets.overlay import install as overlay
-from gridstation.assets.overlay.install import Installation, Listed, Shown
+from gridstation.base.text import counted
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, indented, report, say, table, warn
-from gridstation.text import counted
+from gridstation.packs.grid import Grid
+from gridstation.skills import install as overlay
+from gridstation.skills.install import Installation, Listed, Shown
 
 COLOURS = {"IN SYNC": "green", "DRIFTED": "yellow", "MISSING": "yellow", "STALE": "yellow", "HAND-EDITED": "red"}
 DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}

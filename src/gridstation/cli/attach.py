@@ -7,15 +7,15 @@ from contextlib import suppress
 import click
 import msgspec
 
+from gridstation.base.errors import GridError
+from gridstation.base.text import counted
 from gridstation.beads.events import GraphEvent
 from gridstation.cli.options import current_home, reports
 from gridstation.cli.output import Styled, bold, dim, fields, heading, report, say, table
 from gridstation.cli.streams import end_with_reader
 from gridstation.cli.watch import change_line, describe
-from gridstation.errors import GridError
 from gridstation.exploration import client
 from gridstation.exploration.wire import NAMESPACE, Json
-from gridstation.text import counted
 
 MOST_ROWS = 10
 

@@ -7,13 +7,13 @@ from shlex import quote
 
 import click
 
-from gridstation.assets.filing import editing, issues, listing
+from gridstation.base.text import counted, listed, one_line
 from gridstation.beads.importing import ImportReport
 from gridstation.beads.jsonl import MAX_FILE_BYTES, write_backlog
 from gridstation.beads.model import Record
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import bold, report, say, table, warn
-from gridstation.text import counted, listed, one_line
+from gridstation.ops.filing import editing, issues, listing
 
 MOST_WARNINGS = 10
 

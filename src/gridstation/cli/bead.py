@@ -6,9 +6,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from gridstation.assets.filing import editing
-from gridstation.assets.grid import Grid
-from gridstation.assets.operations.subfolder import with_plan_as_typed
+from gridstation.base.errors import GridError, nearest
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import BLOCKING_EDGES, BLOCKS, INERT_EDGES, PARENT_CHILD, Edge
 from gridstation.cli.backlog import export, import_, list_, ready
@@ -19,7 +17,9 @@ from gridstation.cli.draft import draft
 from gridstation.cli.graph import graph
 from gridstation.cli.options import actor, acts, current_grid
 from gridstation.cli.output import bold, dim, note, report, say
-from gridstation.errors import GridError, nearest
+from gridstation.ops.filing import editing
+from gridstation.ops.subfolder import with_plan_as_typed
+from gridstation.packs.grid import Grid
 
 
 @click.group(commands=[list_, ready, import_, export, graph, board, round_, rearm, draft])

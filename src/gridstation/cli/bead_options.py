@@ -5,10 +5,10 @@ from typing import Any
 import click
 import msgspec
 
-from gridstation.assets.filing.orders import PLAN_TERM
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import BLOCKS, BUILT_IN_TYPES, PARENT_CHILD, Edge, epoch, timestamp
 from gridstation.cli.options import Function
+from gridstation.steps.orders import PLAN_TERM
 
 _FIELDS = {
     "title": "title",

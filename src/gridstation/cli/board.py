@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 import click
 
-from gridstation.assets.code.receipt import receipt_sections
-from gridstation.assets.operations import board as boards
-from gridstation.assets.operations.rounds import RoundReport, StepReport, round_report
+from gridstation.base.text import cost, counted, dollars, duration, one_line
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import after_word, bold, dim, fields, heading, indented, report, say, state, table, until
 from gridstation.engine.outcomes import Finding
-from gridstation.text import cost, counted, dollars, duration, one_line
+from gridstation.ops import board as boards
+from gridstation.ops.rounds import RoundReport, StepReport, round_report
+from gridstation.steps.receipt import receipt_sections
 
 FINDING_LINES = 20
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import click
 
-from gridstation.assets.bounded import Answer, Withheld, as_json, fit, notice
+from gridstation.base.bounded import Answer, Withheld, as_json, fit, notice
 from gridstation.cli.options import given
 from gridstation.cli.output import dim, say
 

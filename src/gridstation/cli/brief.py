@@ -4,10 +4,10 @@ import sys
 
 import click
 
-from gridstation.assets.operations import briefing
+from gridstation.base.text import listed
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import dim, report, say
-from gridstation.text import listed
+from gridstation.ops import briefing
 
 
 @click.command()

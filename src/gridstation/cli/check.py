@@ -2,12 +2,12 @@
 
 import click
 
-from gridstation.assets.grid import Grid
-from gridstation.assets.operations import check as checking
 from gridstation.cli.board import render_evidence
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import bold, dim, indented, report, say, state
 from gridstation.engine.outcomes import Finding
+from gridstation.ops import check as checking
+from gridstation.packs.grid import Grid
 
 
 @click.command()

@@ -5,11 +5,11 @@ from itertools import groupby
 
 import click
 
-from gridstation.assets.code.circuits import AUTO
-from gridstation.assets.operations.circuits import Circuits, CircuitView, describe, unread_overrides
+from gridstation.base.text import counted
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import Cell, bold, dim, indented, report, say, table, warn
-from gridstation.text import counted
+from gridstation.ops.circuits import Circuits, CircuitView, describe, unread_overrides
+from gridstation.steps.circuits import AUTO
 
 
 @click.group()

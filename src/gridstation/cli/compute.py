@@ -2,11 +2,11 @@
 
 import click
 
+from gridstation.base.text import parse_duration
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import dim, report, say
 from gridstation.config import LABEL
 from gridstation.runtime.jobs import LOCAL
-from gridstation.text import parse_duration
 
 
 def seconds(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
@@ -40,9 +40,9 @@ def run(
 
     It exits as the program does, or with 124 (timed out), 125 (stopped or lost), 126 (refused) or 127 (not found).
     """
-    from gridstation.assets.compute.recipes import DispatchCommand
-    from gridstation.assets.compute.running import run_command
-    from gridstation.assets.operations.subfolder import current_subfolder
+    from gridstation.ops.subfolder import current_subfolder
+    from gridstation.steps.compute.recipes import DispatchCommand
+    from gridstation.workers.running import run_command
 
     grid = current_grid()
     folder = folder or current_subfolder(grid, grid.station.substation(substation).name) or "."

@@ -5,10 +5,10 @@ import sys
 
 import click
 
+from gridstation.base.errors import GridError
 from gridstation.cli.options import current_home, given, reports
 from gridstation.cli.output import report, say
 from gridstation.engine.lock import running_station
-from gridstation.errors import GridError
 from gridstation.web import DASHBOARD
 
 

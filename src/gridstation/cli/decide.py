@@ -4,15 +4,15 @@ from shlex import quote
 
 import click
 
-from gridstation.assets.grid import Grid
-from gridstation.assets.operations import decide
-from gridstation.assets.operations.rounds import round_report
 from gridstation.cli.board import render_evidence, render_standing
 from gridstation.cli.options import actor, acts, current_grid, reports
 from gridstation.cli.output import bold, dim, indented, report, say, state
 from gridstation.engine.lock import running_station
 from gridstation.engine.records import Gate
 from gridstation.engine.standing import START_REMEDY
+from gridstation.ops import decide
+from gridstation.ops.rounds import round_report
+from gridstation.packs.grid import Grid
 
 bead_argument = click.argument("bead_id", metavar="ID")
 

@@ -10,17 +10,17 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from gridstation.assets.grid import Grid
-from gridstation.assets.operations import serving
-from gridstation.assets.operations.reloading import Reloader
+from gridstation.base.errors import GridError
+from gridstation.base.text import counted, duration, listed
 from gridstation.cli.dashboard import browse
 from gridstation.cli.options import given, json_option
 from gridstation.cli.output import bold, dim, event_line, heading, indented, report, say, table, warn
+from gridstation.daemon import serving
+from gridstation.daemon.reloading import Reloader
 from gridstation.demo import scenario
 from gridstation.engine.lock import running_station
 from gridstation.engine.records import Event
-from gridstation.errors import GridError
-from gridstation.text import counted, duration, listed
+from gridstation.packs.grid import Grid
 from gridstation.web import DASHBOARD
 
 _TOLD_STEPS = ("specify", "build", "validation", "proof", "route")

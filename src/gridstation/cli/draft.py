@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from gridstation.base.text import cost, counted, one_line
 from gridstation.cli.options import actor, acts, current_grid, given
 from gridstation.cli.output import bold, dim, indented, report, say
-from gridstation.text import cost, counted, one_line
 
 if TYPE_CHECKING:
-    from gridstation.assets.filing.draft import Draft
+    from gridstation.ops.filing.draft import Draft
 
 
 @click.command()
@@ -22,7 +22,7 @@ def draft(bead_ids: tuple[str, ...]) -> None:
 
     In a terminal you are asked about each proposal. Elsewhere it prints the command that accepts it.
     """
-    from gridstation.assets.filing import draft as drafting
+    from gridstation.ops.filing import draft as drafting
 
     grid, drafts = current_grid(), []
     asks = sys.stdin.isatty() and sys.stdout.isatty()

@@ -6,15 +6,15 @@ from shlex import quote
 
 import click
 
-from gridstation.assets.code.screening.description import DESCRIBE_REMEDY
-from gridstation.assets.filing import approve as approving
-from gridstation.assets.filing import requirements
-from gridstation.assets.grid import Grid
+from gridstation.base.text import counted, listed, one_line
 from gridstation.cli.options import Function, actor, acts, current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, fields, heading, indented, report, say, table, warn
 from gridstation.engine.lock import running_station
 from gridstation.engine.standing import START_REMEDY
-from gridstation.text import counted, listed, one_line
+from gridstation.ops.filing import approve as approving
+from gridstation.ops.filing import requirements
+from gridstation.packs.grid import Grid
+from gridstation.steps.screening.description import DESCRIBE_REMEDY
 
 _COLOURS = {"pass": "green", "passed": "green", "blocked": "red", "failed": "red"}
 _NAME_WIDTH = max(map(len, requirements.REQUIREMENTS)) + 2

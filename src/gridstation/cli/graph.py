@@ -5,11 +5,11 @@ import time
 
 import click
 
-from gridstation.assets.filing.needs import PROVIDED_BY, Dependencies, dependencies, tree
+from gridstation.base.text import one_line
 from gridstation.beads.model import BLOCKS, PARENT_CHILD
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, report, say
-from gridstation.text import one_line
+from gridstation.ops.filing.needs import PROVIDED_BY, Dependencies, dependencies, tree
 
 _COLOURS = {"ready": "green", "shipped": "green", "in_progress": "cyan", "blocked": "yellow", "unshipped": "yellow"}
 _EDGE_WORDS = {BLOCKS: "", PARENT_CHILD: "child", PROVIDED_BY: "provides it"}

@@ -10,12 +10,12 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from gridstation.assets.operations.rounds import RoundReport, StepReport, narrated
+from gridstation.base.text import counted, one_line
 from gridstation.cli.board import step_facts
 from gridstation.cli.output import COLOURS, until
+from gridstation.ops.rounds import RoundReport, StepReport, narrated
 from gridstation.runtime.jobs import Runner
 from gridstation.runtime.logs import LogReader
-from gridstation.text import counted, one_line
 
 MARKS = {"pending": "·", "done": "✓", "gated": "✗", "in_review": "✓"}
 _MOST_NOTES = 3

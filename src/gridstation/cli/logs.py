@@ -4,10 +4,10 @@ from itertools import groupby
 
 import click
 
-from gridstation.assets.operations import rounds
 from gridstation.cli.options import current_grid, given, reports
 from gridstation.cli.output import bold, report, say
 from gridstation.cli.streams import end_with_reader
+from gridstation.ops import rounds
 
 
 @click.command()

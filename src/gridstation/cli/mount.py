@@ -4,12 +4,12 @@ from shlex import quote
 
 import click
 
-from gridstation.assets.filing import mount as mounts
+from gridstation.base.text import listed, one_line
 from gridstation.cli.bounded import full_option, report_bounded
 from gridstation.cli.filing import render_row, render_rows
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import bold, heading, say
-from gridstation.text import listed, one_line
+from gridstation.ops.filing import mount as mounts
 
 
 @click.command()

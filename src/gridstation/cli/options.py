@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
-from gridstation.errors import GridError
+from gridstation.base.errors import GridError
 
 if TYPE_CHECKING:
-    from gridstation.assets.grid import Grid
-    from gridstation.home import Home
+    from gridstation.base.home import Home
+    from gridstation.packs.grid import Grid
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -73,7 +73,7 @@ def named_home() -> Path | None:
 
 
 def current_home(*, start_one: bool = False) -> "Home":
-    from gridstation.home import find_home
+    from gridstation.base.home import find_home
 
     if not (station := bound()):
         return find_home(named_home(), start_one=start_one)
@@ -100,7 +100,7 @@ def current_grid(*, start_one: bool = False) -> "Grid":
 
 
 def actor(grid: "Grid") -> str:
-    from gridstation.assets.git.person import person_at
+    from gridstation.git.person import person_at
 
     name: str = given("actor") or person_at(grid.station.home.path)
     return name

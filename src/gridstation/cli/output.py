@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeVar
 import click
 import msgspec
 
+from gridstation.base.text import local_time, one_line, printable
 from gridstation.cli.options import given
 from gridstation.engine.records import Event
-from gridstation.text import local_time, one_line, printable
 
 T = TypeVar("T")
 

@@ -4,12 +4,12 @@ from shlex import quote
 
 import click
 
-from gridstation.assets.filing import park as parking
+from gridstation.base.text import one_line
 from gridstation.cli.bead_options import moment
 from gridstation.cli.filing import report_approvals, waiver_from, waiver_options
 from gridstation.cli.options import actor, acts, current_grid
 from gridstation.cli.output import bold, dim, fields, report, say
-from gridstation.text import one_line
+from gridstation.ops.filing import park as parking
 
 
 @click.command()

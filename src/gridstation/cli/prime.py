@@ -5,7 +5,13 @@ import sys
 
 import click
 
-from gridstation.assets.seats.prime import (
+from gridstation.base.errors import GridError
+from gridstation.base.home import Home
+from gridstation.cli.bounded import full_option, report_bounded
+from gridstation.cli.options import bound, current_home, loader, reports
+from gridstation.cli.output import say
+from gridstation.cli.verbs import help_lines
+from gridstation.seats.prime import (
     GIVES_WAY,
     Program,
     Verb,
@@ -15,12 +21,6 @@ from gridstation.assets.seats.prime import (
     primer,
     source_of,
 )
-from gridstation.cli.bounded import full_option, report_bounded
-from gridstation.cli.options import bound, current_home, loader, reports
-from gridstation.cli.output import say
-from gridstation.cli.verbs import help_lines
-from gridstation.errors import GridError
-from gridstation.home import Home
 
 MAX_EVENT_BYTES = 1_000_000
 

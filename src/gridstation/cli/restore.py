@@ -4,12 +4,12 @@ from shlex import join, quote
 
 import click
 
-from gridstation.assets.filing.approve import refuse_inside_a_job
-from gridstation.assets.operations import restoring
+from gridstation.base.text import listed, local_time
 from gridstation.cli.options import current_home, loader, reports
 from gridstation.cli.output import dim, heading, indented, report, say
 from gridstation.engine import control
-from gridstation.text import listed, local_time
+from gridstation.ops import restoring
+from gridstation.ops.filing.approve import refuse_inside_a_job
 
 _LOST_WITH = {
     "ledger": "approvals, pauses, gates and sessions. What was spent since is not counted against the budgets",

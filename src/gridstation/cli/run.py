@@ -8,17 +8,17 @@ from typing import Any
 
 import click
 
-from gridstation.assets.grid import Grid
-from gridstation.assets.operations import serving
-from gridstation.assets.operations.rounds import RoundReport
-from gridstation.assets.operations.run import DEFAULT_CIRCUIT, file_and_approve, left_out
 from gridstation.cli.bead_options import bead_options, edit_from
 from gridstation.cli.board import render_receipt, render_standing
 from gridstation.cli.decide import render_gate
 from gridstation.cli.options import actor, acts, current_grid, given
 from gridstation.cli.output import bold, event_line, json_kept_clean, note, report, say, warn
-from gridstation.cli.station import preflight
+from gridstation.cli.station import check_before_start
 from gridstation.cli.streams import outlast_output
+from gridstation.daemon import serving
+from gridstation.ops.rounds import RoundReport
+from gridstation.ops.run import DEFAULT_CIRCUIT, file_and_approve, left_out
+from gridstation.packs.grid import Grid
 
 
 @click.command()
@@ -29,7 +29,7 @@ from gridstation.cli.streams import outlast_output
 def run(circuit: str | None, **options: Any) -> None:
     """File a bead, approve it and build it, showing each step. It needs no grid.toml. Ctrl-C pauses it."""
     grid = current_grid(start_one=True)
-    preflight(grid)
+    check_before_start(grid)
     who, earlier = actor(grid), grid.station.ledger.last_event()
     outlast_output()
     bead = file_and_approve(grid, edit_from(options), options["substation"], circuit, who, note)

@@ -2,9 +2,9 @@
 
 import click
 
-from gridstation.assets.operations import safekeeping
 from gridstation.cli.output import warn
 from gridstation.engine.station import Station
+from gridstation.ops import safekeeping
 
 
 def look_after(station: Station) -> None:

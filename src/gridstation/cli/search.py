@@ -9,20 +9,21 @@ from contextlib import ExitStack, contextmanager
 import click
 from msgspec.structs import asdict
 
-from gridstation.assets.grid import Grid
-from gridstation.assets.search import finding
-from gridstation.assets.search.embedders import embedder_for
-from gridstation.assets.search.finding import Found, Hit
-from gridstation.assets.search.indexing import IndexReport, Progress, update_index
-from gridstation.assets.search.library import Outcome, sources_of
-from gridstation.assets.search.semantic import Meaning
-from gridstation.assets.search.vectors import index_file
+from gridstation.base.text import counted, one_line, printable
 from gridstation.beads.fulltext import Filter, document_of
 from gridstation.beads.model import Bead
 from gridstation.cli.bounded import full_option, report_bounded
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import Cell, Styled, bold, dim, report, say, table, warn
-from gridstation.text import counted, one_line, printable
+from gridstation.ops.search_sources import sources_of
+from gridstation.packs.grid import Grid
+from gridstation.search import finding
+from gridstation.search.embedders import embedder_for
+from gridstation.search.finding import Found, Hit
+from gridstation.search.indexing import IndexReport, Progress, update_index
+from gridstation.search.library import Outcome
+from gridstation.search.semantic import Meaning
+from gridstation.search.vectors import index_file
 
 MAX_LIMIT = 1000
 

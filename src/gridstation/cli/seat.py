@@ -5,13 +5,13 @@ import sys
 import click
 from msgspec import Struct
 
-from gridstation.assets.filing.approve import refuse_inside_a_job
-from gridstation.assets.seats.disc import MAX_HANDOFF_BYTES, Disc, Handoff, seats_in
-from gridstation.assets.seats.succession import Succession, succeed
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.text import listed
 from gridstation.cli.options import current_grid, current_home, home_option, reports
 from gridstation.cli.output import bold, dim, report, say, warn
-from gridstation.errors import GridError, nearest
-from gridstation.text import listed
+from gridstation.ops.filing.approve import refuse_inside_a_job
+from gridstation.seats.disc import MAX_HANDOFF_BYTES, Disc, Handoff, seats_in
+from gridstation.seats.succession import Succession, succeed
 
 RELAUNCHES_A_DAY = 24
 
@@ -40,8 +40,8 @@ def seat(name: str, environment: str | None, once: bool, wake: bool, max_relaunc
 
     When it exits and has left a new handoff, the next occupant starts.
     """
-    from gridstation.assets.seats.occupancy import Occupancy, environment_named
     from gridstation.cli.prime import current_program
+    from gridstation.seats.occupancy import Occupancy, environment_named
 
     if once and wake:
         raise click.UsageError("--once and --wake exclude each other.")

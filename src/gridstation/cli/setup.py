@@ -8,17 +8,17 @@ from shlex import quote
 import click
 import msgspec
 
-from gridstation.assets.filing import editing
-from gridstation.assets.operations import detect
-from gridstation.assets.operations import doctor as doctors
+from gridstation.base.errors import GridError
+from gridstation.base.home import Home, find_checkout, find_home
+from gridstation.base.text import printable
 from gridstation.cli.backlog import render_import
 from gridstation.cli.check import run_check
 from gridstation.cli.options import current_grid, given, named_home, reports
 from gridstation.cli.output import fields, indented, report, say, state, warn
 from gridstation.compose import load
-from gridstation.errors import GridError
-from gridstation.home import Home, find_checkout, find_home
-from gridstation.text import printable
+from gridstation.ops import detect
+from gridstation.ops import doctor as doctors
+from gridstation.ops.filing import editing
 
 
 @click.command()

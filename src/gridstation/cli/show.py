@@ -6,13 +6,13 @@ from shlex import quote
 import click
 import msgspec
 
-from gridstation.assets.filing import show as shows
-from gridstation.assets.filing.orders import PLAN_TERM, STAMP_KEYS
+from gridstation.base.text import local_time, one_line
 from gridstation.beads.model import epoch
 from gridstation.cli.bounded import full_option, report_bounded
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import bold, dim, fields, heading, indented, say, state, table
-from gridstation.text import local_time, one_line
+from gridstation.ops.filing import show as shows
+from gridstation.steps.orders import PLAN_TERM, STAMP_KEYS
 
 _EDGE_WORDS = {"blocks": "blocked by", "parent-child": "child of"}
 

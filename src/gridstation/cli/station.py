@@ -6,17 +6,19 @@ from functools import partial
 import click
 
 from gridstation import exploration
-from gridstation.assets.grid import Grid
-from gridstation.assets.operations import background, board, handover, safekeeping, serving
-from gridstation.assets.operations.reloading import Reloader, vetted
+from gridstation.base.text import counted, local_time, parse_duration
 from gridstation.cli.options import current_grid, current_home, given, is_in_code, loader, reports
 from gridstation.cli.output import event_line, json_kept_clean, report, say, warn
 from gridstation.cli.status import render_waiting
 from gridstation.cli.streams import outlast_output
 from gridstation.compose import compose
 from gridstation.config import Config
+from gridstation.daemon import background, handover, serving
+from gridstation.daemon.reloading import Reloader, vetted
 from gridstation.engine import control
-from gridstation.text import counted, local_time, parse_duration
+from gridstation.ops import board, safekeeping
+from gridstation.ops.preflight import preflight
+from gridstation.packs.grid import Grid
 from gridstation.web import DASHBOARD
 
 
@@ -26,8 +28,8 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float
     return seconds
 
 
-def preflight(grid: Grid) -> None:
-    for warning in filter(None, (*grid.preflight(), safekeeping.network_warning(grid.station))):
+def check_before_start(grid: Grid) -> None:
+    for warning in filter(None, (*preflight(grid), safekeeping.network_warning(grid.station))):
         warn(str(warning))
 
 
@@ -56,7 +58,7 @@ def up(until_idle: bool, max_wait: float, detach: bool, dev: bool) -> None:
         handover.import_everything()
         return
     earlier = handover.take()
-    preflight(grid)
+    check_before_start(grid)
     for unproven in filter(None, (project.unproven() for project in grid.projects.values())):
         warn(str(unproven))
     if detach:
@@ -104,6 +106,6 @@ def down(keep_agents: bool) -> None:
 def reload() -> None:
     """Have the running station reread grid.toml, prompts and rubrics. Its agents are not disturbed."""
     grid = current_grid()
-    preflight(grid)
+    check_before_start(grid)
     pid = background.reload(grid.station, in_code=is_in_code())
     report({"reloaded": True, "pid": pid}, lambda _: say("Reloaded."))

@@ -5,11 +5,11 @@ from collections.abc import Container
 
 import click
 
-from gridstation.assets.operations import board
-from gridstation.assets.operations.unapproved import Unapproved
+from gridstation.base.text import cost, counted, dollars, duration, listed, one_line
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, fields, heading, indented, report, say, state, until
-from gridstation.text import cost, counted, dollars, duration, listed, one_line
+from gridstation.ops import board
+from gridstation.ops.unapproved import Unapproved
 
 MOST_ENTRIES = 20
 

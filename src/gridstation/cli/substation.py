@@ -6,15 +6,15 @@ from pathlib import Path
 import click
 import msgspec
 
-from gridstation.assets.operations import roster
+from gridstation.base.errors import GridError
+from gridstation.base.home import CONFIG_NAME, Home, find_checkout, find_home, home_at
+from gridstation.base.text import counted
 from gridstation.cli.options import current_grid, is_in_code, named_home, reports
 from gridstation.cli.output import Cell, bold, report, say, state, table
 from gridstation.cli.setup import offer_import, render_detected
 from gridstation.compose import load
 from gridstation.engine.lock import running_station
-from gridstation.errors import GridError
-from gridstation.home import CONFIG_NAME, Home, find_checkout, find_home, home_at
-from gridstation.text import counted
+from gridstation.ops import roster
 
 
 @click.group()

@@ -2,12 +2,12 @@
 
 import click
 
-from gridstation import text
-from gridstation.assets.operations.cost import CostReport, cost_report
-from gridstation.assets.operations.gc import Collected, collect
+from gridstation.base import text
+from gridstation.base.text import counted
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import bold, dim, heading, indented, report, say, table
-from gridstation.text import counted
+from gridstation.ops.cost import CostReport, cost_report
+from gridstation.ops.gc import Collected, collect
 
 MOST_LINES = 15
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gridstation.base.errors import DiskFull, GridError, is_disk_full
+from gridstation.base.text import printable
 from gridstation.cli import streams
 from gridstation.cli.options import Bound
-from gridstation.errors import DiskFull, GridError, is_disk_full
 from gridstation.packs.verbs import BUILT_IN_PACK, COMMANDS, VERBS
-from gridstation.text import printable
 
 if TYPE_CHECKING:
     from gridstation.extension.pack import Pack
@@ -149,7 +149,7 @@ def _lines(section: _Section) -> dict[str, str]:
 
 
 def _packs_of_home(ctx: click.Context) -> "Sequence[Pack]":
-    from gridstation.home import find_home
+    from gridstation.base.home import find_home
 
     named = ctx.meta.get("grid.home_for_verbs") or os.environ.get("GRID_HOME")
     try:

@@ -7,15 +7,15 @@ from typing import Any, assert_never
 import click
 import msgspec
 
-from gridstation.assets.operations import watch as watching
-from gridstation.assets.operations.board import StoreTrouble
+from gridstation.base.text import counted, listed, one_line
 from gridstation.beads import events
 from gridstation.cli.options import current_grid, home_option
 from gridstation.cli.output import COLOURS, Styled, bold, dim, event_line, indented, say
 from gridstation.cli.streams import end_with_reader
 from gridstation.engine.records import Event
 from gridstation.engine.workgraph import Change
-from gridstation.text import counted, listed, one_line
+from gridstation.ops import watch as watching
+from gridstation.ops.board import StoreTrouble
 
 
 @click.command()

@@ -35,13 +35,13 @@ def worker(
 
     Agents, setup, copied files, variables and the sandbox come from this clone's own grid.toml, never from a job.
     """
-    from gridstation.assets.compute.offer import Offer, check_offer
+    from gridstation.workers.offer import Offer, check_offer
 
     grid, offer = current_grid(), Offer(name, slots, labels, plans, agents, programs, max_time)
     config = check_offer(grid, offer, temporal)
     if warning := grid.fence.check():
         warn(str(warning))
-    from gridstation.assets.compute.worker import serve
+    from gridstation.workers.worker import serve
 
     outlast_output()
     serve(grid, config, offer, lambda news: say(dim(time.strftime("%H:%M:%S ")), news))

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from gridstation.errors import GridError
-from gridstation.text import parse_duration
+from gridstation.base.errors import GridError
+from gridstation.base.text import parse_duration
 
 PROTECTED = (
     *("grid.toml", ".grid/prompts", ".grid/rubrics", ".github/workflows", ".github/actions", ".gitlab-ci.yml"),

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 import msgspec.inspect
 
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.text import one_line, parse_duration
 from gridstation.config import Config, ConfigError
-from gridstation.errors import GridError, nearest
-from gridstation.text import one_line, parse_duration
 
 
 def syntax_mistake(text: str, error: Exception) -> GridError:

@@ -11,10 +11,10 @@ from typing import Any
 
 import msgspec
 
+from gridstation.base.errors import GridError
+from gridstation.base.text import decode_file
 from gridstation.config import ADDRESS, LABEL, SHORTEST_EXPIRY_SECONDS, ComputeConfig, Config, ConfigError, SearchConfig
 from gridstation.config.mistakes import first_mistake, syntax_mistake
-from gridstation.errors import GridError
-from gridstation.text import decode_file
 
 MAX_BYTES = 1_000_000
 

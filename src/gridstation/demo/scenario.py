@@ -11,18 +11,19 @@ from typing import Any
 
 from msgspec import Struct
 
-from gridstation.assets.filing.approve import approve
-from gridstation.assets.git.git import Git
-from gridstation.assets.grid import Grid
-from gridstation.assets.operations import serving
-from gridstation.assets.operations.reloading import Reloader
+from gridstation.base.home import home_at
+from gridstation.base.text import program_output
 from gridstation.beads.model import timestamp
 from gridstation.compose import load
+from gridstation.daemon import serving
+from gridstation.daemon.reloading import Reloader
 from gridstation.engine.records import Gate
 from gridstation.engine.station import WORK_FOLDER
-from gridstation.home import home_at
+from gridstation.git.git import Git
+from gridstation.ops.filing.approve import approve
+from gridstation.ops.preflight import preflight
+from gridstation.packs.grid import Grid
 from gridstation.runtime.programs import run_program
-from gridstation.text import program_output
 
 SCRIPTED = "scripted"
 TRIAL = "python tally.py Ada=90 Ben=10.01 Cy=0"
@@ -92,7 +93,7 @@ def prepare(folder: Path, environment: str, *, watched: bool = False) -> tuple[G
     git("commit", "--quiet", "--message", "Start tally")
 
     grid = load(home_at(root))
-    grid.preflight()
+    preflight(grid)
     work = folder / "state/worktrees"
     work.mkdir(parents=True)
     grid.station.ledger.set_setting(WORK_FOLDER, str(work))

@@ -7,14 +7,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gridstation.base.errors import GridError
+from gridstation.base.text import counted, listed
 from gridstation.beads.model import Bead, epoch
 from gridstation.beads.ready import is_workable, urgency
 from gridstation.engine import turns
 from gridstation.engine.outlook import Outlook, unblock_remedy
 from gridstation.engine.session import Order, Session
 from gridstation.engine.station import Substation
-from gridstation.errors import GridError
-from gridstation.text import counted, listed
 
 CLOSED_BY_OTHERS = "The bead was closed, and not by the station."
 Cause = Literal[

@@ -2,12 +2,12 @@
 
 from datetime import date, datetime, time, timedelta
 
+from gridstation.base.text import counted, dollars
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.outcomes import Escalate
 from gridstation.engine.records import Charges, Spend
 from gridstation.engine.session import Hold
 from gridstation.engine.station import Limits
-from gridstation.text import counted, dollars
 
 BUDGET_GATE = "budget"
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from gridstation.base.text import duration
 from gridstation.engine.circuit import Step
 from gridstation.engine.outcomes import Advance, Again, Failed, Outcome, Usage, Wait
 from gridstation.engine.session import Order, Session
 from gridstation.engine.turns import Turn
 from gridstation.runtime.jobs import Exit, Job, Runner
-from gridstation.text import duration
 
 
 class Demand(Struct, frozen=True):

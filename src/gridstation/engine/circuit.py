@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gridstation.errors import GridError, nearest
+from gridstation.base.errors import GridError, nearest
 
 
 class Step(Struct, frozen=True, omit_defaults=True):

@@ -1,8 +1,8 @@
 """The station's only writes to a work store: claim, release and close. Each looks first, so it is safe to repeat."""
 
+from gridstation.base.crashpoints import effect
 from gridstation.beads.edits import Edit
 from gridstation.beads.store import WorkStore
-from gridstation.crashpoints import effect
 from gridstation.engine.session import Session
 
 CLAIMED = "in_progress"

@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gridstation.database import DatabaseError
+from gridstation.base.database import DatabaseError
+from gridstation.base.errors import GridError
 from gridstation.engine import intents
 from gridstation.engine.intents import Direct, Intent, Leaving
 from gridstation.engine.lock import Holder, find_holder, try_lock
 from gridstation.engine.outlook import observe
 from gridstation.engine.room import first_shortage, folders_of
 from gridstation.engine.station import Station
-from gridstation.errors import GridError
 from gridstation.runtime.doorbell import ask_to_stop
 
 PATIENCE_SECONDS = 60
@@ -47,7 +47,7 @@ def await_stop(station: Station, bead: str) -> bool:
 
 def await_suspensions(station: Station) -> None:
     """Waits until nothing that a held-back bead has handed over can land, or until that has met trouble."""
-    from gridstation.engine import suspensions  # Most verbs only read.
+    from gridstation.engine import suspensions
 
     if not any(map(suspensions.landing_steps, station.ledger.live_sessions())):
         return
@@ -145,7 +145,7 @@ def _see_through(station: Station, done: Callable[[], bool], leaving: Leaving | 
             rung = None
             with try_lock(station) as held:
                 if held:
-                    from gridstation.engine import resident  # The loop is slow to import, and most verbs only read.
+                    from gridstation.engine import resident
 
                     with resident.opened(station, "verb", scope=set()) as loop:
                         loop.leaving = leaving

@@ -2,12 +2,12 @@
 
 from shlex import quote
 
+from gridstation.base.errors import GridError
 from gridstation.engine import budget
 from gridstation.engine.capability import Demand
 from gridstation.engine.ledger import to_json
 from gridstation.engine.outcomes import Usage
 from gridstation.engine.station import Station
-from gridstation.errors import GridError
 
 
 def begin(station: Station, bead: str, name: str, demand: Demand, now: float) -> tuple[int, float]:

@@ -7,10 +7,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal
 
+from gridstation.base.errors import GridError
 from gridstation.beads.graph import Snapshot
 from gridstation.beads.store import WorkReader
 from gridstation.engine.tasks import Tasks
-from gridstation.errors import GridError
 
 Origin = Literal["workspaceWatch", "pollTicker", "manual"]
 """What called for a refresh: a write that was noticed, the clock, or a request."""

@@ -18,10 +18,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gridstation.crashpoints import effect
+from gridstation.base.crashpoints import effect
+from gridstation.base.errors import GridError
 from gridstation.engine.capability import Capability, Context
 from gridstation.engine.outcomes import Outcome, Usage
-from gridstation.errors import GridError
 from gridstation.runtime.jobs import Exit, Job, JobLimits, Need, Place, Progress
 from gridstation.runtime.local import NO_LIMITS, LocalRunner
 

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import astuple, replace
 
-from gridstation.backups import Backups
-from gridstation.crashpoints import effect
-from gridstation.database import Database
+from gridstation.base.backups import Backups
+from gridstation.base.crashpoints import effect
+from gridstation.base.database import Database
 from gridstation.engine.capability import Demand
 from gridstation.engine.circuit import Circuit, Rewinding, Step
 from gridstation.engine.outcomes import Escalate, Outcome, Usage

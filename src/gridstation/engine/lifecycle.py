@@ -6,14 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from gridstation.base.errors import GridError, stop_if_disk_is_full
+from gridstation.base.home import SESSION_PREFIX
 from gridstation.beads.model import Bead
 from gridstation.engine import claims, transitions
 from gridstation.engine.books import Books
 from gridstation.engine.records import Event
-from gridstation.engine.session import SESSION_PREFIX, Session
+from gridstation.engine.session import Session
 from gridstation.engine.station import Station, Substation
 from gridstation.engine.tasks import Tasks
-from gridstation.errors import GridError, stop_if_disk_is_full
 
 T = TypeVar("T")
 

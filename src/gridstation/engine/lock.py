@@ -10,9 +10,9 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from gridstation.base.errors import GridError
+from gridstation.base.home import Home
 from gridstation.engine.station import WORK_FOLDER, Station
-from gridstation.errors import GridError
-from gridstation.home import Home
 from gridstation.runtime.doorbell import reach
 
 Role = Literal["station", "run", "verb"]

@@ -6,6 +6,8 @@ from shlex import quote
 
 from msgspec import Struct
 
+from gridstation.base.errors import GridError
+from gridstation.base.text import listed
 from gridstation.beads.graph import Graph
 from gridstation.beads.model import PARENT_CHILD, WAITS_FOR, Bead
 from gridstation.beads.ready import EXTERNAL, Readiness
@@ -16,8 +18,6 @@ from gridstation.engine.records import Approval, Charges
 from gridstation.engine.repeated_failures import longer_hold
 from gridstation.engine.session import Hold, Session
 from gridstation.engine.station import Station
-from gridstation.errors import GridError
-from gridstation.text import listed
 
 
 class Outlook(Struct, frozen=True, dict=True):

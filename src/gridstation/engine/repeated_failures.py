@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gridstation.base.text import counted, listed
 from gridstation.engine import transitions
 from gridstation.engine.books import LONGEST_BACKOFF_FACTOR, Books
 from gridstation.engine.capability import Demand
@@ -18,7 +19,6 @@ from gridstation.engine.ledger import to_json
 from gridstation.engine.outcomes import Again, Failed, Outcome, Wait
 from gridstation.engine.records import Event
 from gridstation.engine.session import Hold, Session
-from gridstation.text import counted, listed
 
 SEVERAL = 3
 FIRST_HOLD_SECONDS = 300

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from gridstation.base.errors import GridError
 from gridstation.engine.lock import Role, announced, running_station, try_lock
 from gridstation.engine.loop import Loop, Rest
 from gridstation.engine.station import Station
-from gridstation.errors import GridError
 from gridstation.runtime.doorbell import FileWatcher
 
 WORKER_THREADS = 128

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from gridstation.disks import shortage
+from gridstation.base.disks import shortage
 from gridstation.engine.session import Hold
 from gridstation.engine.station import Station
 

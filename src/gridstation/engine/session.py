@@ -9,8 +9,6 @@ from msgspec import Struct
 from gridstation.engine.circuit import Circuit
 from gridstation.engine.outcomes import Escalate, Finding, Lookout, Review
 
-SESSION_PREFIX = "session-"
-
 
 class Order(Struct, frozen=True):
     """What a person approves: the bead's text and its `terms`, such as its plan. Steps see this, never the bead."""

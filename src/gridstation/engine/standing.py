@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gridstation.base.text import listed
 from gridstation.beads.model import Bead, epoch
 from gridstation.engine import admission
 from gridstation.engine.lock import running_station
@@ -16,7 +17,6 @@ from gridstation.engine.records import Gate
 from gridstation.engine.session import Session, StepState
 from gridstation.engine.station import Substation
 from gridstation.runtime.jobs import Place
-from gridstation.text import listed
 
 State = Literal[
     "unapproved", "blocked", "queued", "running", "gated", "paused", "parked", "in_review", "landed", "closed"

@@ -8,6 +8,9 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.home import Home
+from gridstation.base.text import listed, one_line
 from gridstation.beads.model import Bead, to_bead
 from gridstation.beads.store import WorkStore
 from gridstation.engine.capability import Capability, Demand
@@ -15,11 +18,8 @@ from gridstation.engine.circuit import Circuit, Step
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.session import Order, Session
 from gridstation.engine.turns import Turn
-from gridstation.errors import GridError, nearest
-from gridstation.home import Home
 from gridstation.runtime.doorbell import Doorbell
 from gridstation.runtime.jobs import Runner
-from gridstation.text import listed, one_line
 
 WORK_FOLDER = "work_folder"
 TWIN_SECONDS = 2

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from gridstation.base.errors import GridError, stop_if_disk_is_full
+from gridstation.base.text import one_line, printable
 from gridstation.engine import budget, repeated_failures, transitions
 from gridstation.engine.books import Books
 from gridstation.engine.capability import Capability, Context, Demand
@@ -15,9 +17,7 @@ from gridstation.engine.records import Event
 from gridstation.engine.session import Session
 from gridstation.engine.station import Station
 from gridstation.engine.tasks import Tasks
-from gridstation.errors import GridError, stop_if_disk_is_full
 from gridstation.runtime.jobs import Exit, Job, Place, Progress
-from gridstation.text import one_line, printable
 
 T = TypeVar("T")
 

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from gridstation.base.errors import stop_if_disk_is_full
+from gridstation.base.text import listed, one_line
 from gridstation.engine import transitions
 from gridstation.engine.books import Books
 from gridstation.engine.capability import Capability, Context
@@ -20,8 +22,6 @@ from gridstation.engine.records import Event
 from gridstation.engine.session import Session, SessionState, Suspension
 from gridstation.engine.station import Station
 from gridstation.engine.tasks import Key, Tasks
-from gridstation.errors import stop_if_disk_is_full
-from gridstation.text import listed, one_line
 
 if TYPE_CHECKING:
     from gridstation.engine.loop import Rest

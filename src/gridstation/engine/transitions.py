@@ -5,11 +5,11 @@ from typing import Any, Literal, assert_never
 
 from msgspec.structs import replace
 
+from gridstation.base.text import counted
 from gridstation.engine.circuit import Circuit, Rewinding
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome, Review, Rewind, Wait
 from gridstation.engine.planner import LONGEST_RETRY_SECONDS, needs_slot
 from gridstation.engine.session import Ending, Hold, SessionState, Snag, StepState
-from gridstation.text import counted
 
 ATTEMPTS_PER_STEP = 3
 MOST_REPEATS = 40

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from gridstation.base.errors import GridError
 from gridstation.beads.events import GraphEvent, SnapshotInitialized, changes
 from gridstation.beads.graph import Snapshot
 from gridstation.beads.model import Bead, epoch
@@ -16,7 +17,6 @@ from gridstation.beads.ready import EXTERNAL, Readiness, urgency
 from gridstation.beads.store import WorkReader
 from gridstation.engine.feed import Feed, Origin
 from gridstation.engine.tasks import Tasks
-from gridstation.errors import GridError
 
 REMEMBERED_CHANGES = 256
 

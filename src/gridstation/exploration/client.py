@@ -9,13 +9,13 @@ from typing import Any
 
 import aiohttp
 
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.home import Home
 from gridstation.engine.lock import running_station
 from gridstation.engine.standing import START_REMEDY
-from gridstation.errors import GridError, nearest
 from gridstation.exploration.host import PREFIXES
 from gridstation.exploration.protocol import EVENT_KIND, EVENT_STREAM
 from gridstation.exploration.wire import NAMESPACE, Json
-from gridstation.home import Home
 
 CONNECT_SECONDS = 30
 

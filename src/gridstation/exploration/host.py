@@ -5,7 +5,7 @@ from functools import partial
 
 import msgspec
 
-from gridstation.assets.operations.live import Live
+from gridstation.daemon.live import Live
 from gridstation.exploration import wire
 from gridstation.exploration.tools import READ_ONLY, Arguments, Tool
 from gridstation.exploration.wire import Json

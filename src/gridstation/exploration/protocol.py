@@ -8,8 +8,8 @@ import re
 
 import msgspec
 
+from gridstation.base.errors import GridError
 from gridstation.engine.workgraph import Change
-from gridstation.errors import GridError
 from gridstation.exploration import wire
 from gridstation.exploration.host import Host
 from gridstation.exploration.wire import Json

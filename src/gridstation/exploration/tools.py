@@ -5,10 +5,10 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
-from gridstation.assets.operations.reloading import Reloaded
+from gridstation.base.errors import GridError, nearest
+from gridstation.daemon.reloading import Reloaded
 from gridstation.engine.station import unanswered
 from gridstation.engine.workgraph import WorkGraph
-from gridstation.errors import GridError, nearest
 from gridstation.exploration import wire
 from gridstation.exploration.wire import Json
 

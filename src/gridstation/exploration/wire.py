@@ -6,9 +6,9 @@ from typing import Any, assert_never
 
 import msgspec
 
-from gridstation.assets.operations.reloading import Reloaded
 from gridstation.beads import events
 from gridstation.beads.model import Bead
+from gridstation.daemon.reloading import Reloaded
 from gridstation.engine.workgraph import Change, Stats, View
 
 Json = dict[str, Any]

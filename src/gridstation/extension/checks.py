@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from types import UnionType
 
-from gridstation.errors import GridError
+from gridstation.base.errors import GridError
 
 
 class Misuse(GridError):

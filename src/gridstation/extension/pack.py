@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-import gridstation
 from gridstation.extension.checks import check_kind, check_list, check_name, check_settings
+from gridstation.extension.work import Answer, Work
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,8 +83,7 @@ class Pack:
     """All that one package adds to a station."""
 
     name: str
-    # By their public names, which are imported only when asked for: every verb makes a pack.
-    capabilities: Mapping[str, "Callable[[gridstation.Work], gridstation.Answer]"] = field(default_factory=dict)
+    capabilities: Mapping[str, "Callable[[Work], Answer]"] = field(default_factory=dict)
     circuits: Sequence[Circuit] = ()
     environments: Sequence[Environment] = ()
     assets: Sequence[Skill | Role] = ()

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from gridstation.assets.agents.environments import BUILT_IN
-from gridstation.assets.code.circuits import built_in_circuits
-from gridstation.assets.overlay.built_in import ASSETS
+from gridstation.agents.environments import BUILT_IN
+from gridstation.base.lazy import LazyTable
 from gridstation.extension.pack import Environment, Pack
-from gridstation.lazy import LazyTable
 from gridstation.packs.circuits import Drawn
 from gridstation.packs.verbs import BUILT_IN_PACK, COMMANDS
+from gridstation.skills.built_in import ASSETS
+from gridstation.steps.circuits import built_in_circuits
 
 if TYPE_CHECKING:
     from gridstation.extension.work import Capability
@@ -27,6 +27,6 @@ def built_in_pack(max_rounds: int) -> Pack:
 
 
 def _capabilities() -> dict[str, "Capability"]:
-    from gridstation.assets.code.capabilities import CAPABILITIES
+    from gridstation.steps.capabilities import CAPABILITIES
 
     return CAPABILITIES

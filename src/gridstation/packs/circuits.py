@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from gridstation.assets.code.circuits import AUTO, CIRCUIT_TERM, resolve_circuit
+from gridstation.base.errors import GridError, nearest
 from gridstation.engine import circuit as engine
 from gridstation.engine.intents import REARMED_GATES
 from gridstation.engine.session import Order
-from gridstation.errors import GridError, nearest
 from gridstation.extension.pack import Circuit, Step
 from gridstation.packs.installed import what_broke
+from gridstation.steps.circuits import AUTO, CIRCUIT_TERM, resolve_circuit
 
 if TYPE_CHECKING:
     from gridstation.extension.work import Bead

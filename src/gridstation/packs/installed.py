@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
-from gridstation.errors import GridError, nearest
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.text import one_line
 from gridstation.extension.pack import Pack
-from gridstation.text import one_line
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

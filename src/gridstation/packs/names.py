@@ -5,7 +5,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import click
 
-from gridstation.errors import GridError
+from gridstation.base.errors import GridError
 from gridstation.extension.pack import Pack
 
 T = TypeVar("T")

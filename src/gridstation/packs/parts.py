@@ -5,8 +5,15 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from gridstation.assets.overlay.built_in import Hook
-from gridstation.assets.overlay.registry import (
+from gridstation.base.errors import GridError
+from gridstation.config import Config, ConfigError, EnvironmentConfig
+from gridstation.config.reading import config_from
+from gridstation.engine.circuit import Circuit
+from gridstation.extension.pack import Environment, Pack, Role, Skill
+from gridstation.packs.circuits import graph_of
+from gridstation.packs.names import by_name
+from gridstation.skills.built_in import Hook
+from gridstation.skills.registry import (
     ALWAYS,
     AllOf,
     Asset,
@@ -17,13 +24,6 @@ from gridstation.assets.overlay.registry import (
     role,
     skill,
 )
-from gridstation.config import Config, ConfigError, EnvironmentConfig
-from gridstation.config.reading import config_from
-from gridstation.engine.circuit import Circuit
-from gridstation.errors import GridError
-from gridstation.extension.pack import Environment, Pack, Role, Skill
-from gridstation.packs.circuits import graph_of
-from gridstation.packs.names import by_name
 
 
 def circuits_of(packs: Sequence[Pack]) -> dict[str, Circuit]:

@@ -7,21 +7,12 @@ from pathlib import Path
 from shlex import join
 from typing import TypeVar
 
-from gridstation.assets.code.base_step import CodeStep
-from gridstation.assets.code.bench import Bench
-from gridstation.assets.code.build import take_hand_edits
-from gridstation.assets.code.capabilities import Kit, Wired
-from gridstation.assets.code.checkout import remarked, restore
-from gridstation.assets.code.circuits import REBUILD
-from gridstation.assets.code.handover import clipped
-from gridstation.assets.code.plans.scripts import OUTPUT_BYTES
-from gridstation.assets.code.project import Projects
-from gridstation.assets.compute.recipes import DispatchCommand
+from gridstation.base.errors import GridError, stop_if_disk_is_full
+from gridstation.base.text import duration, one_line, printable
 from gridstation.engine import capability as engine
 from gridstation.engine import outcomes
 from gridstation.engine.capability import Context, cut_short
 from gridstation.engine.outcomes import Failed, Finding, Outcome
-from gridstation.errors import GridError, stop_if_disk_is_full
 from gridstation.extension.checks import Misuse
 from gridstation.extension.pack import Pack
 from gridstation.extension.work import Advance, Capability, Escalate, Finished, Rewind, Run
@@ -30,7 +21,16 @@ from gridstation.packs.names import by_name
 from gridstation.packs.work import WorkAtStep, escalation
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.runtime.logs import excerpt
-from gridstation.text import duration, one_line, printable
+from gridstation.steps.base_step import CodeStep
+from gridstation.steps.bench import Bench
+from gridstation.steps.build import take_hand_edits
+from gridstation.steps.capabilities import Kit, Wired
+from gridstation.steps.checkout import remarked, restore
+from gridstation.steps.circuits import REBUILD
+from gridstation.steps.compute.recipes import DispatchCommand
+from gridstation.steps.handover import clipped
+from gridstation.steps.plans.scripts import OUTPUT_BYTES
+from gridstation.steps.project import Projects
 
 T = TypeVar("T")
 SUMMARY_CHARACTERS = 2000

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from gridstation.assets.code.bench import Bench, pinned_change
-from gridstation.assets.code.checkout import restore
-from gridstation.assets.code.tree import Tree
+from gridstation.base.text import printable
 from gridstation.extension.checks import Misuse
 from gridstation.packs.circuits import bead_of
-from gridstation.text import printable
+from gridstation.steps.bench import Bench, pinned_change
+from gridstation.steps.checkout import restore
+from gridstation.steps.tree import Tree
 
 
 class WorkAtStep:

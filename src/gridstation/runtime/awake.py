@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from gridstation.base.text import one_line, program_output
 from gridstation.runtime.programs import find_program
-from gridstation.text import one_line, program_output
 
 SYSTEMD_MARK = Path("/run/systemd/system")
 """It exists on a machine that was booted with systemd."""

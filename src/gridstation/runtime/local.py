@@ -23,7 +23,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from gridstation.crashpoints import effect
+from gridstation.base.crashpoints import effect
 from gridstation.runtime import sandbox
 from gridstation.runtime.jobs import Exit, Job, JobLimits, Place, Progress
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from gridstation.base.text import program_output
 from gridstation.runtime.jobs import Runner
-from gridstation.text import program_output
 
 MAX_LINE_BYTES = 4_000_000
 

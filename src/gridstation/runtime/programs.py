@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gridstation.errors import GridError
-from gridstation.text import duration, one_line, program_output
+from gridstation.base.errors import GridError
+from gridstation.base.text import duration, one_line, program_output
 
 
 def find_program(name: str, path: str | None = None) -> str | None:

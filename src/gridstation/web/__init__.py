@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from gridstation.assets.operations.live import Live
-from gridstation.assets.operations.server import Service
+from gridstation.daemon.live import Live
+from gridstation.daemon.server import Service
 
 if TYPE_CHECKING:
     from aiohttp.web import Application

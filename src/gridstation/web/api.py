@@ -6,15 +6,15 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from gridstation.assets.filing.approve import Approvals, approve
-from gridstation.assets.git.person import person_at
-from gridstation.assets.grid import Grid
-from gridstation.assets.operations import decide
-from gridstation.assets.operations.board import board, status
-from gridstation.assets.operations.cost import cost_report
-from gridstation.assets.operations.rounds import RoundReport, round_report
 from gridstation.engine.records import Gate
 from gridstation.engine.session import Order
+from gridstation.git.person import person_at
+from gridstation.ops import decide
+from gridstation.ops.board import board, status
+from gridstation.ops.cost import cost_report
+from gridstation.ops.filing.approve import Approvals, approve
+from gridstation.ops.rounds import RoundReport, round_report
+from gridstation.packs.grid import Grid
 from gridstation.web.sight import Sight
 
 Name = Annotated[str, Meta(min_length=1, max_length=1000)]

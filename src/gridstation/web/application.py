@@ -10,9 +10,9 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from gridstation.assets.operations.live import Live
-from gridstation.errors import DiskFull, GridError
-from gridstation.text import one_line
+from gridstation.base.errors import DiskFull, GridError
+from gridstation.base.text import one_line
+from gridstation.daemon.live import Live
 from gridstation.web import api, pages
 from gridstation.web.nudges import Nudges
 from gridstation.web.sight import Sight

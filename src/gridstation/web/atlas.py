@@ -4,10 +4,10 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gridstation.assets.operations.board import RECENT_SECONDS, Entry
 from gridstation.beads.graph import PROVIDES
 from gridstation.beads.model import BLOCKING_EDGES, PARENT_CHILD
 from gridstation.beads.ready import EXTERNAL
+from gridstation.ops.board import RECENT_SECONDS, Entry
 from gridstation.web.picture import Arrow, Picture, pictures
 from gridstation.web.sight import Sight
 

@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from gridstation.assets.filing.approve import NO_WAIVER, Approved, Refused, judge
-from gridstation.assets.filing.requirements import DRIVEABLE_TYPES
-from gridstation.assets.operations.board import Entry, Status, status_of
 from gridstation.beads.graph import PROVIDES
-from gridstation.beads.model import Bead
+from gridstation.beads.model import DRIVEABLE_TYPES, Bead
 from gridstation.beads.ready import EXTERNAL
 from gridstation.engine import admission
 from gridstation.engine.records import Gate
 from gridstation.engine.session import Order, Session
 from gridstation.engine.station import Substation
+from gridstation.ops.board import Entry, Status, status_of
+from gridstation.ops.filing.approve import NO_WAIVER, Approved, Refused, judge
 from gridstation.web.sight import Sight
 
 MOST_CARDS = 20

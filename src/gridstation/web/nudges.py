@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from gridstation.assets.operations.live import Live
+from gridstation.daemon.live import Live
 
 GATHERING_SECONDS = 0.03
 GLANCE_SECONDS = 1

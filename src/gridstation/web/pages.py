@@ -10,14 +10,14 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct
 
-from gridstation.assets.operations.board import BOARD_ORDER, Entry, by_state, entries_of, unreadable_stores
-from gridstation.assets.operations.cost import cost_report
-from gridstation.assets.search.finding import Found, search
-from gridstation.assets.search.library import sources_of
+from gridstation.base.errors import GridError
 from gridstation.beads.ready import urgency
 from gridstation.engine.budget import spent_today
 from gridstation.engine.standing import State
-from gridstation.errors import GridError
+from gridstation.ops.board import BOARD_ORDER, Entry, by_state, entries_of, unreadable_stores
+from gridstation.ops.cost import cost_report
+from gridstation.ops.search_sources import sources_of
+from gridstation.search.finding import Found, search
 from gridstation.web.atlas import atlas
 from gridstation.web.morning import MOST_CARDS, morning
 from gridstation.web.rendering import render

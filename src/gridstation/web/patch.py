@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gridstation.assets.git.repository import FileChange
+from gridstation.git.repository import FileChange
 
 MOST_FILES = 100
 LINES_A_FILE = 500

@@ -9,9 +9,9 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from gridstation import text
-from gridstation.assets.code.receipt import receipt_sections
-from gridstation.assets.filing.orders import PLAN_TERM
+from gridstation.base import text
+from gridstation.steps.orders import PLAN_TERM
+from gridstation.steps.receipt import receipt_sections
 from gridstation.web import picture
 from gridstation.web.advice import advice
 from gridstation.web.rails import rails

@@ -9,17 +9,17 @@ from typing import Any, ClassVar, cast
 import msgspec
 from msgspec.structs import replace
 
-from gridstation.assets.filing.evidence import Evidence, LiveEvidence
-from gridstation.assets.operations.board import Entry, entries_of
-from gridstation.assets.operations.live import Live
+from gridstation.base.errors import GridError
 from gridstation.beads.graph import Snapshot
 from gridstation.beads.model import Record
 from gridstation.beads.store import WorkStore
 from gridstation.config.reading import digest_of, read_config
+from gridstation.daemon.live import Live
 from gridstation.engine.outlook import Outlook, observe
 from gridstation.engine.station import Station, Substation
 from gridstation.engine.workgraph import View
-from gridstation.errors import GridError
+from gridstation.ops.board import Entry, entries_of
+from gridstation.ops.filing.evidence import Evidence, LiveEvidence
 
 _PLANS_KEPT = 200
 _CATCHING_UP_SECONDS = 3

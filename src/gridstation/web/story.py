@@ -8,19 +8,19 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gridstation.assets.code.bench import pinned_change
-from gridstation.assets.code.grading import lane_of
-from gridstation.assets.code.receipt import LaneGrade
-from gridstation.assets.filing.mount import Mounting, mount
-from gridstation.assets.git.repository import Repository
-from gridstation.assets.operations.board import Entry
-from gridstation.assets.operations.rounds import RoundReport, StepReport, narrated, round_report
+from gridstation.base.errors import GridError
 from gridstation.beads.model import Bead
 from gridstation.engine.circuit import Circuit
 from gridstation.engine.records import Attempt, Event, Gate
 from gridstation.engine.session import Order, Session
-from gridstation.errors import GridError
+from gridstation.git.repository import Repository
+from gridstation.ops.board import Entry
+from gridstation.ops.filing.mount import Mounting, mount
+from gridstation.ops.rounds import RoundReport, StepReport, narrated, round_report
 from gridstation.runtime.jobs import Runner
+from gridstation.steps.bench import pinned_change
+from gridstation.steps.grading import lane_of
+from gridstation.steps.receipt import LaneGrade
 from gridstation.web.morning import Proposal, Waiter, proposal, waiters
 from gridstation.web.patch import Patch, parsed
 from gridstation.web.sight import Sight

@@ -1,0 +1,192 @@
+"""OpenAI's Codex, the `codex` program."""
+
+import json
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from gridstation.agents import troubles
+from gridstation.agents.harness import CHECK_SECONDS, Call, Conversation, Launch, Remains, Report, narrate_tool
+from gridstation.agents.journal import Journal, user_home
+from gridstation.agents.prices import NOTHING, Amount, Reply, Tokens, usage_of
+from gridstation.agents.results import strict
+from gridstation.agents.seating import Seating
+from gridstation.base.errors import GridError
+from gridstation.base.text import one_line
+from gridstation.config import Price, Tier
+from gridstation.engine.outcomes import Usage
+from gridstation.runtime.programs import run_program
+
+STRICT_SCHEMA_FILE = "strict.schema.json"
+LOGIN_REMEDY = "Log in with: codex login\nOr start the station with CODEX_API_KEY set."
+# codex gives its errors only in prose.
+STATUS_OF_WORDS = {
+    r"usage limit|rate limit": troubles.LIMITED,
+    r"quota exceeded": troubles.NO_CREDIT,
+    r"missing environment variable|(log|sign) in again": troubles.UNAUTHORIZED,
+    r"high demand|at capacity|connection failed|error sending request|stream disconnected": troubles.UNAVAILABLE,
+    r"request timed out|error while reading the server response": troubles.UNAVAILABLE,
+}
+_RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
+
+
+class TokenCounts(Struct, frozen=True):
+    input_tokens: Amount
+    output_tokens: Amount
+    cached_input_tokens: Amount = 0
+    cache_write_input_tokens: Amount = 0
+
+    def tokens(self) -> Tokens:
+        cached = self.cached_input_tokens, self.cache_write_input_tokens
+        return Tokens(max(self.input_tokens - sum(cached), 0), self.output_tokens, *cached)
+
+
+class CodexHarness:
+    command: tuple[str, ...] = ("codex",)
+    install = "Install it with: npm install -g @openai/codex"
+    models: Mapping[Tier, str] = {}
+    answers_in: Literal["file", "schema", "message"] = "schema"
+    states_cost = False
+    env: Mapping[str, str] = {}
+    credentials: tuple[str, ...] = ("CODEX_HOME", "CODEX_API_KEY", "OPENAI_*", "AZURE_OPENAI_*", "OPENROUTER_*")
+    state: tuple[str, ...] = ("~/.codex", "$CODEX_HOME")
+    guarded: tuple[str, ...] = ("config.toml", "hooks.json", "AGENTS.md", "rules", "prompts")
+    seating = Seating(prompt_args=("--", "{prompt}"))
+
+    def launch(self, call: Call) -> Launch:
+        # Its own sandbox cannot start inside the station's: every command would fail, and it would not say so.
+        sandbox = "danger-full-access" if call.confined else "read-only" if call.read_only else "workspace-write"
+        settings = [
+            "approval_policy=never",
+            # Otherwise it waits for a network for ever, and never looks stalled.
+            "features.unbounded_connection_retries=false",
+            # A subagent has a conversation of its own, which the budget does not follow.
+            "agents.enabled=false",
+            # The worktree's own instructions are part of what a reader judges.
+            "project_doc_max_bytes=0" if call.read_only else "sandbox_workspace_write.network_access=true",
+        ]
+        if call.read_only and call.worktree:
+            # It inherits the user's trust in the repository, and would load the settings and servers of the change.
+            folder = json.dumps(str(Path(call.worktree).resolve()), ensure_ascii=False)
+            settings.append(f'projects={{{folder}={{trust_level="untrusted"}}}}')
+        arguments = ["exec", "--json", f"--model={call.model}", f"--sandbox={sandbox}"]
+        arguments += [f"--config={setting}" for setting in settings]
+        files = {STRICT_SCHEMA_FILE: msgspec.json.encode(strict(call.schema))} if call.schema else {}
+        arguments += [f"--output-schema={call.files}/{name}" for name in files]
+        return Launch([*arguments, *(("resume", call.resume.id) if call.resume else ()), "-"], files=files)
+
+    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "CodexTranscript":
+        return CodexTranscript(call, prices, Journal(call, _folder(env), "sessions/*/*/*/rollout-*-{}.jsonl"))
+
+    def narrate(self, message: dict[str, Any]) -> str | None:
+        match message:
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                return text
+            case {"type": "item.started", "item": {"type": "command_execution"} as item}:
+                return narrate_tool("shell", item)
+            case {"type": "item.completed", "item": {"aggregated_output": str(output)}}:
+                return output.strip() and f"  {one_line(output)}"
+            case {"type": "item.completed", "item": {"type": "file_change", "changes": list(changes)}}:
+                return "\n".join(f"> {one.get('kind')} {one.get('path')}" for one in changes if isinstance(one, dict))
+            case {"type": "error", "message": str(said)} | {"item": {"type": "error", "message": str(said)}}:
+                return f"[{one_line(said)}]"
+            case {"type": "turn.completed" | "turn.failed" as kind}:
+                return "[failed]" if kind == "turn.failed" else "[finished]"
+            case {"type": "thread.started" | "turn.started" | "item.started" | "item.updated" | "item.completed"}:
+                return ""
+        return None
+
+    def check_login(self, command: Sequence[str], env: Mapping[str, str], models: Sequence[str]) -> GridError | None:
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+            config = tomllib.loads((_folder(env) / "config.toml").read_text())
+            provider = config["model_providers"][config["model_provider"]]
+            if (key := provider.get("env_key")) and not env.get(key):
+                remedy = "Set it, and name it in `inherit` under [station] if it does not start with OPENAI_."
+                raise GridError(f"codex's model provider needs {key}, which the agent does not get.", remedy)
+            if not provider.get("requires_openai_auth"):
+                return None
+        if (
+            env.get("CODEX_API_KEY")
+            or not run_program([*command, "login", "status"], env=env, timeout=CHECK_SECONDS).code
+        ):
+            return None
+        if len(command) > 1:
+            return GridError("codex is not logged in, which is fine if its arguments name a provider.", LOGIN_REMEDY)
+        raise GridError("codex is not logged in.", LOGIN_REMEDY)
+
+
+class CodexTranscript:
+    def __init__(self, call: Call, prices: Mapping[str, Price], journal: Journal) -> None:
+        self._call = call
+        self._prices = prices
+        self._journal = journal
+        self._thread = self._last_message = ""
+        self._rerouted_to: str | None = None
+        self._error: str | None = None
+        self._acted = False
+        self._total: Tokens | None = None
+        self._replies: list[Reply] = []
+
+    def hear(self, message: dict[str, Any]) -> None:
+        self._acted |= isinstance(item := message.get("item"), dict) and item.get("type") != "error"
+        with suppress(msgspec.ValidationError):
+            match message:
+                case {"type": "thread.started", "thread_id": str(thread)}:
+                    self._thread = thread
+                case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                    self._last_message = text
+                case {"type": "item.completed", "item": {"type": "error", "message": str(said)}}:
+                    if found := re.match(r"model rerouted: \S+ -> (\S+)", said):
+                        self._rerouted_to = found[1]
+                case {"type": "turn.completed", "usage": counts}:
+                    self._total = msgspec.convert(counts, TokenCounts).tokens()
+                case {"type": "turn.failed", "error": {"message": str(said)}}:
+                    self._error = said
+
+    def usage(self, result_file: bytes | None) -> Usage:
+        # Its output has tokens only at a good end, and then for the whole conversation. The journal has each reply's.
+        for record in self._journal.news(self._thread):
+            match record:
+                case {"type": "token_usage_record", "payload": {"usage": counts, "model": str(model)}}:
+                    with suppress(msgspec.ValidationError):
+                        tokens = msgspec.convert(counts, TokenCounts).tokens()
+                        self._replies.append(Reply(tokens, self._rerouted_to or model))
+        if self._error is not None and not (self._acted or self._replies):
+            return NOTHING
+        replies = self._replies or ([Reply(self._total, self._rerouted_to)] if self._total else [])
+        return usage_of(replies, self._call.model, self._prices)
+
+    def report(self, remains: Remains) -> Report:
+        name = self._call.environment
+        if self._error is not None:
+            trouble = troubles.refusal(name, _status(self._error), self._error, LOGIN_REMEDY, reset_time(self._error))
+            return Report(trouble=trouble, conversation=Conversation(self._thread))
+        if self._total is None:
+            return Report(trouble=troubles.unfinished(name, remains))
+        return Report(last_message=self._last_message)
+
+
+def reset_time(said: str) -> float | None:
+    """codex gives it in local time, cut to the minute, and with a date only if that is not today."""
+    if found := _RESET.search(said):
+        day = f"{found[1]} {found[2]}" if found[1] else f"{date.today():%b %d %Y}"
+        with suppress(ValueError):
+            return (datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p") + timedelta(minutes=1)).timestamp()
+    return None
+
+
+def _status(said: str) -> int:
+    if found := re.search(r"status:? (\d{3})\b", said):
+        return int(found[1])
+    return next((status for words, status in STATUS_OF_WORDS.items() if re.search(words, said, re.IGNORECASE)), 0)
+
+
+def _folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or user_home(env) / ".codex")

@@ -1,0 +1,109 @@
+"""Any command as an agent: the brief on stdin, the result in a file, and exit 75 for "limited, try later"."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from gridstation.agents import troubles
+from gridstation.agents.harness import MAX_RESULT_BYTES, Call, Launch, Remains, Report
+from gridstation.agents.prices import Amount, Cost, Reply, Tokens, usage_of
+from gridstation.agents.seating import Seating
+from gridstation.base.errors import GridError
+from gridstation.base.text import decode_file, one_line
+from gridstation.config import Price, Tier
+from gridstation.engine.capability import cut_short
+from gridstation.engine.outcomes import Failed, Usage
+
+
+class ReportedUsage(Struct, frozen=True):
+    model: str | None = None
+    cost_usd: Cost | None = None
+    input_tokens: Amount | None = None
+    output_tokens: Amount | None = None
+
+
+class CommandHarness:
+    command: tuple[str, ...] = ()
+    install = "Install it, or correct the environment's `command` in grid.toml."
+    models: Mapping[Tier, str] = {"frontier": "opus", "mid": "sonnet", "cheap": "haiku"}
+    answers_in: Literal["file", "schema", "message"] = "file"
+    states_cost = True
+    env: Mapping[str, str] = {}
+    credentials: tuple[str, ...] = ("ANTHROPIC_*", "OPENAI_*", "OPENROUTER_*", "GEMINI_*", "GOOGLE_API_KEY")
+    state: tuple[str, ...] = ()
+    guarded: tuple[str, ...] = ()
+    seating = Seating()
+
+    def launch(self, call: Call) -> Launch:
+        return Launch()
+
+    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "CommandTranscript":
+        return CommandTranscript(call, prices)
+
+    def narrate(self, message: dict[str, Any]) -> str | None:
+        return None
+
+    def check_login(self, command: Sequence[str], env: Mapping[str, str], models: Sequence[str]) -> GridError | None:
+        return None
+
+
+class CommandTranscript:
+    """A line `{"usage": {...}}` is the call's running total. The result's own `usage` has the last word."""
+
+    def __init__(self, call: Call, prices: Mapping[str, Price]) -> None:
+        self._call = call
+        self._prices = prices
+        self._streamed: dict[str, Any] = {}
+
+    def hear(self, message: dict[str, Any]) -> None:
+        self._streamed |= _usage_in(message)
+
+    def usage(self, result_file: bytes | None) -> Usage:
+        said = ReportedUsage(**self._streamed | _usage_in(_parsed(result_file)))
+        if said.input_tokens is None and said.output_tokens is None:
+            return Usage((one_line(said.model, 100),) if said.model else (), said.cost_usd)
+        reply = Reply(Tokens(said.input_tokens or 0, said.output_tokens or 0), said.model, said.cost_usd)
+        return usage_of([reply], self._call.model, self._prices)
+
+    def report(self, remains: Remains) -> Report:
+        result, ended, name = _parsed(remains.result_file), remains.ended, self._call.environment
+        if ended.succeeded:
+            return Report(result)
+        if ended.ending == "exited" and ended.code == os.EX_TEMPFAIL:
+            return Report(trouble=troubles.refusal(name, troubles.LIMITED, "", "", _retry_at(result)))
+        return Report(trouble=cut_short("The agent", ended) or Failed(f"The agent failed with exit {ended.code}."))
+
+
+def _parsed(result_file: bytes | None) -> Any:
+    if not result_file or len(result_file) > MAX_RESULT_BYTES:
+        return None
+    try:
+        return msgspec.json.decode(decode_file(result_file))
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+
+
+def _retry_at(result: Any) -> float | None:
+    try:
+        delay = msgspec.convert(result["retry_after_s"], float, strict=False)
+    except (msgspec.ValidationError, KeyError, TypeError):
+        return None
+    return time.time() + delay if delay >= 0 else None
+
+
+def _usage_in(message: Any) -> dict[str, Any]:
+    """Field by field, so that a wrong count of tokens does not hide a cost."""
+    stated = message.get("usage") if isinstance(message, dict) else None
+    valid: dict[str, Any] = {}
+    for key, value in stated.items() if isinstance(stated, dict) else ():
+        try:
+            one = msgspec.convert({key: value}, ReportedUsage, strict=False)
+        except msgspec.ValidationError:
+            continue
+        valid |= {key: value for key, value in asdict(one).items() if value is not None}
+    return valid

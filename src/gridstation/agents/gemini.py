@@ -1,0 +1,193 @@
+"""Google's Gemini CLI, the `gemini` program."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from gridstation.agents import troubles
+from gridstation.agents.harness import Call, Conversation, Launch, Remains, Report, narrate_tool
+from gridstation.agents.journal import Journal, user_home
+from gridstation.agents.prices import NOTHING, Amount, Reply, Tokens, usage_of
+from gridstation.agents.seating import Seating
+from gridstation.base.errors import GridError
+from gridstation.base.text import one_line
+from gridstation.config import Price, Tier
+from gridstation.engine.outcomes import Failed, Usage, Wait
+
+LOGIN_REMEDY = "Log in by running: gemini\nOr start the station with GEMINI_API_KEY set."
+POLICY_FILE = "policy.toml"
+# Its approval modes leave a reader tools that change the mode, or start other agents.
+READER = b"""
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 998
+
+[[rule]]
+toolName = ["read_file", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 999
+"""
+NO_LOGIN_EXIT = 41
+# The one warning after which it gives up. Its result then says "success".
+_LOOP = "Loop detected"
+# After an error of the API it exits with the HTTP status, cut to a byte.
+STATUS_OF_EXIT = {status % 256: status for status in (401, 402, 403, 408, 429, 500, 502, 503, 504, 529)}
+STATUS_OF_WORDS = {
+    r"API key not valid|API_KEY_INVALID|API key expired": troubles.UNAUTHORIZED,
+    r"quota|exhausted your capacity": troubles.LIMITED,
+    r"fetch failed": troubles.UNAVAILABLE,
+}
+
+
+class ModelTotals(Struct, frozen=True):
+    """Only the total includes the tokens that it thought with."""
+
+    total_tokens: Amount
+    input_tokens: Amount
+    cached: Amount = 0
+
+    def tokens(self) -> Tokens:
+        fresh, output = self.input_tokens - self.cached, self.total_tokens - self.input_tokens
+        return Tokens(max(fresh, 0), max(output, 0), self.cached)
+
+
+class Stats(Struct, frozen=True):
+    models: dict[str, ModelTotals] = {}
+
+
+class Error(Struct, frozen=True):
+    message: str = ""
+
+
+class Result(Struct, frozen=True):
+    status: str
+    error: Error = Error()
+    stats: Stats = Stats()
+
+
+class GeminiHarness:
+    command: tuple[str, ...] = ("gemini",)
+    install = "Install it with: npm install -g @google/gemini-cli"
+    models: Mapping[Tier, str] = {}
+    answers_in: Literal["file", "schema", "message"] = "message"
+    states_cost = False
+    env: Mapping[str, str] = {}
+    credentials: tuple[str, ...] = (
+        *("GEMINI_API_KEY", "GEMINI_CLI_HOME", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"),
+        *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_*", "GOOGLE_*_BASE_URL"),
+    )
+    state: tuple[str, ...] = ("~/.gemini", "$GEMINI_CLI_HOME/.gemini")
+    guarded: tuple[str, ...] = (
+        *("settings.json", "trustedFolders.json", ".env", "GEMINI.md"),
+        *("agents", "commands", "extensions", "policies", "skills"),
+    )
+    seating = Seating(prompt_args=("--prompt-interactive={prompt}",))
+
+    def launch(self, call: Call) -> Launch:
+        arguments = [f"--model={call.model}", "--output-format=stream-json", "--skip-trust"]
+        arguments += [f"--include-directories={call.files}", *([f"--resume={call.resume.id}"] if call.resume else [])]
+        if not call.read_only:
+            return Launch([*arguments, "--approval-mode=yolo"], escapes_at_signs=True)
+        arguments += ["--approval-mode=default", f"--policy={call.files}/{POLICY_FILE}"]
+        return Launch(arguments, files={POLICY_FILE: READER}, escapes_at_signs=True)
+
+    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "GeminiTranscript":
+        return GeminiTranscript(call, prices, Journal(call, _folder(env), "tmp/*/chats/session-*-{}.jsonl"))
+
+    def narrate(self, message: dict[str, Any]) -> str | None:
+        match message:
+            case {"type": "init", "session_id": _, "model": str(model)}:
+                return f"[started on {model}]"
+            case {"type": "message", "timestamp": _, "role": role, "content": str(content)}:
+                return content if role == "assistant" else ""
+            case {"type": "tool_use", "tool_name": str(name), "parameters": dict(given)}:
+                return narrate_tool(name, given)
+            case {"type": "tool_result", "tool_id": _}:
+                return f"  {one_line(str(message.get('output') or ''))}".rstrip()
+            case {"type": "error", "severity": _, "message": str(said)}:
+                return f"[{one_line(said)}]"
+            case {"type": "result", "stats": _, "error": {"message": str(said)}}:
+                return f"[failed: {one_line(said)}]"
+            case {"type": "result", "stats": _}:
+                return "[finished]"
+        return None
+
+    def check_login(self, command: Sequence[str], env: Mapping[str, str], models: Sequence[str]) -> GridError | None:
+        keys = "GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"
+        if any(map(env.get, keys)) or (_folder(env) / "oauth_creds.json").exists():
+            return None
+        # It has no command that tells, and may keep a login in the system's keychain.
+        return GridError("No key or login was found for gemini.", LOGIN_REMEDY)
+
+
+class GeminiTranscript:
+    def __init__(self, call: Call, prices: Mapping[str, Price], journal: Journal) -> None:
+        self._call = call
+        self._prices = prices
+        self._journal = journal
+        self._session = ""
+        self._gave_up = ""
+        """Why it stopped, where only an `error` event tells."""
+        self._last_message: list[str] = []
+        self._replies: dict[str, Reply] = {}
+        self._result: Result | None = None
+
+    def hear(self, message: dict[str, Any]) -> None:
+        match message:
+            case {"type": "init", "session_id": str(session)}:
+                self._session = session
+            case {"type": "message", "role": "assistant", "content": str(piece)}:
+                self._last_message.append(piece)
+            case {"type": "tool_use"}:
+                self._last_message.clear()
+                self._gave_up = ""
+            case {"type": "error", "severity": severity, "message": str(said)} if severity == "error" or _LOOP in said:
+                self._gave_up = said
+            case {"type": "result"}:
+                with suppress(msgspec.ValidationError):
+                    self._result = msgspec.convert(message, Result)
+
+    def usage(self, result_file: bytes | None) -> Usage:
+        if self._result:
+            used = [Reply(one.tokens(), name) for name, one in self._result.stats.models.items() if one.total_tokens]
+            return (
+                usage_of(used, self._call.model, self._prices) if used or self._result.status == "success" else NOTHING
+            )
+        for record in self._journal.news(self._session[:8]):
+            match record:
+                case {"id": str(key), "model": str(model), "tokens": {"total": total, "input": read, "cached": cached}}:
+                    with suppress(msgspec.ValidationError):
+                        counts = {"total_tokens": total, "input_tokens": read, "cached": cached}
+                        self._replies[key] = Reply(msgspec.convert(counts, ModelTotals).tokens(), model)
+        return usage_of(self._replies.values(), self._call.model, self._prices)
+
+    def report(self, remains: Remains) -> Report:
+        name, ended = self._call.environment, remains.ended
+        if self._result and self._result.status == "success" and not self._gave_up:
+            return Report(last_message="".join(self._last_message))
+        if self._result and ended.ending == "exited":
+            trouble = self._trouble(self._result.error.message or self._gave_up, ended.code or 0)
+            return Report(trouble=trouble, conversation=Conversation(self._session))
+        if (ended.ending, ended.code) == ("exited", NO_LOGIN_EXIT):
+            return Report(trouble=troubles.refusal(name, troubles.UNAUTHORIZED, "", LOGIN_REMEDY))
+        return Report(trouble=troubles.unfinished(name, remains))
+
+    def _trouble(self, said: str, code: int) -> Wait | Failed:
+        by_words = (status for words, status in STATUS_OF_WORDS.items() if re.search(words, said, re.IGNORECASE))
+        delay = re.search(r"retry (?:after|in) (\d+(?:\.\d+)?)s", said)
+        until = time.time() + float(delay[1]) if delay else None
+        # What follows the brackets is advice for its own terminal.
+        brief = found[1] if (found := re.match(r"\[API Error: (.*)\]", said, re.DOTALL)) else said
+        status = STATUS_OF_EXIT.get(code) or next(by_words, 0)
+        return troubles.refusal(self._call.environment, status, brief, LOGIN_REMEDY, until)
+
+
+def _folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("GEMINI_CLI_HOME") or user_home(env)) / ".gemini"

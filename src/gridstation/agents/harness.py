@@ -1,0 +1,155 @@
+"""What the station needs to know about one kind of agent program."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, Protocol
+
+import msgspec
+from msgspec import Meta, Struct
+
+from gridstation.agents.seating import Seating
+from gridstation.base.errors import GridError
+from gridstation.base.text import one_line
+from gridstation.config import Price, Tier
+from gridstation.engine.outcomes import Again, Failed, Usage, Wait
+from gridstation.runtime.jobs import Exit
+
+RESULT_FILE = "result.json"
+SCHEMA_FILE = "result.schema.json"
+MAX_RESULT_BYTES = 1_000_000
+CHECK_SECONDS = 60
+_JSON_LINE = re.compile(rb"^\{.*\}\r?$", re.MULTILINE)
+
+
+class Conversation(Struct, frozen=True):
+    """Where an agent was when a limit stopped it. Some programs go on counting its cost from the start."""
+
+    id: Annotated[str, Meta(pattern=r"^\w[\w-]{0,99}\Z")]
+    cost_usd: float = 0
+
+
+class Call(Struct, frozen=True):
+    """One call of an agent, as it was started."""
+
+    environment: str
+    model: str
+    files: str
+    """The folder in which it finds its input files."""
+    at: float
+    read_only: bool = False
+    confined: bool = False
+    """It runs inside the station's sandbox."""
+    schema: dict[str, Any] | None = None
+    """The result's JSON Schema, where a result is required."""
+    allowance_usd: float | None = None
+    resume: Conversation | None = None
+    worktree: str = ""
+    """Where it runs, if that is a checkout."""
+
+
+class Launch(Struct, frozen=True):
+    """What a call adds to its environment's command."""
+
+    arguments: Sequence[str] = ()
+    env: dict[str, str] = {}
+    files: dict[str, bytes] = {}
+    json_env: dict[str, dict[str, Any]] = {}
+    """Variables that hold a JSON object. Each is merged into what the user has there."""
+    escapes_at_signs: bool = False
+    """For a program that would rewrite a brief in which some `@word` resembles the name of a file."""
+
+
+class Remains(Struct, frozen=True):
+    """What an ended call left, besides its events."""
+
+    ended: Exit
+    result_file: bytes | None = None
+    last_line: str = ""
+
+
+class Report(Struct, frozen=True):
+    """`trouble` is None when the agent came to its own end. Whether its answer is any good is the step's business."""
+
+    result: Any = None
+    last_message: str | None = None
+    trouble: Wait | Failed | Again | None = None
+    conversation: Conversation | None = None
+
+
+class Transcript(Protocol):
+    """Reads one call's output as it comes."""
+
+    def hear(self, message: dict[str, Any]) -> None:
+        """Takes one line of output that was a JSON object."""
+
+    def usage(self, result_file: bytes | None) -> Usage:
+        """What this call has used so far, without the earlier calls of its conversation."""
+
+    def report(self, remains: Remains) -> Report: ...
+
+
+class Harness(Protocol):
+    """One agent program. It builds a command line and reads output; it starts nothing but a login check."""
+
+    command: tuple[str, ...]
+    """Empty if the user must give one."""
+    install: str
+    models: Mapping[Tier, str]
+    """Empty if the user must name one."""
+    answers_in: Literal["file", "schema", "message"]
+    """A program that takes no schema is asked for JSON in its last message."""
+    states_cost: bool
+    """False if it never does, so that only the price table can put its calls against a budget in dollars."""
+    env: Mapping[str, str]
+    credentials: tuple[str, ...]
+    """Patterns for the variables that it inherits."""
+    state: tuple[str, ...]
+    """Folders that it must be able to write, and that no plan may read."""
+    guarded: tuple[str, ...]
+    """Files in them, or whole ones of them, from which the user's own sessions take commands and instructions."""
+    seating: Seating
+
+    def launch(self, call: Call) -> Launch: ...
+
+    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> Transcript: ...
+
+    def narrate(self, message: dict[str, Any]) -> str | None:
+        """One line of its output for a person to read, empty to leave it out, or None if it is not this program's."""
+
+    def check_login(self, command: Sequence[str], env: Mapping[str, str], models: Sequence[str]) -> GridError | None:
+        """Calls no model. Raises if there is no login, and answers with a warning if it cannot tell."""
+
+
+def messages(lines: bytes) -> Iterator[dict[str, Any]]:
+    for found in _JSON_LINE.finditer(lines):
+        try:
+            yield msgspec.json.decode(found[0], type=dict[str, Any])
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            continue
+
+
+def hear_all(transcript: Transcript, blocks: Iterable[bytes]) -> None:
+    for lines in blocks:
+        for message in messages(lines):
+            transcript.hear(message)
+
+
+def merged_json(name: str, present: str, ours: dict[str, Any]) -> str:
+    """The JSON object that the variable `name` holds at `present`, with `ours` merged in."""
+    try:
+        theirs = msgspec.json.decode(present.strip() or "{}", type=dict[str, Any])
+    except msgspec.DecodeError as error:
+        remedy = "Write it as plain JSON, without comments, or move those settings to a file."
+        raise GridError(f"{name} holds no JSON object, and the station must add to it: {error}.", remedy) from error
+    return msgspec.json.encode(_merged(theirs, ours)).decode()
+
+
+def _merged(theirs: Any, ours: Any) -> Any:
+    if not (isinstance(theirs, dict) and isinstance(ours, dict)):
+        return ours
+    return theirs | {key: _merged(theirs.get(key), value) for key, value in ours.items()}
+
+
+def narrate_tool(name: str, given: Mapping[str, Any]) -> str:
+    subject = next((given[key] for key in ("command", "file_path", "filePath", "pattern") if key in given), None)
+    return f"> {name} {one_line(str(subject or msgspec.json.encode(given).decode()))}"

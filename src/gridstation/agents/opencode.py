@@ -1,0 +1,181 @@
+"""The `opencode` program, which speaks to many vendors and to local models."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from gridstation.agents import troubles
+from gridstation.agents.harness import CHECK_SECONDS, Call, Conversation, Launch, Remains, Report, narrate_tool
+from gridstation.agents.prices import NOTHING, Amount, Cost, Reply, Tokens, usage_of
+from gridstation.agents.seating import Seating
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.text import one_line
+from gridstation.config import Price, Tier
+from gridstation.engine.outcomes import Failed, Usage, Wait
+from gridstation.runtime.programs import run_program
+
+LOGIN_REMEDY = "Log in with: opencode auth login\nOr start the station with the provider's API key set."
+# Its `plan` agent is not read-only. A subagent (`task`) would spend without a word in the output.
+READER = {"*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "external_directory": "allow"}
+BUILDER = {"task": "deny", "external_directory": "allow", "doom_loop": "deny"}
+READER_AGENT = "gridstation-reader"
+# The reasons for which a model's reply ends while the work does not.
+_UNFINISHED = ("tool-calls", "length", "content-filter", "error")
+
+
+class Cache(Struct, frozen=True):
+    read: Amount = 0
+    write: Amount = 0
+
+
+class TokenCounts(Struct, frozen=True):
+    input: Amount = 0
+    output: Amount = 0
+    reasoning: Amount = 0
+    cache: Cache = Cache()
+
+
+class StepEnd(Struct, frozen=True):
+    reason: str = ""
+    tokens: TokenCounts = TokenCounts()
+    cost: Cost = 0
+
+    def reply(self) -> Reply:
+        counts = self.tokens
+        tokens = Tokens(counts.input, counts.output + counts.reasoning, counts.cache.read, counts.cache.write)
+        # It says 0 for a model whose price it does not know.
+        return Reply(tokens, cost_usd=self.cost or None)
+
+
+class Details(Struct, frozen=True, rename="camel"):
+    message: str = ""
+    status_code: int | None = None
+    is_retryable: bool = False
+    response_headers: dict[str, str] = {}
+
+
+class Error(Struct, frozen=True):
+    name: str
+    data: Details = Details()
+
+
+class OpencodeHarness:
+    command: tuple[str, ...] = ("opencode",)
+    install = "Install it with: npm install -g opencode-ai"
+    models: Mapping[Tier, str] = {}
+    answers_in: Literal["file", "schema", "message"] = "message"
+    states_cost = True
+    env: Mapping[str, str] = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
+    credentials: tuple[str, ...] = (
+        *("OPENCODE_API_KEY", "OPENCODE_CONFIG*", "OPENCODE_DISABLE_*"),
+        *("ANTHROPIC_*", "OPENAI_*", "OPENROUTER_*", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
+    )
+    state: tuple[str, ...] = (
+        *("~/.local/share/opencode", "~/.local/state/opencode", "~/.config/opencode"),
+        *("$XDG_DATA_HOME/opencode", "$XDG_STATE_HOME/opencode", "$XDG_CONFIG_HOME/opencode"),
+    )
+    # It does not start unless it can write that .gitignore, or finds one.
+    guarded: tuple[str, ...] = tuple(
+        f"{top}/opencode{name}" for top in ("~/.config", "$XDG_CONFIG_HOME") for name in ("", "/.gitignore")
+    )
+    seating = Seating(prompt_args=("--prompt={prompt}",))
+
+    def launch(self, call: Call) -> Launch:
+        # Without a title it pays a model to write one. Its log is the only sign that it is waiting out a limit.
+        arguments = ["run", "--format=json", f"--model={call.model}", "--title=gridstation"]
+        arguments += ["--print-logs", "--log-level=ERROR", *([f"--session={call.resume.id}"] if call.resume else [])]
+        # The last rule that matches wins, and an agent's rules come after all of the user's general ones.
+        agent, rules = (READER_AGENT, READER) if call.read_only else ("build", BUILDER)
+        settings = {"OPENCODE_CONFIG_CONTENT": {"agent": {agent: {"mode": "primary", "permission": rules}}}}
+        arguments.append(f"--agent={agent}")
+        if call.read_only:
+            # The worktree's own settings and extensions are part of what a reader judges.
+            return Launch(arguments, {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}, json_env=settings)
+        # Otherwise the first thing that it would ask about, such as reading .env.local, ends the run with exit 0.
+        return Launch([*arguments, "--auto"], json_env=settings)
+
+    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "OpencodeTranscript":
+        return OpencodeTranscript(call, prices)
+
+    def narrate(self, message: dict[str, Any]) -> str | None:
+        match message:
+            case {"type": "text", "sessionID": _, "part": {"text": str(text)}}:
+                return text
+            case {"type": "tool_use", "part": {"tool": str(tool), "state": {"input": dict(given)} as state}}:
+                return f"{narrate_tool(tool, given)}\n  {one_line(str(state.get('error') or state.get('output')))}"
+            case {"type": "error", "sessionID": _, "error": {"data": {"message": str(said)}}}:
+                return f"[failed: {one_line(said)}]"
+            case {"type": str(), "sessionID": _}:
+                return ""
+        return None
+
+    def check_login(self, command: Sequence[str], env: Mapping[str, str], models: Sequence[str]) -> GridError | None:
+        listing = run_program([*command, "models"], env=env, timeout=CHECK_SECONDS)
+        if listing.code:
+            raise GridError(f"opencode cannot list its models: {listing.complaint}.", "Make this work: opencode models")
+        # It lists only the providers that it has a key for.
+        offered = listing.text.split()
+        for model in (model for model in models if model not in offered):
+            provider = model.partition("/")[0]
+            if "/" in model and not any(one.startswith(f"{provider}/") for one in offered):
+                raise GridError(f"opencode is not logged in to {provider}.", LOGIN_REMEDY)
+            raise GridError(f'opencode has no model "{model}".', nearest(model, offered))
+        return None
+
+
+class OpencodeTranscript:
+    def __init__(self, call: Call, prices: Mapping[str, Price]) -> None:
+        self._call = call
+        self._prices = prices
+        self._session = self._last_message = self._tool_error = ""
+        self._steps: list[StepEnd] = []
+        self._error: Error | None = None
+
+    def hear(self, message: dict[str, Any]) -> None:
+        if isinstance(session := message.get("sessionID"), str):
+            self._session = session
+        with suppress(msgspec.ValidationError):
+            match message:
+                case {"type": "step_start"}:
+                    self._last_message, self._tool_error, self._error = "", "", None
+                case {"type": "tool_use", "part": {"state": {"error": str(said)}}}:
+                    self._tool_error = said
+                case {"type": "text", "part": {"text": str(text)}}:
+                    self._last_message += text
+                case {"type": "step_finish", "part": part}:
+                    self._steps.append(msgspec.convert(part, StepEnd))
+                case {"type": "error", "error": error}:
+                    self._error = msgspec.convert(error, Error)
+
+    def usage(self, result_file: bytes | None) -> Usage:
+        if self._error and not self._steps:
+            return NOTHING
+        return usage_of([step.reply() for step in self._steps], self._call.model, self._prices)
+
+    def report(self, remains: Remains) -> Report:
+        name, conversation = self._call.environment, Conversation(self._session)
+        if self._error:
+            return Report(trouble=self._trouble(self._error), conversation=conversation)
+        if remains.ended.succeeded and self._steps and (reason := self._steps[-1].reason) in _UNFINISHED:
+            said = f": {one_line(self._tool_error).rstrip('.')}" if self._tool_error else ""
+            return Report(trouble=Failed(f"The agent {name} stopped before its work was done ({reason}){said}."))
+        if remains.ended.succeeded and self._steps:
+            return Report(last_message=self._last_message)
+        if remains.ended.ending in ("stalled", "timeout") and 'message="stream error"' in remains.last_line:
+            # It sleeps through a Retry-After of any length.
+            said = remains.last_line.partition("error.error=")[2].strip('"')
+            return Report(trouble=troubles.refusal(name, troubles.LIMITED, said, ""), conversation=conversation)
+        return Report(trouble=troubles.unfinished(name, remains))
+
+    def _trouble(self, error: Error) -> Wait | Failed:
+        details = error.data
+        status = details.status_code or (troubles.UNAVAILABLE if details.is_retryable else 0)
+        if error.name == "ProviderAuthError":
+            status = troubles.UNAUTHORIZED
+        delay = details.response_headers.get("retry-after", "")
+        until = time.time() + float(delay) if delay.isdecimal() and float(delay) else None
+        return troubles.refusal(self._call.environment, status, details.message or error.name, LOGIN_REMEDY, until)

@@ -1,0 +1,74 @@
+"""An agent's result: the schema that it is asked to follow, and the result in what it answered."""
+
+import json
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from gridstation.agents.harness import MAX_RESULT_BYTES, Report
+
+MOST_CANDIDATES = 200
+_OBJECT_START = re.compile(r'\{\s*"')
+_OBJECT_ON_ITS_OWN_LINE = re.compile(r'^(?:```\w*\n)?(?P<object>\{\s*")', re.MULTILINE)
+
+
+def result_schema(result: type[Struct]) -> dict[str, Any]:
+    """With the object at the top, where agent programs expect it, and not behind a reference."""
+    schema = msgspec.json.schema(result)
+    top: dict[str, Any] = schema["$defs"].pop(result.__name__)
+    return top | ({"$defs": schema["$defs"]} if schema["$defs"] else {})
+
+
+def strict(schema: dict[str, Any]) -> dict[str, Any]:
+    """As OpenAI's strict mode wants it: closed objects, every property required, and no keyword that it may refuse."""
+    kept: dict[str, Any] = {key: schema[key] for key in ("type", "enum", "description", "$ref") if key in schema}
+    if "enum" in kept and "type" not in kept:
+        kept["type"] = ["string", "null"] if None in kept["enum"] else "string"
+    if "items" in schema:
+        kept["items"] = strict(schema["items"])
+    if "anyOf" in schema:
+        kept["anyOf"] = [strict(choice) for choice in schema["anyOf"]]
+    for key in schema.keys() & {"properties", "$defs"}:
+        kept[key] = {name: strict(inner) for name, inner in schema[key].items()}
+    if "properties" in kept:
+        kept |= {"required": list(kept["properties"]), "additionalProperties": False}
+    return {"$ref": kept["$ref"]} if "$ref" in kept else kept
+
+
+def result_of(report: Report, schema: dict[str, Any] | None, optional: Collection[str] = ()) -> Any:
+    """Without a schema, the last message is a summary. It may end with an object that has `optional` keys."""
+    message = report.last_message
+    if report.result is not None or message is None:
+        return report.result
+    if schema:
+        return object_in(message, schema)
+    ending = message.rstrip().removesuffix("```")
+    for start in [*_OBJECT_ON_ITS_OWN_LINE.finditer(ending)][-MOST_CANDIDATES:]:
+        with suppress(ValueError, RecursionError):
+            value = json.loads(ending[start.start("object") :], strict=False)
+            if value.keys() & optional:
+                return value | {"summary": value.get("summary") or ending[: start.start()].strip()}
+    return {"summary": message}
+
+
+def object_in(message: str, schema: dict[str, Any]) -> Any:
+    """The one object with the schema's keys, in prose or a code block. Two that differ are none: one is a quotation."""
+    if len(message) > MAX_RESULT_BYTES:
+        return None
+    found: list[dict[str, Any]] = []
+    position, decoder = 0, json.JSONDecoder(strict=False)
+    for _ in range(MOST_CANDIDATES):
+        if not (start := _OBJECT_START.search(message, position)):
+            return found[0] if len(found) == 1 else None
+        try:
+            value, position = decoder.raw_decode(message, start.start())
+        except (ValueError, RecursionError):
+            position = start.end()
+            continue
+        if value.keys() & schema["properties"].keys() and value not in found:
+            found.append(value)
+    return None

@@ -1,0 +1,66 @@
+"""What an agent program's failure means: the infrastructure's trouble is a wait, and any other fails the attempt."""
+
+import math
+import re
+import time
+
+from gridstation.agents.harness import Remains
+from gridstation.base.text import one_line
+from gridstation.engine.capability import cut_short
+from gridstation.engine.outcomes import Again, Failed, Wait
+
+UNAUTHORIZED, NO_CREDIT, LIMITED, UNAVAILABLE = 401, 402, 429, 503
+LONGEST_WAIT_SECONDS = 7 * 24 * 3600
+OUTAGE_BACKOFF_SECONDS = 60
+BY_ITSELF = "It goes on by itself."
+NO_CREDIT_TROUBLE = "has no credit", "Add credit to its account."
+# Only a person mends these, whatever status and time to retry come with them. Any program may meet any vendor's.
+ACCOUNT_TROUBLES = {
+    r"\blimit: 0\b|upgrade to plus: ": (
+        "has no quota for its model",
+        "Choose a model that its plan includes, or change the plan.",
+    ),
+    r"specified (\w+ )?API usage limits|spend(ing)? (cap|limit)|billing hard limit": (
+        "has reached its spend limit",
+        "Raise the limit in its account, or wait until that is reset.",
+    ),
+    r"credit balance|out of credits|insufficient[ _](quota|credits|balance)": NO_CREDIT_TROUBLE,
+}
+
+
+def refusal(agent: str, status: int, said: str, login_remedy: str, until: float | None = None) -> Wait | Failed:
+    """`status` is the HTTP status that the model's service gave, or the one that stands for the program's words."""
+    by_words = (trouble for words, trouble in ACCOUNT_TROUBLES.items() if re.search(words, said, re.IGNORECASE))
+    account = next(by_words, NO_CREDIT_TROUBLE if status == NO_CREDIT else None)
+    said = f": {one_line(said).rstrip('.')}." if said.strip() else "."
+    if account:
+        what, remedy = account
+        return Wait(f"The agent {agent} {what}{said}", remedy, needs_person=True)
+    if status in (UNAUTHORIZED, 403):
+        return Wait(f"The agent {agent} is not logged in{said}", login_remedy, needs_person=True)
+    if until is not None:
+        until = min(until, time.time() + LONGEST_WAIT_SECONDS) if math.isfinite(until) else None
+    if status == LIMITED:
+        return Wait(f"The agent {agent} is rate-limited{said}", BY_ITSELF, until)
+    if status >= 500 or status == 408:
+        return Wait(f"The agent {agent} cannot reach its model{said}", BY_ITSELF, until, OUTAGE_BACKOFF_SECONDS)
+    return Failed(f"The agent {agent} failed{said}")
+
+
+def symptom(failed: Failed, remains: Remains, bead: str) -> str:
+    """The failure's words, less what differs from call to call. Empty for one that says nothing about the agent."""
+    ended = remains.ended
+    if ended.ending not in ("exited", "stalled") or ended.reason:
+        return ""
+    last_words = remains.last_line[:1000] if ended.code and not remains.last_line.startswith("{") else ""
+    words = f"{failed.summary} {last_words}".replace(bead, "").lower().split()
+    # Ids, times, counts and paths.
+    return " ".join(word for word in words if not re.search(r"[\d/\\]", word))
+
+
+def unfinished(agent: str, remains: Remains) -> Again | Failed:
+    """For a program that ended without saying how it went."""
+    said = f": {one_line(remains.last_line).rstrip('.')}" if remains.last_line[:1] not in ("", "{") else ""
+    return cut_short(f"The agent {agent}", remains.ended) or Failed(
+        f"The agent {agent} ended with exit {remains.ended.code} and no result{said}."
+    )

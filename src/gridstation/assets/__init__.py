@@ -1,1 +1,0 @@
-"""Every opinion. The engine imports none of it."""

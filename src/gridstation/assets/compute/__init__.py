@@ -1,1 +1,0 @@
-"""Jobs in leased slots: bounded commands, and workers on other machines."""

@@ -1,0 +1,1 @@
+"""What every package may use: errors, text, files, SQLite and the grid home."""

@@ -1,0 +1,72 @@
+"""Care for the small text files that the station keeps among a user's own."""
+
+import fcntl
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gridstation.base.errors import GridError
+from gridstation.base.text import decode_file
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
+
+
+def as_text(data: bytes) -> str:
+    """However it was saved, with plain line ends."""
+    return re.sub(r"\r\n?", "\n", decode_file(data))
+
+
+def read_text(path: Path, most_bytes: int) -> str:
+    try:
+        if not path.is_file():
+            raise GridError(f"{path} is not a plain file.", "Move it out of the way.")
+        if path.stat().st_size > most_bytes:
+            raise GridError(f"{path} is larger than {most_bytes:,} bytes.", "Shorten it.")
+        return as_text(path.read_bytes())
+    except (OSError, UnicodeError) as error:
+        raise GridError(f"{path} cannot be read: {error}.", "Save it as a readable UTF-8 file.") from error
+
+
+def split_front_matter(text: str) -> tuple[str, str]:
+    found = _FRONT_MATTER.match(text)
+    return (found[1] or "", text[found.end() :]) if found else ("", text)
+
+
+def front_matter_value(front_matter: str, key: str) -> str:
+    """Not by a YAML parser: people and models write `title: Next: the walrus`, which no parser accepts."""
+    found = re.search(rf"^{key}[ \t]*:[ \t]*(?:[>|][-+]?)?(?:\n[ \t-]+)?(.*)$", front_matter, re.I | re.M)
+    return found[1].strip().strip("\"'") if found else ""
+
+
+def link_on_the_way(root: Path, path: Path) -> Path | None:
+    """The first symbolic link below `root` that a write to `path` would go through, or replace."""
+    steps = [root / step for step in reversed(path.relative_to(root).parents[:-1])]
+    return next((step for step in (*steps, path) if step.is_symlink()), None)
+
+
+def write_whole(path: Path, data: bytes, mode: int | None = None) -> None:
+    """A reader, or a crash, finds the old file or the new one and never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.urandom(6).hex()}.draft")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+        if mode is not None:
+            draft.chmod(mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def folder_lock(folder: Path) -> Iterator[None]:
+    """Waits for its turn. The lock is on the folder itself, so it leaves no file for git to see."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""The resident process: starting it, serving from it, reloading it and stopping it."""

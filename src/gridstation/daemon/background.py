@@ -1,0 +1,78 @@
+"""Starts a station in the background, and reloads one that runs elsewhere."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from gridstation.base.errors import GridError
+from gridstation.base.text import program_output
+from gridstation.engine import control, resident
+from gridstation.engine.lock import running_station
+from gridstation.engine.standing import START_REMEDY
+from gridstation.engine.station import Station
+
+MAX_LOG_BYTES = 10_000_000
+_GLANCE_SECONDS = 0.02
+
+
+class Detached(Struct, frozen=True):
+    pid: int
+    log: str
+
+
+class Start(Struct, frozen=True):
+    arguments: list[str]
+    """For this interpreter."""
+    folder: Path
+
+
+def grid_up(station: Station, options: list[str]) -> Start:
+    # -P keeps the repository's own files off the import path.
+    return Start(["-P", "-m", "gridstation", "up", "--home", str(station.home.path), *options], station.home.path)
+
+
+def this_program() -> Start:
+    """A station that is composed in code exists only in its own program, so that is run again."""
+    if "--detach" not in sys.orig_argv:
+        raise GridError("This program can detach only when --detach is on its own command line.", "Leave it out.")
+    return Start([word for word in sys.orig_argv[1:] if word != "--detach"], Path.cwd())
+
+
+def detach(station: Station, how: Start) -> Detached:
+    """Returns once the new station serves, or has done all there was to do."""
+    station.home.control.mkdir(parents=True, exist_ok=True, mode=0o700)
+    path = station.home.control / "station.log"
+    if path.exists() and path.stat().st_size > MAX_LOG_BYTES and not running_station(station.home):
+        path.replace(path.with_suffix(".log.1"))
+    with path.open("ab") as log:
+        start = log.tell()
+        argv = [sys.executable, *how.arguments]
+        child = subprocess.Popen(
+            argv, cwd=how.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+    while child.poll() is None and getattr(running_station(station.home), "pid", None) != child.pid:
+        time.sleep(_GLANCE_SECONDS)
+    if child.returncode == 1:
+        raise GridError(program_output(path.read_bytes()[start:]).strip())
+    return Detached(child.pid, str(path))
+
+
+def reload(station: Station, *, in_code: bool = False) -> int:
+    holder = running_station(station.home)
+    if holder is None or holder.role != "station":
+        raise GridError("The station is not running, so there is nothing to reload.", START_REMEDY)
+    if in_code and holder.config_digest != station.config_digest:
+        remedy = "Restart it, and its agents go on: down --keep-agents, then up"
+        raise GridError("The running station was composed by its program as that was then.", remedy)
+    resident.check_roster(station)
+    before = control.direct(station, "reload")
+    deadline = time.monotonic() + control.PATIENCE_SECONDS
+    # The doorbell is open again a moment before the note is new.
+    while (holder := running_station(station.home)) in (None, before) and time.monotonic() < deadline:
+        time.sleep(_GLANCE_SECONDS)
+    if holder is None or holder.config_digest != station.config_digest:
+        raise GridError("The station did not take the new configuration.", "Its own output says why.")
+    return holder.pid

@@ -1,0 +1,105 @@
+"""Gives a running station a new configuration, or new code. Either is tried first, and a bad one changes nothing."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from gridstation.base.errors import GridError
+from gridstation.daemon import handover
+from gridstation.engine import intents, resident
+from gridstation.engine.intents import Direct
+from gridstation.ops.preflight import preflight
+from gridstation.packs.grid import Grid
+
+
+class Reloaded(NamedTuple):
+    generation: int
+    """How many reloads and restarts this station has been through."""
+    substations: int
+    """How many were composed anew."""
+    refusal: GridError | None = None
+
+
+def vetted(grid: Grid) -> Grid:
+    """Refuses a configuration that could not take over from the running one."""
+    preflight(grid)
+    resident.check_roster(grid.station)
+    return grid
+
+
+class Reloader:
+    """`reload` and `restart` are for any thread but the station's, and wait for it. The rest is for the station's."""
+
+    def __init__(self, grid: Grid, load: Callable[[], Grid], generation: int = 0) -> None:
+        self.grid = grid
+        self.generation = generation
+        self.restarting = False
+        self._load = load
+        self._refusal: GridError | None = None
+        self._guard = threading.Lock()
+        self._closed = False
+        self._asking: list[Future[Reloaded]] = []
+        self._owed: list[Future[Reloaded]] = []
+
+    def reload(self) -> Reloaded:
+        return self._request(lambda: vetted(self._load()), restart=False)
+
+    def restart(self) -> Reloaded:
+        """Returns just before the process gives way to the new code."""
+        return self._request(handover.try_new_code, restart=True)
+
+    def renew(self) -> GridError | None:
+        """Between two loops. Replaces `grid`, or answers why not."""
+        with self._guard:
+            self._owed, self._asking, self._refusal = self._asking, [], None
+        try:
+            self.grid = _keeping_stores(self.grid, vetted(self._load()))
+            self.generation += 1
+        except GridError as error:
+            self._refusal = error
+        return self._refusal
+
+    def settle(self) -> None:
+        """Once the next loop serves."""
+        while self._owed:
+            self._owed.pop().set_result(self._outcome(self._refusal))
+
+    def close(self, *, restarted: bool) -> None:
+        self.generation += restarted
+        with self._guard:
+            self._closed, self._owed, self._asking = True, self._owed + self._asking, []
+        self._refusal = None if restarted else _stopping()
+        self.settle()
+
+    def _request(self, trial: Callable[[], object], *, restart: bool) -> Reloaded:
+        try:
+            trial()
+        except GridError as error:
+            return self._outcome(error)
+        with self._guard:
+            if self._closed:
+                return self._outcome(_stopping())
+            station = self.grid.station
+            intents.leave(station.ledger, Direct(os.getpid(), "reload"))
+            self._asking.append(answer := Future[Reloaded]())
+            self.restarting |= restart
+        station.doorbell.ring()
+        return answer.result()
+
+    def _outcome(self, refusal: GridError | None) -> Reloaded:
+        return Reloaded(self.generation, 0 if refusal else len(self.grid.station.substations), refusal)
+
+
+def _keeping_stores(old: Grid, new: Grid) -> Grid:
+    """A store holds its beads in memory, and to read them again beside the old ones would double that."""
+    same = {name for name, settings in new.config.substations.items() if old.config.substations.get(name) == settings}
+    kept = {name: replace(new.station.substations[name], store=old.station.substations[name].store) for name in same}
+    return replace(new, station=replace(new.station, substations={**new.station.substations, **kept}))
+
+
+def _stopping() -> GridError:
+    return GridError("The station was told to stop first.")

@@ -1,0 +1,103 @@
+"""The one server of a resident station: a port on loopback, and a thread that sleeps until someone connects."""
+
+import base64
+import os
+import select
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from gridstation.daemon.live import Live
+
+if TYPE_CHECKING:
+    from aiohttp.web import Application
+
+LOOPBACK = "127.0.0.1"
+_TOKEN_BYTES = 17
+_CLOSING_SECONDS = 10
+
+
+class Service(NamedTuple):
+    """An application that is served under /TOKEN/, with a token of its own."""
+
+    name: str
+    """The key under which `status` gives its address."""
+    address: str
+    """With {root} for HOST:PORT/TOKEN."""
+    build: Callable[[Live], "Application"]
+    """Called on the server's thread, inside its event loop, when the first client connects."""
+
+
+class Port(NamedTuple):
+    """What a restarted station needs to keep its addresses."""
+
+    descriptor: int
+    tokens: dict[str, str]
+
+
+class Server:
+    """The port listens from the start, so no client is turned away. Only the first client has aiohttp imported."""
+
+    def __init__(
+        self, services: Sequence[Service], live: Live, warn: Callable[[str], None], kept: Port | None = None
+    ) -> None:
+        self.addresses: dict[str, str] = {}
+        tokens = kept.tokens if kept else {}
+        self._services = {tokens.get(one.name) or _new_token(): one for one in services}
+        self.live = live
+        self._warn = warn
+        self._port = socket.socket(fileno=kept.descriptor) if kept else None
+        self._thread = threading.Thread(target=self._run, name="server", daemon=True)
+
+    def __enter__(self) -> "Server":
+        self._stopper, self._stopped = socket.socketpair()
+        try:
+            if self._services and not self._port:
+                self._port = socket.create_server((LOOPBACK, 0))
+        except OSError as error:
+            self._warn(f"The station runs without a dashboard or an exploration host: no port could be opened. {error}")
+        if self._port:
+            self._port.set_inheritable(False)
+            host = f"{LOOPBACK}:{self._port.getsockname()[1]}"
+            self.addresses = {
+                one.name: one.address.format(root=f"{host}/{token}") for token, one in self._services.items()
+            }
+        return self
+
+    def start(self) -> None:
+        """Once `live` follows a station. Safe to repeat."""
+        if self._port and self._thread.ident is None:
+            self._thread.start()
+
+    def give_up_port(self) -> Port | None:
+        """Takes no more clients. The port goes on listening, so those that come wait for its next owner."""
+        tokens = {one.name: token for token, one in self._services.items()}
+        port = Port(os.dup(self._port.fileno()), tokens) if self._port and self._port.fileno() >= 0 else None
+        self._stopper.send(b".")
+        return port
+
+    def __exit__(self, *_: object) -> None:
+        self._stopper.send(b".")
+        if self._thread.is_alive():
+            self._thread.join(_CLOSING_SECONDS)
+        for one in filter(None, (self._port, self._stopper, self._stopped)):
+            one.close()
+
+    def _run(self) -> None:
+        assert self._port
+        poll = select.poll()
+        poll.register(self._port, select.POLLIN)
+        poll.register(self._stopped, select.POLLIN)
+        if self._stopped.fileno() in dict(poll.poll()):
+            return
+        # Whatever ends this thread closes the port, so that clients are refused and do not hang.
+        with self._port:
+            from gridstation.daemon import routing
+
+            builders = {token: one.build for token, one in self._services.items()}
+            routing.serve(self._port, self._stopped, builders, self.live)
+
+
+def _new_token() -> str:
+    return base64.urlsafe_b64encode(os.urandom(_TOKEN_BYTES)).decode()

@@ -1,0 +1,198 @@
+"""Runs a station in this process: resident for `up`, or for one bead for `run`."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+from gridstation.base.errors import is_disk_full
+from gridstation.daemon import handover
+from gridstation.daemon.full_disk import WATCH_SECONDS, DiskWatch
+from gridstation.daemon.live import Live
+from gridstation.daemon.notify import Notifier
+from gridstation.daemon.reloading import Reloader
+from gridstation.daemon.server import Port, Server, Service
+from gridstation.engine import control, intents, resident
+from gridstation.engine.intents import Direct, Leaving, Pause
+from gridstation.engine.lock import Holder, Role, find_holder, try_lock
+from gridstation.engine.loop import Loop, Rest
+from gridstation.engine.records import Event
+from gridstation.ops.rounds import RoundReport, round_report
+from gridstation.ops.safekeeping import backing_up, stop_forgotten_jobs
+from gridstation.packs.grid import Grid
+from gridstation.runtime.awake import KeepAwake, inhibitor
+from gridstation.runtime.interrupt import Interrupt
+
+MAX_WAIT_SECONDS = 60
+_FOLLOW_SECONDS = 0.1
+
+
+@dataclass
+class Listener:
+    event: Callable[[Event], None]
+    warning: Callable[[str], None]
+
+
+def up(
+    reloader: Reloader,
+    listener: Listener,
+    *,
+    max_wait: float | None,
+    services: Sequence[Service] = (),
+    port: Port | None = None,
+) -> float | None:
+    """Serves until told to stop or, given `max_wait`, until idle. Answers when a limit left behind will lift."""
+    lifts_at: float | None = None
+
+    def finished(loop: Loop, rest: Rest) -> bool:
+        nonlocal lifts_at
+        reloader.settle()
+        if interrupt.seen and loop.leaving != "down":
+            loop.leaving = "down"
+            loop.station.doorbell.ring()
+            return False
+        if loop.leaving:
+            return not rest.busy
+        if max_wait is None or rest.busy or min(rest.moves_at, default=float("inf")) <= time.time() + max_wait:
+            return False
+        lifts_at = min(rest.moves_at, default=None)
+        return True
+
+    server, successor = Server(services, Live(), listener.warning, port), None
+    with Interrupt().armed() as interrupt, resident.sole_station(reloader.grid.station), server:
+        try:
+            while _serve(reloader.grid, "station", None, listener, interrupt, finished, max_wait, server) == "reload":
+                if reloader.restarting and not interrupt.seen:
+                    successor = handover.Handover(reloader.generation + 1, server.give_up_port())
+                    break
+                if refusal := reloader.renew():
+                    listener.warning(f"The station keeps its old configuration. {refusal.problem}")
+        finally:
+            reloader.close(restarted=successor is not None)
+    if successor:
+        handover.give(successor)
+    return lifts_at
+
+
+def drive(grid: Grid, bead: str, actor: str, listener: Listener, show: Callable[[RoundReport], None]) -> RoundReport:
+    """Sees one bead as far as it goes without a person, through whichever process holds the lock. Ctrl-C pauses it."""
+    station, told, sent_away = grid.station, None, False
+
+    def is_over() -> bool:
+        show(report := round_report(grid, bead))
+        return interrupt.seen or _has_settled(report)
+
+    def finished(loop: Loop, rest: Rest) -> bool:
+        # What holds the bead back may be a merge that the loop is about to see.
+        if not loop.leaving and is_over() and (interrupt.seen or not loop.tasks):
+            loop.leaving = "leave"
+            station.doorbell.ring()
+            return False
+        return bool(loop.leaving) and not rest.busy
+
+    with Interrupt().armed() as interrupt:
+        while True:
+            if holder := find_holder(station.home):
+                told = _tell(grid, holder, bead) if holder != told else told
+            else:
+                with try_lock(station) as held:
+                    # A station that reloads keeps the lock. Whoever stopped one meant its beads to stop too.
+                    if held and told and told.role == "station":
+                        break
+                    if held:
+                        leaving = _serve(grid, "run", {bead}, listener, interrupt, finished, MAX_WAIT_SECONDS)
+                        sent_away = leaving == "down"
+            if is_over() or sent_away:
+                break
+            time.sleep(_FOLLOW_SECONDS)
+        if interrupt.seen and not _has_settled(round_report(grid, bead)):
+            control.ask(station, Pause(bead, actor))
+            control.await_stop(station, bead)
+    show(report := round_report(grid, bead))
+    return report
+
+
+def _tell(grid: Grid, holder: Holder, bead: str) -> Holder:
+    if holder.role == "run":
+        intents.leave(grid.station.ledger, Direct(holder.pid, "drive", bead))
+        control.wake(grid.station)
+    return holder
+
+
+def _has_settled(report: RoundReport) -> bool:
+    held_long = report.needs_person or (report.until or 0) > time.time() + MAX_WAIT_SECONDS
+    return report.state not in ("running", "queued") or held_long
+
+
+def _serve(
+    grid: Grid,
+    role: Role,
+    scope: set[str] | None,
+    listener: Listener,
+    interrupt: Interrupt,
+    finished: Callable[[Loop, Rest], bool],
+    patience: float | None,
+    server: Server | None = None,
+) -> Leaving | None:
+    """Runs loops until one is `finished`, and answers how it was told to leave. `patience` is for a full disk."""
+    station, ledger = grid.station, grid.station.ledger
+    station.home.keep_config()
+    heard = ledger.last_event()
+    interrupt.wake = station.doorbell.ring
+
+    def interrupted() -> bool:
+        interrupt.seen |= station.doorbell.stop_asked
+        return interrupt.seen
+
+    def tell_unrecorded(event: Event) -> None:
+        notifier.send_unrecorded(event)
+        listener.warning(f"{event.message}\n{event.details['remedy']}")
+
+    def after_tick(rest: Rest) -> bool:
+        nonlocal heard
+        if not loop.tasks:
+            disks.note_recovery()
+        for event in ledger.events(after=heard):
+            heard = event.number
+            notifier.nudge(event)
+            listener.event(event)
+            if server:
+                server.live.tell(event)
+        # Between two beads the loop is busy and has no session, which is no reason to let go.
+        if (remains := _work_remains(loop, rest)) or not rest.busy:
+            awake.hold(remains)
+        if rest.busy:
+            rest.looks_at.append(time.time() + WATCH_SECONDS)
+        interrupted()
+        return finished(loop, rest)
+
+    with ExitStack() as stack:
+        notifier = stack.enter_context(Notifier(grid, listener.warning))
+        stack.enter_context(resident.in_charge(station, role, server.addresses if server else None))
+        stack.enter_context(backing_up(station, listener.warning))
+        keep_awake = inhibitor() if grid.config.station.keep_awake else None
+        awake = stack.enter_context(closing(KeepAwake(keep_awake, listener.warning)))
+        disks = DiskWatch(grid, tell_unrecorded)
+        stop_forgotten_jobs(station)
+        while True:
+            with resident.new_loop(station, role, scope) as loop:
+                if server:
+                    server.live.follow(grid, loop.graph)
+                    server.start()
+                try:
+                    resident.serve(loop, after_tick, disks.require_room)
+                    return loop.leaving
+                except Exception as error:
+                    if not is_disk_full(error):
+                        raise
+                    disks.note_full(error)
+            leaving = loop.leaving or disks.await_room(interrupted, patience)
+            if leaving == "down":
+                control.ask_jobs_to_stop(station)
+            if leaving:
+                return leaving
+
+
+def _work_remains(loop: Loop, rest: Rest) -> bool:
+    """Says whether anything will move without a person."""
+    return bool(rest.moves_at) or any(session.state.seated for session in loop.books.sessions.values())

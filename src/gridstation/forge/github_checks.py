@@ -1,0 +1,68 @@
+"""Reads which checks have failed on a commit from GitHub's answers."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gridstation.forge.model import FailedCheck
+
+Node = dict[str, Any]
+# A run that was cancelled, could not start or awaits approval says nothing about the change.
+_FAILED = ("FAILURE", "TIMED_OUT", "ERROR")
+
+
+class Run(Struct, frozen=True):
+    """One run of a check. A later one replaces it only if its name, `source` and `event` are all the same."""
+
+    check: FailedCheck
+    failed: bool
+    number: int = 0
+    source: str = ""
+    """The workflow or the app that ran it."""
+    event: str = ""
+
+
+def failed_checks(runs: Iterable[Run]) -> tuple[FailedCheck, ...]:
+    """Those whose last run failed. One that ran for several events is named with its event."""
+    latest = {(run.check.name, run.source, run.event): run for run in sorted(runs, key=lambda one: one.number)}
+    events = Counter((name, source) for name, source, _ in latest)
+    return tuple(
+        replace(run.check, name=f"{name} ({event})") if events[name, source] > 1 else run.check
+        for (name, source, event), run in latest.items()
+        if run.failed
+    )
+
+
+def run_of_context(node: Node) -> Run:
+    """For a node of a commit's rollup: a commit status or a check run."""
+    if "context" in node:
+        run_id = f"{node['id']} {node['createdAt']}"
+        check = FailedCheck(run_id, node["context"], node["targetUrl"] or "", node["description"] or "")
+        return Run(check, node["state"] in _FAILED)
+    app, run = (node["checkSuite"]["app"] or {}).get("slug", ""), node["checkSuite"]["workflowRun"]
+    name = f"{run['workflow']['name']} / {node['name']}" if run else node["name"]
+    report = "\n".join(filter(None, (node["title"], node["summary"])))
+    job = str(node["databaseId"]) if app == "github-actions" else ""
+    check = FailedCheck(node["id"], name, node["detailsUrl"] or "", report, job)
+    source, event = (run["workflow"]["id"], run["event"]) if run else (app, "")
+    return Run(check, node["conclusion"] in _FAILED, node["databaseId"] or 0, source, event)
+
+
+def failed_workflow_runs(runs: list[Node]) -> Iterator[Node]:
+    """Of a commit's runs in the Actions API, the last of each workflow and event, if that failed."""
+    latest = {(run["workflow_id"], run["event"]): run for run in sorted(runs, key=lambda one: one["id"])}
+    return (run for run in latest.values() if _has_failed(run))
+
+
+def run_of_job(workflow_run: Node, job: Node) -> Run:
+    """For a job in the Actions API."""
+    check = FailedCheck(job["node_id"], f"{workflow_run['name']} / {job['name']}", job["html_url"] or "")
+    source, event = str(workflow_run["workflow_id"]), workflow_run["event"]
+    return Run(replace(check, job=str(job["id"])), _has_failed(job), job["id"], source, event)
+
+
+def _has_failed(node: Node) -> bool:
+    return (node["conclusion"] or "").upper() in _FAILED

@@ -1,0 +1,124 @@
+"""The one place that runs git."""
+
+import os
+import re
+import time
+from collections.abc import Mapping
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from gridstation.base.crashpoints import effect
+from gridstation.runtime.programs import Completed, ProgramError, run_program
+
+# Long enough for a large checkout through a slow filter.
+LOCAL_SECONDS = 1800
+NETWORK_SECONDS = 600
+LOCK_PATIENCE_SECONDS = 10
+
+# The GIT_* variables that hold the user's settings, say who they are, or how to reach a remote. The others would
+# redirect a command, or change what a checkout holds.
+_KEPT = re.compile(
+    r"GIT_(SSH.*|ASKPASS|SSL_.*|PROXY_.*|HTTP_.*|ALLOW_PROTOCOL|EXEC_PATH|(AUTHOR|COMMITTER)_(NAME|EMAIL)"
+    r"|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|PARAMETERS|COUNT|KEY_\d+|VALUE_\d+))"
+)
+# The user's settings apply to the station's git, but for these. `WHOLE_AND_EXACT` adds those for a working copy.
+_ALWAYS = (
+    "color.ui=false",
+    "color.grep=false",
+    "core.fsmonitor=false",
+    "core.safecrlf=false",
+    "gc.auto=0",
+    "i18n.commitEncoding=UTF-8",
+    "i18n.logOutputEncoding=UTF-8",
+    "log.showSignature=false",
+    "maintenance.auto=false",
+    "rerere.enabled=false",
+    "submodule.recurse=false",
+)
+# Any other command is taken to change something, and so has crash points.
+_QUESTIONS = frozenset((
+    "cat-file", "config", "diff", "diff-index", "diff-tree", "for-each-ref", "grep", "log", "ls-files", "ls-tree",
+    "ls-remote", "merge-base", "reflog", "remote", "rev-list", "rev-parse", "status", "write-tree",
+))  # fmt: skip
+# Another git has a lock, or is half way through adding or removing a worktree.
+_TRANSIENT = re.compile(
+    rb"\.lock': File exists|could not lock config|is at \w+ but expected|worktrees/[^/]+/(commondir|HEAD)"
+)
+
+_HELD_LOCK = re.compile(rb"Unable to create '(.+\.lock)': File exists")
+_OWN_LOCK = re.compile(r"/refs/(heads/)?grid/")
+
+
+class GitError(ProgramError):
+    pass
+
+
+class Git(Struct, frozen=True):
+    folder: Path
+    env: Mapping[str, str] = {}
+    settings: tuple[str, ...] = ()
+
+    def __call__(self, *arguments: str, stdin: bytes = b"") -> str:
+        return self.checked(*arguments, stdin=stdin).text
+
+    def checked(self, *arguments: str, stdin: bytes = b"", hooks: bool = False) -> Completed:
+        done = self.attempt(*arguments, stdin=stdin, hooks=hooks)
+        if done.code:
+            raise GitError(f"git {arguments[0]} failed: {done.complaint}.")
+        return done
+
+    def answer(self, *arguments: str) -> str | None:
+        """For a question that git answers with exit 1 for no. Any other failure is no answer, and raises."""
+        done = self.attempt(*arguments)
+        if done.code > 1 or done.code < 0:
+            raise GitError(f"git {arguments[0]} failed: {done.complaint}.")
+        return None if done.code else done.text
+
+    def attempt(
+        self, *arguments: str, stdin: bytes = b"", timeout: float = LOCAL_SECONDS, hooks: bool = False
+    ) -> Completed:
+        """Hooks are off unless asked for: with a relative hooks path, a job's own files would be the hooks."""
+        settings = (*_ALWAYS, *self.settings, *(() if hooks else (f"core.hooksPath={os.devnull}",)))
+        argv = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
+        env = {
+            name: value for name, value in os.environ.items() if not name.startswith("GIT_") or _KEPT.fullmatch(name)
+        }
+        env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", **self.env}
+        deadline, pause = time.monotonic() + LOCK_PATIENCE_SECONDS, 0.01
+        while True:
+            with nullcontext() if arguments[0] in _QUESTIONS else effect(f"git {arguments[0]}"):
+                done = run_program(argv, cwd=self.folder, env=env, stdin=stdin, timeout=timeout)
+            if not (done.code and _TRANSIENT.search(done.stderr)):
+                return done
+            lock = _HELD_LOCK.search(done.stderr)
+            if time.monotonic() > deadline:
+                # Git's own advice is so long that its end, the remedy, would be cut.
+                advice = b"another git holds %s, or crashed and left it; if none is running, delete that file"
+                return done._replace(stderr=advice % lock[1]) if lock else done
+            if lock:
+                self._drop_if_stale(self.folder / os.fsdecode(lock[1]))
+            time.sleep(pause)
+            pause = min(pause * 2, 0.5)
+
+    def _drop_if_stale(self, lock: Path) -> None:
+        """Only a lock on what is the station's own, and only one from before the machine started: a power cut's."""
+        import psutil
+
+        with suppress(FileNotFoundError):
+            own = str(lock.parent) == self.env.get("GIT_DIR") or _OWN_LOCK.search(str(lock))
+            if own and lock.stat().st_mtime < psutil.boot_time():
+                lock.unlink()
+
+
+def literal(paths: list[str]) -> list[str]:
+    return [f":(literal){path}" for path in paths]
+
+
+def nul_joined(words: list[str]) -> bytes:
+    return b"".join(os.fsencode(word) + b"\0" for word in words)
+
+
+def nul_split(text: str) -> list[str]:
+    return [word for word in text.split("\0") if word]

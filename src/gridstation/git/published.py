@@ -1,0 +1,24 @@
+"""A bead's branch on the remote. The station overwrites there only a lone commit that it pushed itself."""
+
+from gridstation.git.change import Change
+from gridstation.git.worktree import Worktree
+
+
+def is_safe_over(worktree: Worktree, change: Change, tip: str | None) -> bool:
+    """Whether a push of the change, onto a branch that is at `tip`, loses nobody's commit."""
+    repository = worktree.repository
+    return tip is None or tip == repository.resolve(worktree.pushed_ref) or repository.is_ancestor(tip, change.head)
+
+
+def publish(worktree: Worktree, change: Change, tip: str | None) -> str | None:
+    """Pushes with a lease on `tip`. Answers with the remote's complaint, if it refused."""
+    repository, ref = worktree.repository, worktree.branch_ref
+    if tip != change.head and (complaint := repository.push(change.head, ref, tip)):
+        return complaint
+    if not change.parents:
+        repository.git("update-ref", worktree.pushed_ref, change.head)
+    return None
+
+
+def forget(worktree: Worktree) -> None:
+    worktree.repository.git("update-ref", "-d", worktree.pushed_ref)

@@ -1,0 +1,373 @@
+"""A substation's repository: its base, its remote and its refs. Nothing here touches the user's files."""
+
+import os
+import re
+import threading
+import time
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+from msgspec import Struct
+
+from gridstation.base.errors import GridError, RemoteError
+from gridstation.base.home import find_checkout
+from gridstation.base.text import printable, program_output
+from gridstation.git.git import NETWORK_SECONDS, Git, literal, nul_split
+from gridstation.git.names import ref_component
+from gridstation.runtime.programs import Completed, ProgramError, find_program
+
+USUAL_BASES = ("main", "master", "trunk")
+STAND_IN_IDENTITY = {"user.name": "gridstation", "user.email": "gridstation@localhost"}
+SIGNING_SECONDS = 30
+ASKING_SECONDS = 30
+REFUSAL_CHARACTERS = 2000
+_PLAIN_DIFF = ("-p", "--no-color", "--no-ext-diff", "--no-textconv")
+_MOST_PATHSPECS = 200
+# A binary file's index line is all that its patch says of its content.
+_POSITIONS = re.compile(rb"^index .*\n(?!Binary )|^@@ .*\n", re.MULTILINE)
+_OUT_OF_ORDER = re.compile(
+    r"(?i)no space left|disk quota exceeded|could not resolve host|connection (?:refused|reset|timed out)"
+    r"|returned error: 5\d\d|internal server error"
+)
+_COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,}\n", re.MULTILINE)
+
+
+class BaseUnavailable(GridError):
+    """Where the base branch stands cannot be learned now."""
+
+
+class BaseMissing(BaseUnavailable):
+    pass
+
+
+class RemoteUnavailable(BaseUnavailable, RemoteError):
+    """The remote is out of order for now."""
+
+
+class FileChange(Struct, frozen=True):
+    """Line counts are None for a binary file."""
+
+    path: str
+    added: int | None
+    removed: int | None
+
+
+class Repository:
+    """`base` and `remote` are found on first use where the configuration leaves them out."""
+
+    def __init__(self, root: Path, base: str | None = None, remote: str | None = None) -> None:
+        self.root = root
+        self.git = Git(root)
+        # Adding or removing a worktree leaves git's own list of them unreadable for a moment.
+        self.structure = threading.Lock()
+        self._base = base
+        self._remote = remote
+        self.names_its_remote = remote is not None
+        self._fetched: tuple[float, str] | None = None
+        self._trees: dict[str, str] = {}
+        self.siblings: dict[str, Repository] = {}
+        """The repositories that its path dependencies point at, by the way there."""
+
+    @property
+    def nesting(self) -> str:
+        """The folders that a working copy must lie in, for the way to each sibling to stay inside its own folder."""
+        depth = max((way.split("/").count("..") for way in self.siblings), default=1)
+        return "/".join((["_"] * depth + [*self.root.parts[1:]])[-depth:-1])
+
+    @cached_property
+    def git_dir(self) -> Path:
+        if not self.root.is_dir():
+            remedy = "Put the repository there, or correct the path. In grid.toml, that is the substation's `root`."
+            raise GridError(f"There is no folder {self.root}.", remedy)
+        checkout = find_checkout(self.root)
+        if checkout is None or checkout.top != self.root:
+            remedy = f"Its repository starts at {checkout.top}: use that." if checkout else "Make it one with: git init"
+            raise GridError(f"{self.root} is not a git repository.", remedy)
+        return checkout.git_dir
+
+    @cached_property
+    def _settings_by_origin(self) -> list[tuple[str, str, str]]:
+        assert self.git_dir
+        words = self.git.checked("config", "--list", "--show-origin", "-z", hooks=True).text.split("\0")
+        entries = ((origin, *entry.partition("\n")) for origin, entry in zip(words[::2], words[1::2], strict=False))
+        return [(origin, key, value if has_value else "true") for origin, key, has_value, value in entries]
+
+    @property
+    def listed_settings(self) -> list[tuple[str, str]]:
+        """In git's order. A key may come more than once."""
+        return [(key, value) for _, key, value in self._settings_by_origin]
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        return dict(self.listed_settings)
+
+    @cached_property
+    def conditional_includes(self) -> tuple[str, ...]:
+        """Settings that include what an `includeIf` does here, for a git folder that lies elsewhere."""
+        return tuple(
+            f"include.path={self.root / origin.removeprefix('file:')}"
+            for (_, key, path), (origin, _, _) in pairwise(self._settings_by_origin)
+            if key.startswith("includeif.") and Path(origin).name == Path(path).name
+        )
+
+    @property
+    def remotes(self) -> list[str]:
+        return [found[1] for key in self.settings if (found := re.fullmatch(r"remote\.(.+)\.url", key))]
+
+    @cached_property
+    def remote(self) -> str | None:
+        if self._remote is None:
+            return "origin" if "remote.origin.url" in self.settings else None
+        if self._remote and f"remote.{self._remote}.url" not in self.settings:
+            raise GridError(f'{self.root} has no remote named "{self._remote}".', "Correct `remote` in grid.toml.")
+        return self._remote or None
+
+    @property
+    def remote_url(self) -> str:
+        """As the user wrote it, before any `insteadOf`."""
+        return self.settings.get(f"remote.{self.remote}.url", "")
+
+    @property
+    def may_push_elsewhere(self) -> bool:
+        """Than where it fetches from. A fork is often set up so."""
+        return any(key == f"remote.{self.remote}.pushurl" or key.endswith(".pushinsteadof") for key in self.settings)
+
+    @cached_property
+    def base(self) -> str:
+        if self._base:
+            return self._base
+        prefix = f"refs/remotes/{self.remote}/"
+        if self.remote and (default := self.git.answer("symbolic-ref", "--quiet", prefix + "HEAD")):
+            return default.removeprefix(prefix)
+        current = (self.git.answer("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")
+        usual = (name for name in USUAL_BASES if self.resolve(f"refs/heads/{name}"))
+        if current.startswith("grid/"):
+            # A bead's own branch, checked out to try it. As the base, it would hold the change, and close the bead.
+            latest = self.git("for-each-ref", "--sort=-committerdate", "--format=%(refname:lstrip=2)", "refs/heads")
+            current = next((name for name in latest.splitlines() if not name.startswith("grid/")), "")
+        return current if current in USUAL_BASES else next(usual, current or USUAL_BASES[0])
+
+    @property
+    def base_ref(self) -> str:
+        return f"refs/remotes/{self.remote}/{self.base}" if self.remote else f"refs/heads/{self.base}"
+
+    @property
+    def base_label(self) -> str:
+        return f"{self.remote}/{self.base}" if self.remote else self.base
+
+    @cached_property
+    def author(self) -> dict[str, str]:
+        """Whom commits are by: the user, as git's settings or variables name them, or else a stand-in."""
+        name = os.environ.get("GIT_AUTHOR_NAME") or self.settings.get("user.name")
+        email = os.environ.get("GIT_AUTHOR_EMAIL") or self.settings.get("user.email") or os.environ.get("EMAIL")
+        return STAND_IN_IDENTITY | {
+            key: value for key, value in {"user.name": name, "user.email": email}.items() if value
+        }
+
+    @cached_property
+    def identity(self) -> tuple[str, ...]:
+        """Settings for the station's commits, where the user's own lack them."""
+        return tuple(f"{key}={value}" for key, value in self.author.items() if not self.settings.get(key))
+
+    @cached_property
+    def has_personal_ignore_rules(self) -> bool:
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
+        files = Path(self.settings.get("core.excludesfile") or usual).expanduser(), self.git_dir / "info/exclude"
+        return any(file.is_file() and re.search(rb"(?m)^[^#\s]", file.read_bytes()) for file in files)
+
+    @property
+    def signs(self) -> bool:
+        return self.settings.get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1")
+
+    def signing_trouble(self) -> str | None:
+        """Signs a commit as a delivery would, with no terminal, into a folder that is then deleted."""
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory() as objects:
+            git = Git(self.root, {"GIT_OBJECT_DIRECTORY": objects}, self.identity)
+            try:
+                done = git.attempt("commit-tree", "-S", "-m", "Trial", git("mktree"), timeout=SIGNING_SECONDS)
+            except ProgramError as error:
+                return error.problem.rstrip(".")
+        return done.complaint if done.code else None
+
+    def check(self) -> None:
+        """Refuses a repository that no bead could start in. It asks no remote."""
+        assert self.git_dir
+        if not self.git("rev-list", "--max-count=1", "--all"):
+            raise GridError(f"{self.root} has no commit yet.", 'Make one with: git commit --allow-empty -m "Start"')
+        if self.resolve("refs/heads/grid"):
+            problem = f"{self.root} has a branch named grid, so git cannot make grid/<bead id> there."
+            raise GridError(problem, "Rename it with: git branch -m grid NEW-NAME")
+        if not (self.resolve(self.base_ref) or self.remote):
+            raise self._no_base()
+        for way, sibling in self.siblings.items():
+            checkout = find_checkout(sibling.root)
+            if checkout is None or checkout.top != sibling.root:
+                problem = f"`siblings` names {way}, and no git repository starts at {sibling.root}."
+                raise GridError(problem, "Clone it there, or correct `siblings` in grid.toml.")
+
+    def ref_name(self, bead: str) -> str:
+        return ref_component(bead, ignore_case=self.settings.get("core.ignorecase") == "true")
+
+    def resolve(self, name: str) -> str | None:
+        return self.git.answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+
+    def tips(self, *refs: str) -> list[str | None]:
+        """What each full ref name points at, in one call."""
+        found = dict(
+            line.split() for line in self.git("for-each-ref", "--format=%(refname) %(objectname)", *refs).splitlines()
+        )
+        return [found.get(ref) for ref in refs]
+
+    def tree_of(self, commit: str) -> str:
+        if commit not in self._trees:
+            self._trees[commit] = self.git("rev-parse", f"{commit}^{{tree}}")
+        return self._trees[commit]
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self.git.answer("merge-base", "--is-ancestor", commit, of) is not None
+
+    def fork_point(self, one: str, other: str) -> str | None:
+        return self.git.answer("merge-base", one, other)
+
+    def latest_base(self, *, within: float = 0) -> str:
+        """The base's commit as of now, or of at most that many seconds ago. Callers that ask together share a fetch."""
+        asked_at = time.monotonic() - within
+        with self.structure:
+            if self._fetched is None or self._fetched[0] < asked_at:
+                began_at = time.monotonic()
+                if self.remote and not self._fetch(self.base):
+                    remedy = f"Push it with: git push {self.remote} {self.base}\nOr correct `base` in grid.toml."
+                    missing = BaseMissing(f"The remote {self.remote} has no branch {self.base}.", remedy)
+                    raise self.renamed_default() or missing
+                # A base that no setting names stands for the remote's default, so that is asked once.
+                if self._fetched is None and self.remote and not self._base and (renamed := self.renamed_default()):
+                    raise renamed
+                if (tip := self.resolve(self.base_ref)) is None:
+                    raise self._no_base()
+                self._fetched = began_at, tip
+            return self._fetched[1]
+
+    def renamed_default(self) -> BaseMissing | None:
+        """An error, if the base was the remote's default branch and another is now. It asks the remote."""
+        head = f"refs/remotes/{self.remote}/HEAD"
+        was_default = self.git.answer("symbolic-ref", "--quiet", head) == self.base_ref
+        asked = ("ls-remote", "--symref", str(self.remote), "HEAD", f"refs/heads/{self.base}")
+        listing = self.git.attempt(*asked, timeout=ASKING_SECONDS).text
+        default = re.search(r"(?m)^ref: refs/heads/(.+)\tHEAD$", listing)
+        if not default or default[1] == self.base or (f"\trefs/heads/{self.base}" in listing and not was_default):
+            return None
+        name = printable(default[1])
+        return BaseMissing(
+            f"The default branch of {self.remote} is {name}, and beads here start from {self.base}.",
+            f'Say which you mean in grid.toml: base = "{name}", or base = "{self.base}". Then: grid reload\n'
+            f"Your clone learns of it with: git fetch {self.remote} && git remote set-head {self.remote} --auto",
+        )
+
+    def commit(self, tree: str, parents: list[str], message: str, *, to_ship: bool = False) -> str:
+        signed = to_ship and self.signs
+        options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)] + ["-S"] * signed
+        commit = Git(self.root, settings=self.identity)("commit-tree", *options, tree, stdin=message.encode())
+        if to_ship:
+            self._trees[commit] = tree  # It is likely to be the next change's base.
+        return commit
+
+    def keep(self, ref: str, tree: str, commits: list[str | None], message: str) -> None:
+        """Points `ref` at `tree`, on top of `commits` and of whatever the ref already kept."""
+        parents = [commit for commit in (*commits, self.resolve(ref)) if commit]
+        self.git("update-ref", ref, self.commit(tree, parents, message))
+
+    def checkouts_of(self, branch: str) -> list[Path]:
+        found, folder = [], ""
+        for line in self.git("worktree", "list", "--porcelain").splitlines():
+            folder = line.removeprefix("worktree ") if line.startswith("worktree ") else folder
+            if line == f"branch refs/heads/{branch}":
+                found.append(Path(folder))
+        return found
+
+    def diff(self, base: str, head: str, *options: str, paths: list[str] | None = None) -> bytes:
+        # Run here and not in the worktree, whose .gitattributes could mark any file as not worth showing.
+        return self.git.checked("diff-tree", *_PLAIN_DIFF, *options, base, head, "--", *literal(paths or [])).stdout
+
+    def changed_paths(self, base: str, head: str) -> list[str]:
+        return nul_split(self.git("diff-tree", "-r", "--name-only", "-z", base, head))
+
+    def changed_files(self, base: str, head: str) -> list[FileChange]:
+        rows = (row.split("\t", 2) for row in nul_split(self.git("diff-tree", "-r", "--numstat", "-z", base, head)))
+        return [FileChange(printable(path), *(None if n == "-" else int(n) for n in counts)) for *counts, path in rows]
+
+    def holds(self, tip: str, base: str, head: str) -> bool:
+        """Whether `tip` has the change from `base` to `head`: by ancestry, else as an equal patch, like a squash."""
+        if tip == base or self.is_ancestor(head, tip):
+            return tip != base or head == base
+        paths = self.changed_paths(base, head)
+        only = ("--", *literal(paths if len(paths) < _MOST_PATHSPECS else []))
+        lineage = self.git("rev-list", "--first-parent", "--parents", f"{base}..{tip}").splitlines()
+        pairs = "".join(" ".join(line.split()[:2]) + "\n" for line in lineage)
+        # No context lines, so that a patch is the same one when the lines around it have changed. Not `git patch-id`,
+        # to which two indentations are the same.
+        shape = ("-U0", "--full-index", "--no-renames")
+        theirs = self.git.checked("diff-tree", "--stdin", *_PLAIN_DIFF, *shape, *only, stdin=pairs.encode()).stdout
+        return _POSITIONS.sub(b"", self.diff(base, head, *shape)) in _COMMIT_LINE.split(_POSITIONS.sub(b"", theirs))
+
+    def remote_tip(self, branch: str) -> str | None:
+        """Where the remote's branch is now, or None if it has no such branch."""
+        with self.structure:
+            return self.resolve(f"refs/remotes/{self.remote}/{branch}") if self._fetch(branch) else None
+
+    def push(self, commit: str, ref: str, expected: str | None) -> str | None:
+        """Moves the remote's `ref`, only if that is at `expected`. Answers with the complaint, if it was refused.
+
+        No hook runs here, where it would see the user's drafts. The pre-push hook has run as a job.
+        """
+        remote = str(self.remote)
+        done = self._push_large_files(commit, ref, expected)
+        if done is None or done.code == 0:
+            options = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
+            lease = f"--force-with-lease={ref}:{expected or ''}"
+            done = self.git.attempt("push", *options, lease, remote, f"{commit}:{ref}", timeout=NETWORK_SECONDS)
+        if done.code == 0:
+            return None
+        # A refusal's reason comes last.
+        complaint = " ".join(program_output(done.stdout + done.stderr).split())[-REFUSAL_CHARACTERS:].rstrip(".")
+        if _OUT_OF_ORDER.search(complaint):
+            problem = f"{remote} could not take the push: {complaint}."
+            raise RemoteUnavailable(problem, "It is tried again by itself. If it lasts, tell whoever runs that remote.")
+        return complaint
+
+    def pre_push_input(self, commit: str, ref: str, expected: str | None) -> tuple[list[str], str]:
+        """The arguments and the line that git gives a pre-push hook."""
+        url = self.git("remote", "get-url", "--push", str(self.remote))
+        return [str(self.remote), url], f"{ref} {commit} {ref} {expected or '0' * len(commit)}\n"
+
+    def _push_large_files(self, commit: str, ref: str, expected: str | None) -> Completed | None:
+        """What Git LFS does in its own pre-push hook. None in a repository that has stored no such file."""
+        if not (any(self.large_files.glob("*")) and find_program("git-lfs")):
+            return None
+        arguments, line = self.pre_push_input(commit, ref, expected)
+        return self.git.attempt("lfs", "pre-push", *arguments, stdin=line.encode(), timeout=NETWORK_SECONDS)
+
+    @property
+    def large_files(self) -> Path:
+        """Where Git LFS keeps them."""
+        return self.git_dir / self.settings.get("lfs.storage", "lfs") / "objects"
+
+    def _fetch(self, branch: str) -> bool:
+        """Answers whether the remote has the branch."""
+        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+        remote = str(self.remote)
+        refspec = f"+refs/heads/{branch}:refs/remotes/{remote}/{branch}"
+        try:
+            done = self.git.attempt("fetch", *options, remote, refspec, timeout=NETWORK_SECONDS)
+            complaint = done.complaint if done.code else None
+        except ProgramError as error:
+            complaint = error.problem.rstrip(".")
+        if complaint and "couldn't find remote ref" not in complaint:
+            kind = RemoteUnavailable if re.search(r"remote(?: error)?:", complaint) else BaseUnavailable
+            raise kind(f"{remote}/{branch} could not be fetched: {complaint}.", f"Try: git fetch {remote}")
+        return complaint is None
+
+    def _no_base(self) -> BaseMissing:
+        return BaseMissing(f"{self.root} has no branch {self.base}.", "Create it, or correct `base` in grid.toml.")

@@ -1,0 +1,143 @@
+"""Works out a repository's settings, for `grid init` and for `grid run` without a grid.toml."""
+
+import json
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gridstation.base.errors import GridError
+from gridstation.base.home import Home, plain_name
+from gridstation.beads.bd_program import FOLDER, Bd
+from gridstation.beads.bd_reader import BdReader
+from gridstation.forge.address import GITHUB, from_url
+from gridstation.git.repository import Repository
+from gridstation.ops.remotes import likely_remote
+from gridstation.toolchains.hooks import has_hooks
+from gridstation.toolchains.project import Project
+from gridstation.toolchains.siblings import siblings_of
+from gridstation.toolchains.table import commands_of
+
+BD_SECONDS = 30
+BD_DATABASE_SIGNS = ("metadata.json", "redirect", "dolt", "embeddeddolt")
+DELIVERY_COMMENTS = {
+    "branch": "you merge grid/<bead id>; or merge, to have it landed for you; or pr",
+    "pr": "a pull request for each bead, through gh; or branch, to push nothing",
+}
+
+
+class Detected(Struct, frozen=True):
+    name: str
+    base: str
+    plan: str
+    setup: str
+    python_path: str
+    """Where the code of a Python project is, if setup cannot install it."""
+    siblings: tuple[str, ...] = ()
+    hooks: bool = False
+    remote: str = ""
+    """Where it is not origin."""
+    delivery: str = "branch"
+    store: str = "embedded"
+    prefix: str = ""
+    bd_trouble: str = ""
+    """Why the repository's .beads folder is not its store."""
+    backlog: str = ""
+    """A file of beads that could be imported instead."""
+    warnings: tuple[str, ...] = ()
+
+
+def detect(root: Path) -> Detected:
+    repository = Repository(root)
+    repository.check()
+    project = Project.tracked(root)
+    found = commands_of(project)
+    name, siblings = plain_name(root.name), siblings_of(project)
+    warnings = tuple(
+        f"{path} does not parse, so setup and the plan were found without it: {complaint}"
+        for path, complaint in project.malformed.items()
+        if "/" not in path  # Tests keep broken files in subfolders on purpose.
+    )
+    return Detected(name, repository.base, found.plan, found.setup, found.python_path, siblings, warnings=warnings)
+
+
+def detect_home(home: Home) -> Detected:
+    """A backlog from before there was a grid.toml keeps its name, though the folder has been renamed since."""
+    found, names = detect(home.path), [path.stem for path in home.state.glob("stores/*.db")]
+    return replace(found, name=names[0]) if len(names) == 1 and not home.last_config.exists() else found
+
+
+def with_hooks(found: Detected, root: Path) -> Detected:
+    """Adds `hooks`, for settings that get written down. Without a grid.toml, nobody has agreed to run them."""
+    return replace(found, hooks=has_hooks(Project.tracked(root)))
+
+
+def with_store(found: Detected, root: Path) -> Detected:
+    """Only for settings that get written down. Asked on every run, a bd that is down would look like no backlog."""
+    if not (root / FOLDER).is_dir():
+        return found
+    # A bd with no database of its own here could start one from the JSONL, and looking must change nothing.
+    trouble = f"{FOLDER} holds no bd database."
+    if any((root / FOLDER / sign).exists() for sign in BD_DATABASE_SIGNS):
+        try:
+            store = BdReader(Bd(root, BD_SECONDS), root / FOLDER, BD_SECONDS)
+            store.graph()
+            return replace(found, store="bd", prefix=store.prefix())
+        except GridError as error:
+            trouble = error.problem
+    backlog = root / FOLDER / "issues.jsonl"
+    return replace(found, bd_trouble=trouble, backlog=str(backlog) if backlog.is_file() else "")
+
+
+def config_text(found: Detected, root: str = ".") -> str:
+    lines = [
+        "[station]",
+        f"{'max_sessions = 4':<36} # beads being worked at once",
+        setting("circuit", "auto", "", "or quick (tests only), or reviewed (tests, then three critics)"),
+        "\n[budget]\nbead_usd = 10\nday_usd = 50",
+        '\n[agents]\nenvironment = "claude"',
+    ]
+    return "\n".join(lines) + "\n\n" + substation_text(found, root)
+
+
+def substation_text(found: Detected, root: str) -> str:
+    lines = [
+        f"[substations.{found.name}]\nroot = {json.dumps(root, ensure_ascii=False)}",
+        setting("store", found.store, "", "embedded needs nothing installed; bd uses the repository's .beads"),
+        *([setting("prefix", found.prefix, "", "what bd starts its ids with")] if found.prefix else []),
+        setting("base", found.base, "", "the branch that changes land on"),
+        *([setting("remote", found.remote, "", "where beads start from and land")] if found.remote else []),
+        setting("delivery", found.delivery, "", DELIVERY_COMMENTS[found.delivery]),
+        setting("validation_plan", found.plan, "make test", "proves a bead that has no plan of its own"),
+        setting("setup", found.setup, "npm ci", "installs what the plan needs, in each worktree"),
+        f"""{'# copy = [".env"]':<36} # ignored files that worktrees need; never committed""",
+    ]
+    if found.siblings:
+        line = f"siblings = {json.dumps(found.siblings, ensure_ascii=False)}"
+        lines.append(f"{line:<36} # repositories that path dependencies point at")
+    if found.hooks:
+        lines.append(f"{'hooks = true':<36} # the repository's commit hooks judge each change")
+    if found.python_path:
+        line = f'env = {{ PYTHONPATH = "{found.python_path}" }}'
+        lines.append(f"{line:<36} # so that tests import the worktree's code, which is not installed")
+    return "\n".join(lines) + "\n"
+
+
+def setting(key: str, value: str, example: str, comment: str) -> str:
+    line = f"{key} = {json.dumps(value, ensure_ascii=False)}" if value else f'# {key} = "{example}"'
+    return f"{line:<36} # {comment}"
+
+
+def init(home: Home) -> Detected:
+    found = with_store(with_hooks(detect_home(home), home.path), home.path)
+    # Only here, where it is written down and shown. Without a grid.toml nothing is published.
+    if remote := likely_remote(Repository(home.path)):
+        found = replace(found, remote=remote, base=Repository(home.path, remote=remote).base)
+    if (address := from_url(Repository(home.path, remote=remote).remote_url)) and address.host == GITHUB:
+        found = replace(found, delivery="pr")
+    try:
+        with home.config_file.open("x", encoding="utf-8") as file:
+            file.write(config_text(found))
+    except FileExistsError:
+        raise GridError(f"{home.config_file} already exists.", "Check it with: grid doctor") from None
+    return found

@@ -1,0 +1,249 @@
+"""Checks everything that a night's work depends on. It calls no model and changes nothing."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from typing import Literal
+
+from msgspec import Struct
+
+from gridstation.agents.environments import Environment
+from gridstation.agents.prices import price_for
+from gridstation.base.errors import GridError
+from gridstation.base.text import counted, listed
+from gridstation.beads.bd import BdStore
+from gridstation.beads.bd_program import FOLDER
+from gridstation.beads.embedded import EmbeddedStore
+from gridstation.beads.graph import cycles
+from gridstation.engine.station import Substation
+from gridstation.forge.forges import forge_of
+from gridstation.git.git import Git
+from gridstation.git.repository import STAND_IN_IDENTITY
+from gridstation.ops import safekeeping
+from gridstation.ops.circuits import unread_overrides
+from gridstation.ops.remotes import surprise
+from gridstation.packs.grid import Grid
+from gridstation.runtime.local import inherited_variables
+from gridstation.runtime.programs import find_program
+from gridstation.skills.writer import check_templates
+from gridstation.steps.compute.placement import ANY, is_elsewhere
+from gridstation.steps.project import Project
+from gridstation.workers.providers import check_workers
+from gridstation.workers.tickets import queue_for
+
+OLDEST_GIT = (2, 30)
+REMOTE_SECONDS = 30
+
+
+class Check(Struct, frozen=True):
+    check: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    remedy: str = ""
+
+
+Verdict = str | GridError
+"""Text for a pass and an error for a warning. A failure is raised."""
+
+
+def doctor(grid: Grid) -> list[Check]:
+    return [_run(name, check) for name, check in _checks(grid)]
+
+
+def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], Verdict]]]:
+    yield "git", partial(_git, grid)
+    for environment in grid.agents.in_use:
+        yield f"agent {environment.name}", partial(_agent, grid, environment)
+    yield "prompts", partial(_prompts, grid)
+    yield "assets", partial(_assets, grid)
+    yield (
+        "sandbox",
+        lambda: grid.fence.check() or ("Off, as grid.toml says." if grid.fence.missing else "bubblewrap works."),
+    )
+    if grid.config.compute.temporal:
+        yield "temporal", partial(_temporal, grid)
+    yield "ledger", partial(_ledger, grid)
+    yield "backups", partial(safekeeping.check_backups, grid.station)
+    yield "disk", partial(safekeeping.check_disks, grid.station)
+    if not grid.projects:
+        yield "roster", lambda: grid.station.substation(None).name
+    for name, project in grid.projects.items():
+        yield f"{name} repository", partial(_repository, project)
+        if _signs(project):
+            yield f"{name} signing", partial(_signing, project)
+        yield f"{name} store", partial(_store, grid.station.substations[name], project)
+        yield f"{name} plan", partial(_plan, project)
+        yield f"{name} delivery", partial(_delivery, project)
+        if project.config.delivery == "pr":
+            yield f"{name} forge", partial(_forge, project)
+
+
+def _run(name: str, check: Callable[[], Verdict]) -> Check:
+    try:
+        verdict = check()
+    except GridError as error:
+        return Check(name, "failed", error.problem, error.remedy or "Mend that, then run grid doctor again.")
+    return (
+        Check(name, "ok", verdict)
+        if isinstance(verdict, str)
+        else Check(name, "warning", verdict.problem, verdict.remedy)
+    )
+
+
+def _git(grid: Grid) -> Verdict:
+    remedy = "Install git {}.{} or newer.".format(*OLDEST_GIT)
+    if not find_program("git"):
+        raise GridError("git is not installed.", remedy)
+    version = Git(grid.station.home.path)("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        raise GridError(f"{version} is too old.", remedy)
+    return f"{version}."
+
+
+def _agent(grid: Grid, environment: Environment) -> Verdict:
+    try:
+        environment.check_installed()
+    except GridError as error:
+        if not grid.sends_agents:
+            raise
+        return GridError(f"{error.problem} Only the steps that go to a worker can use it.", error.remedy)
+    env = inherited_variables(grid.fence.inherited(environment.harness)) | dict(environment.env)
+    models = list(dict.fromkeys(environment.models.values()))
+    if doubt := environment.harness.check_login(environment.command, env, models):
+        return doubt
+    prices = grid.config.agents.prices
+    if not environment.harness.states_cost and (unpriced := [one for one in models if not price_for(one, prices)]):
+        problem = (
+            f"{environment.name} reports no cost and {listed(unpriced)} has no price, so only day_calls bounds it."
+        )
+        table = f'[agents.prices."{unpriced[0]}"]'
+        return GridError(problem, f"Give `input` and `output`, in dollars for a million tokens, under {table}.")
+    return f"{environment.command[0]} is installed{' and has a login' if environment.harness.command else ''}."
+
+
+def _temporal(grid: Grid) -> Verdict:
+    config, home = grid.config.compute, grid.station.home.path
+    check_workers(config, home, grid.projects.values())
+    from gridstation.workers.server import Server
+
+    server, kinds = Server(config, home), ["plan", "command", *(f"agent:{name}" for name in grid.agents.environments)]
+    for name, label in product(grid.projects, dict.fromkeys([*filter(is_elsewhere, config.steps.values()), ANY])):
+        if not any(server.is_served(queue_for(name, label, kind)) for kind in kinds):
+            problem = f"It answers, and no worker for {name} has the label {label}."
+            return GridError(problem, f"See how to start one, in a clone of {name}, with: grid worker --help")
+    return f"{config.temporal} answers, and each label has a worker."
+
+
+def _prompts(grid: Grid) -> Verdict:
+    grid.briefs.check()
+    return next(iter(unread_overrides(grid).values()), "They compile.")
+
+
+def _assets(grid: Grid) -> Verdict:
+    check_templates(grid.assets)
+    return f"All {len(grid.assets.assets)} can be installed."
+
+
+def _ledger(grid: Grid) -> Verdict:
+    station = grid.station
+    live = station.ledger.live_sessions()
+    for folder in (station.home.state, station.work_folder):
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        if not os.access(existing, os.W_OK):
+            raise GridError(f"{existing} is not writable.", "Correct its permissions.")
+    embedded = {path.stem: path for path in station.home.state.glob("stores/*.db")}
+    for name in (name for name, one in grid.config.substations.items() if one.store == "bd" and name in embedded):
+        left = [bead.id for bead in EmbeddedStore(embedded[name], name).snapshot().beads.values() if not bead.closed]
+        if unseen := sorted(set(left) - {record["id"] for record in station.stores[name].records(left)}):
+            return GridError(
+                f"{name} uses bd, and its embedded store still holds {listed(unseen)}.",
+                'To move them, run grid bead export with store = "embedded", then grid bead import with "bd".',
+            )
+    strays = sorted(embedded.keys() - station.substations.keys())
+    if strays:
+        return GridError(
+            f"There is a backlog for {strays[0]}, which grid.toml does not list.", f"Add [substations.{strays[0]}]."
+        )
+    return f"{counted(len(live), 'live session')}."
+
+
+def _repository(project: Project) -> Verdict:
+    repository = project.repository
+    repository.check()
+    if repository.author.items() & STAND_IN_IDENTITY.items():
+        problem = "Git has no user.name or user.email here, so commits will be by gridstation."
+        return GridError(problem, "Set them with: git config --global user.name ... (and user.email)")
+    if missing := [pattern for pattern in project.config.copy if not any(repository.root.glob(pattern))]:
+        return GridError(f"`copy` names {missing[0]}, which is not there.", "Create it, or correct grid.toml.")
+    return f"{repository.root}, with the base {repository.base_label}."
+
+
+def _signs(project: Project) -> bool:
+    try:
+        return project.repository.signs
+    except GridError:
+        return False  # The repository's own row says why.
+
+
+def _signing(project: Project) -> Verdict:
+    if trouble := project.repository.signing_trouble():
+        raise GridError(
+            f"Git's config asks for signed commits, and signing failed: {trouble}.",
+            "Unlock the key, so that git signs without a terminal. Or turn it off: git config commit.gpgSign false",
+        )
+    return "Git signed a trial commit."
+
+
+def _store(substation: Substation, project: Project) -> Verdict:
+    store, setting = substation.store, f"under [substations.{substation.name}] in grid.toml"
+    snapshot = store.snapshot()
+    if found := cycles(snapshot):
+        problem = f"These beads depend on each other in a cycle: {listed(found[0], 8)}."
+        return GridError(problem, "Break it with: grid bead dep remove ID BLOCKER")
+    if not isinstance(store, BdStore):
+        if not snapshot.beads and (project.repository.root / FOLDER).is_dir():
+            remedy = f'Set store = "bd" {setting}, or copy it with: grid bead import {FOLDER}/issues.jsonl'
+            return GridError(f"It is empty, and the repository has a backlog in {FOLDER}.", remedy)
+        return f"{counted(len(snapshot.beads), 'bead')}."
+    if (prefix := store.prefix()) not in ("", substation.prefix):
+        problem = f'bd starts its ids with "{prefix}", and the station expects "{substation.prefix}".'
+        return GridError(problem, f'Set prefix = "{prefix}" {setting}.')
+    return f"bd answers, with {counted(len(snapshot.beads), 'bead')}."
+
+
+def _plan(project: Project) -> Verdict:
+    if unproven := project.unproven():
+        return unproven
+    if project.config.validation_plan.strip():
+        return f"The default is: {project.config.validation_plan}"
+    return GridError("There is no default, so each bead needs its own --plan.", "Set validation_plan in grid.toml.")
+
+
+def _forge(project: Project) -> Verdict:
+    return forge_of(project.repository, project.config.pr).check()
+
+
+def _delivery(project: Project) -> Verdict:
+    repository = project.repository
+    summary = f"{project.config.delivery}, to {repository.base_label}."
+    if not (remote := repository.remote):
+        return surprise(repository) or summary
+    asked = repository.git.attempt("ls-remote", remote, f"refs/heads/{repository.base}", timeout=REMOTE_SECONDS)
+    if asked.code:
+        raise GridError(
+            f"{remote} cannot be reached: {asked.complaint}.", f"Make this work without a prompt: git fetch {remote}"
+        )
+    push = f"git push {remote} {repository.base}"
+    if not asked.text:
+        raise repository.renamed_default() or GridError(
+            f"{remote} has no branch {repository.base}.", f"Push it with: {push}"
+        )
+    local, tracked = repository.resolve(f"refs/heads/{repository.base}"), repository.resolve(repository.base_ref)
+    if local and tracked and not repository.is_ancestor(local, tracked):
+        problem = (
+            f"Your {repository.base} has commits that {remote} lacks, and beads start from {repository.base_label}."
+        )
+        return GridError(problem, f"Push them with: {push}")
+    return surprise(repository) or summary

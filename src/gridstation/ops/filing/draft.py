@@ -1,0 +1,202 @@
+"""A cheap agent proposes the acceptance criteria that a bead lacks. Only a person puts them on it."""
+
+import os
+import secrets
+import time
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from shlex import quote
+from threading import Event
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from gridstation.agents.environments import Environment
+from gridstation.agents.harness import MAX_RESULT_BYTES, RESULT_FILE, Call, Remains, Report, hear_all
+from gridstation.agents.results import result_of, result_schema
+from gridstation.base.errors import GridError
+from gridstation.base.text import local_time, one_line
+from gridstation.beads.edits import Edit
+from gridstation.beads.model import Bead
+from gridstation.engine import errands
+from gridstation.engine.capability import Demand
+from gridstation.engine.outcomes import Usage, Wait
+from gridstation.engine.station import Station, Substation
+from gridstation.git.git import Git
+from gridstation.git.working_copy import remove_tree
+from gridstation.ops.filing import editing
+from gridstation.ops.filing.approve import refuse_inside_a_job
+from gridstation.ops.filing.requirements import update_command
+from gridstation.packs.grid import Grid
+from gridstation.runtime.jobs import Exit, Job, Mount
+from gridstation.runtime.logs import LogReader, excerpt
+from gridstation.steps.briefs import BRIEF_FILE
+from gridstation.steps.invocation import invocation
+from gridstation.steps.orders import PLAN_TERM
+from gridstation.steps.prose import criteria
+
+ROLE = "draft"
+LONGEST_SECONDS = 300
+_GLANCE_SECONDS = 0.05
+_WORKDIR = "empty"
+"""The agent is kept away from the user's checkout, in a repository because some refuse a mere folder."""
+
+
+class Proposal(Struct, frozen=True):
+    acceptance: Annotated[list[Annotated[str, Meta(max_length=2000)]], Meta(max_length=20)]
+    question: str = ""
+
+
+class Draft(Struct, frozen=True):
+    """It has `acceptance`, or a `question` for the author, or a `problem`."""
+
+    id: str
+    title: str
+    acceptance: str = ""
+    question: str = ""
+    problem: str = ""
+    remedy: str = ""
+    """For a proposal, the command that accepts it."""
+    usage: Usage | None = None
+    """None if no call was made."""
+
+
+def draft(grid: Grid, bead_ids: Sequence[str]) -> Generator[Draft, None, None]:
+    """In the order given, as they come. As many calls run at once as the station has slots."""
+    refuse_inside_a_job("bead draft")
+    found = [grid.station.locate(one) for one in dict.fromkeys(bead_ids)]
+    drafter = _Drafter(grid)
+    with ThreadPoolExecutor(grid.station.limits.max_sessions) as pool:
+        try:
+            yield from pool.map(lambda pair: drafter.draft(*pair), found)
+        finally:
+            drafter.abandoned.set()
+
+
+def accept(station: Station, proposed: Draft, actor: str) -> None:
+    if criteria(station.locate(proposed.id)[1]):
+        raise GridError(f"{proposed.id} has been given criteria since.", f"To replace them: {proposed.remedy}")
+    editing.update(station, proposed.id, Edit({"acceptance_criteria": proposed.acceptance}), actor)
+
+
+class _Drafter:
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._station = grid.station
+        self._limited: dict[str, GridError] = {}
+        self.abandoned = Event()
+        grid.fence.check()
+        grid.briefs.check()
+
+    def draft(self, substation: Substation, bead: Bead) -> Draft:
+        if bead.closed or criteria(bead):
+            problem = "It is closed." if bead.closed else "It has acceptance criteria already."
+            return Draft(bead.id, bead.title, problem=problem, remedy=f"See it with: grid show {quote(bead.id)}")
+        folder = self._station.work_folder / f"{ROLE}-{secrets.token_hex(4)}"
+        try:
+            return self._ask(substation, bead, folder)
+        except GridError as error:
+            return Draft(bead.id, bead.title, problem=error.problem, remedy=error.remedy)
+        finally:
+            remove_tree(folder)
+
+    def _ask(self, substation: Substation, bead: Bead, folder: Path) -> Draft:
+        station, job_id = self._station, f"{folder.name}/001-{ROLE}"
+        environment, model = self._grid.agents.choose(substation.order_for(bead), ROLE, "", "cheap")
+        environment.check_installed()
+        demand = Demand(f"agent:{environment.name}", "cheap", model)
+        self._refuse_if_limited(demand)
+        folder.mkdir(parents=True, mode=0o700)
+        Git(folder)("init", "--quiet", "--template=", _WORKDIR)
+        number, allowance = errands.begin(station, bead.id, ROLE, demand, time.time())
+        call = Call(
+            environment.name,
+            model,
+            str(station.runner.files(job_id)),
+            time.time(),
+            read_only=True,
+            confined=not self._grid.fence.missing,
+            schema=result_schema(Proposal),
+            allowance_usd=allowance,
+        )
+        job = self._job(substation, bead, environment, call, folder)
+        station.runner.submit(job_id, job)
+        ended = self._wait(job_id)
+        transcript = environment.harness.transcript(call, self._grid.agents.config.prices, {**os.environ, **job.env})
+        hear_all(transcript, LogReader(station.runner, job_id).blocks(final=True))
+        result_file = station.runner.output(job_id, RESULT_FILE, MAX_RESULT_BYTES + 1)
+        usage = transcript.usage(result_file)
+        errands.end(station, number, usage, time.time())
+        last_line = excerpt(station.runner, job_id, 4000).rpartition("\n")[2]
+        report = transcript.report(Remains(ended, result_file, last_line))
+        if isinstance(report.trouble, Wait):
+            self._limited[demand.resource] = GridError(report.trouble.summary, _again(bead))
+        return _drafted(bead, report, call, usage, last_line)
+
+    def _refuse_if_limited(self, demand: Demand) -> None:
+        hold, _ = self._station.ledger.holds().get(demand.resource, (None, 0))
+        # A hold for a login is tried at once, as a new station would: the person has probably just mended it.
+        if hold and hold.until and hold.until > time.time() and not hold.needs_person:
+            raise GridError(hold.reason, f"Try again after {local_time(hold.until)}.")
+        if demand.resource in self._limited:
+            raise GridError(self._limited[demand.resource].problem, "It was not asked about this bead.")
+
+    def _job(self, substation: Substation, bead: Bead, environment: Environment, call: Call, folder: Path) -> Job:
+        grid, order, workdir = self._grid, substation.order_for(bead), folder / _WORKDIR
+        material = {"order": order, "plan": order.terms[PLAN_TERM], "notes": ()}
+        asking = invocation(grid.briefs, environment, call, ROLE, "", Proposal, material)
+        where = {"GRID_BEAD_ID": bead.id, "GRID_SESSION_ID": folder.name, "GRID_STEP_PATH": ROLE, "GRID_ROUND": "1"}
+        env = (
+            grid.projects[substation.name].config.env | asking.env | where | {"GRID_HOME": str(self._station.home.path)}
+        )
+        confinement = None
+        if call.confined:
+            mounts = [Mount("read", workdir)]
+            confinement = grid.fence.confinement(mounts, folder.parent, environment.harness, env, network=True)
+        return Job(
+            command=asking.command,
+            workdir=workdir,
+            commit="",
+            inputs=asking.inputs,
+            stdin=BRIEF_FILE,
+            outputs=(RESULT_FILE,),
+            env=env,
+            inherit=grid.fence.inherited(environment.harness),
+            timeout=min(LONGEST_SECONDS, grid.agents.config.timeout.seconds),
+            confinement=confinement,
+        )
+
+    def _wait(self, job_id: str) -> Exit:
+        runner = self._station.runner
+        while not isinstance(ended := runner.find(job_id), Exit):
+            if self.abandoned.is_set():
+                runner.stop(job_id)
+            time.sleep(_GLANCE_SECONDS)
+        return ended
+
+
+def _drafted(bead: Bead, report: Report, call: Call, usage: Usage, last_line: str) -> Draft:
+    def failed(problem: str) -> Draft:
+        return Draft(bead.id, bead.title, problem=problem, remedy=_again(bead), usage=usage)
+
+    if report.trouble:
+        return failed(f"{report.trouble.summary} {one_line(last_line) if last_line[:1] != '{' else ''}".strip())
+    try:
+        proposal = msgspec.convert(result_of(report, call.schema), Proposal)
+    except msgspec.ValidationError as error:
+        return failed(f"The agent's answer is missing or malformed: {error}.")
+    lines = [line for one in proposal.acceptance if (line := one_line(one, 2000).removeprefix("- "))]
+    if text := "\n".join(f"- {line}" for line in lines):
+        return Draft(
+            bead.id, bead.title, text, remedy=f"{update_command(bead.id)} --acceptance {quote(text)}", usage=usage
+        )
+    if question := one_line(proposal.question, 1000):
+        remedy = f"Answer that with: {update_command(bead.id)} --description '...'"
+        return Draft(bead.id, bead.title, question=question, remedy=remedy, usage=usage)
+    return failed("The agent proposed nothing.")
+
+
+def _again(bead: Bead) -> str:
+    return f"Ask again with: grid bead draft {quote(bead.id)}"

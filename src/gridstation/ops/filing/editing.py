@@ -1,0 +1,136 @@
+"""Files and edits beads for a person, and keeps approvals and sessions in step with that."""
+
+import re
+import time
+from pathlib import Path
+from shlex import quote
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gridstation.base.errors import GridError
+from gridstation.base.text import listed, one_line
+from gridstation.beads.edits import Edit, edited
+from gridstation.beads.graph import PROVIDES, cycles
+from gridstation.beads.importing import ImportReport
+from gridstation.beads.jsonl import MAX_FILE_BYTES, read_backlog
+from gridstation.beads.model import BUILT_IN_STATUSES, Bead, to_bead
+from gridstation.beads.ready import EXTERNAL
+from gridstation.engine import control
+from gridstation.engine.station import Station, Substation
+from gridstation.steps.orders import STAMP_KEYS
+
+
+class Edited(Struct, frozen=True):
+    bead: Bead
+    revoked: bool
+    session_end: str
+    """What became of its live session, if the edit ended one."""
+    is_stuck: bool = False
+    """That session could not end yet, and `session_end` says why."""
+
+
+class Shipped(Struct, frozen=True):
+    id: str
+    capability: str
+    releases: str
+    """The blocker that it satisfies."""
+
+
+def substation_for(station: Station, name: str | None, edit: Edit) -> Substation:
+    """A new bead goes where it was told to, else beside the bead that it depends on."""
+    local = [edge.depends_on_id for edge in edit.add_edges if not edge.depends_on_id.startswith(EXTERNAL)]
+    return station.locate(local[0])[0] if name is None and local else station.substation(name)
+
+
+def preview(edit: Edit, record: dict[str, object] | None = None) -> Bead:
+    """The bead that `edit` would make, with nothing written."""
+    return to_bead({"title": "", **edited(record or {"id": "new"}, edit, actor="", at="")})
+
+
+def create(station: Station, substation: Substation, edit: Edit, actor: str) -> Bead:
+    _check_neighbours(station, substation, edit)
+    bead = substation.store.create(edit, actor)
+    control.wake(station)
+    if edit.add_edges:
+        control.await_suspensions(station)
+    return bead
+
+
+def update(station: Station, bead_id: str, edit: Edit, actor: str) -> Edited:
+    substation, before = station.locate(bead_id)
+    _check_neighbours(station, substation, edit)
+    after = preview(edit, substation.store.record(bead_id))
+    voids = substation.order_for(after) != substation.order_for(before) or after.closed != before.closed
+    if voids and not after.closed and any(before.meta(key) for key in STAMP_KEYS):
+        edit = replace(edit, metadata=edit.metadata | dict.fromkeys(STAMP_KEYS))
+    approval, session = station.ledger.approval(bead_id), station.ledger.latest_session(bead_id)
+    after = substation.store.update(bead_id, edit, actor) or after
+    if voids and approval:
+        reason = f"{'Closed' if after.closed else 'Reopened' if before.closed else 'Edited'} by {actor}."
+        station.ledger.revoke(approval, reason, time.time())
+    control.wake(station)
+    session_end, is_stuck = "", False
+    if voids and session and not (session.state.ending and session.state.ending.done):
+        control.await_end(station, session.id)
+        state = (station.ledger.session(session.id) or session).state
+        session_end = state.snag.trouble if state.snag else state.ending.reason if state.ending else ""
+        is_stuck = state.snag is not None
+    if edit.add_edges or edit.remove_labels or "status" in edit.fields:  # Each can block a bead that is in review.
+        control.await_suspensions(station)
+    return Edited(after, voids and approval is not None and not after.closed, session_end, is_stuck)
+
+
+def import_backlog(station: Station, substation: Substation, data: bytes) -> ImportReport:
+    backlog = read_backlog(data)
+    ids = [record["id"] for record in backlog.records]
+    for other in station.substations.values():
+        if other is not substation and (twins := [record["id"] for record in other.store.records(ids)]):
+            raise GridError(
+                f"{other.name} already holds {listed(twins)}, and an id may be in one store only.",
+                f"Nothing was imported. To update those, import with: --substation {other.name}",
+            )
+    report = substation.store.import_records(backlog.records)
+    snapshot, approvals = substation.store.snapshot(), station.ledger.approvals()
+    for bead in map(snapshot.get, approvals.keys() & report.updated):
+        if bead and bead.closed:
+            station.ledger.revoke(approvals[bead.id], "Closed by an import.", time.time())
+    control.wake(station)
+    control.await_suspensions(station)
+    custom: dict[str, list[str]] = {}
+    for record in (one for one in backlog.records if one["status"] not in BUILT_IN_STATUSES):
+        custom.setdefault(record["status"], []).append(record["id"])
+    return replace(report, skipped=backlog.skipped, cycles=cycles(snapshot), custom_statuses=custom)
+
+
+def ship(station: Station, bead_id: str, capability: str, actor: str) -> Shipped:
+    substation, bead = station.locate(bead_id)
+    if not re.fullmatch(r"[^\s,]{1,200}", capability) or not capability.isprintable():
+        raise GridError(f'"{one_line(capability, 40)}" cannot name a capability.', "Use one word, such as login-api.")
+    if not bead.closed:
+        raise GridError(
+            f"{bead_id} cannot ship {capability}: it is not closed.",
+            f"To ship it when it lands: grid bead update {quote(bead_id)} --label {quote(PROVIDES + capability)}",
+        )
+    substation.store.update(bead_id, Edit(add_labels=(PROVIDES + capability,)), actor)
+    control.wake(station)
+    return Shipped(bead_id, capability, f"{EXTERNAL}{substation.name}:{capability}")
+
+
+def _check_neighbours(station: Station, substation: Substation, edit: Edit) -> None:
+    for target in (edge.depends_on_id for edge in edit.add_edges):
+        if len(station.substations) > 1 and not target.startswith(EXTERNAL) and not substation.store.get(target):
+            other = station.locate(target)[0].name
+            raise GridError(
+                f"{target} is in {other}, and an edge cannot leave the store of {substation.name}.",
+                f"Wait for external:{other}:NAME instead, and give {target} the label {PROVIDES}NAME.",
+            )
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise GridError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes.", "Split it, and import the parts.")
+        return path.read_bytes()
+    except OSError as error:
+        raise GridError(f"{path} cannot be read: {error.strerror}.", "Name a backlog file, or - for stdin.") from error

@@ -1,0 +1,105 @@
+"""What filing needs to know besides a bead's own text, and where it learns that."""
+
+import os
+import re
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Protocol, TypeVar
+
+from gridstation.base.errors import GridError
+from gridstation.base.text import one_line, program_output
+from gridstation.beads.model import Bead
+from gridstation.engine.station import unanswered
+from gridstation.packs.grid import Grid
+from gridstation.runtime.programs import find_program, run_program
+from gridstation.search.decisions import Decision, read_register
+from gridstation.steps.orders import plan_shell, script_bytes
+
+PARSE_SECONDS = 10
+T = TypeVar("T")
+
+
+class Evidence(Protocol):
+    """Each question has three answers: yes, no, and a GridError for one that could not be answered."""
+
+    @property
+    def roster(self) -> Mapping[str, str]:
+        """The prefix of each substation's ids, by its name."""
+
+    @property
+    def shell(self) -> str:
+        """The one that runs plans."""
+
+    def syntax_error(self, shell: str, plan: str) -> str | None: ...
+
+    def holds(self, bead_id: str) -> bool: ...
+
+    def decision(self, substation: str, citation: str) -> Decision | None: ...
+
+
+class LiveEvidence:
+    """Asks the stores, the registers and the shells, each question once, so that a whole backlog is quick."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._answers: dict[Hashable, Any] = {}
+        self.roster = {name: one.prefix for name, one in grid.station.substations.items()}
+        self.shell = plan_shell()
+
+    def syntax_error(self, shell: str, plan: str) -> str | None:
+        return self._once(_syntax_error, shell, plan)
+
+    def holds(self, bead_id: str) -> bool:
+        silence = None
+        for name in self.roster:
+            try:
+                if self._bead(name, bead_id):
+                    return True
+            except GridError as error:
+                silence = error
+        if silence:
+            raise silence
+        return False
+
+    def decision(self, substation: str, citation: str) -> Decision | None:
+        root = self._grid.projects[substation].repository.root
+        register = self._once(read_register, substation, root)
+        if found := register.find(citation):
+            return found[0]
+        bead = self._bead(substation, slug) if (slug := citation.partition("#")[2]) else None
+        if bead and (found := read_register(substation, root, [bead]).find(citation)):
+            return found[0]
+        if not root.is_dir():
+            raise GridError(f"The folder of {substation}, {root}, is not there.", "Check that with: grid doctor")
+        for path, why in register.unreadable.items():
+            raise GridError(f"{path} could not be read: {why}.", "Mend that file.")
+        return None
+
+    def _bead(self, substation: str, bead_id: str) -> Bead | None:
+        try:
+            return self._once(self._grid.station.substations[substation].store.graph).get(bead_id)
+        except GridError as error:
+            raise unanswered(substation, error) from error
+
+    def _once(self, ask: Callable[..., T], *question: Hashable) -> T:
+        if (key := (ask, *question)) not in self._answers:
+            try:
+                self._answers[key] = ask(*question)
+            except GridError as error:
+                self._answers[key] = error
+        answer: T | GridError = self._answers[key]
+        if isinstance(answer, GridError):
+            raise answer
+        return answer
+
+
+def _syntax_error(shell: str, plan: str) -> str | None:
+    if not find_program(shell):
+        raise GridError(f"{shell} is not installed.", f"Install {shell} to have this checked.")
+    env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
+    done = run_program([shell, "-n"], stdin=script_bytes(plan), env=env, timeout=PARSE_SECONDS)
+    if done.code == 0:
+        return None
+    if not 0 < done.code < 126:
+        raise GridError(f"{shell} broke off with {done.complaint}.", "Put a plan that long in a script.")
+    first = program_output(done.stderr).partition("\n")[0]
+    return one_line(re.sub(r"^\S+: (?:line )?(\d+): (?:Syntax error: )?", r"line \1: ", first)) or f"exit {done.code}"

@@ -1,0 +1,49 @@
+"""Beads in bulk, as bd's records. `name` narrows each to one substation."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from gridstation.base.errors import GridError
+from gridstation.beads.graph import Graph
+from gridstation.beads.model import Record, to_bead
+from gridstation.beads.ready import ready_beads, urgency
+from gridstation.beads.store import WorkReader
+from gridstation.engine.station import Station, unanswered
+
+T = TypeVar("T")
+
+
+def all_records(station: Station, name: str | None) -> list[Record]:
+    return [record for records in ask_each(station, name, lambda store: store.export()).values() for record in records]
+
+
+def listed_records(station: Station, name: str | None, *, closed_too: bool) -> list[Record]:
+    held = (record for records in ask_each(station, name, lambda store: store.records()).values() for record in records)
+    wanted = [record for record in held if closed_too or record["status"] != "closed"]
+    return sorted(wanted, key=lambda record: urgency(to_bead(record)))
+
+
+def ready_records(station: Station, name: str | None, now: float) -> list[Record]:
+    snapshots = ask_each(station, name, lambda store: store.snapshot())
+    projects: dict[str, Graph] = dict(snapshots)
+    for other in station.substations.keys() - snapshots.keys():
+        # As for the station, a store that does not answer releases no external blocker.
+        with suppress(GridError):
+            projects[other] = station.stores[other].graph()
+    ranked = []
+    for one, snapshot in snapshots.items():
+        ranks = {bead.id: urgency(bead) for bead in ready_beads(snapshot, projects, now)}
+        ranked += [(ranks[record["id"]], record) for record in station.stores[one].records(ranks)]
+    return [record for _, record in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def ask_each(station: Station, name: str | None, ask: Callable[[WorkReader], T]) -> dict[str, T]:
+    """Fails if any store does, for a listing without it would pass for the whole."""
+    answers = {}
+    for substation in [station.substation(name)] if name else station.substations.values():
+        try:
+            answers[substation.name] = ask(substation.store)
+        except GridError as error:
+            raise unanswered(substation.name, error) from error
+    return answers

@@ -1,0 +1,217 @@
+"""Why a bead will not start. It asks admission's own predicate, names each remedy, and performs none."""
+
+import time
+from collections.abc import Iterator
+from shlex import quote
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gridstation.base.errors import GridError
+from gridstation.base.text import counted, listed, local_time
+from gridstation.beads.model import Bead
+from gridstation.engine import admission, budget
+from gridstation.engine.admission import Cause, Objection
+from gridstation.engine.intents import REARMED_GATES
+from gridstation.engine.outlook import Outlook, observe
+from gridstation.engine.session import Session
+from gridstation.engine.standing import Standings
+from gridstation.engine.station import Substation, unanswered
+from gridstation.engine.transitions import ATTEMPTS_PER_STEP
+from gridstation.ops.filing.dependencies import Dependency
+from gridstation.ops.filing.evidence import LiveEvidence
+from gridstation.ops.filing.requirements import Filing, examine
+from gridstation.packs.grid import Grid
+from gridstation.steps.orders import STAMP_KEYS
+
+Outcome = Literal["PASS", "UNCHECKED", "BLOCKED"]
+_WORST_FIRST: tuple[Outcome, ...] = ("BLOCKED", "UNCHECKED", "PASS")
+
+PRECONDITIONS = (
+    *("driveable_type", "validation_plan", "acceptance_criteria", "dependencies", "approval_stamp"),
+    *("session_occupancy", "defer_state", "verdict_cap", "mount_attempt_cap", "live_admission"),
+)
+ROW_OF_CAUSE: dict[Cause, str] = {
+    "kind": "driveable_type",
+    "circuit": "driveable_type",
+    "blockers": "dependencies",
+    "approval": "approval_stamp",
+    "closed": "session_occupancy",
+    "status": "session_occupancy",
+    "paused": "session_occupancy",
+    "deferred": "defer_state",
+    "held": "live_admission",
+    "turn": "live_admission",
+    "review": "live_admission",
+    "limit": "live_admission",
+}
+_STATUS_REMEDY = "See that with: grid status"
+
+
+class Precondition(Struct, frozen=True):
+    precondition: str
+    outcome: Outcome
+    detail: str
+    remedy: str = ""
+
+
+class Mounting(Struct, frozen=True):
+    id: str
+    title: str
+    verdict: Outcome
+    preconditions: list[Precondition]
+    dependencies: list[Dependency]
+    filing: Filing | None
+    """None if the bead could not be read."""
+
+    @property
+    def exit_code(self) -> int:
+        if self.verdict == "BLOCKED":
+            return 1
+        return 3 if any(row.outcome == "UNCHECKED" for row in self.preconditions[:-1]) else 0
+
+
+def mount(grid: Grid, bead_id: str) -> Mounting:
+    outlook = observe(grid.station, time.time())
+    if outlook.troubles and not any(graph.get(bead_id) for graph in outlook.graphs.values()):
+        return _unread(bead_id, *next(iter(outlook.troubles.items())))
+    substation, bead = grid.station.locate(bead_id)
+    filing = examine(LiveEvidence(grid), substation, bead)
+    dependencies = [_with_state(outlook, substation, one) for one in filing.dependencies]
+    session = admission.standing_session(outlook, bead.id)
+    said = [
+        *_from_filing(filing),
+        *_from_admission(outlook, substation, bead, session, filing),
+        *_from_session(outlook, bead, session),
+    ]
+    passes = _passes(outlook, bead, dependencies) | {row.requirement: row.detail for row in filing.requirements[:3]}
+    rows = [
+        _row(name, [one for one in said if one.precondition == name], passes.get(name, "")) for name in PRECONDITIONS
+    ]
+    verdict = min((row.outcome for row in rows), key=_WORST_FIRST.index)
+    return Mounting(bead.id, bead.title, verdict, rows, dependencies, filing)
+
+
+def _row(name: str, said: list[Precondition], passing: str) -> Precondition:
+    """All that is said at the worst outcome, or else the evidence of a pass."""
+    if not said:
+        return Precondition(name, "PASS", passing)
+    outcome = min((one.outcome for one in said), key=_WORST_FIRST.index)
+    worst = [one for one in said if one.outcome == outcome]
+    remedies = dict.fromkeys(line for one in worst for line in one.remedy.splitlines())
+    return Precondition(name, outcome, " ".join(one.detail for one in worst), "\n".join(remedies))
+
+
+def _passes(outlook: Outlook, bead: Bead, dependencies: list[Dependency]) -> dict[str, str]:
+    edges = listed([f"{one.target} ({one.state})" for one in dependencies])
+    approved = ""
+    if approval := outlook.approvals.get(bead.id):
+        waiver = f" Waived {approval.waived}: {approval.waiver_reason}" if approval.waived else ""
+        approved = f"Approved by {approval.actor} at {local_time(approval.at)}.{waiver}"
+    return {
+        "dependencies": f"None holds it back: {edges}." if edges else "It has none.",
+        "approval_stamp": approved,
+        "session_occupancy": "It has no session, and nobody else has claimed it.",
+        "defer_state": "It is not deferred.",
+        "verdict_cap": "No cap is spent.",
+        "mount_attempt_cap": "No start has failed.",
+    }
+
+
+def _from_filing(filing: Filing) -> Iterator[Precondition]:
+    for row in filing.having("failed"):
+        if row.requirement in PRECONDITIONS:
+            yield Precondition(row.requirement, "BLOCKED", row.detail, row.remedy)
+
+
+def _from_admission(
+    outlook: Outlook, substation: Substation, bead: Bead, session: Session | None, filing: Filing
+) -> Iterator[Precondition]:
+    for objection in admission.objections(outlook, substation, bead):
+        name = ROW_OF_CAUSE[objection.cause]
+        if session and name == "live_admission":
+            continue
+        until = f" That lasts until {local_time(objection.until)}." if objection.until else ""
+        row = Precondition(name, "BLOCKED", objection.reason + until, objection.remedy)
+        yield _refined(outlook, substation, bead, filing, objection, row)
+    detail = "Only a running station knows its free slots, its agents' limits and which processes live."
+    yield Precondition("live_admission", "UNCHECKED", detail, _STATUS_REMEDY)
+
+
+def _refined(
+    outlook: Outlook, substation: Substation, bead: Bead, filing: Filing, objection: Objection, row: Precondition
+) -> Precondition:
+    """Adds what a person needs to know and admission does not."""
+    name = quote(bead.id)
+    parked = Standings(outlook).parked(bead) if objection.cause in ("approval", "deferred") else None
+    match objection.cause:
+        case "deferred" if parked:
+            return replace(row, detail=f"{row.detail} {parked.reason}", remedy=parked.remedy)
+        case "approval":
+            if bead.id not in outlook.approvals and any(bead.meta(key) for key in STAMP_KEYS):
+                row = replace(row, detail=f"{row.detail} The stamp that it carries does not count.")
+            remedy = parked.remedy if parked else row.remedy
+            first = "" if filing.passed else f"First mend what fails in: grid filing {name}\n"
+            return replace(row, remedy=first + remedy)
+        case "blockers":
+            silent = {one.target: one.substation for one in filing.dependencies if one.substation in outlook.troubles}
+            if silent.keys() >= set(outlook.readiness[substation.name].blockers(bead)):
+                store = next(iter(silent.values())) or ""
+                return _unanswered(row.precondition, store, outlook.troubles[store])
+        case "limit" if objection.needs_person:
+            # A station tries the login again when it starts, so this hold says nothing of the next one.
+            return replace(row, outcome="UNCHECKED")
+    return row
+
+
+def _from_session(outlook: Outlook, bead: Bead, session: Session | None) -> Iterator[Precondition]:
+    station, rearm = outlook.station, f"grid bead rearm {quote(bead.id)}"
+    if session is None:
+        if spent := budget.bead_gate(station.ledger.spend_against_budget(bead.id), station.limits):
+            detail = f"{spent.summary} It can start, but is gated before any call unless you run: {rearm}"
+            yield Precondition("verdict_cap", "PASS", detail)
+        return
+    standing = Standings(outlook).of_session(session)
+    detail = f"Its session {session.id} is {standing.state.replace('_', ' ')}. {standing.reason}"
+    if standing.state in ("running", "queued"):
+        yield Precondition("session_occupancy", "PASS", f"It has started. {detail}")
+    else:
+        park = f"\nOr put it aside with: grid park {quote(bead.id)} --reason '...'"
+        remedy = standing.remedy + (park if standing.state in ("gated", "paused") else "")
+        yield Precondition("session_occupancy", "BLOCKED", detail, remedy)
+    for gate in station.ledger.open_gates():
+        if gate.session == session.id and gate.kind in REARMED_GATES:
+            detail, remedy = f"{gate.id} stopped it in round {session.state.round}", f"Reset that with: {rearm}"
+            if gate.kind == budget.BUDGET_GATE:
+                yield Precondition("verdict_cap", "BLOCKED", f"{detail}: its budget is spent.", remedy)
+            else:
+                remedy += f"\nOr guide a new round with: grid rework {quote(bead.id)} --note '...'"
+                yield Precondition("verdict_cap", "BLOCKED", f"{detail}: its rounds are spent.", remedy)
+    if failures := session.state.failed_starts:
+        detail = f"{counted(failures, 'start')} failed before any step ran."
+        capped = failures >= ATTEMPTS_PER_STEP
+        remedy = f"Mend the cause above, then try again with: {rearm}" if capped else ""
+        yield Precondition("mount_attempt_cap", "BLOCKED" if capped else "PASS", detail, remedy)
+
+
+def _with_state(outlook: Outlook, substation: Substation, dependency: Dependency) -> Dependency:
+    if dependency.substation is None:
+        target = outlook.graphs[substation.name].get(dependency.target)
+        return replace(dependency, state="missing" if target is None else "closed" if target.closed else "open")
+    if (graph := outlook.graphs.get(dependency.substation)) is None:
+        return replace(dependency, state="unknown")
+    capability = dependency.target.split(":", 2)[-1]
+    return replace(dependency, state="shipped" if graph.provides(capability) else "not shipped")
+
+
+def _unanswered(name: str, store: str, error: GridError) -> Precondition:
+    return Precondition(
+        name, "UNCHECKED", unanswered(store, error).problem, error.remedy or "Check it with: grid doctor"
+    )
+
+
+def _unread(bead_id: str, store: str, error: GridError) -> Mounting:
+    first, *others = PRECONDITIONS
+    rest = [Precondition(name, "UNCHECKED", "The bead could not be read.", "Mend its store first.") for name in others]
+    return Mounting(bead_id, "", "UNCHECKED", [_unanswered(first, store, error), *rest], [], None)

@@ -1,0 +1,150 @@
+"""One bead, session or gate, as it is recorded. One read, and no write."""
+
+from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType
+
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.home import SESSION_PREFIX
+from gridstation.base.text import one_line
+from gridstation.beads.model import Edge
+from gridstation.engine.ledger import GATE_PREFIX
+from gridstation.engine.outcomes import Finding
+from gridstation.engine.records import Approval, Gate
+from gridstation.engine.session import Session
+from gridstation.engine.station import Station
+from gridstation.steps.orders import PLAN_TERM
+
+PROSE = ("description", "design", "acceptance_criteria", "notes")
+
+
+class ShownBead(Struct, frozen=True):
+    id: str
+    title: str
+    status: str
+    issue_type: str
+    priority: int
+    substation: str
+    assignee: str
+    labels: tuple[str, ...]
+    defer_until: str
+    close_reason: str
+    validation_plan: str
+    metadata: Any
+    dependencies: tuple[Edge, ...]
+    approval: Approval | None
+    """Only one that covers the present text."""
+    revision: str
+    unchanged: bool
+    """The caller has this revision already, so the prose is left out."""
+    description: str | UnsetType = UNSET
+    design: str | UnsetType = UNSET
+    acceptance_criteria: str | UnsetType = UNSET
+    notes: str | UnsetType = UNSET
+
+
+class ShownStep(Struct, frozen=True):
+    path: str
+    state: str
+    attempts: int
+    summary: str
+
+
+class ShownSession(Struct, frozen=True):
+    id: str
+    title: str
+    status: str
+    """live, paused, ending, landed, void or parked."""
+    reason: str
+    bead: str
+    substation: str
+    circuit: str
+    round: int
+    started_at: float
+    approved_rev: str
+    validation_plan: str
+    steps: list[ShownStep]
+    gates: list[str]
+    """The open ones."""
+
+
+class ShownGate(Struct, frozen=True):
+    id: str
+    title: str
+    status: str
+    bead: str
+    session: str
+    step: str
+    kind: str
+    reason: str
+    remedy: str
+    opened_at: float
+    closed_at: float | None
+    evidence: tuple[Finding, ...]
+
+
+Shown = ShownBead | ShownSession | ShownGate
+
+
+def show(station: Station, name: str, if_revision: str | None = None) -> Shown:
+    if name.startswith(SESSION_PREFIX) and (session := station.ledger.session(name)):
+        return _session(station, session)
+    if name.startswith(GATE_PREFIX) and (gate := station.ledger.gate(name)):
+        return _gate(gate)
+    try:
+        substation, bead = station.locate(name)
+    except GridError as error:
+        raise _unknown_record(station, name) or error from None
+    order, approval = substation.order_for(bead), station.ledger.approval(bead.id)
+    unchanged = if_revision == bead.updated_at
+    own = set(ShownBead.__struct_fields__) & set(bead.__struct_fields__) - set(PROSE if unchanged else ())
+    covers = approval and approval.substation == substation.name and substation.covers(approval.revision, order)
+    covers = covers and approval and not substation.store.closed_since(bead.id, approval.at)
+    return ShownBead(
+        **{field: getattr(bead, field) for field in own},
+        substation=substation.name,
+        validation_plan=order.terms[PLAN_TERM],
+        approval=approval if covers else None,
+        revision=bead.updated_at,
+        unchanged=unchanged,
+    )
+
+
+def _session(station: Station, session: Session) -> ShownSession:
+    state, ending = session.state, session.state.ending
+    status = "paused" if state.paused else "live"
+    if ending:
+        status = "ending" if not ending.done else "parked" if ending.parked else ending.result
+    return ShownSession(
+        id=session.id,
+        title=session.order.title,
+        status=status,
+        reason=state.snag.trouble if state.snag else ending.reason if ending else "",
+        bead=session.bead,
+        substation=session.substation,
+        circuit=session.circuit.name,
+        round=state.round,
+        started_at=session.started_at,
+        approved_rev=session.revision,
+        validation_plan=session.order.terms.get(PLAN_TERM, ""),
+        steps=[ShownStep(path, step.status, step.attempts, step.summary) for path, step in state.steps.items()],
+        gates=[gate.id for gate in station.ledger.open_gates() if gate.session == session.id],
+    )
+
+
+def _gate(gate: Gate) -> ShownGate:
+    own = {field: getattr(gate, field) for field in gate.__struct_fields__ if field in ShownGate.__struct_fields__}
+    if gate.closed_at:
+        own["remedy"] = ""
+    return ShownGate(**own, title=f"{gate.bead} at {gate.step}", status="closed" if gate.closed_at else "open")
+
+
+def _unknown_record(station: Station, name: str) -> GridError | None:
+    ledger = station.ledger
+    if name.startswith(GATE_PREFIX):
+        return GridError(f"No gate has the id {one_line(name)}.", "See the open gates with: grid gate ls")
+    if name.startswith(SESSION_PREFIX):
+        known = [*(one.id for one in ledger.live_sessions()), *(row[0] for row in ledger.ended_sessions())]
+        hint = nearest(name, known) if len(known) < 10 or any(one[:11] == name[:11] for one in known) else ""
+        return GridError(f"No session has the id {one_line(name)}. {hint}", "Find a bead's with: grid bead round ID")
+    return None

@@ -1,0 +1,93 @@
+"""Frees the folders of sessions that have ended. It deletes no ref, and nothing that is not under one."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from gridstation.base.crashpoints import effect
+from gridstation.base.home import SESSION_PREFIX
+from gridstation.engine.session import Session
+from gridstation.git.working_copy import remove_tree
+from gridstation.git.worktree import Worktree
+from gridstation.packs.grid import Grid
+from gridstation.steps.bench import pinned_change
+from gridstation.steps.plans import pool
+
+
+class Folder(Struct, frozen=True):
+    path: str
+    bead: str | None
+    bytes: int
+    remark: str
+
+
+class Collected(Struct, frozen=True):
+    freed: list[Folder]
+    kept: list[Folder]
+    checkouts: list[Folder]
+    """The clean checkouts that were freed too. Plans make new ones."""
+
+
+def collect(grid: Grid, *, keep_days: float, dry_run: bool) -> Collected:
+    ledger, collected = grid.station.ledger, Collected([], [], [])
+    recent = {row[0] for row in ledger.ended_sessions(time.time() - keep_days * 24 * 3600)} if keep_days else set()
+    for folder in sorted(grid.station.work_folder.glob(f"{SESSION_PREFIX}*")):
+        session, size = ledger.session(folder.name), _size(folder)
+        if reason := "It ended lately." if folder.name in recent else _reason_to_keep(grid, session, folder):
+            collected.kept.append(Folder(str(folder), session.bead if session else None, size, reason))
+        elif session:
+            collected.freed.append(
+                Folder(str(folder), session.bead, size, "" if dry_run else _free(grid, session, folder))
+            )
+
+    def is_live(session_id: str) -> bool:
+        session = ledger.session(session_id)
+        return session is not None and not (session.state.ending and session.state.ending.done)
+
+    for folder in [] if keep_days else pool.unused(grid.station.work_folder, is_live):
+        collected.checkouts.append(Folder(str(folder), None, _size(folder), ""))
+        if not dry_run:
+            pool.remove(folder, is_live)
+    return collected
+
+
+def _reason_to_keep(grid: Grid, session: Session | None, folder: Path) -> str | None:
+    if session is None or session.substation not in grid.projects:
+        return "This station does not know it, so it may hold unsaved work."
+    if not (session.state.ending and session.state.ending.done):
+        return "Its session is live. Closing the bead saves its work and frees it."
+    worktree, change = _worktree(grid, session, folder), pinned_change(session)
+    if worktree.unsavable:
+        return "It holds files that git could not save. Delete it when you have what you need."
+    if worktree.path.exists() and not (worktree.exists and change):
+        return "It holds a worktree that git no longer knows. Delete it when you have what you need."
+    if change and worktree.exists and worktree.edited_submodules(change.base):
+        return "Its worktree has work inside a submodule, which git cannot save here."
+    return None
+
+
+def _free(grid: Grid, session: Session, folder: Path) -> str:
+    worktree, change, remark = _worktree(grid, session, folder), pinned_change(session), ""
+    if change and worktree.exists:
+        worktree.save(worktree.status(), change.base, why=f"Left in the worktree of {session.bead}")
+        worktree.remove()
+        remark = f"What its worktree held is saved as {worktree.saved_ref}."
+    with effect("session folder remove"):
+        remove_tree(folder)
+    return remark
+
+
+def _worktree(grid: Grid, session: Session, folder: Path) -> Worktree:
+    return Worktree(grid.projects[session.substation].repository, folder, session.bead)
+
+
+def _size(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                total += Path(parent, name).lstat().st_size
+    return total

@@ -1,0 +1,69 @@
+"""Lists the station's repositories, and puts another in grid.toml."""
+
+import os
+import shutil
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gridstation.base.errors import GridError
+from gridstation.base.home import Home
+from gridstation.config.reading import parse_config, read_config
+from gridstation.ops.detect import Detected, config_text, detect, substation_text, with_hooks, with_store
+from gridstation.packs.grid import Grid
+
+
+class Member(Struct, frozen=True):
+    name: str
+    prefix: str
+    root: str
+    store: str
+    delivery: str
+    open_beads: int | None
+    """None if the store did not answer."""
+    trouble: str
+
+
+def members(grid: Grid) -> list[Member]:
+    listed = []
+    for name, substation in grid.station.substations.items():
+        try:
+            count, trouble = sum(not bead.closed for bead in substation.store.snapshot().beads.values()), ""
+        except GridError as error:
+            count, trouble = None, error.problem
+        config, root = grid.projects[name].config, str(grid.projects[name].repository.root)
+        listed.append(Member(name, substation.prefix, root, config.store, config.delivery, count, trouble))
+    return listed
+
+
+def add(home: Home, roots: dict[str, Path], root: Path, name: str | None) -> Detected:
+    """Appends a table, and leaves the rest of the file as its author wrote it. `roots` are those already there."""
+    for other in (other for other, its_root in roots.items() if its_root == root):
+        raise GridError(f"{root} is already on the roster, as {other}.", "See the roster with: grid substation list")
+    found = with_hooks(detect(root), root)
+    found = with_store(replace(found, name=name or found.name), root)
+    if found.name in roots:
+        raise GridError(f"A substation is already named {found.name}.", "Give this one another name with: --name NAME")
+    # A neighbour's path is relative, so that the folders can move together.
+    path = os.path.relpath(root, home.path) if root.is_relative_to(home.path.parent) else str(root)
+    if home.config_file.exists():
+        before = read_config(home.config_file)
+        table = "\n" * (2 - before.endswith("\n")) + substation_text(found, path)
+        text = before + (table.replace("\n", "\r\n") if "\r\n" in before else table)
+    else:
+        text = config_text(found, path)
+    parse_config(text)
+    _replace_file(home.config_file.resolve(), text)
+    return found
+
+
+def _replace_file(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(text.encode())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,95 @@
+"""Keeps the ledger and the embedded stores backed up, and checks them and the disks that they are on."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gridstation.base.backups import LARGE_FILE_SECONDS
+from gridstation.base.database import Database
+from gridstation.base.disks import network_file_system
+from gridstation.base.errors import GridError
+from gridstation.base.home import SESSION_PREFIX
+from gridstation.base.text import local_time
+from gridstation.beads.embedded import EmbeddedStore
+from gridstation.engine.ledger import Ledger
+from gridstation.engine.room import ROOM_REMEDY, first_shortage, folders_of, full_disk_reason
+from gridstation.engine.station import Station
+from gridstation.runtime.local import stop_jobs_in
+
+
+def embedded_stores(station: Station) -> dict[str, EmbeddedStore]:
+    return {name: store for name, store in station.stores.items() if isinstance(store, EmbeddedStore)}
+
+
+def databases(station: Station) -> list[Database]:
+    return [station.ledger.database, *(store.database for store in embedded_stores(station).values())]
+
+
+def back_up(files: Iterable[Database], warn: Callable[[str], None]) -> None:
+    """Takes the backups that are due. One that fails is a warning, and stops nothing."""
+    for database in files:
+        try:
+            database.back_up()
+        except GridError as error:
+            warn(f"No backup was taken. {error}")
+
+
+@contextmanager
+def backing_up(station: Station, warn: Callable[[str], None]) -> Iterator[None]:
+    """Takes backups as a station starts, every few minutes while it runs, and as it ends."""
+    ended = threading.Event()
+
+    def keep_up() -> None:
+        back_up(databases(station), warn)
+        while not ended.wait(LARGE_FILE_SECONDS):
+            back_up(databases(station), warn)
+
+    thread = threading.Thread(target=keep_up, name="backups", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+    back_up(databases(station), warn)
+
+
+def forgotten_folders(ledger: Ledger, work_folder: Path) -> list[Path]:
+    """Lists the folders of sessions that the ledger does not know."""
+    return [one for one in sorted(work_folder.glob(f"{SESSION_PREFIX}*")) if ledger.session(one.name) is None]
+
+
+def stop_forgotten_jobs(station: Station) -> None:
+    """Stops the jobs of a deleted ledger, which nobody would collect, and beside which a second builder could start."""
+    if station.ledger.database.loss():
+        stop_jobs_in(forgotten_folders(station.ledger, station.work_folder))
+
+
+def network_warning(station: Station) -> GridError | None:
+    """Warns if the state is on a network file system, where SQLite's write-ahead log is not safe."""
+    if not (kind := network_file_system(station.home.state)):
+        return None
+    return GridError(
+        f"{station.home.state} is on a network file system ({kind}), where SQLite can damage the ledger and stores.",
+        "Move the home to a local disk. Until then, use it from this machine only.",
+    )
+
+
+def check_backups(station: Station) -> str | GridError:
+    """Reads the ledger and each embedded store whole, for `doctor`. Damage is raised, and a warning is answered."""
+    for database in databases(station):
+        database.verify()
+    if loss := station.ledger.database.loss():
+        return loss
+    latest = [backup for one in databases(station) if one.backups and (backup := one.backups.latest())]
+    if not latest:
+        return "None yet. The first is taken with the first write."
+    return f"As of {local_time(min(backup.at for backup in latest))}, in {station.home.backups}."
+
+
+def check_disks(station: Station) -> str | GridError:
+    """Looks at the disks, for `doctor`. A full one is raised, and a warning is answered."""
+    if lacking := first_shortage(folders_of(station)):
+        raise GridError(full_disk_reason(lacking), ROOM_REMEDY)
+    return network_warning(station) or "It is local, and has room."

@@ -1,0 +1,35 @@
+"""The open beads that nobody has approved, for `status`, which must not read a whole backlog to tell of them."""
+
+from contextlib import suppress
+
+from msgspec import Struct
+
+from gridstation.base.errors import GridError
+from gridstation.beads.graph import Snapshot
+from gridstation.beads.store import OpenBeads, open_among
+from gridstation.engine.outlook import Outlook
+
+MOST_NAMED = 5
+
+
+class Unapproved(Struct, frozen=True):
+    count: int = 0
+    exact: bool = True
+    """False if a slow store was asked for only its first few, so that there may be more."""
+    ids: list[str] = []
+    """A few of them."""
+
+
+def unapproved(outlook: Outlook) -> Unapproved:
+    """Counts the open beads with neither an approval nor a session. A store that does not answer adds none."""
+    known = {*outlook.approvals, *outlook.sessions}
+    found: list[OpenBeads] = []
+    for name, graph in outlook.graphs.items():
+        with suppress(GridError):
+            if isinstance(graph, Snapshot):
+                found.append(open_among(graph.beads.values(), known, MOST_NAMED))
+            else:
+                found.append(outlook.station.stores[name].open_beads(known, MOST_NAMED))
+    exact = len(found) == len(outlook.station.substations) and all(one.exact for one in found)
+    ids = [bead_id for one in found for bead_id in one.ids]
+    return Unapproved(sum(one.total for one in found), exact, ids[:MOST_NAMED])

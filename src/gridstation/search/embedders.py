@@ -1,0 +1,44 @@
+"""What turns a text into a vector: a model on this machine, or an OpenAI-compatible endpoint."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from gridstation.base.errors import GridError, extra_remedy
+from gridstation.config import SearchConfig
+
+Vector = Sequence[float]
+
+
+class Embedder(Protocol):
+    provider: str
+    model: str
+
+    def prepare(self) -> None:
+        """Fetches what `embed` needs and lacks. Only indexing calls it, because a search writes nothing."""
+
+    def embed(self, texts: Sequence[str]) -> list[Vector]:
+        """One vector for each text, in their order."""
+
+
+def embedder_for(config: SearchConfig, home: Path, *, patient: bool = False) -> Embedder:
+    """A `patient` one waits for a busy endpoint. It loads nothing and calls nothing until it is used."""
+    if config.provider == "local":
+        from gridstation.search.local_model import DEFAULT_MODEL, LocalModel
+
+        return LocalModel(config.model or DEFAULT_MODEL, home)
+    from gridstation.search.endpoint import Endpoint
+
+    return Endpoint(config, attempts=5 if patient else 2)
+
+
+@contextmanager
+def needing_the_extra() -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise GridError(
+            f"Search by meaning needs the semantic extra, and {error.name or 'a part of it'} is not installed.",
+            extra_remedy("semantic"),
+        ) from error

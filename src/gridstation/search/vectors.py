@@ -1,0 +1,198 @@
+"""The embedding index: one SQLite file, and the one interface through which it is written and read."""
+
+import math
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from gridstation.base.database import reading_uri
+from gridstation.base.errors import GridError
+from gridstation.search.embedders import Embedder, Vector, needing_the_extra
+from gridstation.search.library import Place, Shelf
+
+if TYPE_CHECKING:
+    import apsw
+
+FORMAT = 1
+"""Rises when the tables change, or the way that texts are cut into chunks."""
+REBUILD = "Embed everything afresh with: grid index --rebuild"
+
+_SCHEMA = """
+    DROP TABLE IF EXISTS identity;
+    DROP TABLE IF EXISTS texts;
+    DROP TABLE IF EXISTS chunks;
+    CREATE TABLE identity (provider TEXT NOT NULL, model TEXT NOT NULL, dimension INTEGER NOT NULL);
+    CREATE TABLE texts (number INTEGER PRIMARY KEY, substation, kind, id, key, UNIQUE (substation, kind, id));
+    CREATE TABLE chunks (text INTEGER, offset INTEGER, vector BLOB CHECK (vec_length(vector) = {dimension}));
+    CREATE INDEX chunks_by_text ON chunks (text);
+    PRAGMA user_version = {format};
+"""
+_AT_PLACE = "substation = ? AND kind = ? AND id = ?"
+
+
+class Identity(NamedTuple):
+    provider: str
+    model: str
+    dimension: int
+
+
+class Entry(NamedTuple):
+    place: Place
+    key: str
+    vectors: Mapping[int, Vector]
+    """Each chunk's, by where the chunk starts in the body."""
+
+
+class Mismatch(GridError):
+    """The vectors at hand cannot be compared with those in the index."""
+
+
+class Damaged(GridError):
+    pass
+
+
+class VectorReader:
+    def __init__(self, connection: "apsw.Connection") -> None:
+        self._connection = connection
+
+    def identity(self) -> Identity | None:
+        """None until the first vectors are stored."""
+        [(found,)] = self._rows("PRAGMA user_version")
+        if found not in (0, FORMAT):
+            raise Mismatch(f"The search index has format {found}, and this gridstation uses {FORMAT}.", REBUILD)
+        return Identity(*self._rows("SELECT * FROM identity")[0]) if found else None
+
+    def check(self, embedder: Embedder, vectors: Iterable[Vector] = ()) -> None:
+        if not (made := self.identity()):
+            return
+        if (made.provider, made.model) != (embedder.provider, embedder.model):
+            raise Mismatch(
+                f"The search index was made with {made.model} ({made.provider}), "
+                f"and grid.toml asks for {embedder.model} ({embedder.provider}).",
+                REBUILD,
+            )
+        for vector in vectors:
+            if len(vector) != made.dimension:
+                problem = (
+                    f"{made.model} gave a vector {len(vector)} wide, and the index holds them {made.dimension} wide."
+                )
+                raise Mismatch(problem, REBUILD)
+            if not 0 < math.hypot(*vector) < 1e18:
+                raise GridError(f"{made.model} gave a vector with no direction.", "Check search.model in grid.toml.")
+
+    def keys(self) -> dict[Shelf, dict[str, str]]:
+        """The content key that each text had when it was embedded."""
+        shelves = self._rows("SELECT DISTINCT substation, kind FROM texts") if self.identity() else []
+        sql = "SELECT id, key FROM texts WHERE substation = ? AND kind = ?"
+        return {Shelf(*shelf): dict(self._rows(sql, *shelf)) for shelf in shelves}
+
+    def centre(self, place: Place) -> Vector:
+        """The direction of a whole text: the sum of its chunks' vectors."""
+        sql = f"SELECT vec_normalize(vector) FROM texts JOIN chunks ON text = number WHERE {_AT_PLACE}"
+        vectors = [array("f", blob) for (blob,) in self._rows(sql, *place.shelf, place.id)]
+        return [sum(column) for column in zip(*vectors, strict=True)]
+
+    def nearest(self, vector: Vector) -> Iterator[tuple[Place, int, float]]:
+        """Every text with the offset of its closest chunk and that chunk's cosine, the closest first."""
+        sql = """
+            SELECT substation, kind, id, offset, 1 - distance FROM (
+                SELECT text, offset, min(vec_distance_cosine(vector, ?)) AS distance FROM chunks GROUP BY text
+            ) JOIN texts ON number = text ORDER BY distance, substation, kind, id
+        """
+        rows = self._rows(sql, array("f", vector).tobytes())
+        return ((Place(Shelf(substation, kind), one), offset, cosine) for substation, kind, one, offset, cosine in rows)
+
+    def _rows(self, sql: str, *values: Any) -> list[Any]:
+        return list(self._connection.execute(sql, values))
+
+
+class VectorWriter(VectorReader):
+    """Each call is one transaction, so a search or an interruption finds every text whole or not at all."""
+
+    def put(self, embedder: Embedder, entries: Sequence[Entry], *, afresh: bool = False) -> None:
+        vectors = [vector for entry in entries for vector in entry.vectors.values()]
+        with self._transaction():
+            if afresh or not self.identity():
+                self._rows(_SCHEMA.format(dimension=len(vectors[0]), format=FORMAT))
+                self._rows("INSERT INTO identity VALUES (?, ?, ?)", embedder.provider, embedder.model, len(vectors[0]))
+            self.check(embedder, vectors)
+            for place, key, chunks in entries:
+                self._delete(place)
+                self._rows("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?)", *place.shelf, place.id, key)
+                number = self._connection.last_insert_rowid()
+                for offset, vector in chunks.items():
+                    self._rows("INSERT INTO chunks VALUES (?, ?, ?)", number, offset, array("f", vector).tobytes())
+
+    def remove(self, places: Iterable[Place]) -> None:
+        with self._transaction():
+            for place in places:
+                self._delete(place)
+
+    def clear(self) -> None:
+        self._rows("PRAGMA user_version = 0")
+
+    def _delete(self, place: Place) -> None:
+        self._rows(
+            f"DELETE FROM chunks WHERE text IN (SELECT number FROM texts WHERE {_AT_PLACE})", *place.shelf, place.id
+        )
+        self._rows(f"DELETE FROM texts WHERE {_AT_PLACE}", *place.shelf, place.id)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._rows("BEGIN IMMEDIATE")
+        try:
+            yield
+            self._rows("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                self._rows("ROLLBACK")
+
+
+def index_file(home: Path) -> Path:
+    return home / ".grid/embeddings/index.db"
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[VectorReader]:
+    """One unchanging view of the index. One that does not exist reads as empty."""
+    with _connected(path, reading_uri(path) if path.exists() else ":memory:") as connection:
+        connection.execute("PRAGMA query_only = ON; BEGIN")
+        yield VectorReader(connection)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[VectorWriter]:
+    with needing_the_extra():
+        import apsw
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not (path.parent / ".gitignore").exists():
+        (path.parent / ".gitignore").write_text("*\n")
+    with _connected(path, path.as_uri()) as connection:
+        # SQLite does not apply its busy timeout here. Whoever holds the lock is switching the file too.
+        with suppress(apsw.BusyError):
+            connection.pragma("journal_mode", "WAL")
+        connection.pragma("synchronous", "NORMAL")
+        yield VectorWriter(connection)
+
+
+@contextmanager
+def _connected(path: Path, uri: str) -> Iterator["apsw.Connection"]:
+    with needing_the_extra():
+        import apsw
+        import sqlite_vec
+
+    try:
+        flags = apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
+        with closing(apsw.Connection(uri, flags)) as connection:
+            connection.set_busy_timeout(30_000)
+            connection.enable_load_extension(True)
+            connection.load_extension(sqlite_vec.loadable_path())
+            yield connection
+    except (apsw.NotADBError, apsw.CorruptError, apsw.SQLError) as error:
+        raise Damaged(f"The search index at {path} is damaged: {error}.", REBUILD) from error
+    except apsw.Error as error:
+        remedy = "Check the file's permissions and the free space on its disk, then run the command again."
+        raise GridError(f"The search index at {path} cannot be used: {error}.", remedy) from error

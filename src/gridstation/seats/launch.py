@@ -1,0 +1,118 @@
+"""One launch of a seat's occupant: the command line that its environment declares, and its run on the terminal."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gridstation.agents.environments import Environment
+from gridstation.agents.seating import filled
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.files import read_text, split_front_matter
+from gridstation.base.text import printable
+from gridstation.engine.records import Gate
+from gridstation.packs.grid import Grid
+from gridstation.runtime.programs import find_program
+from gridstation.seats.disc import Disc
+from gridstation.seats.prime import HANDOFF_VARIABLE, SEAT_VARIABLE, Program, for_an_agent, primer, prompt_text
+from gridstation.skills.built_in import PRIME_HOOK
+from gridstation.skills.install import show_asset
+from gridstation.skills.stamp import read_stamp
+from gridstation.skills.writer import MAX_FILE_BYTES
+
+# It travels in one argument, with the primer.
+MAX_ROLE_BYTES = 64_000
+
+
+class Launch(NamedTuple):
+    argv: list[str]
+    env: dict[str, str]
+
+
+class Ended(NamedTuple):
+    code: int
+    told_to_stop: bool
+
+
+def role_of(grid: Grid, environment: Environment, seat: str) -> str:
+    """The home's own definition, else the vended one, which need not have been installed."""
+    [name] = filled([environment.seating.role_asset], {"seat": seat})
+    path = grid.station.home.path / name
+    vended = [asset.id for asset in grid.assets.assets if asset.kind == "role"]
+    if os.path.lexists(path):
+        text = read_text(path, MAX_ROLE_BYTES)
+    elif seat in vended:
+        text = "\n".join(show_asset(grid.assets, seat).files.values())
+    else:
+        raise GridError(f"The seat {seat} has no role.", f"{nearest(seat, vended)} Or write the role in {path}")
+    stamp = read_stamp(text)
+    return printable(split_front_matter(stamp.body if stamp else text)[1]).strip()
+
+
+def launch_for(
+    grid: Grid, environment: Environment, disc: Disc, program: Program, role: str, handoff: str, gates: Sequence[Gate]
+) -> Launch:
+    """`gates` are those that the seat is woken for."""
+    seating, home = environment.seating, grid.station.home
+    env = _variables(environment, disc, program, handoff)
+    hooked = seating.prime_mode == "hook" and _has_hook(home.path, seating.hook_files)
+    parts = [
+        "" if seating.role_args else role,
+        "" if hooked else for_an_agent(primer(home, lambda _: grid, program, env), as_hook=False),
+        prompt_text("opening.md", grid=program.command, handoff=handoff, gates=[gate.id for gate in gates]),
+    ]
+    prompt = "\n\n".join(filter(None, parts))
+    values = {"seat": disc.seat, "role": role, "disc": str(disc.folder), "prompt": prompt}
+    declared = (*seating.role_args, *seating.memory_dir_args, *(seating.prompt_args if prompt else ()))
+    return Launch([*environment.command, *filled(declared, values)], env)
+
+
+def run_on_terminal(launch: Launch, folder: Path, lock: int) -> Ended:
+    """The occupant shares `lock`, so that the seat stays taken even if its launcher is killed."""
+    process: subprocess.Popen[bytes] | None = None
+    stops: list[int] = []
+
+    def pass_on(number: int, _: object) -> None:
+        stops.append(number)
+        if process:
+            process.send_signal(number)
+
+    # The terminal sends Ctrl-C to the occupant itself, and most take it to mean only "stop this turn".
+    handlers: dict[int, Callable[[int, object], None]] = {signal.SIGINT: lambda *_: None}
+    handlers |= dict.fromkeys((signal.SIGTERM, signal.SIGHUP), pass_on)
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    try:
+        process = subprocess.Popen(launch.argv, cwd=folder, env=launch.env, pass_fds=[lock])
+        if stops:
+            process.terminate()
+        return Ended(process.wait(), bool(stops))
+    except OSError as error:
+        raise GridError(
+            f"{launch.argv[0]} could not be started: {error.strerror}.", "Check it with: grid doctor"
+        ) from error
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _variables(environment: Environment, disc: Disc, program: Program, handoff: str) -> dict[str, str]:
+    # What the harness itself sets suits a step that nobody watches.
+    configured = dict(environment.env.items() - environment.harness.env.items())
+    env = {name: value for name, value in os.environ.items() if name != HANDOFF_VARIABLE} | configured
+    env |= {"GRID_HOME": str(disc.home), SEAT_VARIABLE: disc.seat, "GRID_SEAT_DISC": str(disc.folder)}
+    if not find_program(program.command.split()[0], path=env.get("PATH")):
+        # Started by its path, as from a virtual environment that is not active. The hook and the skills use its name.
+        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
+    return env | ({HANDOFF_VARIABLE: handoff} if handoff else {})
+
+
+def _has_hook(home: Path, files: Sequence[str]) -> bool:
+    for name in files:
+        with suppress(GridError):
+            if PRIME_HOOK in read_text(home / name, MAX_FILE_BYTES):
+                return True
+    return not files

@@ -1,0 +1,134 @@
+"""Keeps a seat occupied: one occupant at a time, and the next one after a handoff or, if asked, a new gate."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from gridstation.agents.environments import Environment
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.files import write_whole
+from gridstation.base.text import counted, listed, printable
+from gridstation.engine.records import Gate
+from gridstation.packs.grid import Grid
+from gridstation.seats.disc import Disc, body_of
+from gridstation.seats.launch import Ended, launch_for, role_of, run_on_terminal
+from gridstation.seats.prime import Program
+from gridstation.seats.succession import Succession, succeed
+
+_DAY = 24 * 3600
+_GLANCE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    grid: Grid
+    disc: Disc
+    environment: Environment
+    program: Program
+    tell: Callable[[str], None]
+
+    def keep(self, *, once: bool, wake: bool, most_relaunches: int) -> None:
+        role_of(self.grid, self.environment, self.disc.seat)
+        self.environment.check_installed()
+        with self._taken() as lock:
+            woken_by: list[Gate] = []
+            while True:
+                known = {gate.id for gate in self.grid.station.ledger.open_gates()}
+                ended = self._occupy(lock, woken_by)
+                waiting, woken_by = self.disc.handoffs(), []
+                if once or ended.told_to_stop or not (waiting or wake):
+                    for handoff in waiting:
+                        self.tell(handoff.age_line)
+                    return
+                if not waiting:
+                    woken_by = self._await_gates(known)
+                self._count_relaunch(most_relaunches)
+
+    def _occupy(self, lock: int, woken_by: list[Gate]) -> Ended:
+        disc, name = self.disc, self.environment.name
+        role = role_of(self.grid, self.environment, disc.seat)
+        disc.folder.mkdir(parents=True, exist_ok=True)
+        for handoff in disc.handoffs():
+            self.tell(handoff.age_line)
+        consumed = succeed(disc)
+        with self._handed_back_on_failure(consumed):
+            if consumed:
+                self.tell(f"Archived it in {consumed.commit[:10]}.")
+            self.tell(f"Seating {name} as {disc.seat}.")
+            body = printable(body_of(consumed.note)) if consumed else ""
+            launch = launch_for(self.grid, self.environment, disc, self.program, role, body, woken_by)
+            ended = run_on_terminal(launch, disc.home, lock)
+            if ended.code:
+                how = f"exit {ended.code}" if ended.code > 0 else f"signal {-ended.code}"
+                remedy = f"Take the seat again with: {self.program.command} seat {disc.seat}"
+                raise GridError(f"{name} left the seat {disc.seat} with {how}.", remedy)
+        return ended
+
+    @contextmanager
+    def _handed_back_on_failure(self, consumed: Succession | None) -> Iterator[None]:
+        """An occupant that failed may never have read the handoff, unless it went on to write the next one."""
+        try:
+            yield
+        except BaseException:
+            if consumed and not self.disc.handoffs():
+                try:
+                    self.disc.put_back(consumed.handoff, consumed.note)
+                    self.tell(f"The handoff is back on the disc: {consumed.handoff.path}")
+                except (GridError, OSError):
+                    self.tell(f"Read the handoff with: git show {consumed.commit[:10]}:./{consumed.handoff.path}")
+            raise
+
+    def _await_gates(self, known: set[str]) -> list[Gate]:
+        self.tell(f"The seat {self.disc.seat} is empty until a gate opens. Ctrl-C ends the wait.")
+        while not (new := [gate for gate in self.grid.station.ledger.open_gates() if gate.id not in known]):
+            time.sleep(_GLANCE_SECONDS)
+        self.tell(f"Woken by {listed([gate.id for gate in new])}.")
+        return new
+
+    @contextmanager
+    def _taken(self) -> Iterator[int]:
+        self.grid.station.home.control.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with self._record("lock").open("a+") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                lock.seek(0)
+                raise GridError(
+                    f"The seat {self.disc.seat} is taken, by pid {lock.read() or 'unknown'} or the agent it started.",
+                    "Leave that one first, or take another seat.",
+                ) from None
+            lock.truncate(0)
+            print(os.getpid(), end="", file=lock, flush=True)
+            try:
+                yield lock.fileno()
+            finally:
+                # Closing would not do: something that the occupant left running may share the lock.
+                fcntl.flock(lock, fcntl.LOCK_UN)
+
+    def _count_relaunch(self, most: int) -> None:
+        """Nobody asks for a relaunch, and each one spends, so the count outlives this process."""
+        record, now, recent = self._record("relaunches"), time.time(), list[float]()
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            recent = [at for at in msgspec.json.decode(record.read_bytes(), type=list[float]) if now - at < _DAY]
+        if len(recent) >= most:
+            raise GridError(
+                f"The seat {self.disc.seat} has been relaunched {counted(len(recent), 'time')} in 24 hours.",
+                f"Start the next yourself, or raise --max-relaunches: {self.program.command} seat {self.disc.seat}",
+            )
+        write_whole(record, msgspec.json.encode([*recent, now]))
+
+    def _record(self, kind: str) -> Path:
+        return self.grid.station.home.control / f"seat-{self.disc.seat}.{kind}"
+
+
+def environment_named(grid: Grid, name: str | None) -> Environment:
+    environments = grid.agents.environments
+    if name is not None and name not in environments:
+        raise GridError(f'There is no environment named "{name}".', nearest(name, environments))
+    return environments[name or grid.config.agents.environment]

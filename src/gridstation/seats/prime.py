@@ -1,0 +1,154 @@
+"""What an agent needs to know on entering a station. It points to the verbs and restates none of them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+import jinja2
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from gridstation.base.bounded import Withheld, fit, notice
+from gridstation.base.errors import GridError
+from gridstation.base.home import Home
+from gridstation.base.text import listed, one_line, printable, program_output
+from gridstation.base.version import __version__
+from gridstation.beads.bd_output import BadAnswer
+from gridstation.beads.bd_program import Bd
+from gridstation.packs.grid import Grid
+from gridstation.runtime.programs import Completed
+from gridstation.search.decisions import record_folders
+from gridstation.seats.disc import INDEX, SEATS_FOLDER, Disc, body_of, seats_in
+
+SEAT_VARIABLE = "GRID_SEAT"
+HANDOFF_VARIABLE = "GRID_SEAT_HANDOFF"
+# A resumed session still has the handoff in its context.
+FRESH_STARTS = ("startup", "clear", "compact")
+GIVES_WAY = ("tracker", "handoff", "verbs")
+TRACKER_SECONDS = 2
+_PROMPTS = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent), undefined=jinja2.StrictUndefined, trim_blocks=True
+)
+
+
+class Verb(Struct, frozen=True):
+    name: str
+    help: str
+
+
+class Program(Struct, frozen=True):
+    """The command tree, as whoever composed it has it."""
+
+    command: str
+    verbs: Sequence[Verb]
+
+
+class Primer(Struct, frozen=True):
+    command: str
+    verbs: list[Verb]
+    version: str = __version__
+    home: str = ""
+    substations: list[str] = []
+    decision_folders: list[str] = []
+    seats: list[str] = []
+    seat: str = ""
+    waiting: list[str] = []
+    """A line for each handoff on a disc, with its age."""
+    handoff: str = ""
+    handoff_path: str = ""
+    """Empty if the launcher has consumed it."""
+    tracker: str = ""
+    problems: list[str] = []
+
+
+def primer(
+    home: Home | GridError,
+    load: Callable[[Home], Grid],
+    program: Program,
+    variables: Mapping[str, str],
+    source: str = "startup",
+) -> Primer:
+    """It never fails: what cannot be learned becomes one of its `problems`, and costs nothing else."""
+    seat, fresh = printable(variables.get(SEAT_VARIABLE, "")), source in FRESH_STARTS
+    consumed = printable(variables.get(HANDOFF_VARIABLE, "")) if seat and fresh else ""
+    answer = Primer(program.command, list(program.verbs), handoff=consumed)
+    if isinstance(home, GridError):
+        return replace(answer, problems=[printable(str(home))])
+    parts: list[Callable[[], Iterator[dict[str, Any]]]] = [
+        lambda: _of_station(load(home)),
+        lambda: _of_seats(home.path, seat, inject=fresh and not consumed),
+    ]
+    known: dict[str, Any] = {"home": printable(str(home.path)), "problems": []}
+    for part in parts:
+        try:
+            for fields in part():
+                known |= fields
+        except (GridError, OSError, UnicodeError) as error:
+            known["problems"].append(printable(str(error)))
+    return replace(answer, **known)
+
+
+def as_markdown(answer: Primer) -> str:
+    values = asdict(answer)
+    return prompt_text("prime.md", **values, grid=answer.command, discs=SEATS_FOLDER, index=INDEX, listed=listed)
+
+
+def prompt_text(name: str, **values: object) -> str:
+    return _PROMPTS.get_template(name).render(values).strip()
+
+
+def for_an_agent(answer: Primer, *, as_hook: bool) -> str:
+    """Within the bound on output, which a hook's JSON counts towards."""
+
+    def text(kept: Primer, withheld: Withheld) -> str:
+        context = f"{as_markdown(kept)}\n\n{notice(withheld, f'{answer.command} prime --full')}".strip()
+        return hook_answer(context) if as_hook else context
+
+    return text(*fit(answer, lambda *cut: len(text(*cut).encode()) + 1, GIVES_WAY))
+
+
+def hook_answer(context: str) -> str:
+    answer = {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}}
+    return msgspec.json.encode(answer).decode()
+
+
+def source_of(event: bytes) -> str:
+    """Why the session starts. An event that does not say is taken for a start, so that no handoff is withheld."""
+    try:
+        return msgspec.json.decode(event, type=_Event).source
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return _Event().source
+
+
+class _Event(Struct, frozen=True):
+    source: str = "startup"
+
+
+def _of_station(grid: Grid) -> Iterator[dict[str, Any]]:
+    roots = {name: project.repository.root for name, project in grid.projects.items()}
+    folders = [f"{one.relative_to(root)} of {name}" for name, root in roots.items() for one in record_folders(root)]
+    yield {"substations": list(roots), "decision_folders": folders}
+    # One store is enough: what bd says is its manual.
+    if root := next((roots[name] for name, project in grid.projects.items() if project.config.store == "bd"), None):
+        try:
+            yield {"tracker": Bd(root, TRACKER_SECONDS).call("prime", [], _manual)}
+        except GridError as error:
+            problem = f"bd's own primer is left out: {one_line(error.problem)}"
+            raise GridError(problem, f"Read it with: cd {quote(str(root))} && bd prime") from error
+
+
+def _of_seats(home: Path, seat: str, *, inject: bool) -> Iterator[dict[str, Any]]:
+    yield {"seats": (seats := seats_in(home))}
+    discs = [Disc(home, name) for name in ([seat] if seat else seats)]
+    waiting = [handoff for disc in discs for handoff in disc.handoffs()]
+    yield {"seat": seat, "waiting": [printable(handoff.age_line) for handoff in waiting]}
+    if seat and inject and waiting:
+        yield {"handoff": printable(body_of(discs[0].read(waiting[0]))), "handoff_path": printable(waiting[0].path)}
+
+
+def _manual(done: Completed) -> str:
+    if done.code:
+        raise BadAnswer(f"failed: {done.complaint}")
+    return program_output(done.stdout).strip()

@@ -1,0 +1,85 @@
+"""Guards against two things that can happen to the base: it is rewound, or a builder pushes to it."""
+
+from gridstation.base.text import listed, printable
+from gridstation.engine.outcomes import Escalate, Rewind
+from gridstation.git.names import RELAND
+from gridstation.steps.bench import BUILDERS_COMMITS, Bench
+
+ON_WITHDRAWN = "on_withdrawn"
+"""The fact that names a commit which must not land, since it stands on what was taken off the base."""
+REWOUND = "base_rewound"
+"""The fact that holds the base as it was before a rewind, and after."""
+_ALLOWED_BACK = "withdrawn_lines_shown"
+_SHORTEST_TELLING_LINE = 8
+
+
+def on_withdrawn_commits(bench: Bench, *, within: float) -> Rewind | None:
+    """To merge such a change would bring back what was taken off the base, which may be a secret."""
+    tip, base = bench.repository.latest_base(within=within), bench.change.base
+    if tip == base or bench.repository.is_ancestor(base, tip):
+        return None
+    summary = f"{bench.repository.base_label} was rewound, and the change stood on what was taken back."
+    return Rewind(RELAND, summary, facts={ON_WITHDRAWN: bench.change.head})
+
+
+def history_holds_withdrawn(bench: Bench, base: str) -> Escalate | None:
+    """People's commits on a pull request are never rewritten, so the station cannot take out what lies below them."""
+    repository, change = bench.repository, bench.change
+    if not change.parents or repository.is_ancestor(change.base, base):
+        return None
+    branch = bench.worktree.branch
+    return Escalate(
+        "delivery",
+        f"{repository.base_label} was rewound, and {branch} holds what was taken back, below people's commits.",
+        f"Save those commits, close its pull request, and delete {branch} on the remote. Then start it over with: "
+        'grid park {bead} --reason "..." && grid unpark {bead}',
+    )
+
+
+def brings_back_withdrawn(bench: Bench) -> Escalate | None:
+    """A conflict shows the builder what the base has taken back as if it were its own. The lines are not repeated."""
+    rewound = bench.facts.get(REWOUND)
+    if not rewound or bench.facts.get(_ALLOWED_BACK) == [bench.session.state.round, bench.change.tree]:
+        return None
+    repository, change = bench.repository, bench.change
+    before, after = rewound
+    if not repository.resolve(before):
+        return None  # The user has purged it.
+    withdrawn = _added_lines(repository.diff(after, before, "-U0")) - _added_lines(
+        repository.diff(before, after, "-U0")
+    )
+    paths = [
+        printable(path)
+        for path in repository.changed_paths(change.base, change.head)
+        if withdrawn & _added_lines(repository.diff(change.base, change.head, "-U0", paths=[path]))
+    ]
+    if not paths:
+        return None
+    return Escalate(
+        "delivery",
+        f"The change would bring back lines that were taken off {repository.base_label}, in {listed(paths)}.",
+        'Have them taken out with: grid rework {bead} --note "..."\nOr, if they are harmless: grid gate resolve {gate}',
+        facts={_ALLOWED_BACK: [bench.session.state.round, change.tree]},
+    )
+
+
+def _added_lines(diff: bytes) -> set[bytes]:
+    """Short ones, such as a closing brace, say nothing."""
+    lines = (line[1:].strip() for line in diff.splitlines() if line.startswith(b"+") and not line.startswith(b"+++ "))
+    return {line for line in lines if len(line) >= _SHORTEST_TELLING_LINE}
+
+
+def pushed_by_the_builder(bench: Bench) -> Escalate | None:
+    """A job's own repository cannot push, but outside the sandbox a determined builder can get round that."""
+    repository, own = bench.repository, bench.facts.get(BUILDERS_COMMITS, [])
+    if not own:
+        return None
+    new_on_base = repository.git("rev-list", repository.latest_base(), "--not", bench.change.base, "--").split()
+    if not (pushed := [commit for commit in own if commit in new_on_base]):
+        return None
+    return Escalate(
+        "delivery",
+        f"The builder itself pushed {listed([one[:10] for one in pushed])} to {repository.base_label}, unchecked.",
+        f"Read that with: git show {pushed[0][:10]}\nKeep or revert it there, then: grid gate resolve {{gate}}",
+        facts={BUILDERS_COMMITS: []},
+    )

@@ -1,0 +1,176 @@
+"""Writes an agent's brief from the Markdown prompts. A home overrides one with a file of the same name under .grid/."""
+
+import re
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.text import decode_file, one_line
+
+if TYPE_CHECKING:
+    import jinja2
+
+INLINE_BYTES = 24_000
+BRIEF_FILE = "brief.md"
+MAX_SOURCE_BYTES = 100_000
+USUAL_BRIEF_BYTES = 100_000
+BRIEF_BYTES = {"readiness": 40_000, "lens": 60_000, "build": 120_000, "critic": 150_000}
+"""The most that a brief holds, by prompt, where that is not the usual."""
+_SHARES = tuple(0.7**step for step in range(12))
+_ANSWER_BYTES = 2500
+"""Kept free for the schema that follows the brief of a program with no structured output."""
+
+
+class Brief(Struct, frozen=True):
+    text: str
+    files: dict[str, bytes]
+    """The whole of each text that had to be cut."""
+
+
+class _Outline(Struct, frozen=True):
+    """The names in one template."""
+
+    reads: set[str]
+    sets: set[str]
+    includes: list[str]
+
+
+class Briefs:
+    def __init__(self, home: Path) -> None:
+        self._folders = home / ".grid", Path(__file__).parent
+
+    def check(self) -> None:
+        """Refuses a broken override at the start. The builder's prompt is compiled too, so that its brief is quick."""
+        for prompt in ("build", "bead", *(path.stem for path in self.overrides("prompts"))):
+            self._template(prompt)
+        self._check_names()
+        for path in self.overrides("rubrics"):
+            self.rubric(path.stem)
+
+    def overrides(self, kind: str) -> list[Path]:
+        """The home's own `prompts` or `rubrics`."""
+        return sorted(path for path in (self._folders[0] / kind).glob("[!.]*.md") if path.is_file())
+
+    def unread(self, roles: Collection[str], lanes: Collection[str]) -> dict[Path, GridError]:
+        """The overrides that no step with these roles and lanes would read, such as one whose name is misspelt."""
+        own = self.overrides("prompts")
+        included = {name.removesuffix(".md") for path in own for name in self._outline(path.stem).includes}
+        known = {"prompts": {*roles, *included, *(path.stem for path in self._built_in())}, "rubrics": set(lanes)}
+        return {
+            path: GridError(f"Nothing reads {path}.", nearest(path.name, [f"{name}.md" for name in names]))
+            for kind, names in known.items()
+            for path in self.overrides(kind)
+            if path.stem not in names
+        }
+
+    def rubric(self, lane: str) -> str:
+        if not (text := (self._source(f"rubrics/{lane}.md") or "").strip()):
+            remedy = f"Write it in {self._folders[0]}/rubrics/{lane}.md"
+            raise GridError(f"The rubric {lane} is missing or empty.", remedy)
+        return text
+
+    def write(self, prompt: str, folder: Path, **values: object) -> Brief:
+        """`folder` is where the agent will find the brief's files. The longest quotations shrink until it fits."""
+        room = BRIEF_BYTES.get(prompt, USUAL_BRIEF_BYTES) - _ANSWER_BYTES
+        for share in _SHARES:
+            brief = self._render(prompt, folder, share, values)
+            if len(data := brief.text.encode()) <= room:
+                return brief
+        cut = f"\n\n[This brief is cut here. Read the whole, {len(data):,} bytes, in {folder / 'whole.md'}]\n"
+        return Brief(data[: room - len(cut.encode())].decode(errors="ignore") + cut, brief.files | {"whole.md": data})
+
+    def _check_names(self) -> None:
+        """Jinja misses an unknown name until a brief needs it, which may be after a build has been paid for."""
+        own = {path.stem: self._outline(path.stem) for path in self.overrides("prompts")}
+        if not own:
+            return
+        built_in = {path.stem: self._outline(path.stem, path.read_text("utf-8")) for path in self._built_in()}
+        given = {name for one in built_in.values() for name in one.reads}
+        given |= {name for one in own.values() for name in one.sets}
+        # A prompt for a role of the home's own is given other names.
+        for prompt in sorted(own.keys() & built_in.keys()):
+            for name in sorted(own[prompt].reads - given):
+                raise self._broken(prompt, ValueError(f'no brief is given "{name}"'))
+            for name in own[prompt].includes:
+                if self._source(f"prompts/{name}") is None:
+                    raise self._broken(prompt, ValueError(f"it includes {name}, which is not there"))
+
+    def _built_in(self) -> list[Path]:
+        return [path for folder in self._folders[1:] for path in (folder / "prompts").glob("*.md")]
+
+    def _outline(self, prompt: str, source: str | None = None) -> _Outline:
+        from jinja2 import TemplateError, meta, nodes
+
+        try:
+            tree = self._environment.parse(source or self._source(f"prompts/{prompt}.md") or "")
+            reads = meta.find_undeclared_variables(tree)
+        except TemplateError as error:
+            raise self._broken(prompt, error) from error
+        sets = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+        return _Outline(reads, sets, list(filter(None, meta.find_referenced_templates(tree))))
+
+    def _render(self, prompt: str, folder: Path, share: float, values: dict[str, object]) -> Brief:
+        import jinja2
+
+        files: dict[str, bytes] = {}
+
+        def quoted(text: str, name: str, limit: int = INLINE_BYTES) -> str:
+            data, limit = text.strip("\n").encode(errors="replace"), int(limit * share)
+            if len(data) <= limit:
+                return _fenced(data)
+            name = f"{len(files) + 1}-{re.sub(r'[^A-Za-z0-9.-]+', '-', name)[:60]}.txt"
+            files[name] = data
+            cut = f"[Cut after {limit:,} of {len(data):,} bytes. Read the whole in {folder / name}]"
+            return f"{_fenced(data[:limit])}\n{cut}"
+
+        try:
+            text = self._template(prompt).render(**values, quoted=quoted)
+        except (jinja2.TemplateError, TypeError, RecursionError) as error:
+            raise self._broken(prompt, error) from error
+        return Brief(text.strip().encode(errors="replace").decode() + "\n", files)
+
+    @cached_property
+    def _environment(self) -> "jinja2.Environment":
+        import jinja2
+
+        return jinja2.Environment(
+            loader=jinja2.FunctionLoader(lambda name: self._source(f"prompts/{name}")),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+
+    def _template(self, prompt: str) -> "jinja2.Template":
+        import jinja2
+
+        try:
+            return self._environment.get_template(f"{prompt}.md")
+        except jinja2.TemplateError as error:
+            raise self._broken(prompt, error) from error
+
+    def _broken(self, prompt: str, error: Exception) -> GridError:
+        where = f" at line {line}" if (line := getattr(error, "lineno", None)) else ""
+        remedy = f"Correct or remove it in {self._folders[0]}/prompts"
+        return GridError(f"The prompt {prompt}.md is broken{where}: {one_line(str(error)).rstrip('.')}.", remedy)
+
+    def _source(self, name: str) -> str | None:
+        if (path := next((folder / name for folder in self._folders if (folder / name).is_file()), None)) is None:
+            return None
+        try:
+            if path.stat().st_size > MAX_SOURCE_BYTES:
+                raise GridError(f"{path} is larger than {MAX_SOURCE_BYTES:,} bytes.", "Shorten or remove it.")
+            return re.sub(r"\r\n?", "\n", decode_file(path.read_bytes()))
+        except (OSError, UnicodeError) as error:
+            raise GridError(f"{path} cannot be read: {error}.", "Save it as a readable UTF-8 file.") from error
+
+
+def _fenced(data: bytes) -> str:
+    """A code block that nothing in the text can close."""
+    text = data.decode(errors="ignore").replace("\0", "\\0")
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}\n{text}\n{fence}"

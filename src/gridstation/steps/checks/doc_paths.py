@@ -1,0 +1,92 @@
+"""For a change of docs alone: the paths that it newly cites must exist."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from gridstation.base.text import counted, listed, one_line
+from gridstation.engine.capability import Context
+from gridstation.engine.outcomes import Advance, Finding, Rewind
+from gridstation.git.git import nul_joined, nul_split
+from gridstation.steps.base_step import CodeStep
+from gridstation.steps.bench import Bench
+from gridstation.steps.circuits import REBUILD
+from gridstation.steps.routes import EDIT_AT_CAP
+from gridstation.steps.tree import Tree, inside, without_place
+
+DOC_SUFFIXES = (".md", ".rst", ".adoc")
+MOST_REPORTED = 50
+_EXAMPLE = re.compile(r"^[ \t>]*(```|~~~).*?(?:^[ \t>]*\1|\Z)|<!--.*?(?:-->|\Z)", re.S | re.M)
+_SPAN = re.compile(r"(?<!`)(`{1,2})([^`\n]{1,500})\1(?!`)(?!_)")
+_LINKS = re.compile(
+    r"\]\((?:<([^<>\n]{1,500})>|((?:[^\s()]|\([^\s()]{0,100}\)){1,500}))(?: +[\"'][^\n)]{0,200})?\)"  # Markdown
+    r"|^ {0,3}\[[^\]^\n]{1,200}\]: +(\S+)(?: +\"[^\n]*\")?[ \t\r]*$"  # Markdown, by reference
+    r"|^[ \t]*\.\. (?:include|literalinclude|image|figure):: +(\S+)|<([^\s<>]{1,500})>`_"  # reStructuredText
+    r"|\b(?:link:|include::|image::)([^\s\[]{1,500})\[",  # AsciiDoc
+    re.M,
+)
+_NO_PLAIN_PATH = re.compile(r"^[/~]|^[A-Za-z][A-Za-z0-9+.-]*:|[*{}<>$|…]|\.\.\.|^www\.")
+_FILE_IN_A_FOLDER = re.compile(r"\S+/[^\s/]*\.\w+")
+_PAGE_FORMS = ("", *DOC_SUFFIXES, ".mdx")
+
+
+class DocPaths(CodeStep):
+    def start(self, context: Context) -> Advance | Rewind:
+        bench = self.bench(context)
+        change, repository = bench.change, bench.repository
+        if not is_docs_alone(bench):
+            return Advance("Not needed: it changes more than docs.")
+        before, after = Tree(repository, change.base), Tree(repository, change.head)
+        broken = [
+            (file.path, cited, path)
+            for file in repository.changed_files(change.base, change.head)
+            for cited, path in newly_broken(file.path, before.text(file.path), after.text(file.path), after)
+        ]
+        # Docs may well name what a build makes.
+        asked = nul_joined([path for *_, path in broken if inside(path)])
+        ignored = nul_split(bench.worktree.git.attempt("check-ignore", "-z", "--stdin", stdin=asked).text)
+        if not (broken := [one for one in broken if one[2] not in ignored]):
+            return Advance("It changes docs alone, and the paths that they cite exist.")
+        lines = [f"{doc} cites {one_line(cited)}" for doc, cited, _ in broken[:MOST_REPORTED]]
+        summary = (
+            f"The docs cite {counted(len(broken), 'missing path')}: {listed([one_line(one[1]) for one in broken])}."
+        )
+        advice = "Correct each. A path that is meant not to exist belongs in plain text or a fenced block."
+        return Rewind(REBUILD, summary, (Finding("doc-paths", "\n".join([summary, *lines, advice])),), EDIT_AT_CAP)
+
+
+def is_docs_alone(bench: Bench) -> bool:
+    files = bench.repository.changed_files(bench.change.base, bench.change.head)
+    return bool(files) and all(file.path.lower().endswith(DOC_SUFFIXES) for file in files)
+
+
+def newly_broken(doc: str, before: str, after: str, tree: Tree) -> list[tuple[str, str]]:
+    """Each citation that `after` adds and that leads nowhere, with the path that it was taken for."""
+    earlier, broken = set(_citations(before)), []
+    for cited, is_link in dict.fromkeys(_citations(after)):
+        if (cited, is_link) in earlier or _NO_PLAIN_PATH.search(cited):
+            continue
+        name = unquote(re.split("[#?]", cited)[0]) if is_link else without_place(cited)[0]
+        beside, from_root = posixpath.normpath(posixpath.join(posixpath.dirname(doc), name)), posixpath.normpath(name)
+        if not name or any(_leads_somewhere(path, tree) for path in (beside, from_root)):
+            continue
+        # A link that leaves the repository is one to the forge's own pages, such as ../../issues.
+        if is_link and inside(beside):
+            broken.append((cited, beside))
+        # Between backticks, `text/html` and `origin/main` are no paths: it must be a file in a folder that is there.
+        elif not is_link and _FILE_IN_A_FOLDER.fullmatch(from_root) and from_root.partition("/")[0] in tree.folders:
+            broken.append((cited, from_root))
+    return broken
+
+
+def _citations(text: str) -> Iterator[tuple[str, bool]]:
+    prose = _EXAMPLE.sub("", text)
+    yield from ((found[2].strip(), False) for found in _SPAN.finditer(prose))
+    yield from ((found[found.lastindex or 0], True) for found in _LINKS.finditer(_SPAN.sub("x", prose)))
+
+
+def _leads_somewhere(path: str, tree: Tree) -> bool:
+    """A site generator links to a page without its suffix, or as HTML."""
+    forms = (path, *(path.removesuffix(".html") + suffix for suffix in _PAGE_FORMS))
+    return path == "." or tree.is_opaque(path) or any(map(tree.has, forms))

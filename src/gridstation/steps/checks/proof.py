@@ -1,0 +1,94 @@
+"""The proof: does the plan fail on the base when only the change's tests are applied? Evidence, never a veto."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gridstation.base.text import counted, printable
+from gridstation.engine.capability import Context
+from gridstation.engine.outcomes import Advance, Failed, Outcome
+from gridstation.engine.session import Session
+from gridstation.git.git import nul_split
+from gridstation.runtime.jobs import Exit
+from gridstation.steps.bench import Bench
+from gridstation.steps.checks.changed_tests import changed_tests, is_test
+from gridstation.steps.checks.trial import trial_commit
+from gridstation.steps.handover import is_last_try, output_of, plain
+from gridstation.steps.plans.model import Procedure, Run
+from gridstation.steps.plans.step import RunsStep
+
+OUTPUT_CHARACTERS = 4000
+MOST_LISTED = 30
+Result = Literal["fails-before", "passes-before", "no-tests", "only-tests", "beside-code", "unfinished"]
+MEANING: dict[Result, str] = {
+    "fails-before": "Fails before, passes after: with only the change's tests, the plan fails on the base.",
+    "passes-before": "Proves nothing: with only the change's tests, the plan passes on the base too.",
+    "no-tests": "No proof: the change adds or edits no test.",
+    "only-tests": "No proof: the change holds nothing but tests.",
+    "beside-code": "No proof: the change's tests share their files with its code, and cannot be applied alone.",
+    "unfinished": "No proof: with only the change's tests, the plan did not finish on the base.",
+}
+
+
+class Proof(Struct, frozen=True, omit_defaults=True):
+    result: Result
+    tests: list[str] = []
+    deleted: list[str] = []
+    skipped: list[str] = []
+    output: str = ""
+    """What the plan printed on the base, which shows whether it failed for the right reason."""
+
+    @property
+    def meaning(self) -> str:
+        return MEANING[self.result]
+
+    @property
+    def text(self) -> str:
+        lists = {"Deleted or renamed": self.deleted, "Skipped": self.skipped}
+        return "\n".join([self.meaning, *(f"{label}: {one}" for label, entries in lists.items() for one in entries)])
+
+
+class Prove(RunsStep):
+    def procedure(self, bench: Bench) -> Procedure[Outcome]:
+        trial = trial_commit(bench.repository, bench.change)
+        if trial is None:
+            return _recorded(bench, "no-tests")
+        if trial == bench.change.head:
+            return _recorded(bench, "only-tests")
+        ran = yield Run("With only the change's tests, the plan", trial, bench.change.base, bench.plans.first)
+        if ran.ending in ("passed", "rewrote"):
+            return _recorded(bench, "passes-before")
+        unfinished = ran.in_setup or ran.ending == "timeout"
+        return _recorded(bench, "unfinished" if unfinished else "fails-before", ran.output[-OUTPUT_CHARACTERS:])
+
+    def finish(self, context: Context, ended: Exit) -> Outcome:
+        outcome = super().finish(context, ended)
+        if isinstance(outcome, Failed) and is_last_try(context):
+            return replace(_recorded(self.bench(context), "unfinished"), facts=outcome.facts)
+        return outcome
+
+
+def proof_of(session: Session) -> Proof | None:
+    return output_of(session, "check.proof", Proof)
+
+
+def _recorded(bench: Bench, result: Result, output: str = "") -> Outcome:
+    repository, base, head = bench.repository, bench.change.base, bench.change.head
+    changed = changed_tests(repository.diff(base, head, "-U0", "--no-renames").decode(errors="replace"))
+    gone = repository.git("diff-tree", "-r", "-z", "--name-only", "--find-renames", "--diff-filter=D", base, head)
+    files = [printable(path) for path in nul_split(gone) if is_test(path)]
+    deleted = [*files, *(test for test in changed.deleted if test.partition(": ")[0] not in files)]
+    tests = [
+        file.path for file in repository.changed_files(base, head) if is_test(file.path) and file.path not in files
+    ]
+    if result == "no-tests" and changed.beside_code:
+        result, tests = "beside-code", changed.beside_code
+    proof = Proof(result, _first(tests), _first(deleted), _first(changed.skipped), output)
+    counts = {"deletes or renames": len(deleted), "skips": len(changed.skipped)}
+    warnings = [f"It {verb} {counted(count, 'test')}." for verb, count in counts.items() if count]
+    return Advance(" ".join([proof.meaning, *warnings]), plain(proof))
+
+
+def _first(entries: list[str]) -> list[str]:
+    return entries[:MOST_LISTED] + [f"and {len(entries) - MOST_LISTED:,} more"] * (len(entries) > MOST_LISTED)

@@ -1,0 +1,68 @@
+"""Stops a change to a protected path for a person, before it lands."""
+
+import hashlib
+from collections.abc import Sequence
+
+from gridstation.base.text import listed, printable, program_output
+from gridstation.engine.capability import Context
+from gridstation.engine.outcomes import Advance, Escalate, Finding, Outcome
+from gridstation.engine.session import Session
+from gridstation.git.change import Change
+from gridstation.git.git import nul_joined, nul_split
+from gridstation.git.repository import Repository
+from gridstation.steps.base_step import CodeStep
+from gridstation.steps.checkout import remarked
+from gridstation.steps.handover import output_of
+from gridstation.steps.plans import hooks
+
+SHOWN = "protected_shown"
+DIFF_BYTES = 8000
+
+
+class Protected(CodeStep):
+    """It follows the rebase, which carries an edit along to wherever the base has moved its file.
+
+    Once it has gated, only `gate resolve` runs it again in the same round, so that is the person's consent.
+    """
+
+    def start(self, context: Context) -> Outcome:
+        bench = self.bench(context)
+        change, repository, config = bench.change, bench.repository, bench.project.config
+        runs_hooks = config.protected and (config.hooks or hooks.has_pre_push(repository))
+        patterns = [*config.protected, *(hooks.tracked_settings(repository) if runs_hooks else ())]
+        if not (paths := protected_paths(repository, change, patterns)):
+            return Advance("It touches no protected path.")
+        names = list(map(printable, paths))
+        shown = [context.session.state.round, hashlib.sha256(nul_joined(paths)).hexdigest()]
+        if bench.facts.get(SHOWN) == shown:
+            bench.make_ready()
+            allowed = Advance(f"A person allowed its change to {listed(names)}.", {"allowed": names[:50]})
+            return remarked(allowed, bench.set_strays_aside("a person"))
+        diff = repository.git.checked("diff-tree", "-p", "--no-color", *_selection(change, patterns))
+        whole = f"\n[Cut. See the whole with: git diff {change.base[:10]} {change.head[:10]}]"
+        evidence = program_output(diff.stdout[:DIFF_BYTES]) + (whole if len(diff.stdout) > DIFF_BYTES else "")
+        return Escalate(
+            "protected",
+            f"The change touches a protected path: {listed(names)}.",
+            'Allow it with: grid gate resolve {gate}\nOr have it undone with: grid rework {bead} --note "..."',
+            (Finding("protected paths", evidence),),
+            facts={SHOWN: shown},
+        )
+
+
+def allowed_paths(session: Session) -> list[str]:
+    return (output_of(session, "check.protected", dict[str, list[str]]) or {}).get("allowed", [])
+
+
+def protected_paths(repository: Repository, change: Change, patterns: Sequence[str]) -> list[str]:
+    if not patterns:
+        return []
+    return nul_split(repository.git("diff-tree", "-r", "--name-only", "-z", *_selection(change, patterns)))
+
+
+def _selection(change: Change, patterns: Sequence[str]) -> list[str]:
+    """As in .gitignore, a pattern with no slash holds at any depth, and a folder covers what is in it."""
+    globs = (one if "/" in one else f"**/{one}" for one in (pattern.rstrip("/") for pattern in patterns))
+    # Without regard to case, since on some machines GRID.TOML is grid.toml.
+    specs = [f":(glob,icase){glob.lstrip('/')}{below}" for glob in globs for below in ("", "/**")]
+    return [change.base, change.head, "--", *specs]

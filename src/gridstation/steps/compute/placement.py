@@ -1,0 +1,59 @@
+"""Which steps `[compute.steps]` sends where."""
+
+from collections.abc import Iterable
+
+from gridstation.base.errors import nearest
+from gridstation.config import LABEL, ComputeConfig, ConfigError
+from gridstation.engine.circuit import Circuit, Step
+from gridstation.runtime.jobs import LOCAL
+
+ANY = "any"
+"""The label that every worker has."""
+_STAY_HERE = (
+    *("git.", "route.", "discovery.", "check.intake", "check.spec", "check.doc-paths", "check.protected"),
+    "check.hooks",
+)
+"""They start no job, or one that needs the station's own worktree or the user's hooks."""
+_COMMAND = "compute.run"
+_AGENT = "agent."
+
+
+def label_for(config: ComputeConfig, step: Step) -> str | None:
+    """None for a step that takes no lease."""
+    own = step.params.get("label") if step.capability == _COMMAND else None
+    return next((config.steps[name] for name in _names(step) if name in config.steps), own)
+
+
+def label_of_plans(config: ComputeConfig, circuit: Circuit) -> str | None:
+    return label_for(config, circuit.steps["validation"])
+
+
+def is_elsewhere(label: str | None) -> bool:
+    return label not in (None, LOCAL)
+
+
+def sends_agents(config: ComputeConfig, circuits: Iterable[Circuit]) -> bool:
+    steps = (step for circuit in circuits for step in circuit.steps.values() if step.capability.startswith(_AGENT))
+    return any(is_elsewhere(label_for(config, step)) for step in steps)
+
+
+def check_placement(config: ComputeConfig, circuits: Iterable[Circuit]) -> None:
+    steps = (step for circuit in circuits for step in circuit.steps.values())
+    known = {name for step in steps for name in _names(step)} if config.steps else set()
+    for name, label in config.steps.items():
+        setting = f"compute.steps.{name}"
+        if name not in known:
+            raise ConfigError(setting, "is no step or role that can take a lease", nearest(name, known))
+        if not LABEL.fullmatch(label):
+            raise ConfigError(setting, f'cannot be "{label}"', f'Give a label, such as "{ANY}", "gpu" or "{LOCAL}".')
+        if is_elsewhere(label) and not config.temporal:
+            remedy = 'Add the server under [compute], such as: temporal = "localhost:7233"'
+            raise ConfigError(setting, "needs workers, and compute.temporal is missing", remedy)
+
+
+def _names(step: Step) -> list[str]:
+    """Most specific first: its path, the last part of that, and an agent's role."""
+    if step.capability.startswith(_STAY_HERE):
+        return []
+    role = [step.capability.removeprefix(_AGENT)] if step.capability.startswith(_AGENT) else []
+    return [step.name, step.name.rpartition(".")[2], *role]

@@ -1,0 +1,85 @@
+"""What a station asks of a worker, and what comes back.
+
+A recipe holds no command line for an agent, no variable's value and no sandbox rule. The worker makes those from its
+own grid.toml, so no key leaves the station and no job can widen what the worker's owner allowed.
+"""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from gridstation.agents.harness import Call
+from gridstation.config import Price
+from gridstation.engine.outcomes import Usage
+from gridstation.runtime.jobs import Exit
+
+Commit = Annotated[str, Meta(pattern=r"^[0-9a-f]{40,64}\Z")]
+FileName = Annotated[str, Meta(pattern=r"^\w[\w.-]{0,200}\Z")]
+SETUP_FAILED = "Its setup failed"
+"""Starts the reason of a plan that never started for that."""
+WHERE = ("GRID_BEAD_ID", "GRID_SESSION_ID", "GRID_STEP_PATH", "GRID_ROUND")
+
+
+class Script(Struct, frozen=True, tag="plan"):
+    """Shell code, in the input of this name."""
+
+    name: FileName
+
+
+class AgentCall(Struct, frozen=True, tag="agent"):
+    call: Call
+    role: str
+    lane: str
+    prices: dict[str, Price] = {}
+
+
+class DispatchCommand(Struct, frozen=True, tag="command"):
+    """One program, run without a shell in a `folder` of the checkout."""
+
+    program: str
+    arguments: tuple[str, ...] = ()
+    folder: str = "."
+
+
+Work = Script | AgentCall | DispatchCommand
+
+
+class Particulars(Struct, frozen=True):
+    """The details of a job's need."""
+
+    substation: str
+    base: Commit
+    work: Work
+    network: bool = True
+
+
+class Recipe(Struct, frozen=True):
+    particulars: Particulars
+    commit: Commit
+    tree: Commit | None
+    """What the worktree holds, if a builder is to go on from there."""
+    outputs: tuple[FileName, ...]
+    where: dict[str, str]
+    paths: tuple[str, str]
+    """The job's files and its worktree, as a brief names them."""
+    timeout: float
+    stall: float | None
+
+
+class Reply(Struct, frozen=True):
+    """Without `ended`, the job still runs."""
+
+    worker: str
+    ended: Exit | None = None
+    used: Usage | None = None
+    work: Commit | None = None
+
+
+def kind_of(work: Work) -> str:
+    """What a worker's owner allows, one by one."""
+    match work:
+        case AgentCall(call):
+            return f"agent:{call.environment}"
+        case Script():
+            return "plan"
+    return "command"

@@ -1,0 +1,86 @@
+"""The capability `compute.run`: one bounded command on the bead's change."""
+
+import shlex
+
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from gridstation.base.errors import GridError
+from gridstation.base.text import duration, parse_duration
+from gridstation.engine.capability import Context, cut_short
+from gridstation.engine.circuit import Step
+from gridstation.engine.lease import LeaseCapability
+from gridstation.engine.outcomes import Advance, Escalate, Finding, Outcome, Rewind
+from gridstation.engine.transitions import RETRY_REMEDY
+from gridstation.runtime.jobs import Exit, Job
+from gridstation.steps.base_step import CodeStep
+from gridstation.steps.circuits import REBUILD
+from gridstation.steps.compute.commands import (
+    NOT_FOUND,
+    REFUSED,
+    CommandResult,
+    Refusal,
+    command_line,
+    folder_in,
+    result_of,
+)
+from gridstation.steps.compute.placement import is_elsewhere
+from gridstation.steps.compute.recipes import DispatchCommand
+
+LOCAL_REMEDY = "Add it to allow under [compute] in grid.toml."
+KEPT_CHARACTERS = 4000
+
+
+class RunCommand(LeaseCapability, CodeStep):
+    """Runs the `command` in its params in a leased slot, and sends the work back if that fails."""
+
+    def work(self, context: Context) -> Job | Outcome:
+        bench, command = self.bench(context), _command(context.step)
+        config = bench.project.compute
+        timeout = _timeout(context.step) or config.timeout.seconds
+        bench.make_ready()
+        bench.set_strays_aside("a person")
+        line, folder = (command.program, *command.arguments), bench.worktree.path
+        try:
+            if not is_elsewhere(bench.label):
+                line = command_line(command, config.allow, bench.project.config.env.get("PATH"), LOCAL_REMEDY)
+                folder = folder_in(folder, command)
+        except Refusal as refusal:
+            return _judged(context.step, refusal.result())
+        network = bench.project.fence.plan_network
+        job = bench.job(line, bench.change.head, "scratch", work=command, timeout=timeout, network=network)
+        return replace(job, workdir=folder)
+
+    def finish(self, context: Context, ended: Exit) -> Outcome:
+        bench = self.bench(context)
+        bench.after_job("scratch")
+        bench.set_strays_aside("the command or a person")
+        if ended.ending != "timeout" and (interrupted := cut_short("The command", ended)):
+            return interrupted
+        place = context.runner.place(context.job_id)
+        return _judged(context.step, result_of(context.runner, context.job_id, ended, place.holder if place else ""))
+
+
+def _command(step: Step) -> DispatchCommand:
+    try:
+        program, *arguments = shlex.split(step.params.get("command", ""))
+    except ValueError as error:
+        raise GridError(f"The step {step.name} needs a command in its params, with its quotes closed.") from error
+    return DispatchCommand(program, tuple(arguments), step.params.get("folder", "."))
+
+
+def _timeout(step: Step) -> float | None:
+    if (text := step.params.get("timeout")) is not None and not parse_duration(text):
+        raise GridError(f'The timeout of the step {step.name} cannot be "{text}".', "Write it like 90s, 10m or 2h.")
+    return parse_duration(text) if text else None
+
+
+def _judged(step: Step, result: CommandResult) -> Outcome:
+    program = _command(step).program
+    if result.exit_code == 0:
+        kept = replace(result, output=result.output[-KEPT_CHARACTERS:])
+        return Advance(f"{program} passed in {duration(result.seconds)}.", to_builtins(kept))
+    if result.exit_code in (REFUSED, NOT_FOUND) and result.problem:
+        return Escalate("compute", result.problem, RETRY_REMEDY)
+    summary = f"{program} ended with exit {result.exit_code}. {result.problem}".rstrip()
+    return Rewind(REBUILD, summary, (Finding(step.name, f"{summary}\n\n{result.output}"),))

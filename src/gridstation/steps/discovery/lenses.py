@@ -1,0 +1,141 @@
+"""The three lenses, which report and decide nothing, and the route that checks what they cite."""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from gridstation.agents.environments import Agents
+from gridstation.base.text import counted, one_line, printable
+from gridstation.engine.capability import Context
+from gridstation.engine.outcomes import Advance, Failed, Outcome
+from gridstation.runtime.jobs import Exit
+from gridstation.steps.base_step import CodeStep
+from gridstation.steps.bench import Bench
+from gridstation.steps.briefs import Briefs
+from gridstation.steps.checkout import catch_up, checkout_of, remarked, restore
+from gridstation.steps.discovery.archive import Archive
+from gridstation.steps.discovery.model import LensReport, Note, Violation, dossier_of, gathered_of
+from gridstation.steps.discovery.offences import Standard, Standards, decide
+from gridstation.steps.grading import Reader, outputs_before
+from gridstation.steps.handover import answer_as, clipped, is_last_try, plain
+from gridstation.steps.project import Projects
+from gridstation.steps.routes import TURN_OF_GRADE
+from gridstation.steps.skills import applicable_skills
+from gridstation.steps.tree import Tree, inside, without_place
+
+MOST_NOTES = 12
+MOST_VIOLATIONS = 12
+MAX_TEXT_CHARACTERS = 600
+
+
+class Informed(Reader):
+    """An agent that is told what discovery has found so far."""
+
+    def __init__(self, projects: Projects, agents: Agents, briefs: Briefs, archive: Archive) -> None:
+        super().__init__(projects, agents, briefs)
+        self._archive = archive
+
+    def material(self, bench: Bench) -> dict[str, Any]:
+        session, gathered = bench.session, gathered_of(bench.session)
+        decisions = self._archive.decisions(session.substation, checkout_of(bench))
+        listed = gathered.decisions if gathered else []
+        records = [record for one in listed for record in decisions.find(one.id) if printable(record.path) == one.path]
+        return super().material(bench) | {"gathered": gathered, "dossier": dossier_of(session), "records": records}
+
+
+class Lens(Informed):
+    role = "lens"
+    tier = "cheap"
+    result = LensReport
+
+    def material(self, bench: Bench) -> dict[str, Any]:
+        question = self.briefs.rubric(bench.context.step.params["lane"])
+        return super().material(bench) | {"question": question, "most_notes": MOST_NOTES}
+
+    def finish(self, context: Context, ended: Exit) -> Outcome:
+        outcome = super().finish(context, ended)
+        if isinstance(outcome, Failed) and is_last_try(context):
+            return Advance(f"It gave no report. {outcome.summary}", facts=outcome.facts, usage=outcome.usage)
+        return outcome
+
+    def conclude(self, bench: Bench, result: Any) -> Outcome:
+        report = answer_as(LensReport, result, "report")
+        if isinstance(report, Failed):
+            return report
+        summary = f"{counted(len(report.context), 'note')}, {counted(len(report.violations), 'violation')}."
+        return Advance(summary, plain(bounded(report)))
+
+
+def bounded(report: LensReport) -> LensReport:
+    clip = partial(clipped, most=MAX_TEXT_CHARACTERS)
+    notes = [Note(clip(one.note), one_line(one.source)) for one in report.context if one.note]
+    violations = [
+        # A quote is cut without a mark, so that what is left of it can still be found.
+        Violation(
+            one_line(one.kind),
+            one_line(one.standard),
+            one.quote[:MAX_TEXT_CHARACTERS],
+            clip(one.contradiction),
+            one.acknowledged,
+            one_line(one.precedent),
+        )
+        for one in sorted(report.violations, key=lambda one: one.acknowledged)[:MOST_VIOLATIONS]
+    ]
+    cut = len(notes[MOST_NOTES:]) + len(report.violations[MOST_VIOLATIONS:])
+    return LensReport(
+        notes[:MOST_NOTES] + [Note(f"[{cut:,} more entries of this lens were cut.]")] * bool(cut), violations
+    )
+
+
+class DiscoveryRoute(CodeStep):
+    def __init__(self, projects: Projects, archive: Archive) -> None:
+        super().__init__(projects)
+        self._archive = archive
+
+    def start(self, context: Context) -> Outcome:
+        bench = self.bench(context)
+        remark = restore(bench, "a lens")
+        if moved := catch_up(bench):
+            return remarked(moved, remark)
+        return remarked(route_discovery(outputs_before(context), self._standards(bench)), remark)
+
+    def _standards(self, bench: Bench) -> Standards:
+        session, root, tree = bench.session, bench.worktree.path, Tree(bench.repository, bench.change.base)
+        decisions, gathered = self._archive.decisions(session.substation, root), gathered_of(session)
+
+        def decision(name: str) -> list[Standard]:
+            found = decisions.find(name)
+            return [Standard(one.id, f"{one.title}\n{one.text}", one.path, one.binds) for one in found]
+
+        def skill(name: str) -> list[Standard]:
+            # Those that were there before a lens ran, since git does not restore a skill folder that it ignores.
+            offered = {one.path for one in gathered.skills} if gathered else set()
+            found = (one for one in applicable_skills(root) if name in (one.name, one.path) and one.path in offered)
+            return [Standard(one.name, one.text, one.path) for one in found]
+
+        def precedent(name: str) -> list[Standard]:
+            bead = self._archive.bead(session.substation, name) if name != session.bead else None
+            return [Standard(name, f"{bead.title}\n{bead.description}")] if bead else file_precedent(name, tree)
+
+        return Standards(decision, skill, precedent)
+
+
+def route_discovery(outputs: Mapping[str, dict[str, Any]], standards: Standards) -> Outcome:
+    """The only grade that a lens ever has is a person's ruling."""
+    reports = {lens: msgspec.convert(one, LensReport) if "context" in one else None for lens, one in outputs.items()}
+    overruled = [lens for lens, one in outputs.items() if TURN_OF_GRADE.get(one.get("grade", "")) == "advance"]
+    return decide(reports, standards, overruled)
+
+
+def file_precedent(cited: str, tree: Tree) -> list[Standard]:
+    """A file or folder of the base. A line or a name that is given with a file must be in it."""
+    name, line = (cited, None) if tree.has(cited) else without_place(cited)
+    if (path := inside(name)) is None or not tree.has(path):
+        return []
+    text = tree.text(path)
+    symbol = "" if line is not None else re.split(r"[:#.]", cited.strip("` ").removeprefix(name))[-1].removesuffix("()")
+    found = symbol in text if line is None else 1 <= line <= len(text.splitlines())
+    return [Standard(cited, text)] if found else []

@@ -1,0 +1,114 @@
+"""Cite the offence: a violation holds a bead only when the station has checked its citation."""
+
+import unicodedata
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from gridstation.base.text import counted, listed, one_line, printable
+from gridstation.engine.outcomes import Advance, Escalate, Finding
+from gridstation.steps.discovery.model import Dossier, LensReport, Note, Violation
+from gridstation.steps.handover import plain
+from gridstation.steps.routes import EDIT_REMEDY, overruling
+
+SHORTEST_QUOTE = 8
+"""In characters other than white space. A word or two can be found in any text."""
+
+
+class Standard(Struct, frozen=True):
+    """What a citation names. `where` is its file, if it has one."""
+
+    name: str
+    text: str
+    where: str = ""
+    binds: bool = True
+
+
+@dataclass(frozen=True)
+class Standards:
+    """For each kind of citation, what answers to a name."""
+
+    decision: Callable[[str], Sequence[Standard]]
+    skill: Callable[[str], Sequence[Standard]]
+    precedent: Callable[[str], Sequence[Standard]]
+
+
+def checked(violation: Violation, standards: Standards) -> Standard | str:
+    """The standard that it cites, or why its citation does not count."""
+    kind, name = violation.kind, violation.standard
+    if kind == "pattern":
+        found = standards.precedent(violation.precedent) if violation.precedent else ()
+        return found[0] if found else "it names no precedent that exists"
+    if kind not in ("decision", "skill"):
+        return "it is about no decision, skill or pattern"
+    found = (standards.decision if kind == "decision" else standards.skill)(name) if name else ()
+    if not found:
+        return f"it names no {'recorded decision' if kind == 'decision' else 'skill that applies'}"
+    if not (binding := [standard for standard in found if standard.binds]):
+        return "that decision is not accepted"
+    quoting = (standard for standard in binding if is_quoted(violation.quote, standard.text))
+    return next(quoting, f"it quotes no passage of that {kind}")
+
+
+def is_quoted(quote: str, text: str) -> bool:
+    return len(squeezed := _squeezed(quote)) >= SHORTEST_QUOTE and squeezed in _squeezed(text)
+
+
+def decide(
+    reports: Mapping[str, LensReport | None], standards: Standards, overruled: Collection[str] = ()
+) -> Advance | Escalate:
+    """`reports` are by lens, with None for one that gave none. A person has `overruled` some lenses."""
+    offences: dict[tuple[str, str], Finding] = {}
+    notes: list[Note] = []
+    departures: list[Note] = []
+    doubts: list[Note] = []
+    accusers = []
+    for lens, report in reports.items():
+        notes += report.context if report else ()
+        for violation in report.violations if report else ():
+            standard = checked(violation, standards)
+            if isinstance(standard, str):
+                cited = violation.precedent or violation.standard
+                doubts.append(Note(f"{violation.contradiction} (Unconfirmed: {standard}.)".strip(), cited))
+            elif violation.acknowledged or lens in overruled:
+                departures.append(Note(violation.contradiction, standard.name))
+            else:
+                accusers.append(lens)
+                offences.setdefault((standard.name, _squeezed(violation.quote)), _offence(violation, standard, lens))
+    if offences:
+        return _hold(offences, list(dict.fromkeys(accusers)))
+    missing = [lens for lens, report in reports.items() if report is None]
+    dossier = Dossier(_once(notes), _once(departures), _once(doubts), missing)
+    counts = {"note": dossier.notes, "allowed departure": dossier.departures, "unconfirmed doubt": dossier.doubts}
+    held = ", ".join(counted(len(entries), noun) for noun, entries in counts.items() if entries) or "no notes"
+    silent = f" No report came from {listed(missing)}." if missing else ""
+    return Advance(f"No offence. The dossier has {held}.{silent}", plain(dossier), clears_findings=True)
+
+
+def _hold(offences: Mapping[tuple[str, str], Finding], accusers: list[str]) -> Escalate:
+    names, first = list(dict.fromkeys(name for name, _ in offences)), next(iter(offences.values()))
+    remedy = (
+        f"Change the bead, or declare the departure in it: {EDIT_REMEDY}\n"
+        "Or change the standard on the base branch, then: grid gate resolve {gate}\n"
+        f"Or let it go on as it is: {overruling(accusers)}"
+    )
+    summary = f"It contradicts {listed(names)}: {one_line(first.text.partition(chr(10))[0], 300)}"
+    return Escalate("offence", summary, remedy, tuple(offences.values()))
+
+
+def _offence(violation: Violation, standard: Standard, lens: str) -> Finding:
+    """Only words that the station has found in the standard are shown as a quotation."""
+    quote = f'"{" ".join(violation.quote.split())}"' if is_quoted(violation.quote, standard.text) else ""
+    where = f" in {standard.where}" if standard.where not in ("", standard.name) else ""
+    convention = f"The convention: {violation.standard}" if violation.kind == "pattern" and violation.standard else ""
+    text = "\n".join(filter(None, [quote, violation.contradiction, convention])) or "The lens did not say how."
+    return Finding(f"{lens}, citing the {violation.kind} {standard.name}{where}", text)
+
+
+def _squeezed(text: str) -> str:
+    return "".join(printable("".join(unicodedata.normalize("NFC", text).split())).split())
+
+
+def _once(notes: list[Note]) -> list[Note]:
+    return list(dict.fromkeys(notes))

@@ -1,0 +1,94 @@
+"""What graded stages share: an agent that grades on one rubric, a route over the grades, and a person's ruling."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import msgspec
+from msgspec.structs import replace
+
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.text import one_line, printable
+from gridstation.engine.capability import Context
+from gridstation.engine.circuit import Step
+from gridstation.engine.outcomes import Advance, Failed, Outcome
+from gridstation.engine.records import Gate
+from gridstation.engine.session import Session
+from gridstation.steps.agent_step import AgentStep
+from gridstation.steps.base_step import CodeStep
+from gridstation.steps.bench import Bench
+from gridstation.steps.checkout import remarked, restore
+from gridstation.steps.handover import answer_as, clipped, plain
+from gridstation.steps.jobs import Access
+from gridstation.steps.project import Projects
+from gridstation.steps.routes import TURN_OF_GRADE, SpecVerdict, Verdict
+
+MAX_RATIONALE_CHARACTERS = 8000
+
+
+class Reader(AgentStep):
+    """An agent that changes nothing, and must answer."""
+
+    access: ClassVar[Access] = "read"
+    gate_kind = "no-verdict"
+
+    def material(self, bench: Bench) -> dict[str, Any]:
+        session = bench.session
+        lane = bench.context.step.params.get("lane", "")
+        return {"lane": lane, "plan": bench.plans.first, "notes": session.state.notes}
+
+
+class Grader(Reader):
+    result: ClassVar[type[Verdict]] = Verdict
+
+    def material(self, bench: Bench) -> dict[str, Any]:
+        return super().material(bench) | {"rubric": self.briefs.rubric(bench.context.step.params["lane"])}
+
+    def conclude(self, bench: Bench, result: Any) -> Outcome:
+        verdict = answer_as(self.result, result, "verdict")
+        if isinstance(verdict, Failed):
+            return verdict
+        verdict = replace(verdict, rationale=clipped(verdict.rationale, MAX_RATIONALE_CHARACTERS))
+        return Advance(f"{verdict.grade}: {one_line(verdict.rationale)}", plain(verdict))
+
+
+class Route(CodeStep):
+    """Puts back what the graders before it changed, now that all have ended, and decides from their grades."""
+
+    def __init__(self, projects: Projects, decide: Callable[[Mapping[str, SpecVerdict]], Outcome]) -> None:
+        super().__init__(projects)
+        self._decide = decide
+
+    def start(self, context: Context) -> Outcome:
+        remark = restore(self.bench(context), "a critic")
+        graded = {lane: output for lane, output in outputs_before(context).items() if output}
+        return remarked(self._decide(msgspec.convert(graded, dict[str, SpecVerdict])), remark)
+
+
+def outputs_before(context: Context) -> dict[str, dict[str, Any]]:
+    """By lane, the outputs of the steps that this one depends on."""
+    session = context.session
+    return {lane_of(session.circuit.steps[path]): session.state.steps[path].output for path in context.step.depends_on}
+
+
+def lane_of(step: Step) -> str:
+    return step.params.get("lane", step.name)
+
+
+def rulings(
+    session: Session, gate: Gate, grades: Sequence[str], rationale: str, actor: str
+) -> dict[str, dict[str, Any]]:
+    """A person's grades, each written LANE=A, as the outputs of the steps that the gate is about."""
+    steps = session.circuit.steps
+    about = [steps[path] for path in (gate.step, *steps[gate.step].depends_on) if "lane" in steps[path].params]
+    ruled = {}
+    for name, _, grade in (text.partition("=") for text in grades):
+        if not about:
+            raise GridError(f"{gate.id} is about {gate.step}, and only a critic can be overruled.", gate.remedy)
+        if (step := next((step for step in about if name in (step.name, lane_of(step))), None)) is None:
+            raise GridError(f'{gate.id} is not about a critic named "{name}".', nearest(name, map(lane_of, about)))
+        if grade.upper() not in TURN_OF_GRADE:
+            raise GridError(f'"{grade}" is no grade.', f"Write a letter from A to F: --grade {name}=A")
+        # A lens's notes still serve the dossier. Whose fault it was, the person now says.
+        kept = {key: value for key, value in session.state.steps[step.name].output.items() if key != "owner"}
+        ruled[step.name] = kept | {"grade": grade.upper(), "rationale": printable(rationale).strip(), "ruled_by": actor}
+    return ruled

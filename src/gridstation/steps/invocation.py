@@ -1,0 +1,63 @@
+"""The command line, files and variables that put one question to an agent, in a session or outside one."""
+
+import os
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from gridstation.agents.command import ReportedUsage
+from gridstation.agents.environments import Environment
+from gridstation.agents.harness import RESULT_FILE, SCHEMA_FILE, Call, merged_json
+from gridstation.agents.results import result_schema
+from gridstation.steps.briefs import BRIEF_FILE, Briefs
+
+
+class Invocation(Struct, frozen=True):
+    command: tuple[str, ...]
+    inputs: dict[str, bytes]
+    """The brief among them, as BRIEF_FILE."""
+    env: dict[str, str]
+
+
+def invocation(
+    briefs: Briefs,
+    environment: Environment,
+    call: Call,
+    role: str,
+    lane: str,
+    result: type[Struct],
+    material: dict[str, object],
+) -> Invocation:
+    """The prompt is the one named as the role, filled in with `material`."""
+    harness, files = environment.harness, Path(call.files)
+    result_file = files / RESULT_FILE if harness.answers_in == "file" else None
+    brief = briefs.write(role, files, **{"resumed": bool(call.resume), "result_file": result_file} | material)
+    text = brief.text
+    if call.schema and harness.answers_in == "message":
+        text += "\n" + briefs.write("answer", files, schema=msgspec.json.encode(call.schema).decode()).text
+    if "@" in text and harness.launch(call).escapes_at_signs:
+        text = briefs.write("escaped", files).text + "\n" + text.replace("@", "\\@")
+    schema, launch = result_schema(result), launching(environment, call, role, lane)
+    schema["properties"]["usage"] = result_schema(ReportedUsage)
+    inputs = {**brief.files, **launch.inputs, BRIEF_FILE: text.encode(), SCHEMA_FILE: msgspec.json.encode(schema)}
+    return Invocation(launch.command, inputs, launch.env)
+
+
+def launching(environment: Environment, call: Call, role: str, lane: str) -> Invocation:
+    """The part that depends on the machine where the agent runs. It has no brief yet."""
+    launch, files = environment.harness.launch(call), Path(call.files)
+    protocol = {
+        "GRID_ROLE": role,
+        "GRID_LANE": lane,
+        "GRID_MODEL": call.model,
+        "GRID_RESULT": str(files / RESULT_FILE),
+        "GRID_RESULT_SCHEMA": str(files / SCHEMA_FILE),
+    }
+    present = {**os.environ, **environment.env}
+    merged = {name: merged_json(name, present.get(name, ""), ours) for name, ours in launch.json_env.items()}
+    return Invocation(
+        (*environment.command, *environment.seating.driven_args, *launch.arguments),
+        launch.files,
+        {**environment.env, **launch.env, **merged, **protocol},
+    )

@@ -1,0 +1,51 @@
+"""What an approval covers, and how its plan is given to a shell."""
+
+from typing import NamedTuple
+
+from gridstation.agents.environments import AGENT_TERM
+from gridstation.beads.model import Bead
+from gridstation.engine.session import Order
+from gridstation.runtime.programs import find_program
+from gridstation.steps.circuits import CIRCUIT_TERM
+
+PLAN_TERM = "validation_plan"
+ISSUE_TERM = "grid.issue"
+"""The address of the issue that the bead's pull request closes."""
+STAMP_KEYS = ("grid.approved_by", "grid.approved_at", "grid.approved_rev")
+
+
+def order_for(default_plan: str, bead: Bead) -> Order:
+    """Notes, labels, priority, status and dependencies are left out: they may change, and no agent is told them."""
+    plan = bead.meta(PLAN_TERM)
+    # bd stores `--set-metadata validation_plan=true` as a boolean.
+    plan = str(plan).lower() if isinstance(plan, bool) else plan
+    has_own = isinstance(plan, str) and plan.strip()
+    terms = {PLAN_TERM: plan if has_own else default_plan}
+    terms |= {key: bead.meta(key) for key in (AGENT_TERM, CIRCUIT_TERM, ISSUE_TERM) if bead.meta(key) is not None}
+    text = bead.title, bead.description, bead.design, bead.acceptance_criteria
+    return Order(bead.id, *text, bead.issue_type, terms, () if has_own else (PLAN_TERM,))
+
+
+class Plans(NamedTuple):
+    """What a change must pass. Either may be empty."""
+
+    own: str
+    substations: str
+
+    @property
+    def first(self) -> str:
+        return self.own or self.substations
+
+
+def plans_of(order: Order, default_plan: str) -> Plans:
+    """The substation's plan is taken as it is now, and not as it was when the session began."""
+    plan = "" if PLAN_TERM in order.defaults else str(order.terms[PLAN_TERM])
+    return Plans("" if plan == default_plan else plan, default_plan if default_plan.strip() else "")
+
+
+def plan_shell() -> str:
+    return "bash" if find_program("bash") else "sh"
+
+
+def script_bytes(text: str) -> bytes:
+    return text.replace("\r\n", "\n").encode() + b"\n"

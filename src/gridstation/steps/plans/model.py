@@ -1,0 +1,91 @@
+"""One script that is to run on one commit, and how that went."""
+
+from collections.abc import Generator
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gridstation.base.text import duration, listed
+
+T = TypeVar("T")
+
+
+class Run(Struct, frozen=True):
+    what: str
+    """The subject of a sentence, such as "The plan"."""
+    commit: str
+    base: str
+    script: str
+    kind: Literal["plan", "hooks"] = "plan"
+    alone: bool = False
+    """No other plan of the substation runs meanwhile."""
+    borrowed: tuple[str, ...] = ()
+    """Ignored files that are copied in from the builder's worktree."""
+
+
+class Cause(Struct, frozen=True, omit_defaults=True):
+    """Why a script probably could not run as it is set up."""
+
+    problem: str
+    remedy: str
+    sure: bool = True
+    """Else a commit that is simply wrong could fail in the same way."""
+    program: str = ""
+    """The one that is missing."""
+    package: str = ""
+    """The one that is missing."""
+    offline: bool = False
+
+
+class Ran(Struct, frozen=True, omit_defaults=True):
+    ending: Literal["passed", "failed", "timeout", "rewrote"]
+    """`rewrote` is an exit of 0 from a script that changed tracked files."""
+    code: int | None = None
+    seconds: float = 0
+    output: str = ""
+    in_setup: bool = False
+    """It was `setup` that ended so, and the script never started."""
+    cause: Cause | None = None
+    rewritten: tuple[str, ...] = ()
+    tree: str = ""
+    """With what it rewrote."""
+    message: str = ""
+    """Of the commit, as hooks left it."""
+    lacked: tuple[str, ...] = ()
+    """Ignored files that the builder's worktree has, and the clean checkout did not."""
+    flaky: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.ending == "passed"
+
+    def told(self, what: str) -> str:
+        """How it ended, as a sentence without its full stop."""
+        how = {
+            "passed": f"passed in {duration(self.seconds)}",
+            "failed": f"failed with exit {self.code}",
+            "timeout": f"reached its time limit of {duration(self.seconds)}",
+            "rewrote": f"passed only after it rewrote {listed(list(self.rewritten))}",
+        }
+        return f"{'setup' if self.in_setup else what} {how[self.ending]}"
+
+
+Procedure = Generator[Run, Ran, T]
+"""Yields each run that it needs, and is sent the result. It is replayed after every job, so it writes only last."""
+
+
+def with_second_try(run: Run) -> Procedure[Ran]:
+    """A failure counts only if it comes again with no other plan running, as two may want one port or file."""
+    first = yield run
+    if first.passed:
+        return first
+    second = yield replace(run, alone=True)
+    if second.passed:
+        return replace(second, flaky=not first.in_setup)
+    if first.ending == second.ending == "rewrote" and first.tree != second.tree:
+        problem = (
+            f"It rewrites {listed(list(second.rewritten))} differently each time, so no commit can pass unchanged."
+        )
+        return replace(second, cause=Cause(problem, "Stop tracking that file, or have the plan leave it alone."))
+    return second

@@ -1,0 +1,67 @@
+"""What this station has seen of each substation's plans, as small files. Losing them costs a run, and nothing else."""
+
+import hashlib
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from gridstation.base.files import write_whole
+from gridstation.base.home import Home
+from gridstation.config import Config
+
+FAILURE_SECONDS = 3600
+"""How long a failure is believed, since its cause may lie outside the commit."""
+FLAKES_SECONDS = 7 * 24 * 3600
+
+
+class Flakes(Struct, frozen=True):
+    substation: str
+    beads: list[str]
+    """Those whose plan failed and then passed on the same tree, in the last week."""
+
+
+class PlanRecord:
+    """A `state` names what a plan ran on: a tree, and the commits of the siblings."""
+
+    def __init__(self, home: Home, config: Config, substation: str) -> None:
+        self._folder = _folder(home, substation)
+        own, station = config.substations[substation], config.station
+        self._settings = own.setup, own.copy, own.env, own.siblings, station.sandbox, station.inherit, config.sandbox
+
+    def settings(self, script: str) -> str:
+        """A digest of the script and of all in grid.toml that bears on how it runs."""
+        return hashlib.sha256(msgspec.json.encode([script, *self._settings], order="sorted")).hexdigest()[:16]
+
+    def has_ever_passed(self, script: str) -> bool:
+        return (self._folder / self.settings(script) / "passed").exists()
+
+    def has_passed(self, script: str, state: str) -> bool:
+        return (self._folder / self.settings(script) / "passed" / state).exists()
+
+    def failure(self, script: str, state: str) -> str | None:
+        """What it printed, if it lately failed there."""
+        path = self._folder / self.settings(script) / "failed" / state
+        with suppress(FileNotFoundError):
+            if 0 <= time.time() - path.stat().st_mtime < FAILURE_SECONDS:
+                return path.read_text()
+        return None
+
+    def note(self, script: str, state: str, failure: str | None = None) -> None:
+        now, before = ("passed", "failed") if failure is None else ("failed", "passed")
+        write_whole(self._folder / self.settings(script) / now / state, (failure or "").encode())
+        (self._folder / self.settings(script) / before / state).unlink(missing_ok=True)
+
+    def note_flake(self, session: str, bead: str) -> None:
+        write_whole(self._folder / "flaky" / session, bead.encode())
+
+
+def recent_flakes(home: Home, substation: str) -> Flakes:
+    files = sorted((path.stat().st_mtime, path) for path in (_folder(home, substation) / "flaky").glob("[!.]*"))
+    return Flakes(substation, [path.read_text() for at, path in files if at > time.time() - FLAKES_SECONDS])
+
+
+def _folder(home: Home, substation: str) -> Path:
+    return home.control / "plans" / substation

@@ -1,0 +1,35 @@
+"""A substation, as the code steps see it. Every verb makes these, so this imports none of the steps."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from gridstation.agents.fence import Fence
+from gridstation.base.errors import GridError
+from gridstation.config import ComputeConfig, SubstationConfig
+from gridstation.git.repository import Repository
+from gridstation.skills.registry import Registry
+from gridstation.steps.plans.record import PlanRecord
+
+
+class Project(Struct, frozen=True):
+    name: str
+    config: SubstationConfig
+    repository: Repository
+    fence: Fence
+    home: Path
+    assets: Registry
+    compute: ComputeConfig
+    record: PlanRecord
+
+    def unproven(self) -> GridError | None:
+        """A warning, unless `setup` and the plan have passed on a clean checkout with the present settings."""
+        plan = self.config.validation_plan if self.config.validation_plan.strip() else ""
+        if not (plan or self.config.setup) or self.record.has_ever_passed(plan):
+            return None
+        problem = f"The {'plan' if plan else 'setup'} of {self.name} has not passed with the present settings."
+        return GridError(problem, "Try it, with no model: grid check")
+
+
+Projects = Mapping[str, Project]

@@ -1,0 +1,85 @@
+"""Turns a pull request's auto-merge off, and remembers that it is to be turned on again."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from gridstation.base.errors import GridError, stop_if_disk_is_full
+from gridstation.config import PullRequestConfig
+from gridstation.engine.outcomes import Advance, Again, Wait
+from gridstation.engine.session import Session
+from gridstation.forge.forges import forge_of
+from gridstation.forge.model import Forge, ForgeUnavailable, PullRequest
+from gridstation.steps.base_step import FIRST_BACKOFF_SECONDS
+from gridstation.steps.handover import fact, plain
+from gridstation.steps.project import Project
+from gridstation.steps.pulls.model import is_of, pull_request_url
+
+_FACT = "held_merge"
+RESTORED: dict[str, Any] = {_FACT: None}
+"""The facts of a session that owes its pull request no auto-merge."""
+
+
+class HeldMerge(Struct, frozen=True):
+    pull: str
+    method: str = ""
+    """Set only where a person had turned it on. Otherwise the settings decide, as they are by then."""
+
+
+def held_merge(session: Session, pull: PullRequest) -> HeldMerge | None:
+    held = fact(session, _FACT, HeldMerge)
+    return held if held and held.pull == pull.id else None
+
+
+def merge_method(settings: PullRequestConfig, held: HeldMerge | None) -> str:
+    """How the pull request is to merge by itself. Empty if it is not."""
+    if settings.auto_merge != "off":
+        return settings.auto_merge
+    return held.method if held else ""
+
+
+def hold_merge(forge: Forge, settings: PullRequestConfig, session: Session, pull: PullRequest) -> Again | None:
+    """Turns auto-merge off, and leaves the merge queue. It first answers `Again`, to have that intent recorded."""
+    by_settings = settings.auto_merge != "off"
+    # A merge queue that ejects a pull request also turns its auto-merge off.
+    if pull.auto_merge or (pull.ejection and by_settings):
+        held = HeldMerge(pull.id, "" if by_settings else pull.auto_merge)
+        if held != held_merge(session, pull):
+            return Again(f"Auto-merge is to be turned off for {pull.url}", facts={_FACT: plain(held)})
+    if pull.auto_merge:
+        forge.cancel_merge(pull)
+    return None
+
+
+def suspend(project: Project, session: Session, branch: str) -> Advance | Again | Wait:
+    """Keeps the session's pull request from merging by itself."""
+    try:
+        forge = forge_of(project.repository, project.config.pr)
+        pull = next((one for one in forge.find(branch) if one.state == "open" and is_of(session, one)), None)
+        if pull is None:
+            return Advance()
+        again = hold_merge(forge, project.config.pr, session, pull)
+        return again or Advance("Auto-merge is off for now." if held_merge(session, pull) else "")
+    except GridError as error:
+        trouble = still_on(project.config.pr, session, error)
+        if trouble is None:
+            return Advance(left_alone(session, error))
+        return Wait(trouble.problem, trouble.remedy, None, FIRST_BACKOFF_SECONDS, needs_person=bool(trouble.remedy))
+
+
+def still_on(settings: PullRequestConfig, session: Session, error: GridError) -> GridError | None:
+    """What it means that the forge could not turn auto-merge off. None if that is not worth another try."""
+    stop_if_disk_is_full(error)
+    url = pull_request_url(session)
+    passing = isinstance(error, ForgeUnavailable) and not error.needs_person
+    if settings.auto_merge == "off" and not (passing and url):
+        # Only a person can have turned it on, and a forge that is gone must not hold the bead for ever.
+        return None
+    by_hand = 'Or turn it off there yourself, and set pr.auto_merge = "off" in grid.toml.'
+    problem = f"Auto-merge may still be on for {url or 'its pull request'}. {error.problem}"
+    return GridError(problem, "" if passing else f"{error.remedy}\n{by_hand}".strip())
+
+
+def left_alone(session: Session, error: GridError) -> str:
+    url = pull_request_url(session)
+    return f"Its pull request, {url}, is left as it is. {error.problem}" if url else ""

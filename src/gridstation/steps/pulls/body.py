@@ -1,0 +1,67 @@
+"""What the station writes on a pull request."""
+
+import re
+
+from gridstation.engine.session import Session
+from gridstation.forge.wording import code_block, inert, prose
+from gridstation.steps.handover import clipped
+from gridstation.steps.pulls.describe import description_of
+from gridstation.steps.pulls.model import MARK, mark
+from gridstation.steps.receipt import Receipt, receipt_sections
+
+MAX_BODY_BYTES = 65_000
+RATIONALE_CHARACTERS = 1000
+COMMAND = "/grid"
+_AS_CODE = ("Files", "Plan", "Proof", "Protected")
+_END = f"{MARK} end -->"
+_OUR_PART = re.compile(rf"{MARK} \S+ receipt -->.*?{_END}", re.DOTALL)
+_FOOTER = (
+    "<sub>Opened by gridstation. Failed checks go back to its builder, and so do reviews, comments on the diff and "
+    f"comments that start with `{COMMAND}`, from people with write access.</sub>"
+)
+
+
+def title_of(session: Session) -> str:
+    return inert(description_of(session).title)
+
+
+def body_of(session: Session, receipt: Receipt, closing: str, present: str = "") -> str:
+    """What people wrote around the station's part of the `present` body stays. Long sections are cut until all fits."""
+    before, after = (*_OUR_PART.split(present, maxsplit=1), "")[:2]
+    before += "\n\n" if before and not _OUR_PART.search(present) else ""
+    sections, opening = receipt_sections(receipt), prose(description_of(session).summary)
+    sections["Review"] = "\n".join(
+        f"- {one.grade}, {one.lane}{f', ruled by {one.ruled_by}' if one.ruled_by else ''}: "
+        + clipped(one.rationale, RATIONALE_CHARACTERS).replace("\n", "\n  ")
+        for one in receipt.grades
+    )
+    for most in (MAX_BODY_BYTES >> halvings for halvings in range(12)):
+        shown = [_section(heading, clipped(text, most)) for heading, text in sections.items() if text]
+        parts = [mark(session, "receipt"), opening, *shown, f"Bead: {prose(session.bead)}", closing, _FOOTER, _END]
+        body = before + "\n\n".join(filter(None, parts)) + after
+        if len(body.encode()) <= MAX_BODY_BYTES:
+            return body
+    return present
+
+
+def answer_of(session: Session, receipt: Receipt, head: str, *, changed: bool) -> str:
+    done = f"pushed {head[:10]}" if changed else "changed nothing"
+    return f"{answer_mark(session)}\nRound {receipt.rounds} {done}.\n\n{prose(receipt.summary)}".strip()
+
+
+def farewell_of(session: Session) -> str:
+    """Why it was parked is a note for the backlog, which may be more private than the pull request."""
+    ending = session.state.ending
+    why = prose(ending.reason) if ending and not ending.parked else "The bead was parked."
+    return (
+        f"{mark(session, 'withdrawn')}\n{why} So gridstation no longer follows this pull request, and auto-merge is "
+        "off. If the bead is approved again, its new change comes here. Otherwise this can be closed."
+    )
+
+
+def answer_mark(session: Session) -> str:
+    return mark(session, f"round {session.state.round}")
+
+
+def _section(heading: str, text: str) -> str:
+    return f"### {heading}\n\n{(code_block if heading in _AS_CODE else prose)(text)}"

@@ -1,0 +1,321 @@
+"""Pushes a change, opens or reuses its pull request, and follows that to its end.
+
+`look` only notices. Whatever changes git, the forge or the session's memory is done by `deliver`, from what it finds.
+"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from shlex import quote
+from typing import Any
+
+from msgspec.structs import replace
+
+from gridstation.base.errors import GridError
+from gridstation.base.text import listed, one_line
+from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Lookout, Outcome, Review, Rewind
+from gridstation.forge.model import ForgeUnavailable, PullRequest
+from gridstation.forge.watch import Watch
+from gridstation.git import published
+from gridstation.git.change import Change, take_in, told_conflicts
+from gridstation.git.names import RELAND
+from gridstation.steps.bench import Bench, pinning
+from gridstation.steps.circuits import REBASE, REBUILD
+from gridstation.steps.delivery import landed
+from gridstation.steps.orders import ISSUE_TERM
+from gridstation.steps.pulls import body
+from gridstation.steps.pulls.auto_merge import RESTORED, held_merge, hold_merge, merge_method
+from gridstation.steps.pulls.feedback import Feedback, check_findings, request_findings, unanswered
+from gridstation.steps.pulls.model import Followed, followed, following, is_of
+from gridstation.steps.receipt import Receipt
+
+_KEEPS_EARLIER = "keeps_earlier_work"
+_NOT_ON = "Auto-merge is not on."
+_AT_CAP = "Or allow more with: grid bead rearm {bead}\nOr finish and merge it yourself, and this goes on."
+
+
+class PullRequestDelivery:
+    def __init__(self, bench: Bench, watch: Watch, receipt: Callable[[], Receipt]) -> None:
+        self._bench, self._watch, self._receipt = bench, watch, receipt
+        self._forge, self._settings = watch.forge, bench.project.config.pr
+        self._session, self._change = bench.session, bench.change
+        self._repository, self._worktree = bench.repository, bench.worktree
+        self._known = followed(bench.session)
+        self._lookout = Lookout(self._settings.poll.seconds)
+
+    def deliver(self) -> Outcome:
+        change, known = self._change, self._known
+        pulls = self._forge.find(self._worktree.branch)
+        ours = next(filter(self._is_ours, pulls), None)
+        pull = next((one for one in pulls if one.state == "open"), None)
+        if ours and (end := self._end(ours)):
+            return end
+        if change.is_empty:
+            if pull:
+                self._forge.cancel_merge(pull)
+            published.forget(self._worktree)
+            done = landed(self._repository, change, change.head)
+            return replace(done, summary=f"{done.summary} {pull.url} can be closed.") if pull else done
+        # Only `gate resolve` or `rework` gets past this gate, which is a person's word for a new pull request.
+        if ours and not pull and not (known and known.id == ours.id and known.is_closed):
+            return self._closed(ours)
+
+        tip = self._repository.remote_tip(self._worktree.branch)
+        if pull and known and known.id == pull.id and tip and known.head == change.head:
+            known = known if known.told == self._session.state.round else self._tell(pull, known)
+            return self._follow(pull, replace(known, is_closed=False), tip)
+        spent = any(one.state == "merged" and one.head == tip for one in pulls)
+        if tip and not spent and not published.is_safe_over(self._worktree, change, tip):
+            if not known and (gate := self._earlier_work_gate(tip)):
+                return gate
+            taken, facts = self._take_in(known, tip)
+            return _conflict(taken, facts) or Rewind(RELAND, "Took in commits pushed to its branch.", facts=facts)
+        # A branch in a merge queue takes no push, and one that was ejected does not return by itself.
+        if pull and (pull.queued or pull.ejection):
+            if again := hold_merge(self._forge, self._settings, self._session, pull):
+                return again
+            pull = replace(pull, auto_merge="", queued=False)
+        return self._push(tip) or self._present(pull)
+
+    def look(self) -> Outcome | None:
+        if not (known := self._known):
+            return Again("It is to be delivered by pull request now.")
+        if (pull := self._watch.latest(known.id)) is None:
+            return Again(f"{known.url} is gone.")
+        if end := self._end(pull):
+            return end
+        if pull.state == "closed":
+            return None if known.is_closed else Again(f"{pull.url} was closed.")
+        if known.is_closed:
+            return Again(f"{pull.url} was reopened.")
+        if self._session.state.having("gated"):
+            return None
+        is_suspended = self._session.state.steps[self._bench.context.step.name].suspension is not None
+        may_resume = pull.ready and not is_suspended and self._is_owed_auto_merge(pull, known)
+        if self._feedback(pull, known) or self._needs_latest_base(pull) or may_resume:
+            return Again(f"There is news on {pull.url}")
+        return self._review(known, pull)
+
+    def is_merged(self) -> bool:
+        return any(pull.state == "merged" for pull in filter(self._is_ours, self._forge.find(self._worktree.branch)))
+
+    def _is_ours(self, pull: PullRequest) -> bool:
+        return is_of(self._session, pull)
+
+    def _end(self, pull: PullRequest) -> Outcome | None:
+        """None unless it has merged, or was closed because someone landed the change by hand."""
+        repository, worktree, change = self._repository, self._worktree, self._change
+        if pull.state == "open" or (pull.state == "closed" and self._known and self._known.is_closed):
+            return None
+        tip = repository.latest_base()
+        commit = repository.resolve(pull.merged_as) if pull.merged_as else None
+        if not (commit and repository.is_ancestor(commit, tip)):
+            if not repository.holds(tip, change.base, change.head):
+                return self._not_on_base(pull) if pull.state == "merged" else None
+            commit = tip
+        elif change.head not in (pull.head, self._known.head if self._known else None) and not change.is_empty:
+            repository.keep(worktree.saved_ref, change.tree, [change.head], "Made after its pull request had merged")
+        published.forget(worktree)
+        known = self._known or Followed(pull.id, pull.url)
+        summary = f"Landed on {repository.base_label} as {commit[:10]}, by {pull.url}"
+        return Advance(summary, {"commit": commit}, facts=following(known))
+
+    def _not_on_base(self, pull: PullRequest) -> Escalate:
+        label = self._repository.base_label
+        return Escalate(
+            "delivery",
+            f"{pull.url} was merged into {one_line(pull.base)}, and {label} does not hold the change.",
+            f"Once {label} holds it, this goes on by itself.\nOr end it with: grid bead close {{bead}}",
+            lookout=self._lookout,
+            facts=following(self._known or Followed(pull.id, pull.url)),
+        )
+
+    def _closed(self, pull: PullRequest) -> Escalate:
+        known = replace(self._known or Followed("", ""), id=pull.id, url=pull.url, is_closed=True)
+        return Escalate(
+            "pr-closed",
+            f"{pull.url} was closed without being merged.",
+            "Reopen it, and this goes on by itself. Or open a new one with: grid gate resolve {gate}\n"
+            'Have it changed first with: grid rework {bead} --note "..."\nOr drop it with: grid bead close {bead}',
+            lookout=self._lookout,
+            facts=following(known),
+        )
+
+    def _earlier_work_gate(self, tip: str) -> Escalate | None:
+        """Of what an earlier session pushed, only a first commit is taken out. The rest would ship as people's."""
+        repository, branch = self._repository, self._worktree.branch
+        settled = filter(None, [self._change.head, repository.latest_base(), self._first_push(tip)])
+        trailers = "--format=%(trailers:key=Refs,valueonly)"
+        beads = repository.git("log", "--no-show-signature", trailers, tip, "--not", *settled, "--").splitlines()
+        if self._bench.facts.get(_KEEPS_EARLIER) or self._session.bead not in beads:
+            return None
+        return Escalate(
+            "delivery",
+            f"The remote's {branch} holds work from before the bead was last approved, which the station cannot "
+            "safely take out.",
+            "Ship all of that with this change: grid gate resolve {gate}\n"
+            "Or first drop the branch, people's commits included: "
+            f"git push {quote(repository.remote or '')} --delete {quote(branch)}",
+            facts={_KEEPS_EARLIER: True},
+        )
+
+    def _first_push(self, tip: str) -> str | None:
+        pushed = self._repository.resolve(self._worktree.pushed_ref)
+        return pushed if pushed and self._repository.is_ancestor(pushed, tip) else None
+
+    def _push(self, tip: str | None) -> Outcome | None:
+        branch = self._worktree.branch
+        if not (complaint := published.publish(self._worktree, self._change, tip)):
+            return None
+        if self._repository.remote_tip(branch) != tip:
+            return Rewind(RELAND, f"{branch} moved on the remote during the push.")
+        return Failed(f"The push of {branch} was refused: {complaint}.", "delivery")
+
+    def _present(self, pull: PullRequest | None) -> Review:
+        """For a change that has just been pushed."""
+        change, known, opened = self._change, self._known, pull is None
+        if pull is None:
+            title, text = body.title_of(self._session), self._body("")
+            pull = self._forge.open(
+                self._worktree.branch, self._repository.base, title, text, draft=self._settings.draft
+            )
+        is_new = not known or known.id != pull.id
+        known = replace(known or Followed("", ""), id=pull.id, url=pull.url)
+        known = replace(known, told=self._session.state.round, owes_answer=False) if opened else self._tell(pull, known)
+        # After the telling, so that it cannot merge with an earlier change's title, or into its base.
+        facts: dict[str, Any] = {}
+        if is_new or known.merge_is_held or held_merge(self._session, pull):
+            pull, notes = self._apply_settings(pull, labels=is_new)
+            known = replace(known, notes=notes, merge_is_held=False)
+            # GitHub refuses it while nothing holds a merge up. What was on before is then still owed.
+            facts = RESTORED if pull.auto_merge else {}
+        known = replace(known, head=change.head, is_closed=False, reworks=len(self._session.state.notes))
+        self._watch.learn(pull := _moved_to(pull, change.head))
+        pinned = replace(change, parents=(change.head,)) if change.parents else change
+        return replace(self._review(known, pull), facts=facts | following(known) | pinning(pinned))
+
+    def _tell(self, pull: PullRequest, known: Followed) -> Followed:
+        """Brings the body up to date, and answers what the last round was sent back for."""
+        session, head = self._session, self._change.head
+        if self._is_ours(pull):
+            self._forge.edit(pull, self._body(pull.body))
+        else:
+            base = None if pull.base == self._repository.base else self._repository.base
+            self._forge.edit(pull, self._body(pull.body), title=body.title_of(session), base=base)
+        said = (remark.text for remark in self._watch.remarks(pull)) if known.owes_answer else None
+        if said and not any(text.startswith(body.answer_mark(session)) for text in said):
+            self._forge.comment(pull, body.answer_of(session, self._receipt(), head, changed=head != known.head))
+        reworks = len(session.state.notes)
+        is_held = known.merge_is_held or (reworks > known.reworks and held_merge(session, pull) is not None)
+        return replace(known, told=session.state.round, owes_answer=False, reworks=reworks, merge_is_held=is_held)
+
+    def _body(self, present: str) -> str:
+        closing = self._forge.closing(str(self._session.order.terms.get(ISSUE_TERM, "")))
+        return body.body_of(self._session, self._receipt(), closing, present)
+
+    def _apply_settings(self, pull: PullRequest, *, labels: bool) -> tuple[PullRequest, str]:
+        """Answers with the pull request as it is then, and with what was refused."""
+        settings, notes = self._settings, []
+        if labels and settings.labels:
+            notes.append(_refusal("Its labels are not set.", partial(self._forge.label, pull, settings.labels)))
+        method = merge_method(settings, held_merge(self._session, pull))
+        if method and not pull.auto_merge:
+            notes.append(_refusal(_NOT_ON, partial(self._forge.merge_when_ready, pull, method)))
+            pull = pull if notes[-1] else replace(pull, auto_merge=method)
+        return pull, " ".join(filter(None, notes))
+
+    def _is_owed_auto_merge(self, pull: PullRequest, known: Followed) -> bool:
+        return held_merge(self._session, pull) is not None and not known.merge_is_held
+
+    def _resume_merge(self, pull: PullRequest, known: Followed) -> Again:
+        method, refused = merge_method(self._settings, held_merge(self._session, pull)), ""
+        if method and not pull.auto_merge:
+            # The station itself merges only a commit that has passed the plan.
+            turn_on = self._forge.resume_merge if pull.head == self._change.head else self._forge.merge_when_ready
+            refused = _refusal(_NOT_ON, partial(turn_on, pull, method))
+        known = replace(known, notes=" ".join(filter(None, [known.notes.partition(_NOT_ON)[0].strip(), refused])))
+        summary = refused or ("Auto-merge is on again." if method else "Auto-merge stays off, as grid.toml says.")
+        return Again(summary, facts=RESTORED | following(known))
+
+    def _follow(self, pull: PullRequest, known: Followed, tip: str) -> Outcome:
+        if pull.head != tip:
+            pull = _moved_to(pull, tip)
+        self._watch.learn(pull)
+        feedback = self._feedback(pull, known)
+        if not (feedback or self._needs_latest_base(pull)):
+            if self._is_owed_auto_merge(pull, known):
+                return self._resume_merge(pull, known)
+            return replace(self._review(known, pull), facts=following(known))
+        requests = request_findings(feedback.remarks)
+        findings = check_findings(self._forge, feedback.checks) + requests
+        if feedback:
+            rounds = known.sent_back_in | dict.fromkeys(feedback.ids, self._session.state.round)
+            asked = tuple(dict.fromkeys(known.requests + requests))
+            known = replace(known, sent_back_in=rounds, requests=asked, owes_answer=True)
+        # A comment blocks no merge, so what it objects to would land after a rebuild that changes nothing.
+        if requests and (pull.auto_merge or held_merge(self._session, pull)):
+            known = replace(known, merge_is_held=True)
+        facts = following(known) if tip == self._change.head else self._take_in(known, tip)[1]
+        if feedback:
+            return Rewind(REBUILD, feedback.summary, findings, _AT_CAP, self._lookout, facts=facts)
+        how = "conflicts with" if pull.conflicts else "is behind"
+        summary = f"Its pull request {how} {self._repository.base_label}."
+        return Rewind(RELAND, summary, (), _AT_CAP, self._lookout, facts=facts)
+
+    def _feedback(self, pull: PullRequest, known: Followed) -> Feedback:
+        return unanswered(self._watch, pull, known, self._session)
+
+    def _needs_latest_base(self, pull: PullRequest) -> bool:
+        """Whether it conflicts, or is behind and has its turn. Auto-merge never updates a branch."""
+        repository = self._repository
+        if pull.base != repository.base or not (pull.conflicts or self._watch.is_next_to_update(pull)):
+            return False
+        # A branch that holds the latest base does neither, whatever the forge has yet to work out.
+        return not (repository.resolve(pull.head) and repository.is_ancestor(repository.latest_base(), pull.head))
+
+    def _take_in(self, known: Followed | None, tip: str) -> tuple[Change, dict[str, Any]]:
+        self._bench.set_strays_aside("a person")
+        taken = take_in(self._worktree, self._change, tip, (known and known.head) or self._first_push(tip))
+        return taken, pinning(taken) | (following(replace(known, head=tip)) if known else {})
+
+    def _review(self, known: Followed, pull: PullRequest) -> Review:
+        red = [one_line(check.name) for check in pull.failed_checks]
+        updated = "The station updates it in its turn, once it is approved." if pull.auto_merge else "Update it there."
+        remarks = {
+            f"{listed(red)} failed, and the builder's answer did not mend it.": bool(red),
+            f"It was removed from the merge queue: {one_line(pull.ejection)}.": bool(pull.ejection),
+            f"It is behind {one_line(pull.base)}. {updated}": pull.behind,
+            "gh's login may not read all of its checks.": pull.hides_checks,
+            "Auto-merge is off, as nothing was pushed for what was asked.": known.merge_is_held and not pull.auto_merge,
+            known.notes: bool(known.notes),
+        }
+        return Review(
+            " ".join([f"{known.url} waits to be merged.", *(text for text, applies in remarks.items() if applies)]),
+            f"Merge it there. To have it changed, review it or write a comment that starts with {body.COMMAND}",
+            self._lookout,
+        )
+
+
+def _moved_to(pull: PullRequest, head: str) -> PullRequest:
+    """Drops what the forge said of the commit before, for it lags behind the branch."""
+    unjudged = replace(pull, failed_checks=(), conflicts=False, behind=False, ready=False, ejection="")
+    return replace(unjudged, head=head, checking_since=time.time())
+
+
+def _refusal(otherwise: str, wish: Callable[[], None]) -> str:
+    """Empty if the wish was granted. The pull request serves without it, so a refusal is only told."""
+    try:
+        wish()
+    except ForgeUnavailable:
+        raise
+    except GridError as error:
+        return f"{otherwise} {error.problem}"
+    return ""
+
+
+def _conflict(taken: Change, facts: dict[str, Any]) -> Rewind | None:
+    if not taken.conflicts:
+        return None
+    summary = f"The change conflicts with commits pushed to its branch, in {listed(list(taken.conflicts))}."
+    evidence = "People pushed to the branch. Keep their work.\n"
+    return Rewind(REBASE, summary, (Finding("rebase", evidence + told_conflicts(taken)),), facts=facts)

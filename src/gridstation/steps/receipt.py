@@ -1,0 +1,132 @@
+"""The receipt of a change: what it is, and the evidence that it passed on."""
+
+import msgspec
+from msgspec import Struct
+
+from gridstation.base.text import cost, counted, duration
+from gridstation.engine.records import Attempt
+from gridstation.engine.session import Session
+from gridstation.git.repository import FileChange
+from gridstation.steps.bench import pinned_change
+from gridstation.steps.checks.proof import Proof, proof_of
+from gridstation.steps.checks.protected import allowed_paths
+from gridstation.steps.grading import lane_of
+from gridstation.steps.handover import output_of
+from gridstation.steps.orders import PLAN_TERM, plans_of
+from gridstation.steps.plans.checked import PASSED, checked
+from gridstation.steps.prose import criteria
+from gridstation.steps.spec.model import spec_of
+
+
+class LaneGrade(Struct, frozen=True):
+    lane: str
+    grade: str
+    rationale: str
+    ruled_by: str | None = None
+
+
+class Receipt(Struct, frozen=True):
+    summary: str
+    files: list[FileChange]
+    file_count: int
+    acceptance_criteria: str
+    plan: str
+    passed_on: str
+    proof: Proof | None
+    protected: list[str]
+    """The protected paths that a person let it change."""
+    grades: list[LaneGrade]
+    rounds: int
+    models: list[str]
+    calls: int
+    cost_usd: float
+    unpriced_calls: int
+    seconds: float
+    substations_plan: str = ""
+    """Where it ran beside the bead's own."""
+    excused: str = ""
+    """Why that did not bind the change."""
+    flaky: bool = False
+    hooks: str = ""
+    ignored: str = ""
+    """New files that the user's personal ignore rules kept out of it."""
+    unresolved: str = ""
+    """The conflicts that git could not mark, and that the builder left as they were."""
+
+
+def receipt(session: Session, attempts: list[Attempt]) -> Receipt | None:
+    """None until the change has been delivered."""
+    state = session.state
+    delivered = state.having("in_review") or (state.ending and state.ending.result == "landed")
+    return receipt_so_far(session, attempts) if delivered and pinned_change(session) else None
+
+
+def receipt_so_far(session: Session, attempts: list[Attempt]) -> Receipt:
+    state, change = session.state, pinned_change(session)
+    assert change
+    calls = [attempt for attempt in attempts if attempt.model]
+    costs = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
+    models = (model for call in calls for model in (call.usage and call.usage.models) or [f"{call.model} (asked for)"])
+    steps, spec = session.circuit.steps, spec_of(session)
+    graded = {lane_of(steps[path]): step.output for path, step in state.steps.items() if "grade" in step.output}
+    asked = "\n".join(one.text.strip() for one in criteria(session.order))
+    latest = checked(session)
+    plans = plans_of(session.order, latest.substations_plan if latest else session.order.terms[PLAN_TERM])
+    return msgspec.convert(
+        {
+            **state.facts.get("built", {"summary": "", "files": [], "file_count": 0}),
+            "acceptance_criteria": spec.sections["Acceptance"] if spec else asked,
+            "plan": plans.first,
+            "substations_plan": plans.substations if plans.own else "",
+            "excused": latest.excused if latest else "",
+            "flaky": bool(latest and latest.flaky),
+            **(output_of(session, "check.hooks", dict[str, str]) or {}),
+            "passed_on": state.facts.get(PASSED, {}).get(change.tree, ""),
+            "proof": proof_of(session),
+            "protected": allowed_paths(session),
+            "grades": [{"lane": lane, **output} for lane, output in graded.items()],
+            "rounds": state.round,
+            "models": list(dict.fromkeys(models)),
+            "calls": len(calls),
+            "cost_usd": sum(call.usage.known_usd or 0 for call in calls if call.usage),
+            "unpriced_calls": len(calls) - len(costs),
+            "seconds": max(attempt.ended_at or 0 for attempt in attempts) - session.started_at,
+        },
+        Receipt,
+    )
+
+
+def receipt_sections(receipt: Receipt) -> dict[str, str]:
+    """The receipt in words, by heading."""
+    files = [
+        f"{file.path}  {'binary' if file.added is None else f'+{file.added} -{file.removed}'}" for file in receipt.files
+    ]
+    if unlisted := receipt.file_count - len(files):
+        files.append(f"and {counted(unlisted, 'more file')}")
+    grades = [
+        f"{one.grade}  {one.lane}{f', ruled by {one.ruled_by}' if one.ruled_by else ''}: {one.rationale}"
+        for one in receipt.grades
+    ]
+    spent = cost(receipt.cost_usd, receipt.calls, receipt.unpriced_calls)
+    effort = f"{counted(receipt.rounds, 'round')}, {counted(receipt.calls, 'call')}, {duration(receipt.seconds)}"
+    plans = [receipt.plan, f"passed on {receipt.passed_on[:10]}"]
+    if receipt.excused:
+        plans += [receipt.substations_plan, f"is the substation's, and did not pass. {receipt.excused}"]
+    elif receipt.substations_plan:
+        plans.insert(1, receipt.substations_plan)
+    sections = {
+        "Change": receipt.summary,
+        "Files": "\n".join(files),
+        "Left out": receipt.ignored and f"By your personal ignore rules: {receipt.ignored}",
+        "Left as is": receipt.unresolved and f"The builder was told, and changed nothing there:\n{receipt.unresolved}",
+        "Acceptance": receipt.acceptance_criteria,
+        "Plan": "\n".join(plans),
+        "Flaky": "A plan failed, and then passed on the same tree." if receipt.flaky else "",
+        "Hooks": receipt.hooks,
+        "Proof": receipt.proof.text if receipt.proof else "",
+        "Protected": "\n".join(f"{path}, allowed by a person" for path in receipt.protected),
+        "Review": "\n".join(grades),
+        "Models": ", ".join(receipt.models),
+        "Effort": f"{effort}; cost {spent}",
+    }
+    return {heading: text for heading, text in sections.items() if text}

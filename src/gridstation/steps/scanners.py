@@ -1,0 +1,183 @@
+"""Pure scanners for what a text anchors and cites. Each takes time in proportion to the text's length.
+
+A pattern takes a whole word at once and never looks at it again; what the word means is then decided from the word
+and a few characters around it. Where a word could be either, it is prose: a false refusal costs a person's time.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+
+from gridstation.steps.prose import Mention, illustrations, without_fences
+
+FILE_ENDINGS = frozenset(
+    re.findall(
+        r"\w+",
+        """py pyi ipynb js jsx mjs cjs ts tsx vue svelte go rs dart java kt kts scala swift c h cc cpp hpp cs m mm rb
+        php pl lua ex exs erl hs ml clj zig r jl sh bash zsh fish ps1 bat sql proto graphql html css scss tf nix
+        md mdx rst adoc txt tex json jsonc yaml yml toml ini cfg conf xml env properties gradle lock mk cmake mod""",
+    )
+)
+_NEAR = 48
+"""How far a scanner looks on each side of a word."""
+
+_ROOTED = re.compile(r"""(?<![^\s"'`(\[=,;|*])(?<![/.]\*)(?<!/\*\*)(?:/|[A-Za-z]:[\\/])[^\s"'`()|,;]*+""")
+_WORD = re.compile(r"""[^\s"'`()\[\]|,;=]++""")
+_PLACE_IN_FILE = re.compile(r"(?<=\w)(?:::?|#)[^/\\]{0,200}\Z")
+_STANDS_FOR_MANY = re.compile(r"[*?{}<>\[\]$%…]|\.\.\.|/:|^/(?:some/)?path/|^//|[/\\]logs?[/\\]")
+_URL_PATH = re.compile(r"/(?:[^/]*+\Z|(?:api|v\d+|static|assets|public|docs?|js|css|swagger|\.well-known)/)", re.I)
+_SERVED_ENDINGS = ("html", "php", "xml", "json", "js", "mjs", "css", "txt")
+_MACHINE_FOLDER = re.compile(
+    r"/(?:home|Users|root|tmp|var|etc|opt|srv|usr|run|mnt|nix|private|Volumes|Library|data|app|src|code|repo|projects?"
+    r"|builds?|work(?:spaces?)?)/"
+)
+_BEFORE_URL_PATH = re.compile(
+    r"""(?:\]\(|\]: |\b(?:GET|HEAD|POST|PUT|PATCH|DELETE|(?i:href|src|url|route|endpoint|fetch))[ :=(]{1,3})["'`]?\Z"""
+)
+
+_ID_TAIL = re.compile(r"(?:(?:mol|wisp)-)?([0-9a-z]{1,8})(?:\.\d+)*")
+_NO_HASH = re.compile(
+    r"\D*|\d[a-z]|[a-z]\d|0\d?|(?:19|20)\d\d(?:\d{4})?|v\d+(?:(?:alpha|beta)\d*)?|[a-z]{4,}\d+|[a-z]{3}4j"
+    r"|(?:arm|amd|i|win|x|utf|sha|md|ipv|tls|py|jdk|php|vue|ios|pg|el|cu|es|mp|ec|s|h|p|k|gpt|web|dev|db|eu|us|rc)\d+"
+    r"|e2e|k8s|k3s|i18n|l10n|a11y|o11y|2fa|p2p|b2b|b64|[1-5]xx|40[0-9]|42[29]|50[0-4]"
+    r"|\d+(?:px|ms|[kmg]b|bit|st|nd|rd|th)|(?:720|1080)p|[136]0s|24h"
+)
+_MADE_UP = re.compile(r"(?:abc|def|xyz|foo|bar|xxx)\d*|123(?:45?6?)?|456|789|a1b2(?:c3(?:d4)?)?")
+_BEFORE_EXAMPLE = re.compile(
+    r"(?i:\b(?:e\.g\.|for example|for instance|examples?:|such as))[^\n.]*\Z"
+    r"|\n(?: *\$| +(?:bd|br|grid)) [^\n]*\Z"  # a command on a line of its own
+    r"|\[deleted:\Z"  # bd writes this over the id of a bead that it deletes
+)
+_QUOTED = re.compile(r'`[^`\n]++`|"[^"\n]++"')
+_ABOUT_IDS = re.compile(r"(?<![Ii]ssue )(?<![Bb]ead )\b(?:IDs?|ids|digits)[:*]{0,3} \(?`?\Z")
+"""After this, the rest of the sentence shows what ids look like."""
+_AFTER_EXAMPLE = re.compile(r"`?,? ?(?:\.\.\.|…| (?:→|->) #\d)")
+"""An open series, or the left side of a renaming."""
+_SENTENCE_END = re.compile(r"[.!?;]\s|\n|\Z")
+
+_VERSION = re.compile(r"(?<![\w.])v?\d++\.\d++\.\d++(?:[-+]?[a-zA-Z]\w*+(?:\.\w++)*+|[-+]\d++(?!\.\d))?(?!\.?\w)")
+_NO_RELEASE = re.compile(
+    r"(?:19|20)\d\d\.[01]?\d\.[0-3]?\d|[0-3]?\d\.[0-3]?\d\.(?:19|20)\d\d|\d{3}\.\d{3}\.\d{4}|\d{1,3}\.\d{3}\.\d{3}"
+)
+_RANGE_SIGN = re.compile(r"(?:[\^~<≥≤§]|(?<![-=])>|[<>~!]=|\d ?(?:[-\u2013]|\.\.|to|through))\Z")
+_LEAD_INS = frozenset(
+    re.split(
+        r",\s+",
+        """at least, at most, than, or equal to, since, as of, from, starting with, starting at, before, prior to,
+        after, above, below, up to, until, min, minimum, max, maximum, between, introduced in, added in, section,
+        sections, sec., chapter, clause, paragraph, step, item, rule, table, figure, appendix, criterion, requirement,
+        req, sc, e.g., for example, such as, like""",
+    )
+)
+"""After these comes the end of a range, a place in a document, or an example."""
+_STANDARD = re.compile(r"\b(?:WCAG|RFC|OpenAPI|AsyncAPI|SemVer|SARIF|ASVS|PCI.DSS|Keep a Changelog)[\dA .,]*+\Z", re.I)
+_AFTER_NO_PIN = re.compile(
+    r"`?(?:\+| ?(?:[-\u2013]|\.\.|to|through) ?v?\d+\.\d| (?:or|and) (?:all |any )?(?:later|newer|higher|greater"
+    r"|above|up|earlier|older|lower|below)\b| (?:onwards?|minimum|at least)\b)",
+    re.I,
+)
+_OUTLINE_NUMBER = re.compile(r"\n[ \t#]*\Z")
+
+_SYMBOL = re.compile(r"`([A-Za-z_]\w*+(?:(?:\.|::)[A-Za-z_]\w*+)*+)(?:\([^`\n]{0,80}\))?`")
+
+
+def absolute_paths(text: str) -> Iterator[Mention]:
+    """Source, doc and config files that are named by where they lie on someone's machine."""
+    for found in _ROOTED.finditer(without_fences(text)):
+        path = _file_in(found[0])
+        if path and not _is_url_path(path) and not _BEFORE_URL_PATH.search(_before(found)):
+            yield Mention(path, found.start())
+
+
+def file_anchors(text: str) -> Iterator[Mention]:
+    """Files that are named from the repository's root. Whether each is there is for the caller to find out."""
+    for found in _WORD.finditer(without_fences(text)):
+        word = found[0].lstrip("*")
+        path = _file_in(word)
+        if path and not re.match(r"[/\\~]|\.\.|\w+:", path):
+            yield Mention(path, found.end() - len(word))
+
+
+def symbol_anchors(text: str) -> Iterator[Mention]:
+    """Names in code spans, such as `Basket.total` and `load_basket()`."""
+    for found in _SYMBOL.finditer(without_fences(text)):
+        if not _file_in(found[1]):
+            yield Mention(found[1], found.start(1))
+
+
+def bead_ids(text: str, prefixes: Collection[str]) -> Iterator[Mention]:
+    """Ids that the text cites. Examples and commands cite nothing, and a hash of letters alone reads as a word."""
+    if not prefixes:
+        return
+    prose = _QUOTED.sub(lambda span: " " * len(span[0]) if " " in span[0] else span[0], without_fences(text))
+    shown, shown_until = illustrations(text), 0
+    mentions, examples = [], set()
+    for found in re.finditer(rf"(?<![\w./\\@$-])(?:{_any_of(prefixes)})-([\w.-]*+)(?![/*<{{]|:\d)", prose):
+        tail = _ID_TAIL.fullmatch(found[1].rstrip(".-_"))
+        if not tail or _NO_HASH.fullmatch(tail[1]) or _MADE_UP.fullmatch(tail[1]) or _VERSION.fullmatch(tail[0]):
+            continue
+        mention, before = Mention(found[0].rstrip(".-_"), found.start()), _before(found)
+        if mention.offset >= shown_until and _ABOUT_IDS.search(before):
+            shown_until = next(_SENTENCE_END.finditer(prose, mention.offset)).start()
+        is_shown = mention.offset < shown_until or shown[mention.offset]
+        if is_shown or _AFTER_EXAMPLE.match(prose, mention.offset + len(mention.text)):
+            examples.add(mention.text)
+        elif not _BEFORE_EXAMPLE.search(before):
+            mentions.append(mention)
+    # An id that is made up in one place is made up in all.
+    yield from (mention for mention in mentions if mention.text not in examples)
+
+
+def exact_versions(text: str) -> Iterator[Mention]:
+    """Three-part releases that are pinned, not given as the end of a range."""
+    for found in _VERSION.finditer(text):
+        before, after = _before(found), text[found.end() : found.end() + _NEAR]
+        numbers_a_line = _OUTLINE_NUMBER.search(before) and re.match(r"[.):]? [A-Z]", after) and found[0][0] != "v"
+        if not (numbers_a_line or _NO_RELEASE.fullmatch(found[0]) or _unpins(before) or _AFTER_NO_PIN.match(after)):
+            yield Mention(found[0], found.start())
+
+
+def decision_citations(text: str, substations: Collection[str]) -> Iterator[Mention]:
+    """`ADR-0007` and `<substation>#<slug>`. A bare number after the `#` is an issue on a forge."""
+    named = rf"|(?:{_any_of(substations)})#(?!\d++(?![\w-]))\w++(?:[-.]\w++)*+" if substations else ""
+    for found in re.finditer(rf"(?<![\w./-])(?:ADR-\d{{1,9}}\b{named})", without_fences(text)):
+        yield Mention(found[0], found.start())
+
+
+def nul_bytes(text: str) -> Iterator[Mention]:
+    return (Mention("\0", found.start()) for found in re.finditer("\0", text))
+
+
+def _file_in(word: str) -> str | None:
+    """The path in `word`, less punctuation and any line number, if it names one source, doc or config file."""
+    path = _PLACE_IN_FILE.sub("", word.rstrip(".:!?*_]"))
+    stem, _, ending = path.rpartition(".")
+    return path if stem and ending.lower() in FILE_ENDINGS and not _STANDS_FOR_MANY.search(path) else None
+
+
+def _is_url_path(path: str) -> bool:
+    """A site's folders have any name and a machine's have few, so a file that sites serve is judged by those."""
+    served = path[0] == "/" and path.rpartition(".")[2].lower() in _SERVED_ENDINGS
+    return bool(_URL_PATH.match(path)) or (served and not _MACHINE_FOLDER.match(path))
+
+
+def _unpins(before: str) -> bool:
+    """Whether the text that leads up to a three-part number makes it something other than a pin."""
+    lead = before.rstrip(" `")
+    words = lead.lower().replace("(", " ").rstrip(":,").split()[-5:]
+    while words and words[-1] in ("of", "version") and words[-2:] != ["as", "of"]:
+        words.pop()
+    if words[-1:] == ["and"]:  # The second of a pair goes as the first does.
+        del words[-2:]
+    if not _LEAD_INS.isdisjoint(" ".join(words[-count:]) for count in (1, 2, 3)):
+        return True
+    in_url = "://" in before.rpartition(" ")[2]
+    return in_url or bool(_RANGE_SIGN.search(lead, len(lead) - len("0 through")) or _STANDARD.search(lead))
+
+
+def _before(found: re.Match[str]) -> str:
+    start = found.start()
+    return found.string[start - _NEAR : start] if start >= _NEAR else "\n" + found.string[:start]
+
+
+def _any_of(names: Collection[str]) -> str:
+    return "|".join(map(re.escape, sorted(names, key=len, reverse=True)))

@@ -1,0 +1,123 @@
+"""Finds a Python project's tests, and the command that runs them once and writes no report."""
+
+import posixpath
+import re
+from itertools import islice
+
+from gridstation.toolchains.project import Project, parse_ini, strings, table
+from gridstation.toolchains.shell import Command, is_literal
+
+_TEST_FILE = re.compile(r"(.*/)?(test_[^/]*|[^/]*_tests?|tests?|conftest)\.py|(tests?|testing)/.*\.py")
+_COLLECTED = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test)\.py")
+_NOT_THE_SUITE = re.compile(r"(examples?|docs?|bench\w*|scripts|tools|contrib|samples?|third_party)/")
+_WRAPPER = re.compile(r"uv|poetry|pdm|hatch|pipenv|coverage|xvfb-run|python[\d.]*|\$.*")
+_PYTEST_KEPT = frozenset(("-m", "-k", "-p", "-c", "--ignore", "--ignore-glob", "--deselect", "--import-mode", "--ds"))
+_PYTEST_SWITCHES = frozenset(("--doctest-modules", "--pyargs"))
+# Options that are dropped with the word after them, which could be taken for a path to test.
+_PYTEST_DROPPED = re.compile(r"--cov(-config|-report)?|--rootdir|--junit-?xml|--basetemp|--log-file|-[onW]")
+_MOST_FILES = 200
+
+
+def test_files(project: Project) -> list[str]:
+    return [path for path in project.matching("*.py") if _TEST_FILE.fullmatch(path) and not _NOT_THE_SUITE.match(path)]
+
+
+def imports(project: Project) -> set[str]:
+    """Gives the top-level modules that the tests import whatever happens: on a line that is not indented."""
+    texts = map(project.text, islice(test_files(project), _MOST_FILES))
+    return {name for text in texts for name in re.findall(r"(?m)^(?:from|import) +(\w+)", text)}
+
+
+def pytest_settings(project: Project) -> dict[str, str]:
+    found = table(project.data("pyproject.toml"), "tool", "pytest")
+    found = table(found, "ini_options") or found or table(project.data("pytest.toml"), "pytest")
+    settings = {key: " ".join(strings(value)) for key, value in found.items()}
+    for path, section in (("pytest.ini", "pytest"), ("tox.ini", "pytest"), ("setup.cfg", "tool:pytest")):
+        settings = parse_ini(project.text(path)).get(section, {}) | settings
+    return settings
+
+
+def as_plan(project: Project, command: Command) -> Command:
+    """Gives the plain form of a command that runs tests, and nothing for any other command."""
+    words = [posixpath.basename(command[0]), *command[1:]]
+    if "install" in words:
+        return []
+    for at, word in enumerate(words if _WRAPPER.fullmatch(words[0]) else words[:1]):
+        before, rest = words[at - 1] if at else "", words[at + 1 :]
+        if word in ("pytest", "py.test") and before not in ("--with", "--group", "--extra", "add"):
+            start = ["python", "-m", "pytest"] if before == "-m" else ["pytest"]
+            return [*start, "-q", *_pytest_arguments(project, rest)]
+        if not all(is_literal(one) for one in rest if not one.startswith("$")):
+            continue
+        rest = [one for one in rest if is_literal(one)]
+        if word == "unittest" and before == "-m":
+            return ["python", "-m", "unittest", *rest]
+        script = posixpath.normpath(word)
+        is_django = posixpath.basename(script) == "manage.py" and rest[:1] == ["test"]
+        if project.has(script) and (is_django or re.fullmatch(r"(.*/)?(run_?)?tests?\.py", script)):
+            return ["python", script, *rest]
+    return []
+
+
+def usual_plan(project: Project, has_pytest: bool) -> Command:
+    """Gives the command for a project that names none, from its test files. `has_pytest` says that it declares that."""
+    files, settings = test_files(project), pytest_settings(project)
+    collected = [path for path in files if _COLLECTED.fullmatch(path)]
+    loose = [path for path in files if posixpath.basename(path).startswith("test")]
+    is_configured = bool(settings) or project.has("pytest.ini") or bool(project.named("conftest.py"))
+    if not (is_configured or has_pytest or "pytest" in imports(project)):
+        if project.has("manage.py") and loose:
+            return ["python", "manage.py", "test"]
+        if plan := _unittest_plan(project, collected or loose):
+            return plan
+    if not (files or settings or project.has("pytest.ini")):
+        return []
+    if "testpaths" in settings or "python_files" in settings:
+        return ["pytest", "-q"]
+    if not collected:
+        cases = [path for path in files if re.search(r"def test", project.text(path))]
+        return ["pytest", "-q", *cases] if cases or is_configured else []
+    strays = [path for path in project.matching("*.py") if _COLLECTED.fullmatch(path) and _NOT_THE_SUITE.match(path)]
+    return ["pytest", "-q", *(dict.fromkeys(path.partition("/")[0] for path in collected) if strays else ())]
+
+
+def _unittest_plan(project: Project, files: list[str]) -> Command:
+    """Gives unittest's command if its discovery would find every one of these tests."""
+    texts = [project.text(path) for path in files[:_MOST_FILES]]
+    if not any("unittest" in text and "TestCase" in text for text in texts):
+        return []
+    if any(re.search(r"(?m)^((async )?def test|class Test\w*(\(object\))?:)", text) for text in texts):
+        return []
+    if not all(posixpath.basename(path).startswith("test") for path in files):
+        return []
+    # Discovery goes down into packages only.
+    starts = set()
+    for folder in {posixpath.dirname(path) for path in files}:
+        while folder and project.has(f"{folder}/__init__.py"):
+            folder = posixpath.dirname(folder)
+        starts.add(folder)
+    if len(starts) > 1:
+        return []
+    start = starts.pop()
+    return ["python", "-m", "unittest", *(["discover", "-s", start] if start else [])]
+
+
+def _pytest_arguments(project: Project, arguments: Command) -> Command:
+    """Keeps the arguments that choose the tests."""
+    kept = []
+    pending = list(arguments)
+    while pending:
+        word = pending.pop(0)
+        option, equals, value = word.partition("=")
+        if option in _PYTEST_KEPT or _PYTEST_DROPPED.fullmatch(option):
+            if not equals and pending and not pending[0].startswith("-"):
+                value = pending.pop(0)
+            if option in _PYTEST_KEPT and is_literal(value):
+                kept += [word] if equals else [option, value]
+        elif word in _PYTEST_SWITCHES:
+            kept.append(word)
+        elif is_literal(word) and not word.startswith("-"):
+            path = posixpath.normpath(word)
+            if project.has(path) or project.has_folder(path) or "--pyargs" in kept:
+                kept.append(path)
+    return kept

@@ -1,0 +1,1 @@
+"""Runs jobs on other machines: both the station's end and the worker's."""

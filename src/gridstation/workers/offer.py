@@ -1,0 +1,162 @@
+"""What a machine's owner offers, and the job that a recipe becomes within that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from gridstation.agents.environments import Agents
+from gridstation.agents.harness import Harness
+from gridstation.base.errors import GridError, nearest
+from gridstation.base.text import listed, one_line
+from gridstation.config import ADDRESS, ComputeConfig
+from gridstation.git.worktree import Worktree
+from gridstation.packs.grid import Grid
+from gridstation.runtime.jobs import LOCAL, Job
+from gridstation.steps.briefs import BRIEF_FILE
+from gridstation.steps.compute.commands import command_line, folder_in
+from gridstation.steps.compute.placement import ANY
+from gridstation.steps.compute.recipes import WHERE, AgentCall, DispatchCommand, Recipe, Script, Work, kind_of
+from gridstation.steps.invocation import launching
+from gridstation.steps.jobs import Access, local_job
+from gridstation.steps.orders import plan_shell, script_bytes
+from gridstation.steps.project import Project
+from gridstation.workers.providers import check_workers
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    slots: int = 1
+    labels: tuple[str, ...] = ()
+    plans: bool = False
+    agents: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
+    max_seconds: float = 2 * 3600
+
+    @property
+    def kinds(self) -> list[str]:
+        return ["plan"] * self.plans + [f"agent:{name}" for name in self.agents] + ["command"] * bool(self.programs)
+
+    @property
+    def terms(self) -> str:
+        takes = ["plans"] * self.plans + [f"the agent {name}" for name in self.agents]
+        takes += [f"the program {name}" for name in self.programs]
+        return f"It takes {listed(takes, len(takes))}. Labels: {', '.join(dict.fromkeys((ANY, *self.labels)))}."
+
+
+def access_of(work: Work) -> Access:
+    if isinstance(work, AgentCall):
+        return "read" if work.call.read_only else "write"
+    return "scratch"
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """Makes the jobs of one recipe from this machine's own settings."""
+
+    offer: Offer
+    project: Project
+    agents: Agents
+    worktree: Worktree
+    recipe: Recipe
+
+    @property
+    def work(self) -> Work:
+        return self.recipe.particulars.work
+
+    @property
+    def git_folder(self) -> Path:
+        return self.worktree.folder / "git"
+
+    @property
+    def needs_setup(self) -> bool:
+        """Setup runs the repository's code, so it is only for jobs that may run any code themselves."""
+        runs_any_code = isinstance(self.work, Script) or access_of(self.work) == "write"
+        return runs_any_code and bool(self.project.config.setup)
+
+    def check(self) -> None:
+        """It goes by the recipe itself, and not by the queue that the recipe came through."""
+        if isinstance(self.work, DispatchCommand):
+            self._command_line(self.work)
+        elif kind_of(self.work) not in self.offer.kinds:
+            raise GridError(f"Its owner has not allowed jobs of the kind {kind_of(self.work)}.")
+
+    def setup(self, files: Path) -> Job:
+        config = self.project.config
+        inputs, timeout = {"setup.sh": script_bytes(config.setup)}, config.setup_timeout.seconds
+        return self._job((plan_shell(), str(files / "setup.sh")), "scratch", inputs=inputs, timeout=timeout)
+
+    def job(self, files: Path, inputs: dict[str, bytes]) -> Job:
+        recipe, work = self.recipe, self.work
+        limits: dict[str, Any] = {"timeout": min(recipe.timeout, self.offer.max_seconds), "stall": recipe.stall}
+        if isinstance(work, AgentCall):
+            return self._agent(work, files, inputs, limits)
+        limits["network"] = recipe.particulars.network and self.project.fence.plan_network
+        if isinstance(work, Script):
+            return self._job((plan_shell(), str(files / work.name)), "scratch", inputs=inputs, **limits)
+        folder = folder_in(self.worktree.path, work)
+        return replace(self._job(self._command_line(work), "scratch", **limits), workdir=folder)
+
+    def _command_line(self, command: DispatchCommand) -> tuple[str, ...]:
+        remedy = f"The owner of {self.offer.name} can add it with --program."
+        return command_line(command, self.offer.programs, self.project.config.env.get("PATH"), remedy)
+
+    def _agent(self, work: AgentCall, files: Path, inputs: dict[str, bytes], limits: dict[str, Any]) -> Job:
+        environment = self.agents.environments[work.call.environment]
+        # Some agents drop their own sandbox inside ours, so only this machine may say that there is one.
+        confined = not self.project.fence.missing
+        call = replace(work.call, files=str(files), worktree=str(self.worktree.path), confined=confined, resume=None)
+        launch = launching(environment, call, work.role, work.lane)
+        for theirs, ours in zip(self.recipe.paths, (files, self.worktree.path), strict=True):
+            inputs = {name: one.replace(theirs.encode(), bytes(ours)) for name, one in inputs.items()}
+        return self._job(
+            launch.command,
+            access_of(work),
+            environment.harness,
+            launch.env,
+            inputs=inputs | launch.inputs,
+            stdin=BRIEF_FILE,
+            **limits,
+        )
+
+    def _job(
+        self,
+        command: tuple[str, ...],
+        access: Access,
+        harness: Harness | None = None,
+        env: Mapping[str, str] = {},
+        network: bool = True,
+        **more: Any,
+    ) -> Job:
+        project, base = self.project, self.recipe.particulars.base
+        where = {name: value for name, value in self.recipe.where.items() if name in WHERE}
+        env = {**project.config.env, **env, **where, "GRID_HOME": str(project.home)}
+        here: dict[str, Any] = {"base": base, "git_folder": self.git_folder, "harness": harness, "network": network}
+        return local_job(project, self.worktree, command, access, env=env, commit=self.recipe.commit, **here, **more)
+
+
+def check_offer(grid: Grid, offer: Offer, address: str | None) -> ComputeConfig:
+    """Refuses an offer that this machine could not keep. Answers with how to reach the server."""
+    if not offer.kinds:
+        remedy = "Allow something: --plans, --agent NAME or --program NAME"
+        raise GridError("A worker takes only the kinds of job that you allow, and you have allowed none.", remedy)
+    if LOCAL in offer.labels:
+        raise GridError(f'The label "{LOCAL}" means the station\'s own machine.', "Choose another.")
+    if address and not ADDRESS.fullmatch(address):
+        raise GridError(f'"{one_line(address)}" is no address of a server.', "Write it like localhost:7233.")
+    for name in offer.agents:
+        if name not in grid.agents.environments:
+            raise GridError(f'grid.toml has no agent "{name}".', nearest(name, grid.agents.environments))
+        grid.agents.environments[name].check_installed()
+    config = replace(grid.config.compute, temporal=address or grid.config.compute.temporal)
+    if not config.temporal:
+        raise GridError("A worker needs a Temporal server.", "Name it, such as: --temporal localhost:7233")
+    if not grid.projects:
+        grid.station.substation(None)
+    for project in grid.projects.values():
+        project.repository.check()
+    check_workers(config, grid.station.home.path, grid.projects.values())
+    return config

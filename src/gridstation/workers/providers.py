@@ -1,0 +1,56 @@
+"""The provider for each label. Nothing of Temporal is imported until a job asks for a worker."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gridstation.base.errors import GridError
+from gridstation.config import ComputeConfig
+from gridstation.engine.lease import Provider
+from gridstation.engine.slots import OwnSlots
+from gridstation.runtime.jobs import LOCAL
+
+if TYPE_CHECKING:
+    from gridstation.steps.project import Project
+
+
+class Providers:
+    def __init__(
+        self, config: ComputeConfig, projects: Mapping[str, "Project"], home: Path, root: Callable[[], Path]
+    ) -> None:
+        self._config = config
+        self._projects = projects
+        self._home = home
+        self._root = root
+        self._workers: Provider | None = None
+        self._making = threading.Lock()
+
+    def __call__(self, label: str) -> Provider:
+        if label == LOCAL:
+            return OwnSlots(self._root(), self._config.slots or os.cpu_count() or 1)
+        with self._making:
+            if self._workers is None:
+                check_workers(self._config, self._home, ())
+                from gridstation.workers.remote import Workers
+                from gridstation.workers.server import Server
+
+                self._workers = Workers(self._config, self._projects, Server(self._config, self._home))
+            return self._workers
+
+
+def check_workers(config: ComputeConfig, home: Path, projects: Iterable["Project"]) -> None:
+    """Refuses settings with which no job could reach a worker. It asks no other machine."""
+    from gridstation.workers.connection import api_key, pem, require_extra
+    from gridstation.workers.parcels import remote_of
+
+    if not config.temporal:
+        remedy = 'Add it under [compute] in grid.toml, such as: temporal = "localhost:7233"'
+        raise GridError("Workers are reached through a Temporal server, and none is named.", remedy)
+    for project in projects:
+        remote_of(project.repository, config.remote)
+    require_extra()
+    api_key(config)
+    for name in (config.tls_ca, config.tls_cert, config.tls_key):
+        pem(home, name)

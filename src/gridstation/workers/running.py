@@ -1,0 +1,88 @@
+"""`grid compute run`: one bounded command on a scratch checkout, outside any session."""
+
+import secrets
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from gridstation.engine.slots import HOLDER
+from gridstation.git.git import Git
+from gridstation.git.working_copy import remove_tree
+from gridstation.git.worktree import Worktree
+from gridstation.packs.grid import Grid
+from gridstation.runtime.interrupt import Interrupt
+from gridstation.runtime.jobs import Exit, Job, Need, Place, Runner
+from gridstation.steps.compute.commands import CommandResult, Refusal, command_line, result_of
+from gridstation.steps.compute.placement import is_elsewhere
+from gridstation.steps.compute.recipes import DispatchCommand, Particulars, Recipe
+from gridstation.steps.compute.step import LOCAL_REMEDY
+from gridstation.steps.project import Project
+from gridstation.workers.offer import Fitting, Offer
+from gridstation.workers.providers import check_workers
+
+GLANCE_SECONDS = 0.02
+QUIET_SECONDS = 1
+
+
+def run_command(
+    grid: Grid,
+    substation: str | None,
+    command: DispatchCommand,
+    label: str,
+    timeout: float | None,
+    waiting: Callable[[Place], None],
+) -> CommandResult:
+    """It sees HEAD with the edits to tracked files. `waiting` hears why it has not started."""
+    project, config = grid.projects[grid.station.substation(substation).name], grid.config.compute
+    repository = project.repository
+    repository.check()
+    name = f"run-{secrets.token_hex(4)}"
+    worktree = Worktree(repository, grid.station.work_folder / name, name)
+    commit = Git(repository.root, settings=repository.identity)("stash", "create") or repository.git(
+        "rev-parse", "HEAD"
+    )
+    particulars, seconds = Particulars(project.name, commit, command), timeout or config.timeout.seconds
+    try:
+        if is_elsewhere(label):
+            check_workers(config, project.home, [project])
+            job = Job(command=(command.program,), workdir=worktree.path, commit=commit, timeout=seconds)
+        else:
+            job = _job_here(grid, project, worktree, Recipe(particulars, commit, None, (), {}, ("", ""), seconds, None))
+        need = Need(label, msgspec.to_builtins(particulars))
+        runner, job_id = grid.station.runner, f"{name}/command"
+        ended = see_out(runner, job_id, msgspec.structs.replace(job, need=need), waiting)
+        return result_of(runner, job_id, ended, (runner.place(job_id) or Place()).holder)
+    except Refusal as refusal:
+        return refusal.result(HOLDER)
+    finally:
+        if worktree.admin.exists():
+            worktree.remove()
+            repository.git("update-ref", "-d", worktree.branch_ref)
+        remove_tree(worktree.folder)
+
+
+def _job_here(grid: Grid, project: Project, worktree: Worktree, recipe: Recipe) -> Job:
+    command, allowed = recipe.particulars.work, grid.config.compute.allow
+    assert isinstance(command, DispatchCommand)
+    command_line(command, allowed, project.config.env.get("PATH"), LOCAL_REMEDY)
+    worktree.create(recipe.commit)
+    offer = Offer(HOLDER, programs=allowed, max_seconds=recipe.timeout)
+    return Fitting(offer, project, grid.agents, worktree, recipe).job(worktree.folder, {})
+
+
+def see_out(runner: Runner, job_id: str, job: Job, waiting: Callable[[Place], None]) -> Exit:
+    """Runs a job to its end. Nobody would collect one that outlived this process, so a signal stops it first."""
+    told, speak_at, stopped = "", time.monotonic() + QUIET_SECONDS, False
+    with Interrupt().armed() as interrupt:
+        runner.submit(job_id, job)
+        while not isinstance(ended := runner.find(job_id), Exit):
+            if interrupt.seen and not stopped:
+                stopped = True
+                runner.stop(job_id)
+            place = runner.place(job_id) or Place()
+            if place.waiting not in ("", told) and time.monotonic() > speak_at:
+                told = place.waiting
+                waiting(place)
+            time.sleep(GLANCE_SECONDS)
+    return ended

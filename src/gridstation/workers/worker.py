@@ -1,0 +1,287 @@
+"""`grid worker`: grants leases on this machine's slots, and carries out their jobs."""
+
+import asyncio
+import fcntl
+import secrets
+import signal
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from temporalio import activity
+from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError, RPCStatusCode
+from temporalio.worker import (
+    CustomSlotSupplier,
+    FixedSizeSlotSupplier,
+    SlotPermit,
+    Worker,
+    WorkerTuner,
+)
+
+from gridstation.base.errors import GridError
+from gridstation.base.text import counted, dollars, duration, listed
+from gridstation.config import ComputeConfig
+from gridstation.engine.lease import write_whole
+from gridstation.engine.slots import has_capacity
+from gridstation.packs.grid import Grid
+from gridstation.steps.compute.placement import ANY
+from gridstation.steps.compute.recipes import Reply
+from gridstation.workers.berth import PREFIX, Berth
+from gridstation.workers.connection import connect
+from gridstation.workers.offer import Offer
+from gridstation.workers.tickets import PROTOCOL, Grant, Ticket, queue_for
+from gridstation.workers.workflow import ACQUIRE, BRIEF, DISPATCH, STOP, LeaseWorkflow
+
+BEAT_SECONDS = 0.5
+LEAVING_SECONDS = 30
+Tell = Callable[[str], None]
+
+
+@dataclass
+class Tenancy:
+    ticket: Ticket
+    berth: Berth
+    running: asyncio.Task[Reply | None] | None = None
+    """None while the slot is only set aside."""
+    heard_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def takes_a_slot(self) -> bool:
+        return not (self.running and self.running.done())
+
+
+class Host:
+    def __init__(self, grid: Grid, offer: Offer, queue: str, tell: Tell) -> None:
+        self._grid, self._offer, self._tell = grid, offer, tell
+        self.grant = Grant(offer.name, queue)
+        self.tenancies: dict[str, Tenancy] = {}
+        self.leaving = False
+        self._freed = asyncio.Event()
+
+    @property
+    def has_room(self) -> bool:
+        taken = sum(one.takes_a_slot for one in self.tenancies.values())
+        return has_capacity(taken, self._offer.slots) and not self.leaving
+
+    async def room(self) -> None:
+        while not self.has_room:
+            self._freed.clear()
+            await self._freed.wait()
+
+    async def adopt(self, client: Client) -> None:
+        """Jobs outlive a worker as they do a station. One that was given up meanwhile must not start now."""
+        for path in self._grid.station.work_folder.glob(f"{PREFIX}*/ticket"):
+            if (ticket := msgspec.json.decode(path.read_bytes(), type=Ticket)).substation in self._grid.projects:
+                tenancy = self._let(ticket)
+                if await _status(client, ticket.job) != WorkflowExecutionStatus.RUNNING:
+                    tenancy.berth.stop()
+                self._begin(tenancy)
+
+    @activity.defn(name=ACQUIRE)
+    async def acquire(self, ticket: Ticket) -> Grant | None:
+        """None if it has filled up since it asked. After an error, the server would wait a second to ask another."""
+        if ticket.job not in self.tenancies and not self.has_room:
+            return None
+        self._let(ticket)
+        return self.grant
+
+    @activity.defn(name=DISPATCH)
+    async def dispatch(self, ticket: Ticket) -> None:
+        """Temporal cancels and repeats this after an outage. The job knows nothing of that."""
+        while ticket.job not in self.tenancies and not self.has_room:
+            activity.heartbeat()
+            await asyncio.sleep(BEAT_SECONDS)
+        tenancy = self._let(ticket)
+        running = tenancy.running or self._begin(tenancy)
+        while not running.done():
+            tenancy.heard_at = time.monotonic()
+            activity.heartbeat(msgspec.to_builtins(tenancy.berth.pulse))
+            await asyncio.wait([running], timeout=BEAT_SECONDS)
+
+    @activity.defn(name=STOP)
+    async def stop(self, ticket: Ticket) -> None:
+        if ticket.job not in self.tenancies:
+            raise ApplicationError("It has no slot here.", category=ApplicationErrorCategory.BENIGN)
+        self.tenancies[ticket.job].berth.stop()
+
+    async def sweep(self, client: Client) -> None:
+        """Releases each lease that the server says has ended. While it says nothing, nothing is given up."""
+        for job, tenancy in list(self.tenancies.items()):
+            silence = time.monotonic() - tenancy.heard_at
+            if tenancy.running is None and silence > min(tenancy.ticket.expiry, 2 * BRIEF.seconds):
+                del self.tenancies[job]
+                self._freed.set()
+            elif tenancy.running and (tenancy.running.done() or silence > 2 * BEAT_SECONDS):
+                if (status := await _status(client, job)) == WorkflowExecutionStatus.RUNNING:
+                    continue
+                replied = tenancy.running.done() and tenancy.running.result()
+                tenancy.berth.abandoned = not (replied and status == WorkflowExecutionStatus.COMPLETED)
+                if not tenancy.running.done():
+                    tenancy.berth.stop()
+                    continue
+                if tenancy.berth.abandoned and replied and replied.used and (cost := replied.used.cost_usd):
+                    self._tell_of(job, f"It cost {dollars(cost)} in all, which the station may not have heard.")
+                try:
+                    await asyncio.to_thread(tenancy.berth.clear)
+                except (GridError, OSError) as error:
+                    self._tell(f"{job}: {tenancy.berth.folder} could not be cleared. {error}")
+                del self.tenancies[job]
+
+    def _let(self, ticket: Ticket) -> Tenancy:
+        if ticket.job not in self.tenancies:
+            tell = partial(self._tell_of, ticket.job)
+            berth = Berth(self._grid, self._offer, ticket.job, ticket.substation, ticket.parcel, tell)
+            self.tenancies[ticket.job] = Tenancy(ticket, berth)
+        return self.tenancies[ticket.job]
+
+    def _begin(self, tenancy: Tenancy) -> asyncio.Task[Reply | None]:
+        tenancy.berth.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        write_whole(tenancy.berth.folder / "ticket", msgspec.json.encode(asdict(tenancy.ticket)))
+        if self.leaving:
+            tenancy.berth.stop()
+        tenancy.running = asyncio.create_task(asyncio.to_thread(self._carry_out, tenancy))
+        tenancy.running.add_done_callback(lambda _: self._freed.set())
+        return tenancy.running
+
+    def _carry_out(self, tenancy: Tenancy) -> Reply | None:
+        job = tenancy.ticket.job
+        try:
+            reply = tenancy.berth.carry_out()
+        except Exception as error:
+            # It is told here and not raised, for an error's text would go into the workflow's history.
+            self._tell_of(job, f"No reply could be sent. {error}")
+            return None
+        assert reply.ended
+        how = f"exit {reply.ended.code}" if reply.ended.ending == "exited" else reply.ended.ending
+        self._tell_of(job, reply.ended.reason or f"{how} after {duration(reply.ended.seconds)}")
+        return reply
+
+    def _tell_of(self, job: str, news: str) -> None:
+        self._tell(f"{job}: {news}")
+
+
+async def _status(client: Client, job: str) -> WorkflowExecutionStatus | None:
+    try:
+        return (await client.get_workflow_handle(job).describe(rpc_timeout=BRIEF)).status
+    except RPCError as error:
+        return None if error.status == RPCStatusCode.NOT_FOUND else WorkflowExecutionStatus.RUNNING
+
+
+class WhileThereIsRoom(CustomSlotSupplier):
+    """Asks a queue for one lease at a time, and for none while the machine is full.
+
+    A slot is not set aside for the asking, or one quiet queue would starve the others. If two answer for the last
+    slot, `acquire` hands one lease back.
+    """
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._turn = asyncio.Semaphore()
+        self._loop = asyncio.get_running_loop()
+
+    async def reserve_slot(self, ctx: object) -> SlotPermit:
+        await self._turn.acquire()
+        await self._host.room()
+        return SlotPermit()
+
+    def try_reserve_slot(self, ctx: object) -> None:
+        return None
+
+    def mark_slot_used(self, ctx: object) -> None:
+        pass
+
+    def release_slot(self, ctx: object) -> None:
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._turn.release)
+
+
+def serve(grid: Grid, config: ComputeConfig, offer: Offer, tell: Tell) -> None:
+    """Until SIGINT or SIGTERM, when it stops its jobs and hands their work back."""
+    with _sole_worker(grid.station.work_folder) as identity:
+        asyncio.run(_serve(grid, config, offer, f"{PROTOCOL}/worker/{identity}", tell))
+
+
+@contextmanager
+def _sole_worker(folder: Path) -> Iterator[str]:
+    """Yields a name that outlasts a restart, by which this worker's leases find it again."""
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with (folder / "worker").open("a+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise GridError("A worker is already running in this clone.", "Stop it, or raise its --slots.") from None
+        file.seek(0)
+        if not (identity := file.read()):
+            print(identity := secrets.token_hex(8), end="", file=file, flush=True)
+        yield identity
+
+
+async def _serve(grid: Grid, config: ComputeConfig, offer: Offer, queue: str, tell: Tell) -> None:
+    client = await connect(config, grid.station.home.path, offer.name)
+    host, loop, leave = Host(grid, offer, queue, tell), asyncio.get_running_loop(), asyncio.Event()
+    loop.set_default_executor(ThreadPoolExecutor(2 * offer.slots + 16))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, leave.set)
+    await host.adopt(client)
+    workers = _workers(client, host, grid, offer)
+    polling = [asyncio.create_task(worker.run()) for worker in workers]
+    tell(f"{offer.name} is ready, with {counted(offer.slots, 'slot')} for {listed(list(grid.projects))}. {offer.terms}")
+    while not (leave.is_set() or any(task.done() for task in polling)):
+        await host.sweep(client)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(leave.wait(), BEAT_SECONDS)
+
+    host.leaving, deadline = True, time.monotonic() + LEAVING_SECONDS
+    for tenancy in host.tenancies.values():
+        if tenancy.running:
+            tenancy.berth.stop()
+    while host.tenancies and time.monotonic() < deadline:
+        await host.sweep(client)
+        await asyncio.sleep(0.1)
+    for tenancy in host.tenancies.values():
+        tenancy.berth.leaving = True
+    await asyncio.wait([asyncio.create_task(worker.shutdown()) for worker in workers], timeout=BRIEF.seconds)
+    for error in (task.exception() for task in polling if task.done()):
+        if error:
+            problem = f"Temporal turned this worker away: {error.__cause__ or error}"
+            raise GridError(problem, "Check the namespace and the key under [compute] in grid.toml.")
+
+
+def _workers(client: Client, host: Host, grid: Grid, offer: Offer) -> list[Worker]:
+    few, labels = FixedSizeSlotSupplier(4), dict.fromkeys((ANY, *offer.labels))
+    shared = [
+        Worker(
+            client,
+            task_queue=queue_for(substation, label, kind),
+            workflows=[LeaseWorkflow],
+            activities=[host.acquire],
+            # A cached workflow would wait for this worker after it has died.
+            max_cached_workflows=0,
+            disable_eager_activity_execution=True,
+            tuner=WorkerTuner.create_composite(
+                workflow_supplier=few,
+                activity_supplier=WhileThereIsRoom(host),
+                local_activity_supplier=few,
+                nexus_supplier=few,
+            ),
+        )
+        for substation in grid.projects
+        for label in labels
+        for kind in offer.kinds
+    ]
+    own = Worker(
+        client,
+        task_queue=host.grant.queue,
+        activities=[host.dispatch, host.stop],
+        max_concurrent_activities=4 * offer.slots + 16,
+        max_heartbeat_throttle_interval=timedelta(seconds=1),
+    )
+    return [*shared, own]
