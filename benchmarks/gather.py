@@ -40,9 +40,9 @@ def source(number, files):
 def main(files=10_000, beads=10_000):
     timings, gather = [], Gather.gather
 
-    def timed(self, bench):
+    def timed(self, workspace):
         wall, cpu = time.perf_counter(), processor_seconds()
-        gathered = gather(self, bench)
+        gathered = gather(self, workspace)
         timings.append(Took(time.perf_counter() - wall, processor_seconds() - cpu))
         assert len(gathered.files) == len(gathered.symbols) == len(gathered.decisions) == 12 and gathered.prior_art
         assert all(one.definitions for one in gathered.symbols[1:]) and gathered.symbols[0].file_count == files

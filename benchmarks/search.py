@@ -31,9 +31,9 @@ from gridstation.beads.jsonl import read_backlog
 from gridstation.compose import load
 from gridstation.ops.search_sources import sources_of
 from gridstation.search import finding, semantic
+from gridstation.search.corpora import opened
 from gridstation.search.embedders import embedder_for
 from gridstation.search.indexing import update_index
-from gridstation.search.library import opened
 from gridstation.search.vectors import index_file
 
 LINKS = {"discovered-from", "related", "relates-to", "duplicates"}
@@ -75,7 +75,7 @@ def station_with(records, folder, options):
         return home, sources_of(grid), None
     embedder = Remembering(embedder_for(grid.config.search, home), folder / "vectors.db")
     update_index(sources_of(grid), index_file(home), embedder)
-    return home, sources_of(grid), semantic.Meaning(index_file(home), embedder)
+    return home, sources_of(grid), semantic.SemanticIndex(index_file(home), embedder)
 
 
 def questions(records):

@@ -44,7 +44,7 @@ def measure(count, folder):
         settle(run)
 
     def finish():
-        while run.loop.books.sessions:
+        while run.loop.cache.sessions:
             world.elapsed += 2
             world.runner.end_due()
             settle(run)

@@ -10,7 +10,7 @@ from shlex import quote
 import msgspec
 
 from gridstation.agents.environments import TIER_OF_ROLE, Agents
-from gridstation.agents.fence import Fence
+from gridstation.agents.sandbox_policy import SandboxPolicy
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.home import Home
 from gridstation.base.lazy import LazyTable
@@ -20,11 +20,11 @@ from gridstation.beads.store import WorkStore
 from gridstation.config import Config, ConfigError
 from gridstation.config.reading import config_from, digest_of, parse_config, read_config
 from gridstation.engine.capability import Capability
-from gridstation.engine.circuit import Circuit
+from gridstation.engine.circuit import StepGraph
 from gridstation.engine.lease import LeasingRunner
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.session import Session
-from gridstation.engine.station import Limits, Station, Substation, work_folder
+from gridstation.engine.station import Limits, StationParts, SubstationParts, work_folder
 from gridstation.extension.pack import Pack
 from gridstation.git.repository import Repository
 from gridstation.packs.built_in import built_in_pack
@@ -96,9 +96,9 @@ def compose(
     packs = [built_in_pack(config.station.max_rounds), *installed_packs(config.station.packs), *packs]
     check_packs(packs)
     config, assets, circuits = with_environments(packs, config), assets_of(packs, command), circuits_of(packs)
-    agents, briefs, fence = Agents(config.agents, home.path), Briefs(home.path), Fence(config, home)
+    agents, briefs, sandbox = Agents(config.agents, home.path), Briefs(home.path), SandboxPolicy(config, home)
     projects = {
-        name: Project(name, one, repository, fence, home.path, assets, config.compute, PlanRecord(home, config, name))
+        name: Project(name, one, repository, sandbox, home.path, assets, config.compute, PlanRecord(home, config, name))
         for (name, one), repository in zip(config.substations.items(), _repositories(home, config), strict=True)
     }
     substations = {
@@ -109,7 +109,7 @@ def compose(
     _check_names(config, circuits)
     check_placement(config.compute, circuits.values())
     jobs_folder = partial(work_folder, home, ledger)
-    station = Station(
+    station = StationParts(
         home=home,
         ledger=ledger,
         substations=substations,
@@ -123,7 +123,7 @@ def compose(
         doorbell=doorbell,
         config_digest=digest,
     )
-    grid = Grid(station, config, projects, agents, briefs, fence, assets, circuits, packs, set(resolvers or ()))
+    grid = Grid(station, config, projects, agents, briefs, sandbox, assets, circuits, packs, set(resolvers or ()))
     # The built-in pack cannot collide with itself, and alone it leaves the steps unloaded until one is needed.
     if any(pack.capabilities or pack.circuits for pack in packs[1:]):
         grid.check_steps()
@@ -132,35 +132,35 @@ def compose(
 
 def _capabilities(grid: Grid) -> Mapping[str, Capability]:
     from gridstation.packs.steps import capabilities_of
-    from gridstation.steps.capabilities import Kit
-    from gridstation.steps.discovery.archive import Archive
+    from gridstation.steps.capabilities import StepServices
+    from gridstation.steps.discovery.prior_work import PriorWork
     from gridstation.steps.pulls.steps import PullRequests
 
-    archive, pulls = Archive(grid.projects, grid.station.stores), PullRequests(grid.station.ledger)
-    return capabilities_of(grid.packs, Kit(grid.projects, grid.agents, grid.briefs, archive, pulls))
+    prior_work, pulls = PriorWork(grid.projects, grid.station.stores), PullRequests(grid.station.ledger)
+    return capabilities_of(grid.packs, StepServices(grid.projects, grid.agents, grid.briefs, prior_work, pulls))
 
 
 def _substation(
-    home: Home, config: Config, project: Project, circuits: Mapping[str, Circuit], resolver: Resolver | None
-) -> Substation:
+    home: Home, config: Config, project: Project, circuits: Mapping[str, StepGraph], resolver: Resolver | None
+) -> SubstationParts:
     prefix = project.config.prefix or project.name
     circuits = {name: fitted_to([project.config], circuit) for name, circuit in circuits.items()}
     configured = partial(resolve_circuit, circuits, project.config.circuit or config.station.circuit)
-    return Substation(
+    return SubstationParts(
         name=project.name,
         prefix=prefix,
         store=_store(home, project, prefix),
         order_for=partial(order_for, project.config.validation_plan),
         circuit_for=partial(ask_resolver, resolver, circuits) if resolver else configured,
-        put_away=partial(_put_away, project),
+        save_and_clean_up=partial(_save_and_clean_up, project),
         earlier_defaults=cache(partial(earlier_defaults, home, project.name, project.config.validation_plan)),
     )
 
 
-def _put_away(project: Project, session: Session, folder: Path) -> str:
-    from gridstation.steps.putting_away import put_away
+def _save_and_clean_up(project: Project, session: Session, folder: Path) -> str:
+    from gridstation.steps.clean_up import save_and_clean_up
 
-    return put_away(project, session, folder)
+    return save_and_clean_up(project, session, folder)
 
 
 def _store(home: Home, project: Project, prefix: str) -> WorkStore:
@@ -189,7 +189,7 @@ def _root(home: Home, root: str) -> Path:
     return (home.path / (Path.home() / root[2:] if root.startswith("~/") else root)).resolve()
 
 
-def _check_names(config: Config, circuits: Mapping[str, Circuit]) -> None:
+def _check_names(config: Config, circuits: Mapping[str, StepGraph]) -> None:
     chosen = {f"substations.{name}.circuit": one.circuit for name, one in config.substations.items()}
     for setting, name in {"station.circuit": config.station.circuit, **chosen}.items():
         if name and name != AUTO and name not in circuits:

@@ -14,7 +14,7 @@ import click
 
 from gridstation.base.errors import GridError
 from gridstation.base.text import printable
-from gridstation.cli.options import Bound, current_grid, home_option, is_in_code, loader
+from gridstation.cli.options import BoundStation, current_grid, home_option, is_in_code, loader
 from gridstation.cli.verbs import Verbs
 from gridstation.extension.checks import check_kind, check_list, check_settings
 from gridstation.extension.pack import Pack
@@ -91,7 +91,7 @@ class Station:
         resolvers = {one.name: one.circuit for one in substations if callable(one.circuit)}
         tables = _tables(settings or {}, substations)
         load = partial(compose_from, home_at(folder), tables, packs=tuple(packs), resolvers=resolvers, command=command)
-        self._bound = Bound(load(), load, in_code=True)
+        self._bound = BoundStation(load(), load, in_code=True)
 
     @classmethod
     def load(cls, *, home: str | Path | None = None) -> "Station":
@@ -101,10 +101,10 @@ class Station:
 
         named = home or os.environ.get("GRID_HOME")
         anew = partial(load, find_home(Path(named).expanduser() if named else None))
-        return cls._of(Bound(anew(), anew, in_code=False))
+        return cls._of(BoundStation(anew(), anew, in_code=False))
 
     @classmethod
-    def _of(cls, bound: Bound) -> "Station":
+    def _of(cls, bound: BoundStation) -> "Station":
         station = cls.__new__(cls)
         station._bound = bound
         return station
@@ -155,7 +155,7 @@ def pass_station(function: Callable[Concatenate[Station, P], R], /) -> Callable[
     def with_station(*arguments: P.args, **options: P.kwargs) -> R:
         try:
             grid = current_grid()
-            station = Station._of(Bound(grid, partial(loader(), grid.station.home), is_in_code()))
+            station = Station._of(BoundStation(grid, partial(loader(), grid.station.home), is_in_code()))
             return function(station, *arguments, **options)
         except GridError as error:
             # The command may be in a group that is not ours, and knows nothing of this error.

@@ -7,7 +7,7 @@ import pytest
 from support.site import OWN_FILE, grade, result
 
 from gridstation.agents.command import CommandHarness
-from gridstation.agents.harness import Call, Remains
+from gridstation.agents.harness import Call, ExitOutput
 from gridstation.config import Price
 from gridstation.engine.outcomes import Usage
 from gridstation.runtime.jobs import Exit
@@ -92,7 +92,7 @@ def test_a_failing_command_gets_three_attempts_further_and_further_apart_and_a_b
 def transcript(*streamed):
     heard = CommandHarness().transcript(Call("mine", "asked", "/files", 0), {"asked": Price(input=1, output=10)}, {})
     for usage in streamed:
-        heard.hear({"usage": usage})
+        heard.read_message({"usage": usage})
     return heard
 
 
@@ -119,7 +119,7 @@ def test_usage_is_the_latest_valid_word_on_each_figure(streamed, final, usage):
 def test_a_result_reads_the_same_however_it_was_saved(encoding):
     saved = '{\r\n  "summary": "Café"\r\n}\r\n'.encode(encoding)
 
-    assert transcript().report(Remains(Exit("exited", 0), saved)).result == {"summary": "Café"}
+    assert transcript().report(ExitOutput(Exit("exited", 0), saved)).result == {"summary": "Café"}
 
 
 @pytest.mark.parametrize(
@@ -127,6 +127,6 @@ def test_a_result_reads_the_same_however_it_was_saved(encoding):
     [b"", b"[]", b"not json", *(b'{"retry_after_s": %s}' % value for value in (b'"soon"', b"-5", b"true", b"null"))],
 )
 def test_exit_75_without_a_usable_time_is_a_limit_without_one(said):
-    wait = transcript().report(Remains(Exit("exited", 75), said)).trouble
+    wait = transcript().report(ExitOutput(Exit("exited", 75), said)).trouble
 
     assert (wait.summary, wait.until, wait.needs_person) == ("The agent mine is rate-limited.", None, False)

@@ -9,7 +9,7 @@ import pytest
 from support.scenes import approved
 from support.site import OWN_FILE
 
-from gridstation.agents.harness import Remains
+from gridstation.agents.harness import ExitOutput
 from gridstation.agents.troubles import symptom
 from gridstation.engine import repeated_failures, transitions
 from gridstation.engine.outcomes import Failed
@@ -98,7 +98,7 @@ def test_only_the_same_failure_on_other_beads_with_no_success_at_the_same_work_b
 
 def test_a_symptom_leaves_out_what_differs_between_calls_and_a_timeout_has_none():
     def of(bead, last_line, ended=Exit("exited", 1)):  # noqa: B008 - it is frozen
-        return symptom(Failed("The agent failed."), Remains(ended, last_line=last_line), bead)
+        return symptom(Failed("The agent failed."), ExitOutput(ended, last_line=last_line), bead)
 
     assert of("app-a", "No app-a in /one, req_1") == of("app-b", "No app-b in /two, req_2") != of("app-a", "Too long")
     assert of("app-a", "", Exit("timeout")) == of("app-a", "", Exit("lost")) == ""

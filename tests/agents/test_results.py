@@ -5,7 +5,7 @@ from typing import Literal
 import pytest
 from msgspec import Struct
 
-from gridstation.agents.prices import Reply, Tokens, price_of, usage_of
+from gridstation.agents.prices import ModelReply, Tokens, price_of, usage_of
 from gridstation.agents.results import object_in, result_schema, strict
 from gridstation.config import Price
 from gridstation.steps.routes import Verdict
@@ -78,6 +78,6 @@ def test_a_stated_cost_comes_before_the_table_and_a_model_without_a_price_takes_
         usage = usage_of([reply], asked, PRICES)
         return usage.cost_usd, usage.estimated
 
-    assert cost(Reply(MILLIONS, "big-1", 3), "big-1") == (3, False)
-    assert cost(Reply(MILLIONS, "small"), "big-1") == (80, True)
-    assert cost(Reply(MILLIONS, "small"), "small") == (None, False)
+    assert cost(ModelReply(MILLIONS, "big-1", 3), "big-1") == (3, False)
+    assert cost(ModelReply(MILLIONS, "small"), "big-1") == (80, True)
+    assert cost(ModelReply(MILLIONS, "small"), "small") == (None, False)

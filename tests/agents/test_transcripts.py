@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from gridstation.agents.codex import reset_time
 from gridstation.agents.environments import BUILT_IN
-from gridstation.agents.harness import Call, Conversation, Remains, merged_json, messages
+from gridstation.agents.harness import Call, Conversation, ExitOutput, merged_json, messages
 from gridstation.agents.results import result_of, result_schema
 from gridstation.base.errors import GridError
 from gridstation.config import Price
@@ -29,7 +29,7 @@ def listen(program, heard, *, home="/nowhere", resume=None, at=0):
     call = Call(program, "asked", "/files", at, resume=resume)
     transcript = BUILT_IN[program].transcript(call, PRICES, {"HOME": str(home)})
     for message in heard:
-        transcript.hear(message)
+        transcript.read_message(message)
     return transcript
 
 
@@ -42,7 +42,7 @@ def replay(name, **options):
 
 
 def exited(code, last_line=""):
-    return Remains(Exit("exited", code), last_line=last_line)
+    return ExitOutput(Exit("exited", code), last_line=last_line)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,9 @@ def test_opencodes_settings_are_added_to_the_users_own_in_their_variable():
 
 @pytest.mark.parametrize("program", BUILT_IN)
 def test_a_call_that_the_station_ended_is_told_apart_by_why(program):
-    endings = {why: replay(f"{program}-sigterm").report(Remains(Exit(why))).trouble for why in ("stopped", "stalled")}
+    endings = {
+        why: replay(f"{program}-sigterm").report(ExitOutput(Exit(why))).trouble for why in ("stopped", "stalled")
+    }
 
     assert isinstance(endings["stopped"], Again) and endings["stalled"].kind == "stalled"
 
@@ -254,7 +256,7 @@ def test_a_limit_lifts_when_the_program_says():
 def test_opencode_sleeping_through_a_limit_is_no_stall():
     logged = 'level=ERROR message="stream error" providerID=anthropic error.error="AI_APICallError: Slow down"'
 
-    trouble = replay("opencode-sigterm").report(Remains(Exit("stalled"), last_line=logged)).trouble
+    trouble = replay("opencode-sigterm").report(ExitOutput(Exit("stalled"), last_line=logged)).trouble
 
     assert isinstance(trouble, Wait) and trouble.summary.endswith("is rate-limited: AI_APICallError: Slow down.")
 

@@ -13,7 +13,7 @@ from support.damage import DAMAGES
 
 from gridstation.base import disks
 from gridstation.base.backups import DAY_SECONDS, DAYS_KEPT, LARGE_FILE_SECONDS, SMALL_BYTES, Backup, Backups, is_due
-from gridstation.base.database import Damaged, Database, DatabaseError
+from gridstation.base.database import Database, DatabaseDamaged, DatabaseError
 
 FIRST = "CREATE TABLE notes (number INTEGER PRIMARY KEY, text TEXT)"
 
@@ -104,7 +104,7 @@ def test_a_damaged_file_is_never_read_as_empty_and_displaces_no_backup(notes, mo
     before = database.backups.listed()
     monkeypatch.setattr(time, "time", lambda: before[0].at + DAY_SECONDS)
     for use in (lambda one: one.query("SELECT * FROM notes"), Database.verify, Database.back_up):
-        with pytest.raises(Damaged, match=r"notes\.db.*\nPut back its backup of .* with: grid restore$"):
+        with pytest.raises(DatabaseDamaged, match=r"notes\.db.*\nPut back its backup of .* with: grid restore$"):
             use(notes())
     assert database.backups.listed() == before and len(list(database.backups.folder.iterdir())) == 1
 
@@ -117,7 +117,7 @@ def test_a_file_whose_log_was_deleted_is_known_to_have_lost_writes(notes, tmp_pa
     database.back_up()
     database.close()
     (tmp_path / "without-its-log").replace(database.path)
-    with pytest.raises(Damaged, match="holds less than its latest backup"):
+    with pytest.raises(DatabaseDamaged, match="holds less than its latest backup"):
         notes().verify()
 
 
@@ -125,7 +125,7 @@ def test_a_file_whose_log_was_deleted_is_known_to_have_lost_writes(notes, tmp_pa
 def test_an_open_connection_does_not_go_on_with_a_file_that_is_gone(notes, damage):
     write(database := notes(may_start_anew=True))
     DAMAGES[damage](database.path)
-    with pytest.raises(Damaged, match=damage):
+    with pytest.raises(DatabaseDamaged, match=damage):
         write(database)
 
 

@@ -8,7 +8,7 @@ from support.beads import FAR_OFF, record, snapshot
 
 from gridstation.base.errors import GridError
 from gridstation.beads.events import BeadCreated, ReadySetChanged, SnapshotInitialized, changes
-from gridstation.beads.graph import Snapshot
+from gridstation.beads.graph import StoreSnapshot
 from gridstation.beads.model import epoch
 from gridstation.engine import feed
 from gridstation.engine.tasks import Tasks
@@ -58,7 +58,7 @@ class Store:
         return snapshot(*self.records)
 
     def catch_up(self, held, since, around):
-        return Snapshot(held.beads | snapshot(self.records[-1]).beads)
+        return StoreSnapshot(held.beads | snapshot(self.records[-1]).beads)
 
 
 class Rig:

@@ -1,30 +1,30 @@
 import pytest
 
 from gridstation.base.errors import GridError
-from gridstation.engine.circuit import Circuit, Nested, Rewinding, Step
+from gridstation.engine.circuit import Nested, Rewinding, StepGraph, StepNode
 from gridstation.steps.circuits import built_in_circuits
 
 
 def step(name, *after):
-    return Step(name, "work", depends_on=after)
+    return StepNode(name, "work", depends_on=after)
 
 
 def edges(circuit):
     return {path: list(one.depends_on) for path, one in circuit.steps.items()}
 
 
-FORK = Circuit(
+FORK = StepGraph(
     "fork", [step("root"), step("left", "root"), step("right", "root")], [Rewinding("redo", to="root", limit=1)]
 )
 
 
 def test_steps_come_after_those_they_depend_on_and_else_as_written():
-    circuit = Circuit("c", [step("last", "b", "a"), step("b"), step("a")])
+    circuit = StepGraph("c", [step("last", "b", "a"), step("b"), step("a")])
     assert list(circuit.steps) == ["b", "a", "last"]
 
 
 def test_a_nested_circuit_starts_after_its_dependencies_and_is_awaited_at_all_its_ends():
-    circuit = Circuit("c", [step("first"), Nested("in", FORK, depends_on=["first"]), step("last", "in")])
+    circuit = StepGraph("c", [step("first"), Nested("in", FORK, depends_on=["first"]), step("last", "in")])
     assert edges(circuit) == {
         "first": [],
         "in.root": ["first"],
@@ -35,13 +35,13 @@ def test_a_nested_circuit_starts_after_its_dependencies_and_is_awaited_at_all_it
 
 
 def test_paths_and_rewindings_follow_nesting_to_any_depth():
-    circuit = Circuit("c", [Nested("outer", Circuit("middle", [Nested("inner", FORK)]))])
+    circuit = StepGraph("c", [Nested("outer", StepGraph("middle", [Nested("inner", FORK)]))])
     assert list(circuit.steps) == ["outer.inner.root", "outer.inner.left", "outer.inner.right"]
     assert circuit.rewindings["redo"].to == "outer.inner.root"
 
 
 def test_onward_from_a_step_is_all_that_depends_on_it_however_indirectly():
-    circuit = Circuit("c", [step("a"), step("b", "a"), step("aside", "a"), step("c", "b"), step("d", "c", "aside")])
+    circuit = StepGraph("c", [step("a"), step("b", "a"), step("aside", "a"), step("c", "b"), step("d", "c", "aside")])
     assert circuit.onward_from("b") == {"b", "c", "d"}
 
 
@@ -64,7 +64,7 @@ def test_onward_from_a_step_is_all_that_depends_on_it_however_indirectly():
 )
 def test_a_circuit_that_could_not_run_is_refused_when_it_is_built(parts, rewindings, told):
     with pytest.raises(GridError) as refusal:
-        Circuit("mine", parts, rewindings)
+        StepGraph("mine", parts, rewindings)
     assert told in str(refusal.value)
     assert "circuit mine" in refusal.value.problem and refusal.value.remedy
 

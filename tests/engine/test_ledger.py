@@ -6,10 +6,10 @@ import pytest
 
 from gridstation.base.database import DatabaseError
 from gridstation.engine import budget, transitions
-from gridstation.engine.books import Books
 from gridstation.engine.capability import Demand
-from gridstation.engine.circuit import Circuit, Step
+from gridstation.engine.circuit import StepGraph, StepNode
 from gridstation.engine.ledger import Ledger
+from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.outcomes import Advance, Escalate, Usage, Wait
 from gridstation.engine.records import Approval, Event, Spend
 from gridstation.engine.schema import MIGRATIONS
@@ -18,7 +18,7 @@ from gridstation.steps.circuits import built_in_circuits
 
 NOON = datetime(2030, 1, 15, 12).timestamp()
 DAY = 24 * 3600
-ONE_STEP = Circuit("one", [Step("build", "work")])
+ONE_STEP = StepGraph("one", [StepNode("build", "work")])
 ORDER = Order("app-1", "Work", terms={"validation_plan": "true"})
 GATE = Escalate("ask", "Look at it.", "grid gate resolve {gate} for {bead}")
 
@@ -174,18 +174,18 @@ def test_a_call_made_while_the_clock_was_ahead_does_not_count_against_every_day_
 def test_a_limit_backs_off_across_restarts_and_calls_that_hit_it_together_are_one_strike(ledger):
     now, waits = NOON, []
     for _ in range(6):
-        books = Books(ledger, lambda now=now: now)
+        cache = LedgerCache(ledger, lambda now=now: now)
         for _ in range(3):
-            books.hold("agent", Wait("Limited.", "Wait.", backoff=10))
-        waits.append(books.holds["agent"].until - now)
+            cache.hold("agent", Wait("Limited.", "Wait.", backoff=10))
+        waits.append(cache.holds["agent"].until - now)
         now += waits[-1]
     assert waits == [10, 20, 40, 80, 120, 120]
     assert [event.kind for event in ledger.events()] == ["limit"]
 
 
 def test_a_limit_is_not_stretched_by_a_clock_that_was_set_back(ledger):
-    Books(ledger, lambda: NOON).hold("agent", Wait("Limited.", "Wait.", backoff=10))
-    books = Books(ledger, lambda: NOON - DAY)
-    assert books.holds["agent"].lasts_at(NOON + 9) and not books.holds["agent"].lasts_at(NOON - DAY)
-    books.hold("agent", Wait("Limited.", "Wait.", backoff=10))
-    assert books.holds["agent"].until == NOON - DAY + 20
+    LedgerCache(ledger, lambda: NOON).hold("agent", Wait("Limited.", "Wait.", backoff=10))
+    cache = LedgerCache(ledger, lambda: NOON - DAY)
+    assert cache.holds["agent"].lasts_at(NOON + 9) and not cache.holds["agent"].lasts_at(NOON - DAY)
+    cache.hold("agent", Wait("Limited.", "Wait.", backoff=10))
+    assert cache.holds["agent"].until == NOON - DAY + 20

@@ -8,17 +8,17 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from gridstation.engine import transitions
-from gridstation.engine.circuit import Circuit, Nested, Rewinding, Step
-from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Lookout, Review, Rewind, Wait
+from gridstation.engine.circuit import Nested, Rewinding, StepGraph, StepNode
+from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, PollSchedule, Review, Rewind, Wait
 from gridstation.engine.planner import (
     LONGEST_RETRY_SECONDS,
     Claim,
     Look,
     Retire,
-    Seat,
     Sleep,
     Start,
     Stop,
+    TakeSlot,
     plan,
     queue_heads,
 )
@@ -36,11 +36,11 @@ def random_circuit(chance, name="c", depth=0):
         if depth < 2 and chance.random() < 0.2:
             parts.append(Nested(f"n{index}", random_circuit(chance, f"{name}{index}", depth + 1), after))
         else:
-            parts.append(Step(f"s{index}", "work", after))
-    targets = [part.name for part in parts if isinstance(part, Step) and chance.random() < 0.5]
+            parts.append(StepNode(f"s{index}", "work", after))
+    targets = [part.name for part in parts if isinstance(part, StepNode) and chance.random() < 0.5]
     rewindings = [Rewinding(f"{name}-{to}", to, chance.randint(0, 2), chance.random() < 0.7) for to in targets]
     chance.shuffle(parts)
-    return Circuit(name, parts, rewindings)
+    return StepGraph(name, parts, rewindings)
 
 
 def bad_outcomes(circuit):
@@ -48,7 +48,12 @@ def bad_outcomes(circuit):
 
 
 def any_outcome(chance, circuit):
-    waits = [Wait("Down.", "Wait."), Again("Cut."), Escalate("ask", "Ask.", "Answer."), Review("R.", "Do.", Lookout(9))]
+    waits = [
+        Wait("Down.", "Wait."),
+        Again("Cut."),
+        Escalate("ask", "Ask.", "Answer."),
+        Review("R.", "Do.", PollSchedule(9)),
+    ]
     return chance.choice(waits + bad_outcomes(circuit)) if chance.random() < 0.5 else Advance("Done.")
 
 
@@ -56,8 +61,8 @@ def carry_out(circuit, state, action, now, outcome):
     match action:
         case Claim():
             return transitions.claimed(state)
-        case Seat():
-            return replace(state, seated=True)
+        case TakeSlot():
+            return replace(state, has_slot=True)
         case Start(path):
             return transitions.begin(state, path)
         case Stop(path) | Look(path):
@@ -118,7 +123,7 @@ def test_a_step_starts_only_when_all_before_it_is_done_and_nothing_forbids_it(ch
     for state, now in moments:
         for path in [action.path for action in plan(circuit, state, now) if isinstance(action, Start)]:
             step = state.steps[path]
-            assert state.claimed and state.seated and not state.paused and not state.ending
+            assert state.claimed and state.has_slot and not state.paused and not state.ending
             assert (step.status, step.hold) == ("pending", None) and step.not_before <= now
             earlier = [other for other in circuit.steps if other != path and path in circuit.onward_from(other)]
             assert all(state.steps[other].status == "done" for other in earlier)
@@ -153,8 +158,8 @@ def test_a_slot_is_held_by_every_session_that_runs_and_by_none_that_waits_for_a_
     circuit, moments = history(chance)
     for state, now in moments:
         if state.having("running"):
-            assert state.seated
-        elif state.seated:
+            assert state.has_slot
+        elif state.has_slot:
             assert any(isinstance(action, Claim | Start | Sleep) for action in plan(circuit, state, now))
 
 
@@ -196,7 +201,7 @@ def test_without_a_person_bad_answers_spend_no_more_than_the_caps_allow(chance):
         assert step.attempts <= passes * transitions.ATTEMPTS_PER_STEP
 
 
-LANDING = Circuit("landing", [Step("a", "work", queue="q"), Step("b", "work", ["a"], queue="q")])
+LANDING = StepGraph("landing", [StepNode("a", "work", queue="q"), StepNode("b", "work", ["a"], queue="q")])
 
 
 def test_a_retry_waits_its_time_but_not_for_a_clock_that_was_set_back():

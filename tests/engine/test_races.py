@@ -81,7 +81,7 @@ def test_a_review_that_rework_overtook_is_not_announced(run):
 
 
 def test_only_resuming_a_bead_that_waits_on_a_limit_lifts_it(run):
-    run.loop.books.hold("agent:frontier", Wait("Limited.", "Wait."))
+    run.loop.cache.hold("agent:frontier", Wait("Limited.", "Wait."))
     unapproved, paused = run.person.file("app", "quick", priority=2), approved(run)
     run.person.pause("app", paused)
     for bead, lifted in ((unapproved, False), (paused, False), (paused, True)):
@@ -102,7 +102,7 @@ def test_a_store_that_answers_once_between_two_outages_is_not_taken_to_be_unchan
     for _ in range(3):
         run.tick()
         work_off(run)
-    assert "app" in run.loop.outlook().troubles
+    assert "app" in run.loop.snapshot().troubles
 
 
 def test_a_bead_that_is_paused_while_its_claim_fails_is_shown_as_paused(run):
@@ -116,7 +116,7 @@ def test_a_bead_that_is_paused_while_its_claim_fails_is_shown_as_paused(run):
     run.world.stores["app"].down = False
     run.come_to_rest()
     assert "stuck" in told(run)
-    assert [standing.state for *_, standing in run.audit.standings()] == ["paused"]
+    assert [standing.state for *_, standing in run.audit.statuses()] == ["paused"]
 
 
 def test_a_claim_that_was_made_before_a_crash_counts_though_the_bead_was_parked_since(run):
@@ -132,7 +132,7 @@ def test_a_claim_that_was_made_before_a_crash_counts_though_the_bead_was_parked_
     run.person.park("app", bead)
     work_off(run)
     run.come_to_rest()
-    assert [standing.state for *_, standing in run.audit.standings()] == ["parked"]
+    assert [standing.state for *_, standing in run.audit.statuses()] == ["parked"]
 
 
 def test_a_session_whose_store_hangs_keeps_no_free_slot_from_another_substation(tmp_path):
@@ -152,5 +152,5 @@ def test_a_session_whose_store_hangs_keeps_no_free_slot_from_another_substation(
     for _ in range(2):
         run.tick()
         work_off(run)
-    assert other.id in run.loop.books.sessions
+    assert other.id in run.loop.cache.sessions
     run.close()

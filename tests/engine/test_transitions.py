@@ -1,15 +1,26 @@
 import pytest
 
 from gridstation.engine import transitions
-from gridstation.engine.circuit import Circuit, Rewinding, Step
-from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Lookout, Review, Rewind, Usage, Wait
+from gridstation.engine.circuit import Rewinding, StepGraph, StepNode
+from gridstation.engine.outcomes import (
+    Advance,
+    Again,
+    Escalate,
+    Failed,
+    Finding,
+    PollSchedule,
+    Review,
+    Rewind,
+    Usage,
+    Wait,
+)
 
-CIRCUIT = Circuit("c", [
-    Step("workspace", "work"),
-    Step("build", "work", ["workspace"]),
-    Step("left", "work", ["build"]),
-    Step("right", "work", ["build"]),
-    Step("land", "work", ["left", "right"]),
+CIRCUIT = StepGraph("c", [
+    StepNode("workspace", "work"),
+    StepNode("build", "work", ["workspace"]),
+    StepNode("left", "work", ["build"]),
+    StepNode("right", "work", ["build"]),
+    StepNode("land", "work", ["left", "right"]),
 ], [Rewinding("rebuild", "build", 1), Rewinding("reland", "land", 1, new_round=False)])  # fmt: skip
 WRONG = Rewind("rebuild", "It is wrong.", (Finding("left", "Off by one."),))
 GATE = Escalate("rejected", "A person must look.", "Look.", (Finding("left", "Dangerous."),))
@@ -32,7 +43,7 @@ BUILT = passing("workspace", "build")
 def test_the_last_step_lands_the_session_with_its_summary():
     state = passing("left", "right", "land", state=BUILT)
     assert (state.ending.result, state.ending.reason, state.ending.done) == ("landed", "land passed.", False)
-    assert not state.seated
+    assert not state.has_slot
 
 
 def test_wrong_work_spends_a_round_and_carries_its_findings_back():
@@ -41,7 +52,7 @@ def test_wrong_work_spends_a_round_and_carries_its_findings_back():
 
 
 def test_a_fresh_cap_allows_one_round_where_the_cap_is_none():
-    circuit = Circuit("c", [Step("build", "work")], [Rewinding("rebuild", "build", 0)])
+    circuit = StepGraph("c", [StepNode("build", "work")], [Rewinding("rebuild", "build", 0)])
 
     def fail(state):
         return transitions.settle(circuit, transitions.begin(state, "build"), "build", WRONG, 100)
@@ -70,7 +81,7 @@ def test_a_spent_cap_is_a_gate_with_the_evidence_and_only_a_fresh_cap_allows_mor
 
 
 def test_a_cap_of_none_is_not_said_to_be_spent():
-    circuit = Circuit("c", list(CIRCUIT.steps.values()), [Rewinding("rebuild", "build", 0)])
+    circuit = StepGraph("c", list(CIRCUIT.steps.values()), [Rewinding("rebuild", "build", 0)])
     gate = transitions.settle(circuit, transitions.begin(BUILT, "left"), "left", WRONG, 100).steps["left"].awaits
     assert gate.summary == "It is wrong. No rebuild is allowed until a person asks for one."
 
@@ -81,7 +92,7 @@ def test_a_missing_result_retries_its_step_alone_ever_more_slowly_and_then_gates
         state = answer(state, "left", Failed("No verdict.", "no-verdict"))
         waits.append(state.steps["left"].not_before)
     assert waits[:2] == [101, 102] and state.steps["left"].awaits.kind == "no-verdict"
-    assert (state.round, state.steps["right"].status, state.seated) == (1, "done", False)
+    assert (state.round, state.steps["right"].status, state.has_slot) == (1, "done", False)
 
 
 @pytest.mark.parametrize("outcome", [Wait("Limited.", "Wait."), Again("Stopped.")])
@@ -130,7 +141,7 @@ def test_a_ruling_stands_as_the_steps_output_until_the_work_is_rebuilt():
 
 
 def test_an_ending_closes_gates_and_reviews_and_the_first_ending_stands():
-    state = answer(answer(BUILT, "left", GATE), "right", Review("Waiting.", "Merge.", Lookout(60)))
+    state = answer(answer(BUILT, "left", GATE), "right", Review("Waiting.", "Merge.", PollSchedule(60)))
     state = transitions.end(CIRCUIT, transitions.end(CIRCUIT, state, "void", "Edited."), "void", "Closed.")
     assert state.ending.reason == "Edited." and not any(step.awaits for step in state.steps.values())
 
@@ -139,9 +150,9 @@ def test_a_snag_is_tried_again_ever_more_slowly_up_to_five_minutes():
     state, waits = transitions.opening(CIRCUIT), []
     for _ in range(2000):
         state = transitions.stuck(state, "The store is down.", 0)
-        waits.append(state.snag.not_before)
+        waits.append(state.lifecycle_failure.not_before)
     assert waits[:3] == [1, 2, 4] and max(waits) == waits[-1] == 300
-    assert transitions.claimed(state).snag is None
+    assert transitions.claimed(state).lifecycle_failure is None
 
 
 @pytest.mark.parametrize(("usage", "cap"), [(None, transitions.MOST_REPEATS), (Usage(), transitions.ATTEMPTS_PER_STEP)])

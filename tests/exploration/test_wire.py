@@ -14,14 +14,14 @@ from gridstation.base.errors import GridError
 from gridstation.beads.events import GraphEvent
 from gridstation.daemon.reloading import Reloaded
 from gridstation.exploration.host import Host
-from gridstation.exploration.protocol import Conversation, notification
+from gridstation.exploration.protocol import ClientSession, notification
 from gridstation.exploration.tools import Tool, reload_tool
 
 OBSERVE = "ext.leonard.core.get_stable_observation"
 
 
 def answer(host, frame):
-    reply = asyncio.run(Conversation(host).answer(frame if isinstance(frame, str | bytes) else json.dumps(frame)))
+    reply = asyncio.run(ClientSession(host).answer(frame if isinstance(frame, str | bytes) else json.dumps(frame)))
     return reply and json.loads(reply)
 
 
@@ -36,7 +36,7 @@ def fragment(host):
 
 def test_the_builders_reproduce_the_recorded_frames():
     stage, posted = Stage(), []
-    conversation = Conversation(Host(stage.live))
+    conversation = ClientSession(Host(stage.live))
     stage.live.subscribe(lambda change: posted.append(notification(change)))
 
     async def exchange(frame):

@@ -11,7 +11,7 @@ from support.github_state import closed_by, mentioned_in
 
 from gridstation.forge.address import from_url
 from gridstation.forge.model import ForgeUnavailable
-from gridstation.forge.watch import Watch
+from gridstation.forge.poller import PullRequestPoller
 from gridstation.forge.wording import code_block, inert, prose
 
 PIECES = [
@@ -45,7 +45,7 @@ class TestWithTheStandIn(ForgeContract):
         ids, now = [hub.add_pull(f"grid/app-{number}").id for number in range(50)], 0
         for pull in hub.pulls[:5]:
             hub.comment(pull, "stranger", "/grid Do this")
-        watch = Watch(forge, 60, lambda: ids, lambda: now)
+        watch = PullRequestPoller(forge, 60, lambda: ids, lambda: now)
         for now in range(0, 3600, 60):  # noqa: B007 - the clock reads it
             for pull in map(watch.latest, ids):
                 assert not any(watch.may_write(remark.author) for remark in watch.remarks(pull))
@@ -55,7 +55,7 @@ class TestWithTheStandIn(ForgeContract):
 
     def test_a_short_outage_is_not_told_and_costs_one_request_a_period(self, hub, forge):
         ids, now = [hub.add_pull(f"grid/app-{number}").id for number in range(3)], 0
-        watch = Watch(forge, 60, lambda: ids, lambda: now)
+        watch = PullRequestPoller(forge, 60, lambda: ids, lambda: now)
         before = list(map(watch.latest, ids))
         hub.faults["*"], now = (502, ""), 60
         assert list(map(watch.latest, ids)) == before

@@ -142,7 +142,7 @@ def test_the_estimate_before_claudes_last_line_is_the_cost_that_it_then_states(s
     transcript = harness.transcript(call, {}, site.env)
 
     for message in running:
-        transcript.hear(message)
+        transcript.read_message(message)
 
     estimate = transcript.usage(None)
     assert estimate.estimated and estimate.cost_usd == pytest.approx(last["total_cost_usd"])

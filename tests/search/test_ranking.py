@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from gridstation.beads.fulltext import document_of, in_memory
 from gridstation.search import finding
+from gridstation.search.corpora import Source
 from gridstation.search.indexing import CHUNK_CHARACTERS, MOST_CHUNKS, chunks
-from gridstation.search.library import Source
 
 NO_RECORDS = Path(__file__).parent
 

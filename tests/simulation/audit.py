@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from datetime import date
 from typing import NamedTuple
 
-from gridstation.engine.outlook import observe
-from gridstation.engine.standing import Standings
+from gridstation.engine.bead_status import BeadStatuses
+from gridstation.engine.snapshot import observe
 from simulation.capabilities import PLANTED_BUG
 from simulation.world import require
 
@@ -58,10 +58,10 @@ class Audit:
 
     def after_tick(self, loop, *, answers_pending=False):
         """`loop` is None if the station died in it."""
-        if self._hear() and loop:
+        if self._read_on() and loop:
             self._books_agree(loop)
         for process in self._world.runner.alive.values() if loop else ():
-            state = loop.books.sessions[process.job.env["bead"]].state
+            state = loop.cache.sessions[process.job.env["bead"]].state
             launching = (process.session, process.id.partition("/")[2].partition("-")[2]) in loop.tasks
             halted = (state.paused or state.ending) and not launching
             require(process.stop_asked or not halted, "a paused or ending session's jobs are stopped", process.id)
@@ -69,13 +69,13 @@ class Audit:
             self._moments.clear()
         self.glance()
 
-    def standings(self):
+    def statuses(self):
         """What `grid status` would say of each bead that is not closed."""
-        outlook = observe(self._station, self._world.now())
-        standings, found = Standings(outlook), []
+        snapshot = observe(self._station, self._world.now())
+        statuses, found = BeadStatuses(snapshot), []
         for name, bead in self._person.beads():
-            if name in outlook.graphs and not bead.closed:
-                standing = standings.of(self._station.substations[name], bead)
+            if name in snapshot.graphs and not bead.closed:
+                standing = statuses.of(self._station.substations[name], bead)
                 explained = standing.reason and (standing.remedy or standing.state == "running")
                 require(explained, "every bead that is not moving has a reason and a remedy", f"{bead.id} {standing}")
                 found.append((name, bead, standing))
@@ -84,7 +84,7 @@ class Audit:
     def at_rest(self):
         """With faults over and nothing left for the station to do by itself."""
         require(not self._world.runner.alive, "an idle station has no job", list(self._world.runner.alive))
-        for _, bead, standing in self.standings():
+        for _, bead, standing in self.statuses():
             stalled = standing.state == "running" or (standing.state == "queued" and not standing.needs_person)
             require(not stalled, "no bead stalls in silence", f"{bead.id} {standing}")
             lost = standing.state == "unapproved" and bead.id in self._person.expects
@@ -145,7 +145,7 @@ class Audit:
 
     # Events
 
-    def _hear(self):
+    def _read_on(self):
         events = self._ledger.events(after=self._heard)
         for event, following in zip(events, [*events[1:], None], strict=False):
             self._heard = event.number
@@ -283,7 +283,7 @@ class Audit:
 
     def _books_agree(self, loop):
         durable = {session.id: session.state for session in self._ledger.live_sessions()}
-        believed = {session.id: session.state for session in loop.books.sessions.values()}
+        believed = {session.id: session.state for session in loop.cache.sessions.values()}
         require(durable == believed, "what the station believes is in the ledger")
         gates = {(gate.session, gate.step) for gate in self._ledger.open_gates()}
         for status, recorded in (("gated", gates), ("running", self._running.keys())):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from gridstation.base.crashpoints import effect
 from gridstation.base.errors import GridError
 from gridstation.engine.capability import Capability, Demand, cut_short
-from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Lookout, Review, Rewind, Usage, Wait
+from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, PollSchedule, Review, Rewind, Usage, Wait
 from gridstation.engine.turns import GOES_ALONE, GoesAlone, Turn, goes_alone
 from gridstation.runtime.jobs import Job
 from gridstation.steps.circuits import REBASE, REBUILD, RESPEC
@@ -22,14 +22,14 @@ from gridstation.steps.delivery import RELAND
 from gridstation.steps.discovery.lenses import route_discovery
 from gridstation.steps.discovery.model import LensReport, Violation
 from gridstation.steps.discovery.offences import Standard, Standards
+from gridstation.steps.facts import plain
 from gridstation.steps.grading import outputs_before
-from gridstation.steps.handover import plain
 from gridstation.steps.routes import SpecVerdict, code_route, readiness_route, spec_route
 from simulation.world import require
 
 PLANTED_BUG = "a planted bug"
 RULE = "Never do that."
-LOOKOUT = Lookout(60)
+LOOKOUT = PollSchedule(60)
 PARALLEL_PLANS = 2
 
 
@@ -210,7 +210,7 @@ class Plan(Supervised, OnBase):
         if ended.code == 75:
             remedy = "Mend the base, or: grid gate resolve {gate}"
             terms = {"validation_plan": context.session.order.terms["validation_plan"]}
-            return Escalate("red-base", "The plan fails on the base.", remedy, lookout=LOOKOUT, holds_terms=terms)
+            return Escalate("red-base", "The plan fails on the base.", remedy, poll=LOOKOUT, holds_terms=terms)
         rewinding = context.step.params.get("rewinding", REBUILD)
         return cut_short("The plan", ended) or Rewind(rewinding, "The plan failed.")
 
@@ -297,7 +297,7 @@ def capabilities_for(world, circuits):
     return {name: CAPABILITIES.get(name, Agent if name.startswith("agent.") else Simulated)(world) for name in names}
 
 
-def put_away(world, session, folder):
+def save_and_clean_up(world, session, folder):
     repository = world.repositories[session.substation]
     busy = [process.id for process in world.runner.alive.values() if process.session == session.id]
     require(not busy, "no worktree is removed under a running job", busy)

@@ -19,11 +19,11 @@ from gridstation.base.home import Home
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.loop import Loop
 from gridstation.engine.schema import MIGRATIONS
-from gridstation.engine.station import WORK_FOLDER, Limits, Station, Substation
+from gridstation.engine.station import WORK_FOLDER, Limits, StationParts, SubstationParts
 from gridstation.steps.circuits import built_in_circuits, described, resolve_circuit
 from gridstation.steps.orders import order_for
 from simulation.audit import Audit
-from simulation.capabilities import capabilities_for, put_away
+from simulation.capabilities import capabilities_for, save_and_clean_up
 from simulation.faults import FAULTS
 from simulation.people import ACTIONS, Person
 from simulation.world import FailingDatabase, Threads, Violation, World, require
@@ -85,13 +85,13 @@ class Run:
         )
         world.note("setting", f"{limits}, trouble {world.trouble}")
         substations = {
-            name: Substation(
+            name: SubstationParts(
                 name=name,
                 prefix=name,
                 store=store,
                 order_for=partial(order_for, "make test"),
                 circuit_for=partial(resolve_circuit, circuits, "quick"),
-                put_away=partial(put_away, world),
+                save_and_clean_up=partial(save_and_clean_up, world),
             )
             for name, store in world.stores.items()
         }
@@ -99,7 +99,9 @@ class Run:
         ledger.database = FailingDatabase(folder / "ledger.db", MIGRATIONS, label="ledger", synchronous=False)
         ledger.set_setting(WORK_FOLDER, "/work")
         capabilities = capabilities_for(world, circuits)
-        self.station = Station(Home(folder, folder), ledger, substations, capabilities, world.runner, limits, world)
+        self.station = StationParts(
+            Home(folder, folder), ledger, substations, capabilities, world.runner, limits, world
+        )
         self._verbs_station = replace(self.station, ledger=verbs_ledger)
         self.person = Person(world, self._verbs_station, circuits, self._verb_was_run)
         self.audit = Audit(world, self._verbs_station, self.person)
@@ -133,7 +135,7 @@ class Run:
                 self.pass_time(until=min([*self.timers(), self.world.now() + 2]))
             if self.loop and chance.random() < 0.1:
                 self.threads.hurry()
-            if chance.random() < 0.04 and (unfinished := self.audit.standings()):
+            if chance.random() < 0.04 and (unfinished := self.audit.statuses()):
                 self._follow_remedies([chance.choice(unfinished)])
 
     def calm(self):
@@ -157,7 +159,7 @@ class Run:
     def mend(self):
         self.world.note("phase", "a person follows the remedies")
         for _ in range(MOST_ROUNDS_OF_REMEDIES):
-            if not (unfinished := self.audit.standings()):
+            if not (unfinished := self.audit.statuses()):
                 break
             self._follow_remedies(unfinished)
             self.come_to_rest()
@@ -292,8 +294,8 @@ class Run:
             self.person.act(self._pick(self._actions), *self.chance.choice(beads))
         self.audit.glance()
 
-    def _follow_remedies(self, standings):
-        for name, bead, standing in standings:
+    def _follow_remedies(self, statuses):
+        for name, bead, standing in statuses:
             self.person.follow(standing.remedy, name, bead)
             self.audit.glance()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from gridstation.engine import admission, books, budget, claims, tasks, transitions, turns
+from gridstation.engine import admission, budget, claims, ledger_cache, tasks, transitions, turns
 from gridstation.engine.outcomes import Advance
 from gridstation.engine.records import Event, Spend
 from simulation.run import REPLAY, simulate
@@ -59,12 +59,12 @@ def go_on_after_an_edit(patch):
 
 
 def forget_the_caps_in_a_restart(patch):
-    def forgetful(self, *arguments, opening=books.Books.__init__):
+    def forgetful(self, *arguments, opening=ledger_cache.LedgerCache.__init__):
         opening(self, *arguments)
         for session in [one for one in self.sessions.values() if one.state.rewinds]:
             self.change(session, replace(session.state, rewinds={}), Event("restarted", ""))
 
-    patch.setattr(books.Books, "__init__", forgetful)
+    patch.setattr(ledger_cache.LedgerCache, "__init__", forgetful)
 
 
 def forget_the_days_spend(patch):

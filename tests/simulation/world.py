@@ -11,7 +11,7 @@ from pathlib import Path
 from gridstation.base.database import Database
 from gridstation.base.errors import GridError
 from gridstation.beads.edits import check_edit, edited
-from gridstation.beads.graph import Snapshot
+from gridstation.beads.graph import StoreSnapshot
 from gridstation.beads.model import to_bead
 from gridstation.runtime.jobs import Exit, Job, Progress
 
@@ -125,14 +125,14 @@ class Store:
         self._world = world
         self._records = {}
         self._version = 0
-        self.truth = Snapshot({})
+        self.truth = StoreSnapshot({})
         self.down = False
         self.on_update = None
 
     def put(self, bead_id, record):
         self._records[bead_id] = record
         beads = self.truth.beads | {bead_id: record and to_bead(record)}
-        self.truth = Snapshot({name: bead for name, bead in beads.items() if bead})
+        self.truth = StoreSnapshot({name: bead for name, bead in beads.items() if bead})
         self._version += 1
         self._world.ring()
 

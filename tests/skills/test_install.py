@@ -6,9 +6,9 @@ from support.files import contents
 
 from gridstation.base.errors import GridError
 from gridstation.skills import stamp
-from gridstation.skills.facts import Facts, observe
+from gridstation.skills.catalog import AllOf, Asset, AssetCatalog, DependsOn, PathExists, skill
+from gridstation.skills.facts import RepositoryFacts, observe
 from gridstation.skills.install import install, list_assets
-from gridstation.skills.registry import AllOf, Asset, DependsOn, PathExists, Registry, skill
 from gridstation.skills.resolution import resolve
 
 CLAUDE, AGENTS = ".claude/skills/tidy/SKILL.md", ".agents/skills/tidy/SKILL.md"
@@ -32,7 +32,7 @@ def tidy(tmp_path):
 
     def make(text="Run {{ grid }} gc.", files=None, **selector):
         folder = put(tmp_path / "pack/tidy", {"SKILL.md": f"---\nname: tidy\n---\n{text}\n", **(files or {})})
-        return Registry((skill(folder, **selector),), {"grid": "grid"})
+        return AssetCatalog((skill(folder, **selector),), {"grid": "grid"})
 
     return make
 
@@ -100,7 +100,7 @@ def test_a_file_that_is_no_longer_selected_is_stale_and_is_kept(home, tidy):
     registry = tidy(when=PathExists("Makefile"))
     install(registry, home, {})
     (home / "Makefile").unlink()
-    for without in (registry, Registry()):
+    for without in (registry, AssetCatalog()):
         assert states(without, home) == {CLAUDE: "STALE", AGENTS: "STALE"}
         assert install(without, home, {}).ok and (home / CLAUDE).exists()
 
@@ -161,12 +161,15 @@ def test_a_registry_refuses_a_collision_and_a_target_outside_the_repository(tidy
         (Asset("other", "role", {"../a.md": Path("a")}), "cannot write ../a.md"),
     ]:
         with pytest.raises(GridError, match=named):
-            Registry((*tidy().assets, asset))
+            AssetCatalog((*tidy().assets, asset))
 
 
 def test_the_home_gets_an_asset_when_one_substation_meets_its_whole_selector(home, tidy, tmp_path):
     registry = tidy(when=AllOf((PathExists("manage.py"), DependsOn("Django"))))
-    path_only, package_only = Facts(paths=frozenset({"manage.py"})), Facts(packages=frozenset({"django"}))
+    path_only, package_only = (
+        RepositoryFacts(paths=frozenset({"manage.py"})),
+        RepositoryFacts(packages=frozenset({"django"})),
+    )
     assert resolve(registry, [path_only, package_only]) == []
     roots = {
         "web": put(tmp_path / "web", {"manage.py": "", "requirements.txt": "django>=5\n"}),

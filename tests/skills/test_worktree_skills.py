@@ -2,7 +2,7 @@ import pytest
 from support.scenes import builders, colleague, shipped
 
 from gridstation.skills.built_in import SKILLS
-from gridstation.skills.skills import skills_in
+from gridstation.skills.in_worktree import skills_in
 
 OWN = "---\nname: discover\ndescription: >\n  Our own way.\n---\nNever use an ORM.\n"
 SKILL = ".agents/skills/gate-medicine/SKILL.md"

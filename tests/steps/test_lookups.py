@@ -16,11 +16,11 @@ from gridstation.git.change import Change
 from gridstation.git.repository import Repository
 from gridstation.steps.checks.doc_paths import newly_broken
 from gridstation.steps.checks.protected import protected_paths
+from gridstation.steps.commit_tree import CommitTree
 from gridstation.steps.discovery.anchors import files_of, is_definition, symbols_of
-from gridstation.steps.discovery.archive import Archive
 from gridstation.steps.discovery.lenses import file_precedent
+from gridstation.steps.discovery.prior_work import PriorWork
 from gridstation.steps.spec.model import Spec, absent_tests
-from gridstation.steps.tree import Tree
 
 FILES = {
     "src/cart.py": "class Cart:\n    def add_item(self):\n        pass\n",
@@ -45,7 +45,7 @@ def repository(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tree(repository):
-    return Tree(repository, "HEAD")
+    return CommitTree(repository, "HEAD")
 
 
 def test_files_are_found_from_the_root_or_by_their_ending(tree):
@@ -195,13 +195,13 @@ def test_a_store_that_does_not_answer_is_unavailable_and_refutes_no_citation(sit
     with mock.patch.multiple(EmbeddedStore, snapshot=Down.snapshot, full_text=Down.full_text):
         brief = site.grid("brief", bead, "specify").out
     assert "decisions is unavailable" in brief and "prior art is unavailable" in brief and "The store is down" in brief
-    assert not Archive({}, {"app": Down()}).decisions("app", site.repo).is_unrecorded("app-law")
+    assert not PriorWork({}, {"app": Down()}).decisions("app", site.repo).is_unrecorded("app-law")
 
 
 def test_a_decision_is_cited_by_id_number_or_path_in_its_own_substation(make_site):
     site = make_site(files=DECISIONS)
     grid = load(home_at(site.repo))
-    decisions = Archive(grid.projects, {"app": grid.station.substations["app"].store}).decisions("app", site.repo)
+    decisions = PriorWork(grid.projects, {"app": grid.station.substations["app"].store}).decisions("app", site.repo)
     for citation in (
         "app#0002-tabs",
         "ADR-0002",

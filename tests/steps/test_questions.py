@@ -4,7 +4,7 @@ import pytest
 from support.scenes import builders, saved, shipped
 from support.site import OWN_FILE, result
 
-from gridstation.agents.harness import Report
+from gridstation.agents.harness import CallReport
 from gridstation.agents.results import result_of
 from gridstation.steps.build import BuildResult
 
@@ -64,4 +64,4 @@ def test_a_builder_that_declines_is_asked_once_and_its_notes_outlive_the_bead(si
     ],
 )
 def test_a_builders_last_message_may_end_with_its_result(message, expected):
-    assert result_of(Report(last_message=message), None, BuildResult.__struct_fields__) == expected
+    assert result_of(CallReport(last_message=message), None, BuildResult.__struct_fields__) == expected

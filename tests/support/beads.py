@@ -1,6 +1,6 @@
 """Short ways to write down beads and graphs."""
 
-from gridstation.beads.graph import Snapshot
+from gridstation.beads.graph import StoreSnapshot
 from gridstation.beads.model import to_bead
 
 LONG_AGO, FAR_OFF = "2020-01-01T00:00:00Z", "2099-01-01T00:00:00Z"
@@ -23,4 +23,4 @@ def under(parent):
 
 
 def snapshot(*records):
-    return Snapshot({one["id"]: to_bead(one) for one in records})
+    return StoreSnapshot({one["id"]: to_bead(one) for one in records})

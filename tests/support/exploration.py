@@ -16,7 +16,7 @@ from gridstation.base.home import Home
 from gridstation.beads.model import epoch
 from gridstation.compose import compose
 from gridstation.config.reading import parse_config
-from gridstation.daemon.live import Live
+from gridstation.daemon.live import LiveStation
 from gridstation.daemon.server import Server
 from gridstation.engine.tasks import Tasks
 from gridstation.engine.workgraph import WorkGraph
@@ -39,7 +39,7 @@ class Stage:
 
     def __init__(self, records=FIRST, *, read=True):
         self.records, self.writes, self.trouble = records, 0, None
-        self.live, self._ticking = Live(), threading.Lock()
+        self.live, self._ticking = LiveStation(), threading.Lock()
         self.reload()
         if read:
             self.tick()

@@ -1,6 +1,6 @@
 import pytest
 
-from gridstation.toolchains.project import Project
+from gridstation.toolchains.project import ProjectFiles
 from gridstation.toolchains.table import commands_of
 
 
@@ -15,7 +15,7 @@ def make_project(tmp_path):
             (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
             if name in ("gradlew", "mvnw") and content:
                 (root / name).chmod(0o755)
-        return Project(root, files)
+        return ProjectFiles(root, files)
 
     return make
 

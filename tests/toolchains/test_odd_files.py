@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from gridstation.toolchains.project import Project
+from gridstation.toolchains.project import ProjectFiles
 from gridstation.toolchains.siblings import siblings_of
 from gridstation.toolchains.table import commands_of
 
@@ -39,7 +39,7 @@ BROKEN = {
 def test_broken_files_say_nothing(make_project, content):
     project = make_project(dict.fromkeys((*PYTHON, *OTHERS), content) | TESTS)
     assert (commands_of(project).plan, siblings_of(project)) == ("pytest -q", ())
-    assert commands_of(Project(project.root, ["package.json", "pnpm-workspace.yaml", "CMakeLists.txt"])).plan == ""
+    assert commands_of(ProjectFiles(project.root, ["package.json", "pnpm-workspace.yaml", "CMakeLists.txt"])).plan == ""
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -50,7 +50,7 @@ def test_files_saved_on_windows_are_read(found, encoding):
 
 def test_a_tracked_file_that_is_gone_or_is_a_pipe_reads_as_empty(tmp_path):
     os.mkfifo(tmp_path / "pyproject.toml")
-    assert commands_of(Project(tmp_path, ["pyproject.toml", "tox.ini", "test_a.py"])).plan == "pytest -q"
+    assert commands_of(ProjectFiles(tmp_path, ["pyproject.toml", "tox.ini", "test_a.py"])).plan == "pytest -q"
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gridstation.engine.circuit import Circuit, Step
+from gridstation.engine.circuit import StepGraph, StepNode
 from gridstation.git.repository import FileChange
-from gridstation.web import patch, story
+from gridstation.web import bead_page, patch
 from gridstation.web.advice import Advice, advice
-from gridstation.web.picture import BOX_HEIGHT, BOX_WIDTH, pictures
-from gridstation.web.rails import rails
+from gridstation.web.circuit_diagram import circuit_diagram
+from gridstation.web.graph_layout import BOX_HEIGHT, BOX_WIDTH, pictures
 
 NODES = list("abcdefgh")
 ARROWS = st.lists(st.tuples(st.sampled_from(NODES), st.sampled_from(NODES)), unique=True, max_size=16)
@@ -19,8 +19,8 @@ ARROWS = st.lists(st.tuples(st.sampled_from(NODES), st.sampled_from(NODES)), uni
 @settings(max_examples=50)
 @given(ARROWS)
 def test_no_line_of_any_circuit_runs_through_another_step(arrows):
-    steps = [Step(name, "any", [start for start, end in arrows if start < end == name]) for name in NODES]
-    drawn = rails(Circuit("any", steps))
+    steps = [StepNode(name, "any", [start for start, end in arrows if start < end == name]) for name in NODES]
+    drawn = circuit_diagram(StepGraph("any", steps))
     stops = {stop.step: stop for stop in drawn.stops}
     assert {(track.start, track.end) for track in drawn.tracks} == {(a, b) for a, b in arrows if a < b}
     for track in drawn.tracks:
@@ -81,5 +81,5 @@ def test_a_diff_keeps_each_files_lines_with_it_and_declares_its_cuts(site):
 def test_of_a_flood_of_output_the_end_is_shown_without_half_an_event():
     pieces = [(0, b"first\n"), (9_000_000, b'lf"}\n' + b"\xff line\n" * 1000 + b'last\n{"type": "assi')]
     runner, session = SimpleNamespace(log=lambda job: iter(pieces)), SimpleNamespace(job_id=lambda *_: "job")
-    shown = story.output(runner, session, SimpleNamespace(step="build", number=1, ended_at=None))
-    assert shown.cut and shown.text == "\ufffd line\n" * (story.OUTPUT_LINES - 1) + "last\n"
+    shown = bead_page.output(runner, session, SimpleNamespace(step="build", number=1, ended_at=None))
+    assert shown.cut and shown.text == "\ufffd line\n" * (bead_page.OUTPUT_LINES - 1) + "last\n"

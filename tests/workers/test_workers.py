@@ -19,13 +19,13 @@ from gridstation.config import ComputeConfig
 from gridstation.engine.lease import Holding, Lease
 from gridstation.engine.outcomes import Usage
 from gridstation.runtime.jobs import Exit
-from gridstation.steps.compute.recipes import Reply
+from gridstation.steps.compute.recipes import JobReply
 from gridstation.workers import connection
-from gridstation.workers.berth import Berth
 from gridstation.workers.offer import Offer
-from gridstation.workers.parcels import Post, RemoteTrouble
 from gridstation.workers.remote import Workers
-from gridstation.workers.tickets import Pulse, Sighting
+from gridstation.workers.tickets import Heartbeat, LeaseStatus
+from gridstation.workers.transport import JobTransport, RemoteTrouble
+from gridstation.workers.worker_job import WorkerJob
 
 
 class StandIn:
@@ -40,14 +40,14 @@ class StandIn:
 
     def start(self, ticket, queue):
         grid = load(home_at(self.machine.repo))
-        berth = Berth(grid, self.offer, ticket.job, ticket.substation, ticket.parcel, lambda news: None)
-        self.jobs[ticket.job] = berth, threading.Thread(target=berth.carry_out)
+        worker_job = WorkerJob(grid, self.offer, ticket.job, ticket.substation, ticket.parcel, lambda news: None)
+        self.jobs[ticket.job] = worker_job, threading.Thread(target=worker_job.carry_out)
         self.jobs[ticket.job][1].start()
 
-    def sight(self, job_id, within=0):
-        berth, thread = self.jobs[job_id]
+    def lease_status(self, job_id, within=0):
+        worker_job, thread = self.jobs[job_id]
         thread.join(0.05)
-        return Sighting(thread.is_alive(), self.offer.name, object(), berth.pulse)
+        return LeaseStatus(thread.is_alive(), self.offer.name, object(), worker_job.heartbeat)
 
     def stop(self, job_id):
         self.jobs[job_id][0].stop()
@@ -59,7 +59,9 @@ def pair(make_site, tmp_path, monkeypatch, no_server):
         site = make_site(compute={"temporal": no_server, "steps": dict.fromkeys(steps, "any")}, **station)
         machine = machine_for(site, tmp_path / "box", **settings)
         server = StandIn(machine, Offer("box", **offer))
-        monkeypatch.setitem(sys.modules, "gridstation.workers.server", SimpleNamespace(Server=lambda *_: server))
+        monkeypatch.setitem(
+            sys.modules, "gridstation.workers.temporal_client", SimpleNamespace(TemporalClient=lambda *_: server)
+        )
         monkeypatch.setattr(connection, "require_extra", lambda: None)
         return site, machine
 
@@ -130,7 +132,7 @@ def test_a_worker_stops_a_builder_over_its_budget_unasked_and_its_work_and_a_per
 def test_a_worker_in_the_stations_own_clone_clears_away_only_its_own_refs(make_site):
     site = make_site()
     repository = load(home_at(site.repo)).projects["app"].repository
-    station, worker = (Post(repository, None, "job", end) for end in ("station", "worker"))
+    station, worker = (JobTransport(repository, None, "job", end) for end in ("station", "worker"))
     worker.send(reply := worker.pack("out", {}, []), worker.ref("out"))
 
     assert station.fetch("out") == reply
@@ -140,11 +142,11 @@ def test_a_worker_in_the_stations_own_clone_clears_away_only_its_own_refs(make_s
 
 
 def test_spend_is_counted_while_the_remote_is_away_and_after_a_reply_that_cannot_be_read(tmp_path, monkeypatch):
-    sightings = [Sighting(True, "box", 1, Pulse(replies=1, used=Usage(cost_usd=1)))] * 2
-    sightings += [Sighting(True, "box", 2, Pulse(used=Usage(cost_usd=2), cut_off=True)), Sighting(False)]
-    workers = Workers(ComputeConfig(), {}, SimpleNamespace(sight=lambda *_: sightings.pop(0)))
-    receive = Mock(side_effect=[RemoteTrouble("Away.")] * 2 + [Reply("box", Exit("lost", reason="Garbled."))])
-    monkeypatch.setattr(workers, "_shipment", lambda _: SimpleNamespace(receive=receive))
+    statuses = [LeaseStatus(True, "box", 1, Heartbeat(replies=1, used=Usage(cost_usd=1)))] * 2
+    statuses += [LeaseStatus(True, "box", 2, Heartbeat(used=Usage(cost_usd=2), cut_off=True)), LeaseStatus(False)]
+    workers = Workers(ComputeConfig(), {}, SimpleNamespace(lease_status=lambda *_: statuses.pop(0)))
+    receive = Mock(side_effect=[RemoteTrouble("Away.")] * 2 + [JobReply("box", Exit("lost", reason="Garbled."))])
+    monkeypatch.setattr(workers, "_remote_job", lambda _: SimpleNamespace(receive=receive))
     holding = Holding("job", tmp_path, Lease("any", "box", waiting="Away."), lambda: None)
 
     for _ in range(2):
@@ -158,11 +160,11 @@ def test_spend_is_counted_while_the_remote_is_away_and_after_a_reply_that_cannot
     assert (holding.lease.ended.reason, holding.lease.used) == ("Garbled.", Usage(at_least_usd=2))
 
 
-@pytest.mark.parametrize("sighting", [None, Sighting(False)], ids=["forgotten", "ended"])
-def test_a_job_that_ran_while_the_station_was_away_counts_with_what_its_log_came_with(tmp_path, monkeypatch, sighting):
-    workers = Workers(ComputeConfig(), {}, SimpleNamespace(sight=lambda *_: sighting))
-    shipment = SimpleNamespace(receive=lambda: Reply("box", used=Usage(cost_usd=3)))
-    monkeypatch.setattr(workers, "_shipment", lambda _: shipment)
+@pytest.mark.parametrize("status", [None, LeaseStatus(False)], ids=["forgotten", "ended"])
+def test_a_job_that_ran_while_the_station_was_away_counts_with_what_its_log_came_with(tmp_path, monkeypatch, status):
+    workers = Workers(ComputeConfig(), {}, SimpleNamespace(lease_status=lambda *_: status))
+    remote_job = SimpleNamespace(receive=lambda: JobReply("box", used=Usage(cost_usd=3)))
+    monkeypatch.setattr(workers, "_remote_job", lambda _: remote_job)
     holding = Holding("job", tmp_path, Lease("any", notes={"asked": ""}), lambda: None)
 
     workers.acquire(holding)
@@ -173,9 +175,9 @@ def test_a_job_that_ran_while_the_station_was_away_counts_with_what_its_log_came
 
 def test_a_remote_that_hangs_holds_up_neither_a_stop_nor_a_release(pair, monkeypatch):
     site, machine = pair(["build"], {"agents": ("script",)}, {"budget": {"bead_usd": 1}})
-    for module in ("berth", "parcels"):
+    for module in ("worker_job", "transport"):
         monkeypatch.setattr(f"gridstation.workers.{module}.GLIMPSE_SECONDS", 0.3)
-    monkeypatch.setattr("gridstation.workers.berth.LOG_SECONDS", (0, 60))
+    monkeypatch.setattr("gridstation.workers.worker_job.LOG_SECONDS", (0, 60))
     # The first push of the log hangs, and so does the deletion.
     (hook := site.origin / "hooks/update").parent.mkdir()
     hang = f"touch {machine.root}/hung; SITE={site.root}; {wait_for('never')} touch {site.root}/waited-out; exit 1"

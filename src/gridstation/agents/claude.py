@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import CHECK_SECONDS, Call, Conversation, Launch, Remains, Report, narrate_tool
+from gridstation.agents.harness import CHECK_SECONDS, Call, CallReport, Conversation, ExitOutput, Launch, narrate_tool
 from gridstation.agents.journal import Journal, user_home
-from gridstation.agents.prices import Amount, Cost, Reply, Tokens, usage_of
-from gridstation.agents.seating import Seating
+from gridstation.agents.prices import Amount, Cost, ModelReply, Tokens, usage_of
+from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
 from gridstation.config import Price, Tier
@@ -41,7 +41,7 @@ class CacheWrites(Struct, frozen=True):
     ephemeral_1h_input_tokens: Amount = 0
 
 
-class TokenCounts(Struct, frozen=True):
+class ClaudeTokens(Struct, frozen=True):
     input_tokens: Amount = 0
     output_tokens: Amount = 0
     cache_read_input_tokens: Amount | None = None
@@ -54,13 +54,13 @@ class TokenCounts(Struct, frozen=True):
         return Tokens(self.input_tokens, self.output_tokens, *cached, for_an_hour)
 
 
-class Message(Struct, frozen=True):
+class ClaudeMessage(Struct, frozen=True):
     id: str
     model: str
-    usage: TokenCounts = TokenCounts()
+    usage: ClaudeTokens = ClaudeTokens()
 
 
-class Result(Struct, frozen=True):
+class ClaudeResult(Struct, frozen=True):
     """`is_error` is the only sign of success: an API error has the subtype "success", and an interrupt exits 0."""
 
     is_error: bool
@@ -70,7 +70,7 @@ class Result(Struct, frozen=True):
     errors: tuple[str, ...] = ()
     session_id: str = ""
     total_cost_usd: Cost | None = None
-    usage: TokenCounts = TokenCounts()
+    usage: ClaudeTokens = ClaudeTokens()
     api_error_status: int | None = None
     api_error: str | None = None
 
@@ -89,7 +89,7 @@ class ClaudeHarness:
     )
     state: tuple[str, ...] = ("~/.claude", "$CLAUDE_CONFIG_DIR")
     guarded: tuple[str, ...] = ("settings.json", "CLAUDE.md", "hooks", "commands", "agents", "skills", "plugins")
-    seating = Seating(
+    seat_options = SeatOptions(
         # Not --agent, which would replace claude's own prompt and with it the rules for keeping notes.
         role_args=("--append-system-prompt={role}",),
         memory_dir_args=("--settings", '{"autoMemoryDirectory": {disc_json}}'),
@@ -150,30 +150,30 @@ class ClaudeTranscript:
         self._prices = prices
         self._journal = journal
         self._conversation = ""
-        self._replies: dict[str, Reply] = {}
-        self._result: Result | None = None
+        self._replies: dict[str, ModelReply] = {}
+        self._result: ClaudeResult | None = None
         self._resets_at: float | None = None
         self._last_error = ""
 
-    def hear(self, message: dict[str, Any]) -> None:
+    def read_message(self, message: dict[str, Any]) -> None:
         with suppress(msgspec.ValidationError):
             match message:
                 case {"type": "system", "subtype": "init", "session_id": str(conversation)}:
                     self._conversation = conversation
                 case {"type": "assistant", "message": body}:
-                    self._count(msgspec.convert(body, Message))
+                    self._count(msgspec.convert(body, ClaudeMessage))
                     self._last_error = str(message.get("error", ""))
                 case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
                     self._resets_at = moment
                 case {"type": "result"}:
-                    self._result = msgspec.convert(message, Result)
+                    self._result = msgspec.convert(message, ClaudeResult)
 
     def usage(self, result_file: bytes | None) -> Usage:
         # The stream shows a reply before its output is counted. The journal has the count.
         for record in self._journal.news(self._conversation):
             if record.get("type") == "assistant":
                 with suppress(msgspec.ValidationError):
-                    self._count(msgspec.convert(record.get("message"), Message))
+                    self._count(msgspec.convert(record.get("message"), ClaudeMessage))
         estimate = usage_of(self._replies.values(), self._call.model, self._prices)
         if self._result is None or (stated := self._result.total_cost_usd) is None:
             return estimate
@@ -183,22 +183,22 @@ class ClaudeTranscript:
         read, written = max(tokens.read, estimate.input_tokens or 0), max(tokens.output, estimate.output_tokens or 0)
         return Usage(estimate.models, cost, False, read, written)
 
-    def report(self, remains: Remains) -> Report:
+    def report(self, exit_output: ExitOutput) -> CallReport:
         result, name = self._result, self._call.environment
         if result and not result.is_error:
-            return Report(result.structured_output, result.result or "")
+            return CallReport(result.structured_output, result.result or "")
         if result is None:
-            return Report(trouble=troubles.unfinished(name, remains))
-        trouble = cut_short(f"The agent {name}", remains.ended) or self._trouble(result)
-        return Report(trouble=trouble, conversation=Conversation(result.session_id, result.total_cost_usd or 0))
+            return CallReport(trouble=troubles.unfinished(name, exit_output))
+        trouble = cut_short(f"The agent {name}", exit_output.ended) or self._trouble(result)
+        return CallReport(trouble=trouble, conversation=Conversation(result.session_id, result.total_cost_usd or 0))
 
-    def _count(self, message: Message) -> None:
+    def _count(self, message: ClaudeMessage) -> None:
         # Only here does the model that really answered show. "<synthetic>" is claude's own error text.
         known = self._replies.get(message.id)
         if message.model != "<synthetic>" and not (known and known.tokens.output > message.usage.output_tokens):
-            self._replies[message.id] = Reply(message.usage.tokens(), message.model)
+            self._replies[message.id] = ModelReply(message.usage.tokens(), message.model)
 
-    def _trouble(self, result: Result) -> Wait | Failed | Again:
+    def _trouble(self, result: ClaudeResult) -> Wait | Failed | Again:
         said, name = result.result or " ".join(result.errors) or result.subtype, self._call.environment
         if result.subtype == "error_max_budget_usd":
             return Again(f"The agent {name} stopped at the budget.")

@@ -13,11 +13,11 @@ import msgspec
 from msgspec import Struct
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import CHECK_SECONDS, Call, Conversation, Launch, Remains, Report, narrate_tool
+from gridstation.agents.harness import CHECK_SECONDS, Call, CallReport, Conversation, ExitOutput, Launch, narrate_tool
 from gridstation.agents.journal import Journal, user_home
-from gridstation.agents.prices import NOTHING, Amount, Reply, Tokens, usage_of
+from gridstation.agents.prices import NOTHING, Amount, ModelReply, Tokens, usage_of
 from gridstation.agents.results import strict
-from gridstation.agents.seating import Seating
+from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
 from gridstation.config import Price, Tier
@@ -37,7 +37,7 @@ STATUS_OF_WORDS = {
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 
 
-class TokenCounts(Struct, frozen=True):
+class CodexTokens(Struct, frozen=True):
     input_tokens: Amount
     output_tokens: Amount
     cached_input_tokens: Amount = 0
@@ -58,7 +58,7 @@ class CodexHarness:
     credentials: tuple[str, ...] = ("CODEX_HOME", "CODEX_API_KEY", "OPENAI_*", "AZURE_OPENAI_*", "OPENROUTER_*")
     state: tuple[str, ...] = ("~/.codex", "$CODEX_HOME")
     guarded: tuple[str, ...] = ("config.toml", "hooks.json", "AGENTS.md", "rules", "prompts")
-    seating = Seating(prompt_args=("--", "{prompt}"))
+    seat_options = SeatOptions(prompt_args=("--", "{prompt}"))
 
     def launch(self, call: Call) -> Launch:
         # Its own sandbox cannot start inside the station's: every command would fail, and it would not say so.
@@ -132,9 +132,9 @@ class CodexTranscript:
         self._error: str | None = None
         self._acted = False
         self._total: Tokens | None = None
-        self._replies: list[Reply] = []
+        self._replies: list[ModelReply] = []
 
-    def hear(self, message: dict[str, Any]) -> None:
+    def read_message(self, message: dict[str, Any]) -> None:
         self._acted |= isinstance(item := message.get("item"), dict) and item.get("type") != "error"
         with suppress(msgspec.ValidationError):
             match message:
@@ -146,7 +146,7 @@ class CodexTranscript:
                     if found := re.match(r"model rerouted: \S+ -> (\S+)", said):
                         self._rerouted_to = found[1]
                 case {"type": "turn.completed", "usage": counts}:
-                    self._total = msgspec.convert(counts, TokenCounts).tokens()
+                    self._total = msgspec.convert(counts, CodexTokens).tokens()
                 case {"type": "turn.failed", "error": {"message": str(said)}}:
                     self._error = said
 
@@ -156,21 +156,21 @@ class CodexTranscript:
             match record:
                 case {"type": "token_usage_record", "payload": {"usage": counts, "model": str(model)}}:
                     with suppress(msgspec.ValidationError):
-                        tokens = msgspec.convert(counts, TokenCounts).tokens()
-                        self._replies.append(Reply(tokens, self._rerouted_to or model))
+                        tokens = msgspec.convert(counts, CodexTokens).tokens()
+                        self._replies.append(ModelReply(tokens, self._rerouted_to or model))
         if self._error is not None and not (self._acted or self._replies):
             return NOTHING
-        replies = self._replies or ([Reply(self._total, self._rerouted_to)] if self._total else [])
+        replies = self._replies or ([ModelReply(self._total, self._rerouted_to)] if self._total else [])
         return usage_of(replies, self._call.model, self._prices)
 
-    def report(self, remains: Remains) -> Report:
+    def report(self, exit_output: ExitOutput) -> CallReport:
         name = self._call.environment
         if self._error is not None:
             trouble = troubles.refusal(name, _status(self._error), self._error, LOGIN_REMEDY, reset_time(self._error))
-            return Report(trouble=trouble, conversation=Conversation(self._thread))
+            return CallReport(trouble=trouble, conversation=Conversation(self._thread))
         if self._total is None:
-            return Report(trouble=troubles.unfinished(name, remains))
-        return Report(last_message=self._last_message)
+            return CallReport(trouble=troubles.unfinished(name, exit_output))
+        return CallReport(last_message=self._last_message)
 
 
 def reset_time(said: str) -> float | None:

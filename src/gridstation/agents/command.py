@@ -10,9 +10,9 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import MAX_RESULT_BYTES, Call, Launch, Remains, Report
-from gridstation.agents.prices import Amount, Cost, Reply, Tokens, usage_of
-from gridstation.agents.seating import Seating
+from gridstation.agents.harness import MAX_RESULT_BYTES, Call, CallReport, ExitOutput, Launch
+from gridstation.agents.prices import Amount, Cost, ModelReply, Tokens, usage_of
+from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.base.text import decode_file, one_line
 from gridstation.config import Price, Tier
@@ -37,7 +37,7 @@ class CommandHarness:
     credentials: tuple[str, ...] = ("ANTHROPIC_*", "OPENAI_*", "OPENROUTER_*", "GEMINI_*", "GOOGLE_API_KEY")
     state: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()
-    seating = Seating()
+    seat_options = SeatOptions()
 
     def launch(self, call: Call) -> Launch:
         return Launch()
@@ -60,23 +60,23 @@ class CommandTranscript:
         self._prices = prices
         self._streamed: dict[str, Any] = {}
 
-    def hear(self, message: dict[str, Any]) -> None:
+    def read_message(self, message: dict[str, Any]) -> None:
         self._streamed |= _usage_in(message)
 
     def usage(self, result_file: bytes | None) -> Usage:
         said = ReportedUsage(**self._streamed | _usage_in(_parsed(result_file)))
         if said.input_tokens is None and said.output_tokens is None:
             return Usage((one_line(said.model, 100),) if said.model else (), said.cost_usd)
-        reply = Reply(Tokens(said.input_tokens or 0, said.output_tokens or 0), said.model, said.cost_usd)
+        reply = ModelReply(Tokens(said.input_tokens or 0, said.output_tokens or 0), said.model, said.cost_usd)
         return usage_of([reply], self._call.model, self._prices)
 
-    def report(self, remains: Remains) -> Report:
-        result, ended, name = _parsed(remains.result_file), remains.ended, self._call.environment
+    def report(self, exit_output: ExitOutput) -> CallReport:
+        result, ended, name = _parsed(exit_output.result_file), exit_output.ended, self._call.environment
         if ended.succeeded:
-            return Report(result)
+            return CallReport(result)
         if ended.ending == "exited" and ended.code == os.EX_TEMPFAIL:
-            return Report(trouble=troubles.refusal(name, troubles.LIMITED, "", "", _retry_at(result)))
-        return Report(trouble=cut_short("The agent", ended) or Failed(f"The agent failed with exit {ended.code}."))
+            return CallReport(trouble=troubles.refusal(name, troubles.LIMITED, "", "", _retry_at(result)))
+        return CallReport(trouble=cut_short("The agent", ended) or Failed(f"The agent failed with exit {ended.code}."))
 
 
 def _parsed(result_file: bytes | None) -> Any:

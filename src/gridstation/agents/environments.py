@@ -14,7 +14,7 @@ from gridstation.agents.command import CommandHarness
 from gridstation.agents.gemini import GeminiHarness
 from gridstation.agents.harness import Harness
 from gridstation.agents.opencode import OpencodeHarness
-from gridstation.agents.seating import Seating
+from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError, nearest
 from gridstation.config import AgentsConfig, ConfigError, EnvironmentConfig, Tier, TiersConfig
 from gridstation.engine.session import Order
@@ -40,14 +40,14 @@ TIER_OF_ROLE: dict[str, Tier] = {
 }
 
 
-class Environment(Struct, frozen=True):
+class AgentEnvironment(Struct, frozen=True):
     name: str
     harness: Harness
     command: tuple[str, ...]
     env: Mapping[str, str]
     models: Mapping[Tier, str]
     """Its own model, else the station's for the tier, else the program's default. A tier may have none."""
-    seating: Seating
+    seat_options: SeatOptions
 
     @property
     def program(self) -> str | None:
@@ -61,13 +61,13 @@ class Environment(Struct, frozen=True):
             )
 
 
-class Parameters(Struct, frozen=True):
+class AgentParameters(Struct, frozen=True):
     model: Annotated[str, Meta(pattern=r"^[^\s\x00]{1,200}\Z")] | None = None
 
 
-class Envelope(Struct, frozen=True):
+class AgentChoice(Struct, frozen=True):
     env: str | None = None
-    params: Parameters = Parameters()
+    params: AgentParameters = AgentParameters()
 
 
 class Agents:
@@ -85,9 +85,9 @@ class Agents:
         self.in_use = [self.environments[name] for name in dict.fromkeys(named.values())]
         self._check_models()
 
-    def choose(self, order: Order, role: str, lane: str, tier: Tier) -> tuple[Environment, str]:
+    def choose(self, order: Order, role: str, lane: str, tier: Tier) -> tuple[AgentEnvironment, str]:
         """The bead's own wish comes first. After it, an environment is looked up by lane, then by role."""
-        wish = _envelope(order.terms.get(AGENT_TERM))
+        wish = _agent_choice(order.terms.get(AGENT_TERM))
         name = wish.env or self.config.use.get(lane) or self.config.use.get(role) or self.config.environment
         if name not in self.environments:
             raise GridError(
@@ -111,7 +111,7 @@ def _model_remedy(name: str) -> str:
     return f'The default models are claude\'s. Add model = "..." under [agents.environments.{name}] in grid.toml.'
 
 
-def _environment(name: str, config: EnvironmentConfig, tiers: TiersConfig, home: Path) -> Environment:
+def _environment(name: str, config: EnvironmentConfig, tiers: TiersConfig, home: Path) -> AgentEnvironment:
     setting = f"agents.environments.{name}"
     if config.harness and config.harness not in BUILT_IN:
         raise ConfigError(f"{setting}.harness", f'cannot be "{config.harness}"', nearest(config.harness, BUILT_IN))
@@ -129,18 +129,18 @@ def _environment(name: str, config: EnvironmentConfig, tiers: TiersConfig, home:
         for tier in get_args(Tier)
         if (model := getattr(own, tier) or getattr(tiers, tier) or harness.models.get(tier))
     }
-    seating = harness.seating.configured(config, setting)
-    return Environment(name, harness, (program, *arguments), {**harness.env, **config.env}, models, seating)
+    seat_options = harness.seat_options.configured(config, setting)
+    return AgentEnvironment(name, harness, (program, *arguments), {**harness.env, **config.env}, models, seat_options)
 
 
-def _envelope(value: Any) -> Envelope:
+def _agent_choice(value: Any) -> AgentChoice:
     from difflib import get_close_matches
 
     try:
         value = msgspec.json.decode(value) if isinstance(value, str) else value
         if isinstance(value, dict) and "payload" in value:
             value = value["payload"]
-        envelope = msgspec.convert({} if value is None else value, Envelope)
+        envelope = msgspec.convert({} if value is None else value, AgentChoice)
         # Other tools may add keys of their own, but a misplaced or misspelt model must not become the default one.
         if value and ("model" in value or not value.keys() & {"env", "params"}):
             raise msgspec.ValidationError("it needs `env` or `params`, with the model inside `params`")

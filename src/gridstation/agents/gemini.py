@@ -11,10 +11,10 @@ import msgspec
 from msgspec import Struct
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import Call, Conversation, Launch, Remains, Report, narrate_tool
+from gridstation.agents.harness import Call, CallReport, Conversation, ExitOutput, Launch, narrate_tool
 from gridstation.agents.journal import Journal, user_home
-from gridstation.agents.prices import NOTHING, Amount, Reply, Tokens, usage_of
-from gridstation.agents.seating import Seating
+from gridstation.agents.prices import NOTHING, Amount, ModelReply, Tokens, usage_of
+from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
 from gridstation.config import Price, Tier
@@ -58,18 +58,18 @@ class ModelTotals(Struct, frozen=True):
         return Tokens(max(fresh, 0), max(output, 0), self.cached)
 
 
-class Stats(Struct, frozen=True):
+class GeminiStats(Struct, frozen=True):
     models: dict[str, ModelTotals] = {}
 
 
-class Error(Struct, frozen=True):
+class GeminiError(Struct, frozen=True):
     message: str = ""
 
 
-class Result(Struct, frozen=True):
+class GeminiResult(Struct, frozen=True):
     status: str
-    error: Error = Error()
-    stats: Stats = Stats()
+    error: GeminiError = GeminiError()
+    stats: GeminiStats = GeminiStats()
 
 
 class GeminiHarness:
@@ -88,7 +88,7 @@ class GeminiHarness:
         *("settings.json", "trustedFolders.json", ".env", "GEMINI.md"),
         *("agents", "commands", "extensions", "policies", "skills"),
     )
-    seating = Seating(prompt_args=("--prompt-interactive={prompt}",))
+    seat_options = SeatOptions(prompt_args=("--prompt-interactive={prompt}",))
 
     def launch(self, call: Call) -> Launch:
         arguments = [f"--model={call.model}", "--output-format=stream-json", "--skip-trust"]
@@ -136,10 +136,10 @@ class GeminiTranscript:
         self._gave_up = ""
         """Why it stopped, where only an `error` event tells."""
         self._last_message: list[str] = []
-        self._replies: dict[str, Reply] = {}
-        self._result: Result | None = None
+        self._replies: dict[str, ModelReply] = {}
+        self._result: GeminiResult | None = None
 
-    def hear(self, message: dict[str, Any]) -> None:
+    def read_message(self, message: dict[str, Any]) -> None:
         match message:
             case {"type": "init", "session_id": str(session)}:
                 self._session = session
@@ -152,11 +152,13 @@ class GeminiTranscript:
                 self._gave_up = said
             case {"type": "result"}:
                 with suppress(msgspec.ValidationError):
-                    self._result = msgspec.convert(message, Result)
+                    self._result = msgspec.convert(message, GeminiResult)
 
     def usage(self, result_file: bytes | None) -> Usage:
         if self._result:
-            used = [Reply(one.tokens(), name) for name, one in self._result.stats.models.items() if one.total_tokens]
+            used = [
+                ModelReply(one.tokens(), name) for name, one in self._result.stats.models.items() if one.total_tokens
+            ]
             return (
                 usage_of(used, self._call.model, self._prices) if used or self._result.status == "success" else NOTHING
             )
@@ -165,19 +167,19 @@ class GeminiTranscript:
                 case {"id": str(key), "model": str(model), "tokens": {"total": total, "input": read, "cached": cached}}:
                     with suppress(msgspec.ValidationError):
                         counts = {"total_tokens": total, "input_tokens": read, "cached": cached}
-                        self._replies[key] = Reply(msgspec.convert(counts, ModelTotals).tokens(), model)
+                        self._replies[key] = ModelReply(msgspec.convert(counts, ModelTotals).tokens(), model)
         return usage_of(self._replies.values(), self._call.model, self._prices)
 
-    def report(self, remains: Remains) -> Report:
-        name, ended = self._call.environment, remains.ended
+    def report(self, exit_output: ExitOutput) -> CallReport:
+        name, ended = self._call.environment, exit_output.ended
         if self._result and self._result.status == "success" and not self._gave_up:
-            return Report(last_message="".join(self._last_message))
+            return CallReport(last_message="".join(self._last_message))
         if self._result and ended.ending == "exited":
             trouble = self._trouble(self._result.error.message or self._gave_up, ended.code or 0)
-            return Report(trouble=trouble, conversation=Conversation(self._session))
+            return CallReport(trouble=trouble, conversation=Conversation(self._session))
         if (ended.ending, ended.code) == ("exited", NO_LOGIN_EXIT):
-            return Report(trouble=troubles.refusal(name, troubles.UNAUTHORIZED, "", LOGIN_REMEDY))
-        return Report(trouble=troubles.unfinished(name, remains))
+            return CallReport(trouble=troubles.refusal(name, troubles.UNAUTHORIZED, "", LOGIN_REMEDY))
+        return CallReport(trouble=troubles.unfinished(name, exit_output))
 
     def _trouble(self, said: str, code: int) -> Wait | Failed:
         by_words = (status for words, status in STATUS_OF_WORDS.items() if re.search(words, said, re.IGNORECASE))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Protocol
 import msgspec
 from msgspec import Meta, Struct
 
-from gridstation.agents.seating import Seating
+from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
 from gridstation.config import Price, Tier
@@ -59,7 +59,7 @@ class Launch(Struct, frozen=True):
     """For a program that would rewrite a brief in which some `@word` resembles the name of a file."""
 
 
-class Remains(Struct, frozen=True):
+class ExitOutput(Struct, frozen=True):
     """What an ended call left, besides its events."""
 
     ended: Exit
@@ -67,7 +67,7 @@ class Remains(Struct, frozen=True):
     last_line: str = ""
 
 
-class Report(Struct, frozen=True):
+class CallReport(Struct, frozen=True):
     """`trouble` is None when the agent came to its own end. Whether its answer is any good is the step's business."""
 
     result: Any = None
@@ -79,13 +79,13 @@ class Report(Struct, frozen=True):
 class Transcript(Protocol):
     """Reads one call's output as it comes."""
 
-    def hear(self, message: dict[str, Any]) -> None:
+    def read_message(self, message: dict[str, Any]) -> None:
         """Takes one line of output that was a JSON object."""
 
     def usage(self, result_file: bytes | None) -> Usage:
         """What this call has used so far, without the earlier calls of its conversation."""
 
-    def report(self, remains: Remains) -> Report: ...
+    def report(self, exit_output: ExitOutput) -> CallReport: ...
 
 
 class Harness(Protocol):
@@ -107,7 +107,7 @@ class Harness(Protocol):
     """Folders that it must be able to write, and that no plan may read."""
     guarded: tuple[str, ...]
     """Files in them, or whole ones of them, from which the user's own sessions take commands and instructions."""
-    seating: Seating
+    seat_options: SeatOptions
 
     def launch(self, call: Call) -> Launch: ...
 
@@ -128,10 +128,10 @@ def messages(lines: bytes) -> Iterator[dict[str, Any]]:
             continue
 
 
-def hear_all(transcript: Transcript, blocks: Iterable[bytes]) -> None:
+def read_into(transcript: Transcript, blocks: Iterable[bytes]) -> None:
     for lines in blocks:
         for message in messages(lines):
-            transcript.hear(message)
+            transcript.read_message(message)
 
 
 def merged_json(name: str, present: str, ours: dict[str, Any]) -> str:

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import CHECK_SECONDS, Call, Conversation, Launch, Remains, Report, narrate_tool
-from gridstation.agents.prices import NOTHING, Amount, Cost, Reply, Tokens, usage_of
-from gridstation.agents.seating import Seating
+from gridstation.agents.harness import CHECK_SECONDS, Call, CallReport, Conversation, ExitOutput, Launch, narrate_tool
+from gridstation.agents.prices import NOTHING, Amount, Cost, ModelReply, Tokens, usage_of
+from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import one_line
 from gridstation.config import Price, Tier
@@ -27,40 +27,40 @@ READER_AGENT = "gridstation-reader"
 _UNFINISHED = ("tool-calls", "length", "content-filter", "error")
 
 
-class Cache(Struct, frozen=True):
+class OpencodeCacheTokens(Struct, frozen=True):
     read: Amount = 0
     write: Amount = 0
 
 
-class TokenCounts(Struct, frozen=True):
+class OpencodeTokens(Struct, frozen=True):
     input: Amount = 0
     output: Amount = 0
     reasoning: Amount = 0
-    cache: Cache = Cache()
+    cache: OpencodeCacheTokens = OpencodeCacheTokens()
 
 
 class StepEnd(Struct, frozen=True):
     reason: str = ""
-    tokens: TokenCounts = TokenCounts()
+    tokens: OpencodeTokens = OpencodeTokens()
     cost: Cost = 0
 
-    def reply(self) -> Reply:
+    def reply(self) -> ModelReply:
         counts = self.tokens
         tokens = Tokens(counts.input, counts.output + counts.reasoning, counts.cache.read, counts.cache.write)
         # It says 0 for a model whose price it does not know.
-        return Reply(tokens, cost_usd=self.cost or None)
+        return ModelReply(tokens, cost_usd=self.cost or None)
 
 
-class Details(Struct, frozen=True, rename="camel"):
+class OpencodeErrorDetails(Struct, frozen=True, rename="camel"):
     message: str = ""
     status_code: int | None = None
     is_retryable: bool = False
     response_headers: dict[str, str] = {}
 
 
-class Error(Struct, frozen=True):
+class OpencodeError(Struct, frozen=True):
     name: str
-    data: Details = Details()
+    data: OpencodeErrorDetails = OpencodeErrorDetails()
 
 
 class OpencodeHarness:
@@ -82,7 +82,7 @@ class OpencodeHarness:
     guarded: tuple[str, ...] = tuple(
         f"{top}/opencode{name}" for top in ("~/.config", "$XDG_CONFIG_HOME") for name in ("", "/.gitignore")
     )
-    seating = Seating(prompt_args=("--prompt={prompt}",))
+    seat_options = SeatOptions(prompt_args=("--prompt={prompt}",))
 
     def launch(self, call: Call) -> Launch:
         # Without a title it pays a model to write one. Its log is the only sign that it is waiting out a limit.
@@ -133,9 +133,9 @@ class OpencodeTranscript:
         self._prices = prices
         self._session = self._last_message = self._tool_error = ""
         self._steps: list[StepEnd] = []
-        self._error: Error | None = None
+        self._error: OpencodeError | None = None
 
-    def hear(self, message: dict[str, Any]) -> None:
+    def read_message(self, message: dict[str, Any]) -> None:
         if isinstance(session := message.get("sessionID"), str):
             self._session = session
         with suppress(msgspec.ValidationError):
@@ -149,29 +149,29 @@ class OpencodeTranscript:
                 case {"type": "step_finish", "part": part}:
                     self._steps.append(msgspec.convert(part, StepEnd))
                 case {"type": "error", "error": error}:
-                    self._error = msgspec.convert(error, Error)
+                    self._error = msgspec.convert(error, OpencodeError)
 
     def usage(self, result_file: bytes | None) -> Usage:
         if self._error and not self._steps:
             return NOTHING
         return usage_of([step.reply() for step in self._steps], self._call.model, self._prices)
 
-    def report(self, remains: Remains) -> Report:
+    def report(self, exit_output: ExitOutput) -> CallReport:
         name, conversation = self._call.environment, Conversation(self._session)
         if self._error:
-            return Report(trouble=self._trouble(self._error), conversation=conversation)
-        if remains.ended.succeeded and self._steps and (reason := self._steps[-1].reason) in _UNFINISHED:
+            return CallReport(trouble=self._trouble(self._error), conversation=conversation)
+        if exit_output.ended.succeeded and self._steps and (reason := self._steps[-1].reason) in _UNFINISHED:
             said = f": {one_line(self._tool_error).rstrip('.')}" if self._tool_error else ""
-            return Report(trouble=Failed(f"The agent {name} stopped before its work was done ({reason}){said}."))
-        if remains.ended.succeeded and self._steps:
-            return Report(last_message=self._last_message)
-        if remains.ended.ending in ("stalled", "timeout") and 'message="stream error"' in remains.last_line:
+            return CallReport(trouble=Failed(f"The agent {name} stopped before its work was done ({reason}){said}."))
+        if exit_output.ended.succeeded and self._steps:
+            return CallReport(last_message=self._last_message)
+        if exit_output.ended.ending in ("stalled", "timeout") and 'message="stream error"' in exit_output.last_line:
             # It sleeps through a Retry-After of any length.
-            said = remains.last_line.partition("error.error=")[2].strip('"')
-            return Report(trouble=troubles.refusal(name, troubles.LIMITED, said, ""), conversation=conversation)
-        return Report(trouble=troubles.unfinished(name, remains))
+            said = exit_output.last_line.partition("error.error=")[2].strip('"')
+            return CallReport(trouble=troubles.refusal(name, troubles.LIMITED, said, ""), conversation=conversation)
+        return CallReport(trouble=troubles.unfinished(name, exit_output))
 
-    def _trouble(self, error: Error) -> Wait | Failed:
+    def _trouble(self, error: OpencodeError) -> Wait | Failed:
         details = error.data
         status = details.status_code or (troubles.UNAVAILABLE if details.is_retryable else 0)
         if error.name == "ProviderAuthError":

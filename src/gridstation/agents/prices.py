@@ -33,7 +33,7 @@ class Tokens(Struct, frozen=True):
         return self.input + self.cache_read + self.cache_write
 
 
-class Reply(Struct, frozen=True):
+class ModelReply(Struct, frozen=True):
     """What a model used for one answer or several. `model` and `cost_usd` are set only if the program told them."""
 
     tokens: Tokens
@@ -58,7 +58,7 @@ def price_of(model: str, tokens: Tokens, prices: Mapping[str, Price]) -> float |
     return (fresh + tokens.cache_read * cache_read + written) / 1_000_000
 
 
-def usage_of(replies: Collection[Reply], asked: str, prices: Mapping[str, Price]) -> Usage:
+def usage_of(replies: Collection[ModelReply], asked: str, prices: Mapping[str, Price]) -> Usage:
     """A model without a price is priced as the one that was `asked` for, since the budget must count it somehow."""
     if not replies:
         return Usage()
@@ -72,6 +72,6 @@ def usage_of(replies: Collection[Reply], asked: str, prices: Mapping[str, Price]
     )
 
 
-def _cost_of(reply: Reply, asked: str, prices: Mapping[str, Price]) -> float | None:
+def _cost_of(reply: ModelReply, asked: str, prices: Mapping[str, Price]) -> float | None:
     candidates = reply.cost_usd, *(price_of(model, reply.tokens, prices) for model in (reply.model, asked) if model)
     return next((cost for cost in candidates if cost is not None), None)

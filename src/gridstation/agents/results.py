@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from gridstation.agents.harness import MAX_RESULT_BYTES, Report
+from gridstation.agents.harness import MAX_RESULT_BYTES, CallReport
 
 MOST_CANDIDATES = 200
 _OBJECT_START = re.compile(r'\{\s*"')
@@ -39,7 +39,7 @@ def strict(schema: dict[str, Any]) -> dict[str, Any]:
     return {"$ref": kept["$ref"]} if "$ref" in kept else kept
 
 
-def result_of(report: Report, schema: dict[str, Any] | None, optional: Collection[str] = ()) -> Any:
+def result_of(report: CallReport, schema: dict[str, Any] | None, optional: Collection[str] = ()) -> Any:
     """Without a schema, the last message is a summary. It may end with an object that has `optional` keys."""
     message = report.last_message
     if report.result is not None or message is None:

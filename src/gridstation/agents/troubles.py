@@ -4,7 +4,7 @@ import math
 import re
 import time
 
-from gridstation.agents.harness import Remains
+from gridstation.agents.harness import ExitOutput
 from gridstation.base.text import one_line
 from gridstation.engine.capability import cut_short
 from gridstation.engine.outcomes import Again, Failed, Wait
@@ -47,20 +47,20 @@ def refusal(agent: str, status: int, said: str, login_remedy: str, until: float 
     return Failed(f"The agent {agent} failed{said}")
 
 
-def symptom(failed: Failed, remains: Remains, bead: str) -> str:
+def symptom(failed: Failed, exit_output: ExitOutput, bead: str) -> str:
     """The failure's words, less what differs from call to call. Empty for one that says nothing about the agent."""
-    ended = remains.ended
+    ended = exit_output.ended
     if ended.ending not in ("exited", "stalled") or ended.reason:
         return ""
-    last_words = remains.last_line[:1000] if ended.code and not remains.last_line.startswith("{") else ""
+    last_words = exit_output.last_line[:1000] if ended.code and not exit_output.last_line.startswith("{") else ""
     words = f"{failed.summary} {last_words}".replace(bead, "").lower().split()
     # Ids, times, counts and paths.
     return " ".join(word for word in words if not re.search(r"[\d/\\]", word))
 
 
-def unfinished(agent: str, remains: Remains) -> Again | Failed:
+def unfinished(agent: str, exit_output: ExitOutput) -> Again | Failed:
     """For a program that ended without saying how it went."""
-    said = f": {one_line(remains.last_line).rstrip('.')}" if remains.last_line[:1] not in ("", "{") else ""
-    return cut_short(f"The agent {agent}", remains.ended) or Failed(
-        f"The agent {agent} ended with exit {remains.ended.code} and no result{said}."
+    said = f": {one_line(exit_output.last_line).rstrip('.')}" if exit_output.last_line[:1] not in ("", "{") else ""
+    return cut_short(f"The agent {agent}", exit_output.ended) or Failed(
+        f"The agent {agent} ended with exit {exit_output.ended.code} and no result{said}."
     )

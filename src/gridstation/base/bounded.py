@@ -18,21 +18,23 @@ _SHORTEST_CUT = 32
 """Ids, states and times are shorter than this, and so stay whole."""
 _DEEPEST = 12
 
-Answer = TypeVar("Answer", bound=Struct)
+BoundedValue = TypeVar("BoundedValue", bound=Struct)
 Withheld = dict[str, int]
 """The bytes that were cut, by the answer's field."""
 
 
-def fit(answer: Answer, size: Callable[[Answer, Withheld], int], first: Sequence[str] = ()) -> tuple[Answer, Withheld]:
+def fit(
+    answer: BoundedValue, size: Callable[[BoundedValue, Withheld], int], first: Sequence[str] = ()
+) -> tuple[BoundedValue, Withheld]:
     """The most of `answer` that is within the limit, when `size` measures it as printed, with its notice of the cuts.
 
     The fields named in `first` give way one after another: a text loses its end, a list whole items. If that is not
     enough, the longest texts and lists anywhere in the answer give way together, so that short ones stay whole.
     """
-    kept: tuple[Answer, Withheld] = (answer, {})
+    kept: tuple[BoundedValue, Withheld] = (answer, {})
     if _may_fit(answer) and size(*kept) <= LIMIT_BYTES:
         return kept
-    cuts: list[Callable[..., tuple[Answer, Withheld]]] = [partial(_cut_field, name) for name in first]
+    cuts: list[Callable[..., tuple[BoundedValue, Withheld]]] = [partial(_cut_field, name) for name in first]
     for cut in (*cuts, _cut_all):
         start, low, high = kept, 0, LIMIT_BYTES
         kept = cut(*start, 0)
@@ -63,13 +65,13 @@ def _may_fit(answer: Struct) -> bool:
     return all(len(value) <= 4 * LIMIT_BYTES for value in asdict(answer).values() if isinstance(value, str))
 
 
-def _cut_field(name: str, answer: Answer, withheld: Withheld, room: int) -> tuple[Answer, Withheld]:
+def _cut_field(name: str, answer: BoundedValue, withheld: Withheld, room: int) -> tuple[BoundedValue, Withheld]:
     whole = getattr(answer, name)
     kept, lost = _cut_text(whole, room) if isinstance(whole, str) else (whole[:room], _bytes(whole[room:]))
     return replace(answer, **{name: kept}), dict(Counter(withheld) + Counter({name: lost}))
 
 
-def _cut_all(answer: Answer, withheld: Withheld, room: int) -> tuple[Answer, Withheld]:
+def _cut_all(answer: BoundedValue, withheld: Withheld, room: int) -> tuple[BoundedValue, Withheld]:
     # A list's share grows with the root of a text's, for each of its items may hold texts.
     items, text_bytes = room // 8, min(max(room * room // 256, _SHORTEST_CUT), LIMIT_BYTES)
     cuts = {name: _cut(value, items, text_bytes, 0) for name, value in asdict(answer).items()}

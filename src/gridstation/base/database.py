@@ -31,7 +31,7 @@ class DatabaseError(GridError):
     """The file could not be read or written."""
 
 
-class Damaged(DatabaseError):
+class DatabaseDamaged(DatabaseError):
     """The file has lost some or all of what it held."""
 
 
@@ -245,12 +245,12 @@ class Database:
             )
         return version
 
-    def _damaged(self, how: str) -> Damaged:
+    def _damaged(self, how: str) -> DatabaseDamaged:
         if latest := self.backups.latest() if self.backups else None:
             remedy = f"Put back its backup of {local_time(latest.at)} with: grid restore"
         else:
             remedy = "It has no backup. Keep it aside, and start an empty one, with: grid restore --without-backup"
-        return Damaged(f"The {self.label} at {self.path} could not be read: {how}.", remedy)
+        return DatabaseDamaged(f"The {self.label} at {self.path} could not be read: {how}.", remedy)
 
     @contextmanager
     def _explained(self, participle: str) -> Iterator[None]:

@@ -15,7 +15,7 @@ SESSION_PREFIX = "session-"
 CONFIG_NAME = "grid.toml"
 
 
-class Checkout(NamedTuple):
+class GitFolders(NamedTuple):
     top: Path
     git_dir: Path
     """The folder that all of the repository's worktrees share."""
@@ -81,7 +81,7 @@ def plain_name(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower())[:40].strip("-") or "app"
 
 
-def find_checkout(start: Path) -> Checkout | None:
+def find_checkout(start: Path) -> GitFolders | None:
     for folder in (start, *start.parents):
         git_dir = folder / ".git"
         if git_dir.is_file():
@@ -89,7 +89,7 @@ def find_checkout(start: Path) -> Checkout | None:
         if (git_dir / "commondir").is_file():
             git_dir /= (git_dir / "commondir").read_text().strip()
         if (git_dir / "HEAD").is_file():
-            return Checkout(folder, git_dir.resolve())
+            return GitFolders(folder, git_dir.resolve())
     return None
 
 

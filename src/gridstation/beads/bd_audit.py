@@ -9,7 +9,7 @@ from msgspec import Struct
 from gridstation.beads.model import epoch
 
 
-class _Entry(Struct):
+class _AuditLine(Struct):
     issue_id: str
     created_at: str
     extra: dict[str, object]
@@ -24,7 +24,7 @@ def closings(path: Path) -> dict[str, float]:
     latest: dict[str, float] = {}
     for line in (one for one in lines if b'"closed"' in one):
         with suppress(ValueError, msgspec.DecodeError):
-            entry = msgspec.json.decode(line, type=_Entry)
+            entry = msgspec.json.decode(line, type=_AuditLine)
             if (entry.extra.get("field"), entry.extra.get("new_value")) == ("status", "closed"):
                 latest[entry.issue_id] = max(epoch(entry.created_at), latest.get(entry.issue_id, 0))
     return latest

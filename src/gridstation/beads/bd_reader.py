@@ -13,7 +13,7 @@ from gridstation.beads.bd_audit import closings
 from gridstation.beads.bd_edits import label_arguments
 from gridstation.beads.bd_output import BadAnswer, answer_of, check_success, records_of
 from gridstation.beads.bd_program import Bd
-from gridstation.beads.graph import PROVIDES, Graph, Snapshot, surroundings
+from gridstation.beads.graph import PROVIDES, Graph, StoreSnapshot, surroundings
 from gridstation.beads.jsonl import read_backlog
 from gridstation.beads.model import BLOCKING_EDGES, Bead, Record, timestamp, to_bead
 from gridstation.beads.store import OpenBeads, open_among
@@ -49,10 +49,10 @@ class BdReader:
     def version(self) -> Hashable:
         return tuple(map(_changed_at, self.touched))
 
-    def snapshot(self) -> Snapshot:
-        return Snapshot(_beads(self._remember((), None)))
+    def snapshot(self) -> StoreSnapshot:
+        return StoreSnapshot(_beads(self._remember((), None)))
 
-    def catch_up(self, held: Snapshot, since: float, around: Collection[str] = ()) -> Snapshot:
+    def catch_up(self, held: StoreSnapshot, since: float, around: Collection[str] = ()) -> StoreSnapshot:
         """bd takes a millisecond or two to list each bead, so this asks only for those with a new `updated_at`."""
         recent = self._bd.offered("list", f"--updated-after={timestamp(int(since - _SLACK_SECONDS))}")
         if not recent or (_changed_at(self._relinked) or 0) / 1e9 > since - _SLACK_SECONDS:
@@ -65,7 +65,7 @@ class BdReader:
         if doubted := doubted - {"", *beads}:
             beads |= _beads(self._list(*_by_id(doubted)))
         deleted = doubted - beads.keys()
-        return Snapshot({key: bead for key, bead in {**held.beads, **beads}.items() if key not in deleted})
+        return StoreSnapshot({key: bead for key, bead in {**held.beads, **beads}.items() if key not in deleted})
 
     def closed_since(self, bead_id: str, moment: float) -> bool:
         """A reopened bead shows no trace of it, but bd notes each closing in its audit file."""
@@ -161,7 +161,7 @@ class FetchedGraph:
         self._store = store
         self._known: dict[str, Bead | None] = {bead.id: bead for bead in known}
         self._lookups = 0
-        self._whole: Snapshot | None = None
+        self._whole: StoreSnapshot | None = None
 
     def get(self, bead_id: str) -> Bead | None:
         if bead_id not in self._known:
@@ -179,7 +179,7 @@ class FetchedGraph:
     def provides(self, capability: str) -> bool:
         return any(to_bead(record).closed for record in self._store.labelled(PROVIDES + capability))
 
-    def _snapshot(self) -> Snapshot:
+    def _snapshot(self) -> StoreSnapshot:
         self._whole = self._whole or self._store.snapshot()
         return self._whole
 

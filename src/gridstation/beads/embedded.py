@@ -15,7 +15,7 @@ from gridstation.base.backups import Backups
 from gridstation.base.database import Database
 from gridstation.beads import fulltext
 from gridstation.beads.edits import Edit, check_edit, check_new, edited
-from gridstation.beads.graph import PROVIDES, Graph, Snapshot
+from gridstation.beads.graph import PROVIDES, Graph, StoreSnapshot
 from gridstation.beads.importing import ImportReport, plan_import
 from gridstation.beads.model import PARENT_CHILD, Bead, Record, check_size, timestamp, to_bead
 from gridstation.beads.store import OpenBeads
@@ -45,23 +45,23 @@ class EmbeddedStore:
         kept = Backups(backups / f"store-{path.stem}", _VERSION) if backups else None
         self.database = Database(path, MIGRATIONS, label="work store", backups=kept)
         self._prefix = prefix
-        self._snapshot = Snapshot({})
+        self._snapshot = StoreSnapshot({})
         self._snapshot_version = 0
         self._refreshing = threading.Lock()
 
     def version(self) -> int:
         return self.database.value(_VERSION) or 0
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> StoreSnapshot:
         with self._refreshing:
             rows = self.database.query("SELECT version, record FROM beads WHERE version > ?", self._snapshot_version)
             if rows:
                 changed = {bead.id: bead for bead in (_decode_bead(record) for _, record in rows)}
-                self._snapshot = Snapshot({**self._snapshot.beads, **changed})
+                self._snapshot = StoreSnapshot({**self._snapshot.beads, **changed})
                 self._snapshot_version = max(version for version, _ in rows)
             return self._snapshot
 
-    def catch_up(self, held: Snapshot, since: float, around: Collection[str] = ()) -> Snapshot:
+    def catch_up(self, held: StoreSnapshot, since: float, around: Collection[str] = ()) -> StoreSnapshot:
         return self.snapshot()
 
     def closed_since(self, bead_id: str, moment: float) -> bool:

@@ -4,11 +4,11 @@ from collections.abc import Set
 
 from msgspec import Struct
 
-from gridstation.beads.graph import Snapshot
+from gridstation.beads.graph import StoreSnapshot
 from gridstation.beads.model import Bead
 
 
-class Brief(Struct, frozen=True, rename="camel"):
+class BeadSummary(Struct, frozen=True, rename="camel"):
     id: str
     title: str
     status: str
@@ -26,7 +26,7 @@ class SnapshotInitialized(_Event, frozen=True):
 
 
 class BeadCreated(_Event, frozen=True):
-    bead: Brief
+    bead: BeadSummary
 
 
 class BeadClosed(_Event, frozen=True):
@@ -84,11 +84,11 @@ _FIELD_NAMES = {
 }
 
 
-def brief(bead: Bead) -> Brief:
-    return Brief(bead.id, bead.title, bead.status, bead.issue_type, bead.priority)
+def brief(bead: Bead) -> BeadSummary:
+    return BeadSummary(bead.id, bead.title, bead.status, bead.issue_type, bead.priority)
 
 
-def changes(before: Snapshot, after: Snapshot, was_ready: Set[str], is_ready: Set[str]) -> list[GraphEvent]:
+def changes(before: StoreSnapshot, after: StoreSnapshot, was_ready: Set[str], is_ready: Set[str]) -> list[GraphEvent]:
     """In the order of the union, and by id within a kind. A closing or reopening stands for that bead's update too."""
     old, new = before.beads, after.beads
     created, deleted = sorted(new.keys() - old.keys()), sorted(old.keys() - new.keys())
@@ -114,5 +114,5 @@ def _fields(was: Bead, now: Bead) -> list[str]:
     return sorted(differing - {"labels"} if set(was.labels) == set(now.labels) else differing)
 
 
-def _edges(snapshot: Snapshot, ids: list[str]) -> set[tuple[str, str, str]]:
+def _edges(snapshot: StoreSnapshot, ids: list[str]) -> set[tuple[str, str, str]]:
     return {(key, edge.depends_on_id, edge.type) for key in ids for edge in snapshot.beads[key].dependencies}

@@ -21,7 +21,7 @@ class Graph(Protocol):
         """Whether a closed bead is labelled `provides:<capability>`."""
 
 
-class Snapshot:
+class StoreSnapshot:
     """Every bead of one store at one moment."""
 
     def __init__(self, beads: Mapping[str, Bead]) -> None:
@@ -80,7 +80,7 @@ def surroundings(graph: Graph, ids: Iterable[str]) -> set[str]:
     return climbed | targets
 
 
-def cycles(snapshot: Snapshot) -> list[list[str]]:
+def cycles(snapshot: StoreSnapshot) -> list[list[str]]:
     """Cycles of edges that can block, as the ids along each. They share no bead, and every other cycle meets one."""
     found: list[list[str]] = []
     done: set[str] = set()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from gridstation.beads.graph import Graph, Snapshot
+from gridstation.beads.graph import Graph, StoreSnapshot
 from gridstation.beads.model import HARD_BLOCKS, PARENT_CHILD, WAITS_FOR, Bead, Edge, epoch
 
 EXTERNAL = "external:"
@@ -98,7 +98,7 @@ def urgency(bead: Bead) -> tuple[int, float, str]:
     return bead.priority, epoch(bead.created_at), bead.id
 
 
-def ready_beads(snapshot: Snapshot, projects: Mapping[str, Graph], now: float) -> list[Bead]:
+def ready_beads(snapshot: StoreSnapshot, projects: Mapping[str, Graph], now: float) -> list[Bead]:
     readiness = Readiness(snapshot, projects)
     return sorted((bead for bead in snapshot.beads.values() if readiness.is_ready(bead, now)), key=urgency)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from gridstation.beads.edits import Edit
 from gridstation.beads.fulltext import FullText
-from gridstation.beads.graph import Graph, Snapshot
+from gridstation.beads.graph import Graph, StoreSnapshot
 from gridstation.beads.importing import ImportReport
 from gridstation.beads.model import Bead, Record
 
@@ -42,9 +42,9 @@ class WorkReader(Protocol):
     def version(self) -> Hashable:
         """A value that differs once the beads may have changed. The loop asks on every tick, so it returns at once."""
 
-    def snapshot(self) -> Snapshot: ...
+    def snapshot(self) -> StoreSnapshot: ...
 
-    def catch_up(self, held: Snapshot, since: float, around: Collection[str] = ()) -> Snapshot:
+    def catch_up(self, held: StoreSnapshot, since: float, around: Collection[str] = ()) -> StoreSnapshot:
         """`held`, read at `since`, with the writes that `version` has noticed. It may be quicker than a snapshot.
 
         What decides whether the beads in `around` are ready is read again, noticed or not.

@@ -9,7 +9,7 @@ from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, indented, report, say, table, warn
 from gridstation.packs.grid import Grid
 from gridstation.skills import install as overlay
-from gridstation.skills.install import Installation, Listed, Shown
+from gridstation.skills.install import Installation, ListedAsset, ShownAsset
 
 COLOURS = {"IN SYNC": "green", "DRIFTED": "yellow", "MISSING": "yellow", "STALE": "yellow", "HAND-EDITED": "red"}
 DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -39,7 +39,7 @@ def install(check: bool) -> None:
 def list_() -> None:
     """List every asset, and where it applies."""
 
-    def where(one: Listed) -> str:
+    def where(one: ListedAsset) -> str:
         return one.when if one.when == "always" else f"{one.when}: {', '.join(one.selected_by) or 'nowhere'}"
 
     grid = current_grid()
@@ -55,7 +55,7 @@ def list_() -> None:
 def show(asset_id: str) -> None:
     """Print an asset as it would be installed."""
 
-    def render(shown: Shown) -> None:
+    def render(shown: ShownAsset) -> None:
         for target, text in shown.files.items():
             if len(shown.files) > 1:
                 say(bold(f"==> {target}"))

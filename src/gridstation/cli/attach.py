@@ -77,12 +77,12 @@ def invoke(tool: str, arguments: dict[str, str]) -> None:
 def events() -> None:
     """Print graph events as they happen. With --json, one object a line."""
 
-    def hear(event: Json) -> None:
+    def read_message(event: Json) -> None:
         report(event["extensionData"], lambda data: change_line(event["timestamp"] / 1000, _typed(data)))
 
     end_with_reader()
     with suppress(KeyboardInterrupt):
-        asyncio.run(client.follow(_address(), lambda: say(dim("Listening. Ctrl-C ends it."), err=True), hear))
+        asyncio.run(client.follow(_address(), lambda: say(dim("Listening. Ctrl-C ends it."), err=True), read_message))
         say(dim("The station has stopped."), err=True)
 
 

@@ -54,7 +54,7 @@ def _render_board(shown: boards.Board) -> None:
 
 def render_round(story: RoundReport) -> None:
     say(bold(story.id), f"  {story.title}")
-    render_standing(story)
+    render_bead_status(story)
     if story.session:
         spent = cost(story.cost_usd, story.calls, story.unpriced_calls)
         heading(f"Round {story.round} of the {story.circuit} circuit: {counted(story.calls, 'call')}, cost {spent}")
@@ -103,7 +103,7 @@ def _abridged(text: str) -> str:
     return "\n".join([*lines[:half], f"[{left_out:,} lines left out. --json has them.]", *lines[-half:]])
 
 
-def render_standing(story: RoundReport) -> None:
+def render_bead_status(story: RoundReport) -> None:
     rest = after_word(story.state, story.reason)
     say(state(story.state), f" {rest}" if rest else story.reason and f": {story.reason}", until(story.until))
     indented(story.remedy)

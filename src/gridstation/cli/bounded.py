@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import click
 
-from gridstation.base.bounded import Answer, Withheld, as_json, fit, notice
+from gridstation.base.bounded import BoundedValue, Withheld, as_json, fit, notice
 from gridstation.cli.options import given
 from gridstation.cli.output import dim, say
 
@@ -14,11 +14,16 @@ full_option = click.option("--full", is_flag=True, help="Print it all, however l
 
 
 def report_bounded(
-    answer: Answer, render: Callable[[Answer], object], whole: str, *, full: bool = False, first: Sequence[str] = ()
+    answer: BoundedValue,
+    render: Callable[[BoundedValue], object],
+    whole: str,
+    *,
+    full: bool = False,
+    first: Sequence[str] = (),
 ) -> None:
     """`whole` is the command that prints it uncut. `first` names the fields that give way first."""
 
-    def emit(kept: Answer, withheld: Withheld) -> None:
+    def emit(kept: BoundedValue, withheld: Withheld) -> None:
         if given("json"):
             click.echo(as_json(kept, withheld, f"{whole} --json"))  # As bytes, for JSON is UTF-8 on any terminal.
             return
@@ -27,7 +32,7 @@ def report_bounded(
             say()
             say(dim(notice(withheld, whole)))
 
-    def size(kept: Answer, withheld: Withheld) -> int:
+    def size(kept: BoundedValue, withheld: Withheld) -> int:
         with contextlib.redirect_stdout(io.TextIOWrapper(printed := io.BytesIO(), "utf-8")):
             emit(kept, withheld)
             return len(printed.getvalue())

@@ -23,7 +23,7 @@ def brief(bead_id: str, step: str, round_number: int | None) -> None:
     report(briefing.brief(current_grid(), bead_id, step, round_number), _render)
 
 
-def _render(told: briefing.Told) -> None:
+def _render(told: briefing.BriefReport) -> None:
     if sys.stdout.isatty():
         say(told.text, nl=False)
     else:

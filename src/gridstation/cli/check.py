@@ -25,7 +25,7 @@ def run_check(grid: Grid, substation: str | None) -> bool:
     return all(one.passed for one in checks.substations)
 
 
-def _render(checks: checking.Checks) -> None:
+def _render(checks: checking.CheckReport) -> None:
     for one in checks.substations:
         if not one.passed and one.output:
             render_evidence([Finding("output", one.output)])

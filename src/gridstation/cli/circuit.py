@@ -8,7 +8,7 @@ import click
 from gridstation.base.text import counted
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import Cell, bold, dim, indented, report, say, table, warn
-from gridstation.ops.circuits import Circuits, CircuitView, describe, unread_overrides
+from gridstation.ops.circuits import CircuitList, CircuitView, describe, unread_overrides
 from gridstation.steps.circuits import AUTO
 
 
@@ -28,7 +28,7 @@ def show(name: str | None) -> None:
         warn(str(unread))
 
 
-def _list(shown: Circuits) -> None:
+def _list(shown: CircuitList) -> None:
     table([bold(one.name), _calls(one)] for one in shown.circuits)
     say()
     for substation, name in shown.configured.items():
@@ -38,7 +38,7 @@ def _list(shown: Circuits) -> None:
     say(dim("Draw one with: grid circuit show NAME"))
 
 
-def _draw(shown: Circuits) -> None:
+def _draw(shown: CircuitList) -> None:
     for number, one in enumerate(shown.circuits):
         say("\n" * bool(number), bold(one.name), f"  {_calls(one)}\n")
         table(_rows(one), indent=2)
@@ -67,6 +67,6 @@ def _calls(view: CircuitView) -> str:
     return counted(view.calls, "agent call") + (f" when all goes well: {tiers}" if tiers else "")
 
 
-def _overrides(shown: Circuits) -> None:
+def _overrides(shown: CircuitList) -> None:
     if shown.overrides:
         say(f"This home overrides {', '.join(shown.overrides)}.")

@@ -4,12 +4,12 @@ from shlex import quote
 
 import click
 
-from gridstation.cli.board import render_evidence, render_standing
+from gridstation.cli.board import render_bead_status, render_evidence
 from gridstation.cli.options import actor, acts, current_grid, reports
 from gridstation.cli.output import bold, dim, indented, report, say, state
+from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
 from gridstation.engine.records import Gate
-from gridstation.engine.standing import START_REMEDY
 from gridstation.ops import decide
 from gridstation.ops.rounds import round_report
 from gridstation.packs.grid import Grid
@@ -128,7 +128,7 @@ def _render_gates(gates: list[Gate]) -> None:
 def _report(grid: Grid, bead_id: str) -> None:
     def render(_: object) -> None:
         say(bold(story.id), f"  {story.title}")
-        render_standing(story)
+        render_bead_status(story)
 
     story = round_report(grid, bead_id)
     report(story, render)

@@ -100,7 +100,7 @@ def _tell(event: Event) -> None:
             indented(next((line for line in lines if line.startswith("AssertionError")), lines[0]), 9, faint=True)
 
 
-def _conclude(outcome: scenario.Outcome) -> None:
+def _conclude(outcome: scenario.DemoResult) -> None:
     for held in outcome.held:
         heading(f"{held.gate.bead} is held, after {counted(held.calls, 'call')}: {held.title}")
         for finding in held.gate.evidence:

@@ -9,8 +9,8 @@ import click
 from gridstation.base.text import counted, listed, one_line
 from gridstation.cli.options import Function, actor, acts, current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, fields, heading, indented, report, say, table, warn
+from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
-from gridstation.engine.standing import START_REMEDY
 from gridstation.ops.filing import approve as approving
 from gridstation.ops.filing import requirements
 from gridstation.packs.grid import Grid
@@ -40,7 +40,7 @@ def waiver_from(waive: tuple[str, ...], reason: str) -> approving.Waiver:
 def filing(bead_id: str) -> None:
     """Check that a bead is fit to approve. It runs no agent and no plan. Exit 1 if a row fails."""
 
-    def render(checked: requirements.Filing) -> None:
+    def render(checked: requirements.FilingReport) -> None:
         say(bold(checked.id), f"  {one_line(checked.title, 500)}")
         render_rows(checked.requirements)
         say()
@@ -116,7 +116,7 @@ def _warn_of_intake(held: list[approving.Approved]) -> None:
     warn(f"{problem}\n{DESCRIBE_REMEDY.replace('{bead}', bead)}")
 
 
-def render_rows(rows: Iterable[requirements.Row]) -> None:
+def render_rows(rows: Iterable[requirements.FilingRow]) -> None:
     for row in rows:
         render_row(row.requirement, row.status, row.detail, row.remedy)
 

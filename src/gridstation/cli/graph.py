@@ -9,7 +9,7 @@ from gridstation.base.text import one_line
 from gridstation.beads.model import BLOCKS, PARENT_CHILD
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, report, say
-from gridstation.ops.filing.needs import PROVIDED_BY, Dependencies, dependencies, tree
+from gridstation.ops.filing.dependency_graph import PROVIDED_BY, DependencyGraph, dependencies, tree
 
 _COLOURS = {"ready": "green", "shipped": "green", "in_progress": "cyan", "blocked": "yellow", "unshipped": "yellow"}
 _EDGE_WORDS = {BLOCKS: "", PARENT_CHILD: "child", PROVIDED_BY: "provides it"}
@@ -26,7 +26,7 @@ def graph(bead_id: str | None, everything: bool, mermaid: bool) -> None:
     report(found, _render_mermaid if mermaid else _render_tree)
 
 
-def _render_tree(found: Dependencies) -> None:
+def _render_tree(found: DependencyGraph) -> None:
     for stem, node, via, remark in tree(found):
         notes = ", ".join(filter(None, [_EDGE_WORDS.get(via, via), remark]))
         state = Styled(f"  {node.state.replace('_', ' ')}", _COLOURS.get(node.state))
@@ -35,7 +35,7 @@ def _render_tree(found: Dependencies) -> None:
         say("No beads. File one with: grid bead create TITLE")
 
 
-def _render_mermaid(found: Dependencies) -> None:
+def _render_mermaid(found: DependencyGraph) -> None:
     """Arrows run the way that work does: from what must come first."""
     names = {node.id: f"n{number}" for number, node in enumerate(found.nodes)}
     lines = ["flowchart LR"]

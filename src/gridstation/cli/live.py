@@ -22,7 +22,7 @@ _MOST_NOTES = 3
 _LAST_BYTES = 200_000
 
 
-class View:
+class LiveView:
     def __init__(self, runner: Runner) -> None:
         self.story: RoundReport | None = None
         self._runner = runner
@@ -84,6 +84,6 @@ def window(steps: list[StepReport], lines: int) -> tuple[int, list[StepReport], 
 
 @contextmanager
 def live_view(runner: Runner) -> Iterator[Callable[[RoundReport], None]]:
-    view = View(runner)
+    view = LiveView(runner)
     with Live(console=Console(), get_renderable=view.render, refresh_per_second=10, redirect_stdout=False):
         yield view.show

@@ -26,7 +26,7 @@ def mount(bead_id: str, full: bool) -> None:
     raise click.exceptions.Exit(answer.exit_code)
 
 
-def _render(answer: mounts.Mounting) -> None:
+def _render(answer: mounts.MountReport) -> None:
     say(bold(answer.id), f"  {one_line(answer.title, 500)}".rstrip())
     for row in answer.preconditions:
         render_row(row.precondition, row.outcome, row.detail, row.remedy)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Bound(NamedTuple):
+class BoundStation(NamedTuple):
     """The one station of a program that mounts the verbs."""
 
     grid: "Grid"
@@ -56,8 +56,8 @@ def given(name: str) -> Any:
     return click.get_current_context().meta.get(f"grid.{name}")
 
 
-def bound() -> Bound | None:
-    station: Bound | None = given("bound")
+def bound() -> BoundStation | None:
+    station: BoundStation | None = given("bound")
     return station
 
 

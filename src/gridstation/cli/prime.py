@@ -14,7 +14,7 @@ from gridstation.cli.verbs import help_lines
 from gridstation.seats.prime import (
     GIVES_WAY,
     Program,
-    Verb,
+    VerbSummary,
     as_markdown,
     for_an_agent,
     hook_answer,
@@ -53,7 +53,7 @@ def current_program() -> Program:
         return Program("grid", [])
     station = bound()
     command = station.grid.assets.holes["grid"] if station and station.in_code else context.command_path
-    return Program(command, [Verb(name, line) for name, line in help_lines(group, context).items()])
+    return Program(command, [VerbSummary(name, line) for name, line in help_lines(group, context).items()])
 
 
 def _home() -> Home | GridError:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from gridstation.cli.bead_options import bead_options, edit_from
-from gridstation.cli.board import render_receipt, render_standing
+from gridstation.cli.board import render_bead_status, render_receipt
 from gridstation.cli.decide import render_gate
 from gridstation.cli.options import actor, acts, current_grid, given
 from gridstation.cli.output import bold, event_line, json_kept_clean, note, report, say, warn
@@ -46,7 +46,7 @@ def run(circuit: str | None, **options: Any) -> None:
             render_gate(gate)
         if not gates:
             say(bold(bead.id), " is ", nl=False)
-            render_standing(story)
+            render_bead_status(story)
 
     report(story, render)
     if story.state not in ("landed", "in_review"):

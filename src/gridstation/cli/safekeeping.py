@@ -3,11 +3,11 @@
 import click
 
 from gridstation.cli.output import warn
-from gridstation.engine.station import Station
+from gridstation.engine.station import StationParts
 from gridstation.ops import safekeeping
 
 
-def look_after(station: Station) -> None:
+def look_after(station: StationParts) -> None:
     """Warns of a deleted ledger now, and backs up what the verb has written once it ends."""
     if loss := station.ledger.database.loss():
         warn(str(loss))

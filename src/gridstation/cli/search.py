@@ -18,11 +18,11 @@ from gridstation.cli.output import Cell, Styled, bold, dim, report, say, table, 
 from gridstation.ops.search_sources import sources_of
 from gridstation.packs.grid import Grid
 from gridstation.search import finding
+from gridstation.search.corpora import SourceResult
 from gridstation.search.embedders import embedder_for
-from gridstation.search.finding import Found, Hit
-from gridstation.search.indexing import IndexReport, Progress, update_index
-from gridstation.search.library import Outcome
-from gridstation.search.semantic import Meaning
+from gridstation.search.finding import Hit, SearchResult
+from gridstation.search.indexing import IndexReport, ProgressCallback, update_index
+from gridstation.search.semantic import SemanticIndex
 from gridstation.search.vectors import index_file
 
 MAX_LIMIT = 1000
@@ -132,17 +132,17 @@ def show_likely_duplicates(grid: Grid, substation: str, bead: Bead) -> None:
         table(([bold(one.id), dim(one.status), one.title] for one in alike), indent=2)
 
 
-def _meaning(grid: Grid) -> Meaning:
+def _meaning(grid: Grid) -> SemanticIndex:
     home = grid.station.home.path
-    return Meaning(index_file(home), embedder_for(grid.config.search, home))
+    return SemanticIndex(index_file(home), embedder_for(grid.config.search, home))
 
 
-def _warn_of(failures: list[Outcome]) -> None:
+def _warn_of(failures: list[SourceResult]) -> None:
     for one in failures:
         warn(f"Not all of {one.substation} could be read. {one_line(one.detail, 500)}\n{one.remedy}".rstrip())
 
 
-def _render_found(found: Found) -> None:
+def _render_found(found: SearchResult) -> None:
     for hit in found.hits:
         about = [hit.type, hit.status, hit.store if len(found.stores) > 1 else "", hit.path]
         about.append(f"by {' and '.join(hit.via)}" if found.index else "")
@@ -173,7 +173,7 @@ def _render_index(done: IndexReport) -> None:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Progress | None]:
+def _progress_bar() -> Iterator[ProgressCallback | None]:
     if not sys.stderr.isatty():
         yield None
         return

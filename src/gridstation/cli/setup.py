@@ -88,7 +88,7 @@ def doctor() -> None:
     try:
         checks = doctors.doctor(current_grid(start_one=True))
     except GridError as error:
-        checks = [doctors.Check("configuration", "failed", error.problem, error.remedy)]
+        checks = [doctors.DoctorCheck("configuration", "failed", error.problem, error.remedy)]
     passed = all(check.status != "failed" for check in checks)
 
     def render(_: object) -> None:

@@ -13,7 +13,7 @@ from gridstation.cli.status import render_waiting
 from gridstation.cli.streams import outlast_output
 from gridstation.compose import compose
 from gridstation.config import Config
-from gridstation.daemon import background, handover, serving
+from gridstation.daemon import background, restarts, serving
 from gridstation.daemon.reloading import Reloader, vetted
 from gridstation.engine import control
 from gridstation.ops import board, safekeeping
@@ -53,11 +53,11 @@ def console() -> serving.Listener:
 def up(until_idle: bool, max_wait: float, detach: bool, dev: bool) -> None:
     """Run the station. Ctrl-C stops it and its agents, and keeps their work."""
     grid = current_grid()
-    if handover.is_trial():
+    if restarts.is_trial():
         vetted(grid)
-        handover.import_everything()
+        restarts.import_everything()
         return
-    earlier = handover.take()
+    earlier = restarts.take()
     check_before_start(grid)
     for unproven in filter(None, (project.unproven() for project in grid.projects.values())):
         warn(str(unproven))

@@ -21,7 +21,7 @@ def status() -> None:
     report(board.status(current_grid().station), _render)
 
 
-def render_waiting(now: board.Status) -> None:
+def render_waiting(now: board.StationStatus) -> None:
     if now.unreadable or now.holds:
         heading("Held")
     for store in now.unreadable:
@@ -33,7 +33,7 @@ def render_waiting(now: board.Status) -> None:
     _render_entries("Waiting for you", now.waiting_on_you)
 
 
-def _render(now: board.Status) -> None:
+def _render(now: board.StationStatus) -> None:
     if now.since:
         say(Styled("Running", "green", bold=True), f" as pid {now.pid} for {duration(time.time() - now.since)}.")
     if now.config_changed:
@@ -76,7 +76,7 @@ def _render_unapproved(beads: Unapproved) -> None:
         indented("Nothing starts without: grid approve ID, or grid approve --ready", 4, faint=True)
 
 
-def _render_entries(title: str, entries: list[board.Entry], told: Container[str] = ()) -> None:
+def _render_entries(title: str, entries: list[board.BoardRow], told: Container[str] = ()) -> None:
     """A hold that is `told` above is not repeated for each bead that it holds."""
     if entries:
         heading(title)

@@ -64,8 +64,8 @@ def _home() -> Home:
     return home
 
 
-def _render(members: list[roster.Member]) -> None:
-    def beads(one: roster.Member) -> Cell:
+def _render(members: list[roster.RosterEntry]) -> None:
+    def beads(one: roster.RosterEntry) -> Cell:
         return state("unknown") if one.open_beads is None else counted(one.open_beads, "open bead")
 
     table([bold(one.name), f"{one.prefix}-*", one.store, one.delivery, beads(one), one.root] for one in members)

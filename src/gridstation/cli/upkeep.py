@@ -7,7 +7,7 @@ from gridstation.base.text import counted
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import bold, dim, heading, indented, report, say, table
 from gridstation.ops.cost import CostReport, cost_report
-from gridstation.ops.gc import Collected, collect
+from gridstation.ops.gc import GcReport, collect
 
 MOST_LINES = 15
 
@@ -27,7 +27,7 @@ def cost(days: int | None) -> None:
 def gc(keep_days: float, dry_run: bool) -> None:
     """Free the logs and leftover worktrees of sessions that have ended. Unsaved work is never deleted."""
 
-    def render(done: Collected) -> None:
+    def render(done: GcReport) -> None:
         megabytes = sum(folder.bytes for folder in (*done.freed, *done.checkouts)) / 1e6
         sources = f"{counted(len(done.freed), 'session')} and {counted(len(done.checkouts), 'clean checkout')}"
         say(f"{'Would free' if dry_run else 'Freed'} {megabytes:,.1f} MB from {sources}.")

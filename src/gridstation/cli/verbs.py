@@ -12,7 +12,7 @@ import click
 from gridstation.base.errors import DiskFull, GridError, is_disk_full
 from gridstation.base.text import printable
 from gridstation.cli import streams
-from gridstation.cli.options import Bound
+from gridstation.cli.options import BoundStation
 from gridstation.packs.verbs import BUILT_IN_PACK, COMMANDS, VERBS
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _Section = dict[str, click.Command]
 
 
 class Verbs(click.Group):
-    def __init__(self, name: str, station: Bound | None = None) -> None:
+    def __init__(self, name: str, station: BoundStation | None = None) -> None:
         super().__init__(name, help=ABOUT, params=[_help_all()], context_settings=SETTINGS)
         self._station = station
         left_out = NOT_IN_CODE if station and station.in_code else ()

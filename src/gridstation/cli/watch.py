@@ -13,7 +13,7 @@ from gridstation.cli.options import current_grid, home_option
 from gridstation.cli.output import COLOURS, Styled, bold, dim, event_line, indented, say
 from gridstation.cli.streams import end_with_reader
 from gridstation.engine.records import Event
-from gridstation.engine.workgraph import Change
+from gridstation.engine.workgraph import GraphChange
 from gridstation.ops import watch as watching
 from gridstation.ops.board import StoreTrouble
 
@@ -32,9 +32,9 @@ def watch(as_json: bool) -> None:
                 _render(news)
 
 
-def _as_json(news: watching.News) -> dict[str, Any]:
+def _as_json(news: watching.WatchedEvent) -> dict[str, Any]:
     match news:
-        case Change(event, substation, at, reaction_ms):
+        case GraphChange(event, substation, at, reaction_ms):
             return {**msgspec.to_builtins(event), "substation": substation, "at": at, "reactionMs": reaction_ms}
         case Event():
             reaction_ms = max(round(1000 * (time.time() - news.at)), 0)
@@ -43,9 +43,9 @@ def _as_json(news: watching.News) -> dict[str, Any]:
             return {"type": "store", **msgspec.to_builtins(news), "at": time.time()}
 
 
-def _render(news: watching.News) -> None:
+def _render(news: watching.WatchedEvent) -> None:
     match news:
-        case Change(event, substation, at, reaction_ms):
+        case GraphChange(event, substation, at, reaction_ms):
             change_line(at, event, substation, dim(f"  ({reaction_ms} ms)"))
         case Event():
             event_line(news)

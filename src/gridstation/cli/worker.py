@@ -39,7 +39,7 @@ def worker(
 
     grid, offer = current_grid(), Offer(name, slots, labels, plans, agents, programs, max_time)
     config = check_offer(grid, offer, temporal)
-    if warning := grid.fence.check():
+    if warning := grid.sandbox.check():
         warn(str(warning))
     from gridstation.workers.worker import serve
 

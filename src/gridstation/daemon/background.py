@@ -10,38 +10,40 @@ from msgspec import Struct
 from gridstation.base.errors import GridError
 from gridstation.base.text import program_output
 from gridstation.engine import control, resident
+from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
-from gridstation.engine.standing import START_REMEDY
-from gridstation.engine.station import Station
+from gridstation.engine.station import StationParts
 
 MAX_LOG_BYTES = 10_000_000
 _GLANCE_SECONDS = 0.02
 
 
-class Detached(Struct, frozen=True):
+class BackgroundStation(Struct, frozen=True):
     pid: int
     log: str
 
 
-class Start(Struct, frozen=True):
+class StartCommand(Struct, frozen=True):
     arguments: list[str]
     """For this interpreter."""
     folder: Path
 
 
-def grid_up(station: Station, options: list[str]) -> Start:
+def grid_up(station: StationParts, options: list[str]) -> StartCommand:
     # -P keeps the repository's own files off the import path.
-    return Start(["-P", "-m", "gridstation", "up", "--home", str(station.home.path), *options], station.home.path)
+    return StartCommand(
+        ["-P", "-m", "gridstation", "up", "--home", str(station.home.path), *options], station.home.path
+    )
 
 
-def this_program() -> Start:
+def this_program() -> StartCommand:
     """A station that is composed in code exists only in its own program, so that is run again."""
     if "--detach" not in sys.orig_argv:
         raise GridError("This program can detach only when --detach is on its own command line.", "Leave it out.")
-    return Start([word for word in sys.orig_argv[1:] if word != "--detach"], Path.cwd())
+    return StartCommand([word for word in sys.orig_argv[1:] if word != "--detach"], Path.cwd())
 
 
-def detach(station: Station, how: Start) -> Detached:
+def detach(station: StationParts, how: StartCommand) -> BackgroundStation:
     """Returns once the new station serves, or has done all there was to do."""
     station.home.control.mkdir(parents=True, exist_ok=True, mode=0o700)
     path = station.home.control / "station.log"
@@ -57,10 +59,10 @@ def detach(station: Station, how: Start) -> Detached:
         time.sleep(_GLANCE_SECONDS)
     if child.returncode == 1:
         raise GridError(program_output(path.read_bytes()[start:]).strip())
-    return Detached(child.pid, str(path))
+    return BackgroundStation(child.pid, str(path))
 
 
-def reload(station: Station, *, in_code: bool = False) -> int:
+def reload(station: StationParts, *, in_code: bool = False) -> int:
     holder = running_station(station.home)
     if holder is None or holder.role != "station":
         raise GridError("The station is not running, so there is nothing to reload.", START_REMEDY)

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from gridstation.base.errors import DiskFull, is_disk_full
 from gridstation.base.text import duration, one_line
 from gridstation.engine import intents, resident
+from gridstation.engine.disk_space import FULL_DISK, ROOM_REMEDY, first_shortage, folders_of, full_disk_reason
 from gridstation.engine.intents import Leaving
 from gridstation.engine.records import Event
-from gridstation.engine.room import FULL_DISK, ROOM_REMEDY, first_shortage, folders_of, full_disk_reason
 from gridstation.engine.session import Session
 from gridstation.packs.grid import Grid
 
@@ -99,7 +99,7 @@ class DiskWatch:
 def _is_stopping(session: Session, *, approved: bool) -> bool:
     state = session.state
     if state.ending:
-        return state.ending.result == "void" and not state.snag
+        return state.ending.result == "void" and not state.lifecycle_failure
     return not approved or (state.paused and bool(state.having("running")))
 
 

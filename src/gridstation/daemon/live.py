@@ -4,22 +4,22 @@ import gc
 from collections.abc import Callable
 
 from gridstation.engine.records import Event
-from gridstation.engine.workgraph import Change, WorkGraph
+from gridstation.engine.workgraph import GraphChange, WorkGraph
 from gridstation.packs.grid import Grid
 
-Hearer = Callable[[Change | Event], None]
+ChangeListener = Callable[[GraphChange | Event], None]
 
 
-class Live:
+class LiveStation:
     """It outlasts a reload, which replaces `grid` and `graph`: read them anew for each request."""
 
     grid: Grid
     graph: WorkGraph
 
     def __init__(self) -> None:
-        self._hearers: list[Hearer] = []
+        self._hearers: list[ChangeListener] = []
 
-    def subscribe(self, hearer: Hearer) -> Callable[[], None]:
+    def subscribe(self, hearer: ChangeListener) -> Callable[[], None]:
         """Answers the way to unsubscribe. `hearer` runs on the station's thread, so it must not block or raise."""
         self._hearers.append(hearer)
         return lambda: self._hearers.remove(hearer)
@@ -32,6 +32,6 @@ class Live:
         if reloaded:
             gc.collect()  # The old station's open files are held in cycles, which an idle process would never free.
 
-    def tell(self, news: Change | Event) -> None:
+    def tell(self, news: GraphChange | Event) -> None:
         for hearer in list(self._hearers):
             hearer(news)

@@ -25,7 +25,7 @@ class Notifier:
         self._home = grid.station.home.path
         self._ledger = grid.station.ledger
         self._warn = warn
-        self._nudges: SimpleQueue[Event | bool] = SimpleQueue()
+        self._notifier: SimpleQueue[Event | bool] = SimpleQueue()
         """An event to send as it is, True for news in the ledger, or False for the end."""
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -39,21 +39,21 @@ class Notifier:
 
     def __exit__(self, *_: object) -> None:
         if self._command:
-            self._nudges.put(False)
+            self._notifier.put(False)
             self._thread.join(COMMAND_SECONDS)
 
     def nudge(self, event: Event) -> None:
         if self._command and event.kind in NOTIFIED_KINDS:
-            self._nudges.put(True)
+            self._notifier.put(True)
 
     def send_unrecorded(self, event: Event) -> None:
         """Sends an event that the ledger may have no room for. It comes once, and its number is 0."""
         if self._command:
-            self._nudges.put(event)
+            self._notifier.put(event)
 
     def _run(self) -> None:
         self._catch_up()
-        while news := self._nudges.get():
+        while news := self._notifier.get():
             if isinstance(news, Event):
                 self._send(news)
             else:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
-from gridstation.daemon import handover
+from gridstation.daemon import restarts
 from gridstation.engine import intents, resident
-from gridstation.engine.intents import Direct
+from gridstation.engine.intents import StationCommand
 from gridstation.ops.preflight import preflight
 from gridstation.packs.grid import Grid
 
@@ -50,7 +50,7 @@ class Reloader:
 
     def restart(self) -> Reloaded:
         """Returns just before the process gives way to the new code."""
-        return self._request(handover.try_new_code, restart=True)
+        return self._request(restarts.try_new_code, restart=True)
 
     def renew(self) -> GridError | None:
         """Between two loops. Replaces `grid`, or answers why not."""
@@ -84,7 +84,7 @@ class Reloader:
             if self._closed:
                 return self._outcome(_stopping())
             station = self.grid.station
-            intents.leave(station.ledger, Direct(os.getpid(), "reload"))
+            intents.leave(station.ledger, StationCommand(os.getpid(), "reload"))
             self._asking.append(answer := Future[Reloaded]())
             self.restarting |= restart
         station.doorbell.ring()

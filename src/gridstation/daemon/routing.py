@@ -11,22 +11,22 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from gridstation.daemon.live import Live
+from gridstation.daemon.live import LiveStation
 
 MAX_REQUEST_BYTES = 1 << 20
 _PARTING_SECONDS = 1
 # Any port, so that a forwarded one works. Any other name may be a page's own, rebound to this machine.
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 
-Builders = Mapping[str, Callable[[Live], web.Application]]
+Builders = Mapping[str, Callable[[LiveStation], web.Application]]
 
 
-def serve(port: socket.socket, stopped: socket.socket, builders: Builders, live: Live) -> None:
+def serve(port: socket.socket, stopped: socket.socket, builders: Builders, live: LiveStation) -> None:
     """Until `stopped` can be read. `builders` are by token."""
     asyncio.run(_serve(port, stopped, builders, live))
 
 
-async def _serve(port: socket.socket, stopped: socket.socket, builders: Builders, live: Live) -> None:
+async def _serve(port: socket.socket, stopped: socket.socket, builders: Builders, live: LiveStation) -> None:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if refusal := _refusal(request, builders):

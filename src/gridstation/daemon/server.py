@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from gridstation.daemon.live import Live
+from gridstation.daemon.live import LiveStation
 
 if TYPE_CHECKING:
     from aiohttp.web import Application
@@ -25,7 +25,7 @@ class Service(NamedTuple):
     """The key under which `status` gives its address."""
     address: str
     """With {root} for HOST:PORT/TOKEN."""
-    build: Callable[[Live], "Application"]
+    build: Callable[[LiveStation], "Application"]
     """Called on the server's thread, inside its event loop, when the first client connects."""
 
 
@@ -40,7 +40,7 @@ class Server:
     """The port listens from the start, so no client is turned away. Only the first client has aiohttp imported."""
 
     def __init__(
-        self, services: Sequence[Service], live: Live, warn: Callable[[str], None], kept: Port | None = None
+        self, services: Sequence[Service], live: LiveStation, warn: Callable[[str], None], kept: Port | None = None
     ) -> None:
         self.addresses: dict[str, str] = {}
         tokens = kept.tokens if kept else {}

@@ -6,16 +6,16 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from gridstation.base.errors import is_disk_full
-from gridstation.daemon import handover
+from gridstation.daemon import restarts
 from gridstation.daemon.full_disk import WATCH_SECONDS, DiskWatch
-from gridstation.daemon.live import Live
+from gridstation.daemon.live import LiveStation
 from gridstation.daemon.notify import Notifier
 from gridstation.daemon.reloading import Reloader
 from gridstation.daemon.server import Port, Server, Service
 from gridstation.engine import control, intents, resident
-from gridstation.engine.intents import Direct, Leaving, Pause
-from gridstation.engine.lock import Holder, Role, find_holder, try_lock
-from gridstation.engine.loop import Loop, Rest
+from gridstation.engine.intents import Leaving, Pause, StationCommand
+from gridstation.engine.lock import Holder, HolderKind, find_holder, try_lock
+from gridstation.engine.loop import Loop, TickResult
 from gridstation.engine.records import Event
 from gridstation.ops.rounds import RoundReport, round_report
 from gridstation.ops.safekeeping import backing_up, stop_forgotten_jobs
@@ -44,7 +44,7 @@ def up(
     """Serves until told to stop or, given `max_wait`, until idle. Answers when a limit left behind will lift."""
     lifts_at: float | None = None
 
-    def finished(loop: Loop, rest: Rest) -> bool:
+    def finished(loop: Loop, rest: TickResult) -> bool:
         nonlocal lifts_at
         reloader.settle()
         if interrupt.seen and loop.leaving != "down":
@@ -58,19 +58,19 @@ def up(
         lifts_at = min(rest.moves_at, default=None)
         return True
 
-    server, successor = Server(services, Live(), listener.warning, port), None
+    server, successor = Server(services, LiveStation(), listener.warning, port), None
     with Interrupt().armed() as interrupt, resident.sole_station(reloader.grid.station), server:
         try:
             while _serve(reloader.grid, "station", None, listener, interrupt, finished, max_wait, server) == "reload":
                 if reloader.restarting and not interrupt.seen:
-                    successor = handover.Handover(reloader.generation + 1, server.give_up_port())
+                    successor = restarts.RestartState(reloader.generation + 1, server.give_up_port())
                     break
                 if refusal := reloader.renew():
                     listener.warning(f"The station keeps its old configuration. {refusal.problem}")
         finally:
             reloader.close(restarted=successor is not None)
     if successor:
-        handover.give(successor)
+        restarts.give(successor)
     return lifts_at
 
 
@@ -82,7 +82,7 @@ def drive(grid: Grid, bead: str, actor: str, listener: Listener, show: Callable[
         show(report := round_report(grid, bead))
         return interrupt.seen or _has_settled(report)
 
-    def finished(loop: Loop, rest: Rest) -> bool:
+    def finished(loop: Loop, rest: TickResult) -> bool:
         # What holds the bead back may be a merge that the loop is about to see.
         if not loop.leaving and is_over() and (interrupt.seen or not loop.tasks):
             loop.leaving = "leave"
@@ -114,7 +114,7 @@ def drive(grid: Grid, bead: str, actor: str, listener: Listener, show: Callable[
 
 def _tell(grid: Grid, holder: Holder, bead: str) -> Holder:
     if holder.role == "run":
-        intents.leave(grid.station.ledger, Direct(holder.pid, "drive", bead))
+        intents.leave(grid.station.ledger, StationCommand(holder.pid, "drive", bead))
         control.wake(grid.station)
     return holder
 
@@ -126,11 +126,11 @@ def _has_settled(report: RoundReport) -> bool:
 
 def _serve(
     grid: Grid,
-    role: Role,
+    role: HolderKind,
     scope: set[str] | None,
     listener: Listener,
     interrupt: Interrupt,
-    finished: Callable[[Loop, Rest], bool],
+    finished: Callable[[Loop, TickResult], bool],
     patience: float | None,
     server: Server | None = None,
 ) -> Leaving | None:
@@ -148,7 +148,7 @@ def _serve(
         notifier.send_unrecorded(event)
         listener.warning(f"{event.message}\n{event.details['remedy']}")
 
-    def after_tick(rest: Rest) -> bool:
+    def after_tick(rest: TickResult) -> bool:
         nonlocal heard
         if not loop.tasks:
             disks.note_recovery()
@@ -159,8 +159,8 @@ def _serve(
             if server:
                 server.live.tell(event)
         # Between two beads the loop is busy and has no session, which is no reason to let go.
-        if (remains := _work_remains(loop, rest)) or not rest.busy:
-            awake.hold(remains)
+        if (exit_output := _work_remains(loop, rest)) or not rest.busy:
+            awake.hold(exit_output)
         if rest.busy:
             rest.looks_at.append(time.time() + WATCH_SECONDS)
         interrupted()
@@ -193,6 +193,6 @@ def _serve(
                 return leaving
 
 
-def _work_remains(loop: Loop, rest: Rest) -> bool:
+def _work_remains(loop: Loop, rest: TickResult) -> bool:
     """Says whether anything will move without a person."""
-    return bool(rest.moves_at) or any(session.state.seated for session in loop.books.sessions.values())
+    return bool(rest.moves_at) or any(session.state.has_slot for session in loop.cache.sessions.values())

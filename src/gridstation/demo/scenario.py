@@ -49,16 +49,16 @@ validation_plan = {plan}
 """
 
 
-class Held(Struct, frozen=True):
+class HeldBead(Struct, frozen=True):
     gate: Gate
     title: str
     calls: int
 
 
-class Outcome(Struct, frozen=True):
+class DemoResult(Struct, frozen=True):
     repository: str
     landed: int
-    held: list[Held]
+    held: list[HeldBead]
     unexpected: list[str]
     """The beads that were meant to land and did not."""
     calls: int
@@ -109,17 +109,19 @@ def prepare(folder: Path, environment: str, *, watched: bool = False) -> tuple[G
     return grid, [(bead_id, bead["title"], bead["after"]) for bead_id, bead in backlog.items()]
 
 
-def play(grid: Grid, listener: serving.Listener) -> Outcome:
+def play(grid: Grid, listener: serving.Listener) -> DemoResult:
     began, root, ledger = time.monotonic(), grid.station.home.path, grid.station.ledger
     serving.up(Reloader(grid, lambda: grid), listener, max_wait=serving.MAX_WAIT_SECONDS)
     seconds = time.monotonic() - began
     trial = run_program([sys.executable, "-B", *TRIAL.split()[1:]], cwd=root, timeout=30)
     backlog, landed = _backlog(), {bead for _, bead, result, _ in ledger.ended_sessions() if result == "landed"}
     gates = sorted(ledger.open_gates(), key=lambda gate: gate.bead)
-    return Outcome(
+    return DemoResult(
         repository=str(root),
         landed=len(landed),
-        held=[Held(gate, backlog[gate.bead]["title"], ledger.spend_against_budget(gate.bead).calls) for gate in gates],
+        held=[
+            HeldBead(gate, backlog[gate.bead]["title"], ledger.spend_against_budget(gate.bead).calls) for gate in gates
+        ],
         unexpected=[bead_id for bead_id, bead in backlog.items() if bead_id not in landed and not bead.get("held")],
         calls=ledger.spend_since(0).calls,
         seconds=seconds,

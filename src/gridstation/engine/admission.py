@@ -12,9 +12,9 @@ from gridstation.base.text import counted, listed
 from gridstation.beads.model import Bead, epoch
 from gridstation.beads.ready import is_workable, urgency
 from gridstation.engine import turns
-from gridstation.engine.outlook import Outlook, unblock_remedy
 from gridstation.engine.session import Order, Session
-from gridstation.engine.station import Substation
+from gridstation.engine.snapshot import StationSnapshot, unblock_remedy
+from gridstation.engine.station import SubstationParts
 
 CLOSED_BY_OTHERS = "The bead was closed, and not by the station."
 Cause = Literal[
@@ -31,20 +31,20 @@ class Objection(Struct, frozen=True):
     needs_person: bool = False
 
 
-def objections(outlook: Outlook, substation: Substation, bead: Bead) -> Iterator[Objection]:
+def objections(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> Iterator[Objection]:
     """Every reason, slots aside, why a bead with no live session does not start. The most basic comes first."""
     order = substation.order_for(bead)
-    yield from _approval(outlook, substation, order)
-    yield from _readiness(outlook, substation, bead)
-    yield from _capacity(outlook, substation, order)
+    yield from _approval(snapshot, substation, order)
+    yield from _readiness(snapshot, substation, bead)
+    yield from _capacity(snapshot, substation, order)
 
 
-def is_approved(outlook: Outlook, substation: Substation, bead: Bead) -> bool:
-    return all(one.cause != "approval" for one in _approval(outlook, substation, substation.order_for(bead)))
+def is_approved(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> bool:
+    return all(one.cause != "approval" for one in _approval(snapshot, substation, substation.order_for(bead)))
 
 
-def _approval(outlook: Outlook, substation: Substation, order: Order) -> Iterator[Objection]:
-    approval, remedy = outlook.approvals.get(order.id), f"Approve it with: grid approve {quote(order.id)}"
+def _approval(snapshot: StationSnapshot, substation: SubstationParts, order: Order) -> Iterator[Objection]:
+    approval, remedy = snapshot.approvals.get(order.id), f"Approve it with: grid approve {quote(order.id)}"
     if approval is None or approval.substation != substation.name:
         yield Objection("approval", "Nobody has approved its present text on this station.", remedy)
     elif not substation.covers(approval.revision, order):
@@ -55,64 +55,64 @@ def _approval(outlook: Outlook, substation: Substation, order: Order) -> Iterato
         yield Objection("paused", "It was paused before it started.", f"Go on with: grid resume {quote(order.id)}")
 
 
-def _readiness(outlook: Outlook, substation: Substation, bead: Bead) -> Iterator[Objection]:
-    readiness, name = outlook.readiness[substation.name], quote(bead.id)
+def _readiness(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> Iterator[Objection]:
+    readiness, name = snapshot.readiness[substation.name], quote(bead.id)
     if not is_workable(bead):
         what = "pinned" if bead.pinned else "ephemeral" if bead.ephemeral else f"of the type {bead.issue_type}"
         remedy = "File the work as a task with: grid bead create TITLE"
         yield Objection("kind", f"It is {what}, and so is never ready.", remedy)
     if bead.closed:
         yield Objection("closed", "It is closed.", f"Reopen it with: grid bead reopen {name}")
-    elif bead.status not in ("open", "deferred") and (bead.status, bead.assignee) != ("in_progress", outlook.claimant):
+    elif bead.status not in ("open", "deferred") and (bead.status, bead.assignee) != ("in_progress", snapshot.claimant):
         holder = f", assigned to {bead.assignee}" if bead.assignee else ""
         remedy = f"Hand it to the station with: grid bead update {name} --status open"
         yield Objection("status", f"Its status is {bead.status}{holder}.", remedy)
-    if deferred := bead if bead.status == "deferred" else readiness.deferred_by(bead, outlook.now):
+    if deferred := bead if bead.status == "deferred" else readiness.deferred_by(bead, snapshot.now):
         subject = "It" if deferred.id == bead.id else f"Its parent {deferred.id}"
         remedy = f"Lift that with: grid bead update {quote(deferred.id)} --status open --defer ''"
         # A bead's own status never lapses, whatever its date says.
         lifts = epoch(deferred.defer_until)
-        until = lifts if lifts > outlook.now and bead.status != "deferred" else None
+        until = lifts if lifts > snapshot.now and bead.status != "deferred" else None
         yield Objection("deferred", f"{subject} is deferred{'' if until else ' until further notice'}.", remedy, until)
     if blockers := readiness.blockers(bead):
         yield Objection("blockers", f"It waits for {listed(blockers)}.", unblock_remedy(bead, blockers[0]))
 
 
-def _capacity(outlook: Outlook, substation: Substation, order: Order) -> Iterator[Objection]:
+def _capacity(snapshot: StationSnapshot, substation: SubstationParts, order: Order) -> Iterator[Objection]:
     try:
         circuit = substation.circuit_for(order)
     except GridError as error:
         yield Objection("circuit", error.problem, error.remedy)
         return
-    for session, gate in outlook.holding_gates:
+    for session, gate in snapshot.holding_gates:
         if session.substation == substation.name and gate.holds_terms.items() <= order.terms.items():
             behind = turns.hold_at_gate(session, gate)
             yield Objection("held", behind.reason, behind.remedy)
             break
     else:
-        if first := turns.first_in_line(outlook.going_alone, substation.name, order.terms):
+        if first := turns.first_in_line(snapshot.going_alone, substation.name, order.terms):
             behind = turns.hold_behind(first)
             yield Objection("held" if behind.needs_person else "turn", behind.reason, behind.remedy)
-    waiting = sum(session.substation == substation.name for session in outlook.in_review)
-    if waiting >= outlook.station.limits.max_in_review:
+    waiting = sum(session.substation == substation.name for session in snapshot.in_review)
+    if waiting >= snapshot.station.limits.max_in_review:
         reason = f"{substation.name} has {counted(waiting, 'change')} waiting for a merge, which is max_in_review."
         yield Objection("review", reason, "Merge or close one. See them with: grid status", needs_person=True)
-    if outlook.day_hold or outlook.active_holds:
-        demands = (outlook.station.demand(substation.name, order, step) for step in circuit.steps.values())
-        if hold := next(filter(None, map(outlook.hold_on, demands)), None):
+    if snapshot.day_hold or snapshot.active_holds:
+        demands = (snapshot.station.demand(substation.name, order, step) for step in circuit.steps.values())
+        if hold := next(filter(None, map(snapshot.hold_on, demands)), None):
             yield Objection("limit", hold.reason, hold.remedy, hold.until, hold.needs_person)
 
 
-def lapse(outlook: Outlook, session: Session) -> str | None:
+def lapse(snapshot: StationSnapshot, session: Session) -> str | None:
     """Why a live session must be voided, if its store has answered and shows a reason."""
-    if (graph := outlook.graphs.get(session.substation)) is None:
+    if (graph := snapshot.graphs.get(session.substation)) is None:
         return None
-    bead, approval = graph.get(session.bead), outlook.approvals.get(session.bead)
+    bead, approval = graph.get(session.bead), snapshot.approvals.get(session.bead)
     if bead is None:
         return "The bead was deleted."
     if bead.closed:
         return CLOSED_BY_OTHERS
-    substation = outlook.station.substations[session.substation]
+    substation = snapshot.station.substations[session.substation]
     order = substation.order_for(bead)
     if order != session.order and not substation.covers(session.revision, order):
         return "The bead's text or plan was edited after it was approved."
@@ -123,14 +123,14 @@ def lapse(outlook: Outlook, session: Session) -> str | None:
     return None
 
 
-def standing_session(outlook: Outlook, bead_id: str) -> Session | None:
+def live_session(snapshot: StationSnapshot, bead_id: str) -> Session | None:
     """The bead's live session, unless the station will void that as soon as it looks."""
-    session = outlook.sessions.get(bead_id)
-    return session if session and (session.state.ending or not lapse(outlook, session)) else None
+    session = snapshot.sessions.get(bead_id)
+    return session if session and (session.state.ending or not lapse(snapshot, session)) else None
 
 
 class Choice(Struct, frozen=True):
-    admitted: list[tuple[Substation, Bead]]
+    admitted: list[tuple[SubstationParts, Bead]]
     timed: list[Objection]
     """What holds back beads that would start by themselves later."""
 
@@ -153,24 +153,24 @@ class Chooser:
     def took_turn(self, name: str) -> None:
         _take_turn(self._turns, name)
 
-    def choose(self, outlook: Outlook, names: list[str], scope: Collection[str] | None) -> Choice:
+    def choose(self, snapshot: StationSnapshot, names: list[str], scope: Collection[str] | None) -> Choice:
         # With thousands of blocked beads a search is slow, so one that found nothing stands until its grounds change.
-        waiting = len(outlook.in_review), [session.id for session, _ in outlook.holding_gates], outlook.going_alone
-        grounds = names, outlook.graphs, list(outlook.sessions), outlook.active_holds, outlook.day_hold, waiting
+        waiting = len(snapshot.in_review), [session.id for session, _ in snapshot.holding_gates], snapshot.going_alone
+        grounds = names, snapshot.graphs, list(snapshot.sessions), snapshot.active_holds, snapshot.day_hold, waiting
         if self._fruitless and self._fruitless[0] == grounds:
             choice = self._fruitless[1]
-            if all((objection.until or 0) > outlook.now for objection in choice.timed):
+            if all((objection.until or 0) > snapshot.now for objection in choice.timed):
                 return choice
-        choice = self._search(outlook, names, scope)
+        choice = self._search(snapshot, names, scope)
         self._fruitless = None if choice.admitted else (grounds, choice)
         return choice
 
-    def _search(self, outlook: Outlook, names: list[str], scope: Collection[str] | None) -> Choice:
-        choice, substations, taken = Choice([], []), outlook.station.substations, dict(self._turns)
-        lines = {name: _line(outlook, substations[name], scope, choice.timed) for name in names}
+    def _search(self, snapshot: StationSnapshot, names: list[str], scope: Collection[str] | None) -> Choice:
+        choice, substations, taken = Choice([], []), snapshot.station.substations, dict(self._turns)
+        lines = {name: _line(snapshot, substations[name], scope, choice.timed) for name in names}
         heads = {name: bead for name, line in lines.items() if (bead := next(line, None))}
-        busy = Counter(session.substation for session in outlook.sessions.values() if session.state.seated)
-        while heads and len(choice.admitted) < outlook.free_slots:
+        busy = Counter(session.substation for session in snapshot.sessions.values() if session.state.has_slot)
+        while heads and len(choice.admitted) < snapshot.free_slots:
             name = min(heads, key=lambda one: (heads[one].priority, busy[one], taken.get(one, 0), urgency(heads[one])))
             choice.admitted.append((substations[name], heads.pop(name)))
             busy[name] += 1
@@ -185,12 +185,12 @@ def _take_turn(taken: dict[str, int], name: str) -> None:
 
 
 def _line(
-    outlook: Outlook, substation: Substation, scope: Collection[str] | None, timed: list[Objection]
+    snapshot: StationSnapshot, substation: SubstationParts, scope: Collection[str] | None, timed: list[Objection]
 ) -> Iterator[Bead]:
-    graph = outlook.graphs[substation.name]
-    approved = (graph.get(bead_id) for bead_id in (outlook.approvals if scope is None else scope))
-    for bead in sorted((bead for bead in approved if bead and bead.id not in outlook.sessions), key=urgency):
-        if (objection := next(objections(outlook, substation, bead), None)) is None:
+    graph = snapshot.graphs[substation.name]
+    approved = (graph.get(bead_id) for bead_id in (snapshot.approvals if scope is None else scope))
+    for bead in sorted((bead for bead in approved if bead and bead.id not in snapshot.sessions), key=urgency):
+        if (objection := next(objections(snapshot, substation, bead), None)) is None:
             yield bead
         elif objection.until:
             timed.append(objection)

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gridstation.base.text import duration
-from gridstation.engine.circuit import Step
+from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Advance, Again, Failed, Outcome, Usage, Wait
 from gridstation.engine.session import Order, Session
 from gridstation.engine.turns import Turn
@@ -25,7 +25,7 @@ class Context(Struct, frozen=True):
     """All that a step may know. `session` is as it stood when the capability was called."""
 
     session: Session
-    step: Step
+    step: StepNode
     folder: Path
     """The session's own folder on this machine."""
     runner: Runner
@@ -45,11 +45,11 @@ class Capability(ABC):
     never starts a long-lived process itself, and never writes the ledger or a work store. A GridError fails the try.
     """
 
-    def demand(self, substation: str, order: Order, step: Step) -> Demand | None:
+    def demand(self, substation: str, order: Order, step: StepNode) -> Demand | None:
         """Pure and quick: admission asks before there is a session."""
         return None
 
-    def turn(self, session: Session, step: Step) -> Turn | None:
+    def turn(self, session: Session, step: StepNode) -> Turn | None:
         """What limits how many such steps run at once. Pure and quick."""
         return None
 

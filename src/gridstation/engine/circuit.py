@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from gridstation.base.errors import GridError, nearest
 
 
-class Step(Struct, frozen=True, omit_defaults=True):
+class StepNode(Struct, frozen=True, omit_defaults=True):
     """One use of a capability. In a built circuit, `name` is the step's whole path, such as `land.rebase`.
 
     The steps of one `queue` run for one session of a substation at a time, and only while its bead has no blocker.
@@ -37,14 +37,14 @@ class Rewinding(Struct, frozen=True, omit_defaults=True):
 
 class Nested(Struct, frozen=True, tag=True):
     name: str
-    circuit: "Circuit"
+    circuit: "StepGraph"
     depends_on: Sequence[str] = ()
 
 
-class Circuit:
+class StepGraph:
     """Flattened and checked when built, so `steps` holds plain steps, each after those it depends on."""
 
-    def __init__(self, name: str, parts: Sequence[Step | Nested], rewindings: Sequence[Rewinding] = ()) -> None:
+    def __init__(self, name: str, parts: Sequence[StepNode | Nested], rewindings: Sequence[Rewinding] = ()) -> None:
         self.name = name
         self.steps = {step.name: step for step in _in_order(name, _flattened(name, parts))}
         nested = [
@@ -71,13 +71,13 @@ class Circuit:
             _refuse_unknown(self.name, f"step {step.name}", step.capability, known)
 
 
-def _flattened(circuit: str, parts: Sequence[Step | Nested]) -> list[Step]:
+def _flattened(circuit: str, parts: Sequence[StepNode | Nested]) -> list[StepNode]:
     _refuse_repeats(circuit, "step", [part.name for part in parts])
     if not parts:
         raise GridError(f"The circuit {circuit} has no steps.", "Give it one.")
     # To depend on a nested circuit is to depend on its last steps.
     ends = {part.name: _last_steps(part) if isinstance(part, Nested) else [part.name] for part in parts}
-    steps: list[Step] = []
+    steps: list[StepNode] = []
     for part in parts:
         if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", part.name):
             raise GridError(
@@ -91,7 +91,7 @@ def _flattened(circuit: str, parts: Sequence[Step | Nested]) -> list[Step]:
     return steps
 
 
-def _inner_steps(nested: Nested, after: tuple[str, ...]) -> Iterator[Step]:
+def _inner_steps(nested: Nested, after: tuple[str, ...]) -> Iterator[StepNode]:
     for step in nested.circuit.steps.values():
         inside = tuple(f"{nested.name}.{name}" for name in step.depends_on)
         yield replace(step, name=f"{nested.name}.{step.name}", depends_on=inside or after)
@@ -102,7 +102,7 @@ def _last_steps(nested: Nested) -> list[str]:
     return [f"{nested.name}.{name}" for name in nested.circuit.steps if name not in awaited]
 
 
-def _in_order(circuit: str, steps: list[Step]) -> list[Step]:
+def _in_order(circuit: str, steps: list[StepNode]) -> list[StepNode]:
     by_name = {step.name: step for step in steps}
     sorter = TopologicalSorter({step.name: step.depends_on for step in steps})
     try:
@@ -110,7 +110,7 @@ def _in_order(circuit: str, steps: list[Step]) -> list[Step]:
     except CycleError as error:
         cycle = " -> ".join(error.args[1])
         raise GridError(f"The circuit {circuit} has a cycle: {cycle}.", "Go back with a rewinding instead.") from None
-    ordered: list[Step] = []
+    ordered: list[StepNode] = []
     while ready := sorted(sorter.get_ready(), key=list(by_name).index):
         ordered += [by_name[name] for name in ready]
         sorter.done(*ready)

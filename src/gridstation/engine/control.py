@@ -7,18 +7,18 @@ from pathlib import Path
 from gridstation.base.database import DatabaseError
 from gridstation.base.errors import GridError
 from gridstation.engine import intents
-from gridstation.engine.intents import Direct, Intent, Leaving
+from gridstation.engine.disk_space import first_shortage, folders_of
+from gridstation.engine.intents import Intent, Leaving, StationCommand
 from gridstation.engine.lock import Holder, find_holder, try_lock
-from gridstation.engine.outlook import observe
-from gridstation.engine.room import first_shortage, folders_of
-from gridstation.engine.station import Station
+from gridstation.engine.snapshot import observe
+from gridstation.engine.station import StationParts
 from gridstation.runtime.doorbell import ask_to_stop
 
 PATIENCE_SECONDS = 60
 _GLANCE_SECONDS = 0.01
 
 
-def ask(station: Station, intent: Intent) -> None:
+def ask(station: StationParts, intent: Intent) -> None:
     """Returns once the intent is applied. Raises the station's refusal."""
     number = intents.leave(station.ledger, intent)
     if not _see_through(station, lambda: intents.reply_to(station.ledger, number) is not None):
@@ -31,11 +31,11 @@ def ask(station: Station, intent: Intent) -> None:
         raise GridError(reply.problem, reply.remedy)
 
 
-def wake(station: Station) -> None:
+def wake(station: StationParts) -> None:
     find_holder(station.home, wake=True)
 
 
-def await_stop(station: Station, bead: str) -> bool:
+def await_stop(station: StationParts, bead: str) -> bool:
     """Waits until a paused bead's processes are gone."""
 
     def stopped() -> bool:
@@ -45,38 +45,40 @@ def await_stop(station: Station, bead: str) -> bool:
     return _see_through(station, stopped)
 
 
-def await_suspensions(station: Station) -> None:
+def await_suspensions(station: StationParts) -> None:
     """Waits until nothing that a held-back bead has handed over can land, or until that has met trouble."""
     from gridstation.engine import suspensions
 
     if not any(map(suspensions.landing_steps, station.ledger.live_sessions())):
         return
-    outlook = observe(station, time.time())
+    snapshot = observe(station, time.time())
 
     def tried() -> bool:
         sessions = (one for one in station.ledger.live_sessions() if one.substation in station.substations)
-        return not any(any(suspensions.untried(outlook, one)) for one in sessions)
+        return not any(any(suspensions.untried(snapshot, one)) for one in sessions)
 
     _see_through(station, tried)
 
 
-def await_end(station: Station, session_id: str) -> bool:
+def await_end(station: StationParts, session_id: str) -> bool:
     """Waits until a session whose bead was closed or edited has been put away, or has met a snag."""
 
     def ended() -> bool:
         session = station.ledger.session(session_id)
-        return session is None or bool(session.state.snag or (session.state.ending and session.state.ending.done))
+        return session is None or bool(
+            session.state.lifecycle_failure or (session.state.ending and session.state.ending.done)
+        )
 
     return _see_through(station, ended)
 
 
-def direct(station: Station, order: Leaving) -> Holder | None:
+def direct(station: StationParts, order: Leaving) -> Holder | None:
     """Tells the running station to go down or to reload, and waits until it has. Answers who it was."""
     holder = _await_station(station)
     if holder is None:
         return None
     try:
-        intents.leave(station.ledger, Direct(holder.pid, order))
+        intents.leave(station.ledger, StationCommand(holder.pid, order))
     except DatabaseError:
         # A full disk or a damaged ledger must not keep anyone from stopping what spends.
         if order != "down":
@@ -86,7 +88,7 @@ def direct(station: Station, order: Leaving) -> Holder | None:
     return holder
 
 
-def halt(station: Station) -> Holder | None:
+def halt(station: StationParts) -> Holder | None:
     """Stops the running station as Ctrl-C would, without using the ledger. Answers who it was."""
     if holder := _await_station(station):
         ask_to_stop(Path(holder.doorbell))
@@ -94,7 +96,7 @@ def halt(station: Station) -> Holder | None:
     return holder
 
 
-def _await_leaving(station: Station, holder: Holder) -> None:
+def _await_leaving(station: StationParts, holder: Holder) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while find_holder(station.home, wake=True) == holder:
         if time.monotonic() > deadline:
@@ -102,7 +104,7 @@ def _await_leaving(station: Station, holder: Holder) -> None:
         time.sleep(_GLANCE_SECONDS * 2)
 
 
-def stop_jobs(station: Station) -> bool:
+def stop_jobs(station: StationParts) -> bool:
     """Stops what a station that is down has left running."""
     if first_shortage(folders_of(station)):
         ask_jobs_to_stop(station)  # They cannot be collected until there is room.
@@ -110,18 +112,18 @@ def stop_jobs(station: Station) -> bool:
     return _see_through(station, lambda: not running_jobs(station), leaving="down")
 
 
-def ask_jobs_to_stop(station: Station) -> None:
+def ask_jobs_to_stop(station: StationParts) -> None:
     """Tells every running job to end. It waits for none, and writes nothing to the ledger."""
     for session in station.ledger.live_sessions():
         for path in session.state.having("running"):
             station.runner.stop(session.job_id(path))
 
 
-def running_jobs(station: Station) -> int:
+def running_jobs(station: StationParts) -> int:
     return sum(len(session.state.having("running")) for session in station.ledger.live_sessions())
 
 
-def _await_station(station: Station) -> Holder | None:
+def _await_station(station: StationParts) -> Holder | None:
     """One that is starting or reloading has the lock and does not answer yet. It must not be taken for none."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while (holder := find_holder(station.home)) is None:
@@ -134,7 +136,7 @@ def _await_station(station: Station) -> Holder | None:
     return None if holder.role == "verb" else holder
 
 
-def _see_through(station: Station, done: Callable[[], bool], leaving: Leaving | None = None) -> bool:
+def _see_through(station: StationParts, done: Callable[[], bool], leaving: Leaving | None = None) -> bool:
     deadline, rung = time.monotonic() + PATIENCE_SECONDS, None
     while not done():
         if time.monotonic() > deadline:

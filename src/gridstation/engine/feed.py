@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from gridstation.base.errors import GridError
-from gridstation.beads.graph import Snapshot
+from gridstation.beads.graph import StoreSnapshot
 from gridstation.beads.store import WorkReader
 from gridstation.engine.tasks import Tasks
 
@@ -24,7 +24,7 @@ SLOW_SECONDS = 0.25
 
 class Feed:
     def __init__(self, name: str, store: WorkReader, tasks: Tasks) -> None:
-        self.snapshot: Snapshot | None = None
+        self.snapshot: StoreSnapshot | None = None
         """None while the store does not answer. It stays the same object for as long as the beads stay the same."""
         self.trouble: GridError | None = None
         self.looks_at: float | None = None
@@ -105,7 +105,7 @@ class Feed:
         written = [moment for moment in self._touched_at() if self._began_at < moment < now]
         changed_at = max(written) if written and origin == "workspaceWatch" else now
         self._confirming, self._doubted = self._doubted, set()
-        read: Callable[[], Snapshot] = self._store.snapshot
+        read: Callable[[], StoreSnapshot] = self._store.snapshot
         if held and not whole and self._store.poll_seconds:
             read = partial(self._store.catch_up, held, self._began_at, self._confirming)
         else:
@@ -127,7 +127,9 @@ class Feed:
         except GridError:
             return None  # The refresh meets the same error, and reports it.
 
-    def _read(self, read: Callable[[], Snapshot], held: Snapshot | None) -> tuple[Snapshot | GridError, float]:
+    def _read(
+        self, read: Callable[[], StoreSnapshot], held: StoreSnapshot | None
+    ) -> tuple[StoreSnapshot | GridError, float]:
         began = time.monotonic()
         try:
             self._store.version()
@@ -136,7 +138,7 @@ class Feed:
             return error, time.monotonic() - began
         return held if held and held.beads == snapshot.beads else snapshot, time.monotonic() - began
 
-    def _arrived(self, changed_at: float, result: tuple[Snapshot | GridError, float]) -> None:
+    def _arrived(self, changed_at: float, result: tuple[StoreSnapshot | GridError, float]) -> None:
         answer, self.refresh_seconds = result
         self.snapshot, self.trouble = (None, answer) if isinstance(answer, GridError) else (answer, None)
         self.changed_at, self._just_read = changed_at, True

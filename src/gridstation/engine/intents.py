@@ -9,25 +9,25 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.engine import transitions
-from gridstation.engine.books import Books
 from gridstation.engine.budget import BUDGET_GATE
 from gridstation.engine.ledger import Ledger, to_json
+from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.outcomes import Escalate, Finding
 from gridstation.engine.records import Event
 from gridstation.engine.session import Ending, Session
-from gridstation.engine.station import Station
+from gridstation.engine.station import StationParts
 
 REARMED_GATES = ("cap", BUDGET_GATE)
 Leaving = Literal["down", "leave", "reload"]
 """Only `down` stops the jobs. The other two leave them for the next loop to adopt."""
 
 
-class Pause(Struct, frozen=True, tag=True):
+class Pause(Struct, frozen=True, tag="Pause"):
     bead: str
     actor: str
 
 
-class Park(Struct, frozen=True, tag=True):
+class Park(Struct, frozen=True, tag="Park"):
     """The verb has checked its guards and deferred the bead, so this ends that session however it stands by now."""
 
     bead: str
@@ -35,7 +35,7 @@ class Park(Struct, frozen=True, tag=True):
     reason: str
 
 
-class Retry(Struct, frozen=True, tag=True):
+class Retry(Struct, frozen=True, tag="Retry"):
     bead: str
     actor: str
     verb: Literal["resolve", "rework", "rearm", "resume", "answer"]
@@ -44,7 +44,7 @@ class Retry(Struct, frozen=True, tag=True):
     rulings: dict[str, dict[str, Any]] = {}
 
 
-class Direct(Struct, frozen=True, tag=True):
+class StationCommand(Struct, frozen=True, tag="Direct"):
     """For the process `pid` itself. Any later holder of the lock ignores it."""
 
     pid: int
@@ -52,10 +52,11 @@ class Direct(Struct, frozen=True, tag=True):
     bead: str | None = None
 
 
-Intent = Pause | Park | Retry | Direct
+# The tags are stored, so they stay whatever a class is called.
+Intent = Pause | Park | Retry | StationCommand
 
 
-class Reply(Struct, frozen=True):
+class IntentReply(Struct, frozen=True):
     refused: bool = False
     problem: str = ""
     remedy: str = ""
@@ -71,81 +72,81 @@ def unanswered(ledger: Ledger) -> list[tuple[int, Intent]]:
     return [(number, msgspec.json.decode(text, type=Intent)) for number, text in rows]
 
 
-def answer(ledger: Ledger, number: int, reply: Reply) -> None:
+def answer(ledger: Ledger, number: int, reply: IntentReply) -> None:
     with ledger.atomically("answer") as connection:
         connection.execute("UPDATE intents SET answer = ? WHERE number = ?", (to_json(reply), number))
 
 
-def reply_to(ledger: Ledger, number: int) -> Reply | None:
+def reply_to(ledger: Ledger, number: int) -> IntentReply | None:
     text = ledger.database.value("SELECT answer FROM intents WHERE number = ?", number)
-    return msgspec.json.decode(text, type=Reply) if text else None
+    return msgspec.json.decode(text, type=IntentReply) if text else None
 
 
-def apply(station: Station, books: Books, intent: Pause | Park | Retry) -> Reply:
-    session = books.sessions.get(intent.bead)
+def apply(station: StationParts, cache: LedgerCache, intent: Pause | Park | Retry) -> IntentReply:
+    session = cache.sessions.get(intent.bead)
     if isinstance(intent, Park):
-        return _park(books, session, intent)
+        return _park(cache, session, intent)
     if session and session.state.ending:
         return _refusal(intent.bead, f"is ending: {session.state.ending.reason}")
     if isinstance(intent, Pause):
-        return _pause(books, session, intent)
+        return _pause(cache, session, intent)
     if session is None:
-        return _retry_before_start(books, intent)
-    return _retry(station, books, session, intent)
+        return _retry_before_start(cache, intent)
+    return _retry(station, cache, session, intent)
 
 
-def _pause(books: Books, session: Session | None, intent: Pause) -> Reply:
+def _pause(cache: LedgerCache, session: Session | None, intent: Pause) -> IntentReply:
     event = Event("paused", f"Paused by {intent.actor}.", intent.bead)
     if session:
         if not session.state.paused:
-            books.change(session, transitions.pause(session.circuit, session.state), event)
-        return Reply()
-    return _set_paused(books, event, paused=True)
+            cache.change(session, transitions.pause(session.circuit, session.state), event)
+        return IntentReply()
+    return _set_paused(cache, event, paused=True)
 
 
-def _park(books: Books, session: Session | None, intent: Park) -> Reply:
+def _park(cache: LedgerCache, session: Session | None, intent: Park) -> IntentReply:
     if session and session.id == intent.session and not session.state.ending:
-        if approval := books.ledger.approval(session.bead):
-            books.ledger.revoke(approval, intent.reason, books.clock())
-            books.reread_approval(session.bead)
+        if approval := cache.ledger.approval(session.bead):
+            cache.ledger.revoke(approval, intent.reason, cache.clock())
+            cache.reread_approval(session.bead)
         parked = replace(session.state, ending=Ending("void", intent.reason, parked=True))
         state = transitions.end(session.circuit, parked, "void", intent.reason)
-        books.change(session, state, Event("voiding", intent.reason))
-    return Reply()
+        cache.change(session, state, Event("voiding", intent.reason))
+    return IntentReply()
 
 
-def _retry_before_start(books: Books, intent: Retry) -> Reply:
+def _retry_before_start(cache: LedgerCache, intent: Retry) -> IntentReply:
     if intent.verb == "resume":
         # Unless a pause explains the command, it means that the limit which holds the bead back is over.
-        if (approval := books.ledger.approval(intent.bead)) and not approval.paused:
-            for resource in list(books.holds):
-                books.lift(resource)
-        return _set_paused(books, Event("resume", f"Resumed by {intent.actor}.", intent.bead), paused=False)
+        if (approval := cache.ledger.approval(intent.bead)) and not approval.paused:
+            for resource in list(cache.holds):
+                cache.lift(resource)
+        return _set_paused(cache, Event("resume", f"Resumed by {intent.actor}.", intent.bead), paused=False)
     if intent.verb == "rearm":
-        books.ledger.forgive_spend(intent.bead)
-        books.ledger.record(Event("rearm", f"Rearmed by {intent.actor}.", intent.bead), books.clock())
-        return Reply()
+        cache.ledger.forgive_spend(intent.bead)
+        cache.ledger.record(Event("rearm", f"Rearmed by {intent.actor}.", intent.bead), cache.clock())
+        return IntentReply()
     return _refusal(intent.bead, "has no live session.")
 
 
-def _set_paused(books: Books, event: Event, *, paused: bool) -> Reply:
+def _set_paused(cache: LedgerCache, event: Event, *, paused: bool) -> IntentReply:
     assert event.bead
-    if books.ledger.approval(event.bead) is None:
+    if cache.ledger.approval(event.bead) is None:
         return _refusal(event.bead, "is neither running nor approved.")
-    books.ledger.pause_approval(event, books.clock(), paused=paused)
-    books.reread_approval(event.bead)
-    return Reply()
+    cache.ledger.pause_approval(event, cache.clock(), paused=paused)
+    cache.reread_approval(event.bead)
+    return IntentReply()
 
 
-def _retry(station: Station, books: Books, session: Session, intent: Retry) -> Reply:
+def _retry(station: StationParts, cache: LedgerCache, session: Session, intent: Retry) -> IntentReply:
     steps = session.state.steps
     gates = {path: step.awaits for path, step in steps.items() if isinstance(step.awaits, Escalate)}
     retry = partial(transitions.retry, session.circuit, session.state)
     match intent.verb:
         case "resolve" | "answer":
-            gate = books.ledger.gate(intent.gate or "")
+            gate = cache.ledger.gate(intent.gate or "")
             if gate is None or gate.closed_at:
-                return Reply(True, f"{intent.gate} is no longer open.", "See the open gates with: grid gate ls")
+                return IntentReply(True, f"{intent.gate} is no longer open.", "See the open gates with: grid gate ls")
             if busy := [path for path in intent.rulings if steps[path].status == "running"]:
                 return _refusal(session.bead, f"is still running {busy[0]}, so that cannot be ruled on yet.")
             state, did = retry(steps=[gate.step], rulings=intent.rulings), f"{gate.id} resolved"
@@ -156,23 +157,23 @@ def _retry(station: Station, books: Books, session: Session, intent: Retry) -> R
             note = Finding(intent.actor, intent.note)
             state, did = retry(steps=gates, note=note, fresh_caps=True, unpause=True), "Sent back for rework"
         case "rearm":
-            books.ledger.forgive_spend(session.bead)
+            cache.ledger.forgive_spend(session.bead)
             never_started = session.state.failed_starts >= transitions.ATTEMPTS_PER_STEP
             spent = [path for path, gate in gates.items() if never_started or gate.kind in REARMED_GATES]
-            state, did = replace(retry(steps=spent, fresh_caps=True), snag=None), "Rearmed"
+            state, did = replace(retry(steps=spent, fresh_caps=True), lifecycle_failure=None), "Rearmed"
         case "resume":
             limited = [path for path, step in steps.items() if step.hold and step.hold.kind == "limit"]
             if not (session.state.paused or limited):
                 return _refusal(session.bead, "is not paused.")
             for path in limited:
-                books.lift(station.demand_of(session, path).resource)
+                cache.lift(station.demand_of(session, path).resource)
             state, did = retry(unpause=True), "Resumed"
     message = f"{did} by {intent.actor}{f': {intent.note}' if intent.note else '.'}"
-    books.change(
+    cache.change(
         session, state, Event(intent.verb, message, details={"actor": intent.actor, "rulings": intent.rulings})
     )
-    return Reply()
+    return IntentReply()
 
 
-def _refusal(bead: str, problem: str) -> Reply:
-    return Reply(True, f"{bead} {problem}", f"See where it stands with: grid bead round {quote(bead)}")
+def _refusal(bead: str, problem: str) -> IntentReply:
+    return IntentReply(True, f"{bead} {problem}", f"See where it stands with: grid bead round {quote(bead)}")

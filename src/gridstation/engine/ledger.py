@@ -15,13 +15,13 @@ from gridstation.base.backups import Backups
 from gridstation.base.crashpoints import effect
 from gridstation.base.database import Database
 from gridstation.engine.capability import Demand
-from gridstation.engine.circuit import Circuit, Rewinding, Step
+from gridstation.engine.circuit import Rewinding, StepGraph, StepNode
 from gridstation.engine.outcomes import Escalate, Outcome, Usage
-from gridstation.engine.records import Approval, Attempt, Call, Charges, Event, Gate, Spend
+from gridstation.engine.records import Approval, Attempt, Charges, Event, Gate, PaidCall, Spend
 from gridstation.engine.schema import MIGRATIONS
 from gridstation.engine.session import Hold, Order, Session, SessionState
 
-Row = TypeVar("Row", bound=msgspec.Struct)
+SqlRow = TypeVar("SqlRow", bound=msgspec.Struct)
 
 GATE_PREFIX = "gate-"
 _SESSIONS = """SELECT id, substation, bead_order, revision, circuit, priority, assignee, started_at, state
@@ -226,14 +226,14 @@ class Ledger:
             sql = "UPDATE attempts SET forgiven = 1 WHERE bead = ? AND model IS NOT NULL AND ended_at IS NOT NULL"
             connection.execute(sql, (bead,))
 
-    def calls(self, since: float) -> list[Call]:
+    def calls(self, since: float) -> list[PaidCall]:
         rows = self.database.query(
             "SELECT bead, started_at, tier, model, coalesce(usage, '{}') FROM attempts"
             " WHERE model IS NOT NULL AND started_at >= ?",
             since,
         )
         decode = msgspec.json.Decoder(Usage).decode
-        return [Call(bead, started_at, tier, model, decode(usage)) for bead, started_at, tier, model, usage in rows]
+        return [PaidCall(bead, started_at, tier, model, decode(usage)) for bead, started_at, tier, model, usage in rows]
 
     # Gates
 
@@ -277,14 +277,14 @@ def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _value(kind: type[Row], row: tuple[Any, ...], *json_columns: str) -> Row:
+def _value(kind: type[SqlRow], row: tuple[Any, ...], *json_columns: str) -> SqlRow:
     named = dict(zip(kind.__struct_fields__, row, strict=True))
     return msgspec.convert(named | {name: msgspec.json.decode(named[name] or "null") for name in json_columns}, kind)
 
 
 @lru_cache(maxsize=64)
-def _circuit(text: str) -> Circuit:
-    return Circuit(*msgspec.json.decode(text, type=tuple[str, list[Step], list[Rewinding]]))
+def _circuit(text: str) -> StepGraph:
+    return StepGraph(*msgspec.json.decode(text, type=tuple[str, list[StepNode], list[Rewinding]]))
 
 
 def _session(row: tuple[Any, ...]) -> Session:

@@ -10,39 +10,39 @@ from gridstation.base.errors import GridError, stop_if_disk_is_full
 from gridstation.base.home import SESSION_PREFIX
 from gridstation.beads.model import Bead
 from gridstation.engine import claims, transitions
-from gridstation.engine.books import Books
+from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.records import Event
 from gridstation.engine.session import Session
-from gridstation.engine.station import Station, Substation
+from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.engine.tasks import Tasks
 
 T = TypeVar("T")
 
 
 class Lifecycle:
-    def __init__(self, station: Station, books: Books, tasks: Tasks, chance: random.Random) -> None:
+    def __init__(self, station: StationParts, cache: LedgerCache, tasks: Tasks, chance: random.Random) -> None:
         self._station = station
-        self._books = books
+        self._cache = cache
         self._tasks = tasks
         self._chance = chance
         self._claimant = station.claimant
         self._folder = station.work_folder
 
-    def admit(self, substation: Substation, bead: Bead) -> None:
+    def admit(self, substation: SubstationParts, bead: Bead) -> None:
         order = substation.order_for(bead)
         circuit = substation.circuit_for(order)
         session = Session(
             id=SESSION_PREFIX + "".join(self._chance.choices(string.digits + string.ascii_lowercase, k=8)),
             substation=substation.name,
             order=order,
-            revision=self._books.approvals[bead.id].revision,
+            revision=self._cache.approvals[bead.id].revision,
             circuit=circuit,
             priority=bead.priority,
             assignee="" if bead.assignee == self._claimant else bead.assignee,
-            started_at=self._books.clock(),
+            started_at=self._cache.clock(),
             state=transitions.opening(circuit),
         )
-        self._books.open(session)
+        self._cache.open(session)
 
     def claim(self, session: Session) -> None:
         store = self._station.substations[session.substation].store
@@ -50,44 +50,44 @@ class Lifecycle:
         self._tasks.start((session.id, "claim"), lambda: _tried(work), partial(self._claimed, session.bead))
 
     def _claimed(self, bead: str, answer: bool | Exception) -> None:
-        session = self._books.sessions[bead]
+        session = self._cache.sessions[bead]
         if answer is True:
-            self._books.change(session, transitions.claimed(session.state), Event("claimed", ""))
+            self._cache.change(session, transitions.claimed(session.state), Event("claimed", ""))
         elif answer is False:
             reason = "Someone else took the bead before the station could claim it."
             state = transitions.end(session.circuit, session.state, "void", reason)
-            self._books.change(session, state, Event("voiding", reason))
+            self._cache.change(session, state, Event("voiding", reason))
         else:
             self._stuck(session, f"It could not be claimed. {answer}")
 
     def retire(self, session: Session) -> None:
         """Lands or void-retires it, once none of its work is in flight."""
         if not self._tasks.any_for(session.id):
-            work = partial(self._put_away, session)
+            work = partial(self._save_and_clean_up, session)
             self._tasks.start((session.id, "retire"), lambda: _tried(work), partial(self._retired, session.bead))
 
-    def _put_away(self, session: Session) -> str:
+    def _save_and_clean_up(self, session: Session) -> str:
         substation, ending = self._station.substations[session.substation], session.state.ending
         assert ending
         if ending.result == "landed":
             claims.close(substation.store, session, self._claimant, ending.reason)
-        remark = substation.put_away(session, self._folder / session.id)
+        remark = substation.save_and_clean_up(session, self._folder / session.id)
         if ending.result == "void":
             claims.release(substation.store, session, self._claimant)
         return remark
 
     def _retired(self, bead: str, answer: str | Exception) -> None:
-        session = self._books.sessions[bead]
+        session = self._cache.sessions[bead]
         if isinstance(answer, Exception):
             self._stuck(session, f"Its session could not be put away. {answer}")
             return
         state = transitions.retired(session.state, answer)
         assert state.ending
-        self._books.change(session, state, Event(state.ending.result, state.ending.reason))
+        self._cache.change(session, state, Event(state.ending.result, state.ending.reason))
 
     def _stuck(self, session: Session, trouble: str) -> None:
-        state = transitions.stuck(session.state, trouble, self._books.clock())
-        self._books.change(session, state, Event("stuck", trouble))
+        state = transitions.stuck(session.state, trouble, self._cache.clock())
+        self._cache.change(session, state, Event("stuck", trouble))
 
 
 def _tried(work: Callable[[], T]) -> T | Exception:

@@ -12,16 +12,16 @@ from msgspec import Struct
 
 from gridstation.base.errors import GridError
 from gridstation.base.home import Home
-from gridstation.engine.station import WORK_FOLDER, Station
+from gridstation.engine.station import WORK_FOLDER, StationParts
 from gridstation.runtime.doorbell import reach
 
-Role = Literal["station", "run", "verb"]
+HolderKind = Literal["station", "run", "verb"]
 """`run` drives only the beads it was given. A `verb` holds the lock for a moment, and starts nothing."""
 
 
 class Holder(Struct, frozen=True):
     pid: int
-    role: Role
+    role: HolderKind
     since: float
     doorbell: str
     state_folder: str
@@ -31,7 +31,7 @@ class Holder(Struct, frozen=True):
 
 
 @contextmanager
-def try_lock(station: Station) -> Iterator[bool]:
+def try_lock(station: StationParts) -> Iterator[bool]:
     station.home.control.mkdir(parents=True, exist_ok=True, mode=0o700)
     with (station.home.control / "lock").open("ab") as lock:
         try:
@@ -47,7 +47,7 @@ def try_lock(station: Station) -> Iterator[bool]:
 
 
 @contextmanager
-def announced(station: Station, role: Role, now: float, addresses: Mapping[str, str]) -> Iterator[None]:
+def announced(station: StationParts, role: HolderKind, now: float, addresses: Mapping[str, str]) -> Iterator[None]:
     """For the holder of the lock: opens its doorbell, and says where that is."""
     _refuse_a_copy(station)
     home, folder = station.home, station.work_folder
@@ -83,7 +83,7 @@ def running_station(home: Home) -> Holder | None:
     return holder if holder and holder.role != "verb" else None
 
 
-def _refuse_a_copy(station: Station) -> None:
+def _refuse_a_copy(station: StationParts) -> None:
     """It would build its beads a second time, and put away worktrees that are the original's."""
     holder = _last_holder(station.home)
     if holder and not _is_ours(holder, station.home) and (live := station.ledger.live_sessions()):

@@ -10,17 +10,29 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from gridstation.beads.graph import Snapshot
+from gridstation.beads.graph import StoreSnapshot
 from gridstation.engine import admission, intents, transitions, turns
-from gridstation.engine.books import Books
+from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.lifecycle import Lifecycle
-from gridstation.engine.lookouts import Lookouts
-from gridstation.engine.outlook import Outlook
-from gridstation.engine.planner import Claim, Look, Retire, Seat, Sleep, Start, Stop, due, plan, queue_heads, startable
+from gridstation.engine.planner import (
+    Claim,
+    Look,
+    Retire,
+    Sleep,
+    Start,
+    Stop,
+    TakeSlot,
+    due,
+    plan,
+    queue_heads,
+    startable,
+)
+from gridstation.engine.poll_times import PollTimes
 from gridstation.engine.records import Event
 from gridstation.engine.session import Session
-from gridstation.engine.station import Station
-from gridstation.engine.steps import Steps
+from gridstation.engine.snapshot import StationSnapshot
+from gridstation.engine.station import StationParts
+from gridstation.engine.steps import StepRunner
 from gridstation.engine.suspensions import Suspensions
 from gridstation.engine.tasks import Tasks
 from gridstation.engine.workgraph import WorkGraph
@@ -30,7 +42,7 @@ _ANNOUNCED_BUDGET = "announced_budget"
 
 
 @dataclass
-class Rest:
+class TickResult:
     """What a tick leaves behind, for whoever decides how long to sleep and when to end."""
 
     busy: bool = False
@@ -49,7 +61,7 @@ class Loop:
 
     def __init__(
         self,
-        station: Station,
+        station: StationParts,
         executor: Executor,
         *,
         scope: set[str] | None = None,
@@ -59,32 +71,32 @@ class Loop:
         self.station = station
         self.scope = scope
         self.leaving: intents.Leaving | None = None
-        self.books = Books(station.ledger, clock)
+        self.cache = LedgerCache(station.ledger, clock)
         self.tasks = Tasks(executor, station.doorbell.ring)
         self.graph = WorkGraph(station.stores, self.tasks, station.doorbell.ring)
-        self.lookouts = Lookouts(self.graph.paths)
-        self._steps = Steps(station, self.books, self.tasks)
-        self._lifecycle = Lifecycle(station, self.books, self.tasks, chance or random.Random())
-        self._suspensions = Suspensions(station, self.books, self.tasks)
-        self._swept: dict[str, tuple[Snapshot, set[str]]] = {}
+        self.lookouts = PollTimes(self.graph.paths)
+        self._steps = StepRunner(station, self.cache, self.tasks)
+        self._lifecycle = Lifecycle(station, self.cache, self.tasks, chance or random.Random())
+        self._suspensions = Suspensions(station, self.cache, self.tasks)
+        self._swept: dict[str, tuple[StoreSnapshot, set[str]]] = {}
         self._metered_at = 0.0
         self._announced = station.ledger.setting(_ANNOUNCED_BUDGET)
         self._chooser = admission.Chooser()
 
-    def tick(self) -> Rest:
+    def tick(self) -> TickResult:
         self.tasks.collect()
         # The ledger before the stores: an approval that is seen then never has a bead older than itself.
-        if self.books.catch_up():
+        if self.cache.catch_up():
             self._chooser.forget()
             self._swept.clear()
             self._answer_intents()
-        current = self.graph.advance(self.books.clock())
+        current = self.graph.advance(self.cache.clock())
         self._revoke_closed()
         while True:
-            rest, before = Rest(), dict(self.books.sessions)
+            rest, before = TickResult(), dict(self.cache.sessions)
             self._reconcile(current, rest)
-            if before.keys() == self.books.sessions.keys() and all(
-                session is before[bead] for bead, session in self.books.sessions.items()
+            if before.keys() == self.cache.sessions.keys() and all(
+                session is before[bead] for bead, session in self.cache.sessions.items()
             ):
                 break
         self._meter(rest)
@@ -92,12 +104,12 @@ class Loop:
         rest.looks_at += self.graph.looks_at
         return rest
 
-    def outlook(self) -> Outlook:
-        books, feeds = self.books, self.graph.feeds.items()
+    def snapshot(self) -> StationSnapshot:
+        cache, feeds = self.cache, self.graph.feeds.items()
         graphs = {name: feed.snapshot for name, feed in feeds if feed.snapshot}
         troubles = {name: feed.trouble for name, feed in feeds if feed.trouble}
-        ledger = books.approvals, books.sessions, books.holds, books.today()
-        return Outlook(self.station, books.clock(), graphs, troubles, *ledger, self.scope)
+        ledger = cache.approvals, cache.sessions, cache.holds, cache.today()
+        return StationSnapshot(self.station, cache.clock(), graphs, troubles, *ledger, self.scope)
 
     def _moves(self, bead: str) -> bool:
         return self.leaving is None and (self.scope is None or bead in self.scope)
@@ -106,9 +118,9 @@ class Loop:
         ledger = self.station.ledger
         for number, intent in intents.unanswered(ledger):
             with ledger.atomically("answer"):
-                reply = intents.Reply()
-                if not isinstance(intent, intents.Direct):
-                    reply = intents.apply(self.station, self.books, intent)
+                reply = intents.IntentReply()
+                if not isinstance(intent, intents.StationCommand):
+                    reply = intents.apply(self.station, self.cache, intent)
                 elif intent.pid == os.getpid() and intent.order != "drive":
                     # A reload must not bring back a station that was told to stop.
                     self.leaving = (self.leaving or "reload") if intent.order == "reload" else intent.order
@@ -118,63 +130,65 @@ class Loop:
 
     def _revoke_closed(self) -> None:
         """A closed bead loses its approval, so that reopening it, with any tool, starts nothing."""
-        live = set(self.books.sessions)
+        live = set(self.cache.sessions)
         for name, feed in self.graph.feeds.items():
             # A snapshot that is being replaced may be from before the bead was reopened and approved.
             if feed.snapshot is None or feed.refreshing or self._swept.get(name) == (feed.snapshot, live):
                 continue
-            approved = (feed.snapshot.get(one.bead) for one in self.books.approvals.values() if one.substation == name)
+            approved = (feed.snapshot.get(one.bead) for one in self.cache.approvals.values() if one.substation == name)
             closed = [bead.id for bead in approved if bead and bead.closed and bead.id not in live]
             if not feed.confirms(closed):
                 continue
             self._swept[name] = feed.snapshot, live
             for bead_id in closed:
-                self.station.ledger.revoke(self.books.approvals[bead_id], "The bead was closed.", self.books.clock())
-                self.books.reread_approval(bead_id)
+                self.station.ledger.revoke(self.cache.approvals[bead_id], "The bead was closed.", self.cache.clock())
+                self.cache.reread_approval(bead_id)
 
-    def _reconcile(self, current: set[str], rest: Rest) -> None:
-        outlook = self.outlook()
-        self._announce_budget(outlook)
-        heads = queue_heads(self.books.sessions.values())
-        self.lookouts.follow(self.books.sessions.values())
-        for session in sorted(self.books.sessions.values(), key=lambda one: (one.priority, one.started_at)):
+    def _reconcile(self, current: set[str], rest: TickResult) -> None:
+        snapshot = self.snapshot()
+        self._announce_budget(snapshot)
+        heads = queue_heads(self.cache.sessions.values())
+        self.lookouts.follow(self.cache.sessions.values())
+        for session in sorted(self.cache.sessions.values(), key=lambda one: (one.priority, one.started_at)):
             known = session.substation in current
-            if known and self._observe(outlook, session, rest):
+            if known and self._observe(snapshot, session, rest):
                 continue
-            if self._suspensions.tend(outlook, session, rest, may_lift=known and self._moves(session.bead)):
+            if self._suspensions.tend(snapshot, session, rest, may_lift=known and self._moves(session.bead)):
                 continue
             for path in session.state.having("running"):
-                self._steps.tend(self.books.sessions[session.bead], path, stop=self.leaving == "down")
+                self._steps.tend(self.cache.sessions[session.bead], path, stop=self.leaving == "down")
                 rest.busy |= self._moves(session.bead) or self.leaving == "down"
-            self._act(outlook, session, heads, rest, known=known)
+            self._act(snapshot, session, heads, rest, known=known)
         if self.leaving is None:
             self._admit(current, rest)
 
-    def _observe(self, outlook: Outlook, session: Session, rest: Rest) -> bool:
+    def _observe(self, snapshot: StationSnapshot, session: Session, rest: TickResult) -> bool:
         """Brings what the stores and the budgets say into the session's state. Answers whether that changed it."""
         if session.state.ending:
             return False
-        if reason := admission.lapse(outlook, session):
+        if reason := admission.lapse(snapshot, session):
             state = transitions.end(session.circuit, session.state, "void", reason)
-            self.books.change(session, state, Event("voiding", reason))
+            self.cache.change(session, state, Event("voiding", reason))
             return True
         for path in due(session.circuit, session.state):
-            hold = outlook.hold_on_step(session, path)
+            hold = snapshot.hold_on_step(session, path)
             if hold != session.state.steps[path].hold:
                 event = Event("held", hold.reason, step=path) if hold else Event("released", "", step=path)
-                self.books.change(session, transitions.hold(session.circuit, session.state, path, hold), event)
+                self.cache.change(session, transitions.hold(session.circuit, session.state, path, hold), event)
                 return True
             if hold and hold.until and self._moves(session.bead) and not session.state.paused:
                 (rest.looks_at if hold.needs_person else rest.moves_at).append(hold.until)
         return False
 
-    def _act(self, outlook: Outlook, session: Session, heads: set[str], rest: Rest, *, known: bool) -> None:
+    def _act(
+        self, snapshot: StationSnapshot, session: Session, heads: set[str], rest: TickResult, *, known: bool
+    ) -> None:
         may_move = known and self._moves(session.bead)
         may_look = may_move or (known and self.leaving is None and bool(self.scope))
-        if session.state.seated and not self._moves(session.bead) and not session.state.having("running"):
-            self.books.change(session, replace(session.state, seated=False), Event("unseated", ""))
-        for action in plan(session.circuit, session.state, outlook.now):
-            if self.books.sessions.get(session.bead) is not session:
+        if session.state.has_slot and not self._moves(session.bead) and not session.state.having("running"):
+            self.cache.change(session, replace(session.state, has_slot=False), Event("unseated", ""))
+        for action in plan(session.circuit, session.state, snapshot.now):
+            if self.cache.sessions.get(session.bead) is not session:
                 return  # The plan is out of date. The next pass makes a new one.
             match action:
                 case Stop(path):
@@ -184,14 +198,14 @@ class Loop:
                     self._lifecycle.retire(session)
                 case Look(path):
                     if may_look:
-                        self._look(session, path, outlook.now, rest)
+                        self._look(session, path, snapshot.now, rest)
                 case _ if not may_move:
                     pass
                 case Claim():
                     self._lifecycle.claim(session)
-                case Seat():
-                    if outlook.free_slots > 0:
-                        self.books.change(session, replace(session.state, seated=True), Event("seated", ""))
+                case TakeSlot():
+                    if snapshot.free_slots > 0:
+                        self.cache.change(session, replace(session.state, has_slot=True), Event("seated", ""))
                 case Start(path):
                     self._start(session, path, heads)
                 case Sleep(until):
@@ -199,7 +213,7 @@ class Loop:
                 case _:
                     assert_never(action)
 
-    def _look(self, session: Session, path: str, now: float, rest: Rest) -> None:
+    def _look(self, session: Session, path: str, now: float, rest: TickResult) -> None:
         key = session.id, path
         if key not in self.tasks and self.lookouts.take_turn(key, now):
             self._steps.look(session, path)
@@ -216,7 +230,7 @@ class Loop:
             return
         # Asked afresh, because a step started earlier in this pass may have taken the day's last call.
         demand = self.station.demand_of(session, path)
-        if self.outlook().hold_on(demand) is None:
+        if self.snapshot().hold_on(demand) is None:
             self._steps.start(session, path, demand)
 
     def _has_turn(self, session: Session, path: str, heads: set[str]) -> bool:
@@ -224,23 +238,23 @@ class Loop:
             return True
         running: list[turns.Turn | None] = []
         waiting: list[turns.Turn | None] = []
-        for other in self.books.sessions.values():
+        for other in self.cache.sessions.values():
             running += [self.station.turn_of(other, its) for its in other.state.having("running")]
-            if other.state.seated and self._moves(other.bead):
+            if other.state.has_slot and self._moves(other.bead):
                 paths = startable(other.circuit, other.state)
                 paths = [its for its in paths if other.id in heads or not other.circuit.steps[its].queue]
                 waiting += [self.station.turn_of(other, its) for its in paths]
         return turns.may_take(turn, filter(None, running), filter(None, waiting))
 
-    def _admit(self, current: set[str], rest: Rest) -> None:
-        outlook = self.outlook()
+    def _admit(self, current: set[str], rest: TickResult) -> None:
+        snapshot = self.snapshot()
         # Sessions that wait for a slot come before new beads, unless their store keeps them from taking one.
-        sessions = (one for one in outlook.sessions.values() if one.substation in current)
-        if outlook.free_slots <= 0 or any(
-            Seat() in plan(one.circuit, one.state, outlook.now) for one in sessions if self._moves(one.bead)
+        sessions = (one for one in snapshot.sessions.values() if one.substation in current)
+        if snapshot.free_slots <= 0 or any(
+            TakeSlot() in plan(one.circuit, one.state, snapshot.now) for one in sessions if self._moves(one.bead)
         ):
             return
-        choice = self._chooser.choose(outlook, sorted(current & outlook.graphs.keys()), self.scope)
+        choice = self._chooser.choose(snapshot, sorted(current & snapshot.graphs.keys()), self.scope)
         for substation, bead in choice.admitted:
             together = [one.id for its, one in choice.admitted if its is substation]
             if self.graph.feeds[substation.name].confirms(together):
@@ -250,11 +264,11 @@ class Loop:
             by_itself = one.cause == "limit" and not one.needs_person
             (rest.moves_at if by_itself else rest.looks_at).append(one.until or 0)
 
-    def _meter(self, rest: Rest) -> None:
-        now = self.books.clock()
+    def _meter(self, rest: TickResult) -> None:
+        now = self.cache.clock()
         paid = [
             (session, path)
-            for session in self.books.sessions.values()
+            for session in self.cache.sessions.values()
             for path in session.state.having("running")
             if self._moves(session.bead) and self.station.demand_of(session, path).model
         ]
@@ -266,10 +280,10 @@ class Loop:
             self._steps.meter(paid)
         rest.looks_at.append(self._metered_at + METER_SECONDS)
 
-    def _announce_budget(self, outlook: Outlook) -> None:
-        hold = outlook.day_hold
+    def _announce_budget(self, snapshot: StationSnapshot) -> None:
+        hold = snapshot.day_hold
         if hold and self._announced != (mark := f"{hold.until} {hold.reason}"):
             event = Event("budget", hold.reason, details={"until": hold.until, "remedy": hold.remedy})
-            with self.station.ledger.recording(event, outlook.now):
+            with self.station.ledger.recording(event, snapshot.now):
                 self.station.ledger.set_setting(_ANNOUNCED_BUDGET, mark)
             self._announced = mark

@@ -31,50 +31,60 @@ class Finding(Struct, frozen=True):
     text: str
 
 
-class Lookout(Struct, frozen=True):
+class PollSchedule(Struct, frozen=True):
     """When to ask a step's capability to `look` again: every so many seconds, and when one of `paths` changes."""
 
     every: float
     paths: tuple[str, ...] = ()
 
 
-class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="outcome", tag=str.lower):
+class OutcomeBase(
+    Struct,
+    frozen=True,
+    kw_only=True,
+    omit_defaults=True,
+    tag_field="outcome",
+    tag=str.lower,
+    rename={"poll": "lookout"},
+):
+    """What every outcome has. Ledgers store a subclass by its name, and `poll` as `lookout`, so neither may change."""
+
     facts: dict[str, Any] = {}
     """Merged into the session's facts, which every later step sees and no rewind clears."""
     usage: Usage | None = None
 
 
-class Advance(Answer, frozen=True):
+class Advance(OutcomeBase, frozen=True):
     summary: str = ""
     output: dict[str, Any] = {}
     clears_findings: bool = False
     """What sent the last round back has been answered, so later steps are not told of it."""
 
 
-class Rewind(Answer, frozen=True):
+class Rewind(OutcomeBase, frozen=True):
     rewinding: str
     summary: str
     findings: tuple[Finding, ...] = ()
     at_cap: str = "Or run this step again with: grid gate resolve {gate}"
     """What a person can do besides a rework, once the cap is spent."""
-    lookout: Lookout | None = None
+    poll: PollSchedule | None = None
     """For the gate that opens if the cap is spent."""
 
 
-class Escalate(Answer, frozen=True):
+class Escalate(OutcomeBase, frozen=True):
     """Opens a gate. In `remedy`, `{gate}` and `{bead}` stand for those ids."""
 
     kind: str
     summary: str
     remedy: str
     findings: tuple[Finding, ...] = ()
-    lookout: Lookout | None = None
+    poll: PollSchedule | None = None
     """For a cause that can pass by itself."""
     holds_terms: dict[str, Any] = {}
     """While the gate is open, no bead of this substation starts whose order has these terms."""
 
 
-class Failed(Answer, frozen=True):
+class Failed(OutcomeBase, frozen=True):
     """`kind` is the gate that opens when the step's attempts are used up."""
 
     summary: str
@@ -84,7 +94,7 @@ class Failed(Answer, frozen=True):
     """Set if the step's resource may be to blame. It is the same for each bead that meets the same failure."""
 
 
-class Wait(Answer, frozen=True):
+class Wait(OutcomeBase, frozen=True):
     """Holds the step's resource, for every session: `until` then, or else for `backoff` seconds and doubling."""
 
     summary: str
@@ -96,15 +106,15 @@ class Wait(Answer, frozen=True):
     """The sessions for which the hold ends last."""
 
 
-class Review(Answer, frozen=True):
+class Review(OutcomeBase, frozen=True):
     """The step ends when someone outside acts. Until then the session holds no slot."""
 
     summary: str
     remedy: str
-    lookout: Lookout
+    poll: PollSchedule
 
 
-class Again(Answer, frozen=True):
+class Again(OutcomeBase, frozen=True):
     """The step did not get to its end, through nobody's fault, and is to be started anew. That is capped too."""
 
     summary: str

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from gridstation.engine.circuit import Circuit
+from gridstation.engine.circuit import StepGraph
 from gridstation.engine.session import Session, SessionState
 
 LONGEST_RETRY_SECONDS = 300
@@ -14,7 +14,7 @@ class Claim(Struct, frozen=True):
     """Mark the bead as taken in its work store."""
 
 
-class Seat(Struct, frozen=True):
+class TakeSlot(Struct, frozen=True):
     """Give the session a slot."""
 
 
@@ -40,10 +40,10 @@ class Sleep(Struct, frozen=True):
     until: float
 
 
-Action = Claim | Seat | Start | Stop | Look | Retire | Sleep
+Action = Claim | TakeSlot | Start | Stop | Look | Retire | Sleep
 
 
-def plan(circuit: Circuit, state: SessionState, now: float) -> list[Action]:
+def plan(circuit: StepGraph, state: SessionState, now: float) -> list[Action]:
     """The actions that bring a session closer to its end.
 
     It does no I/O and is level-triggered: the answer depends on what is, never on what happened last. So it may be
@@ -53,8 +53,8 @@ def plan(circuit: Circuit, state: SessionState, now: float) -> list[Action]:
     halted = state.paused or state.ending is not None
     if stops := [Stop(path) for path in state.having("running") if halted or state.steps[path].superseded]:
         return [*stops]
-    if state.snag and _is_ahead(state.snag.not_before, now):
-        return [Sleep(state.snag.not_before)]
+    if state.lifecycle_failure and _is_ahead(state.lifecycle_failure.not_before, now):
+        return [Sleep(state.lifecycle_failure.not_before)]
     if state.ending:
         return [] if state.ending.done else [Retire()]
     if state.paused:
@@ -62,11 +62,11 @@ def plan(circuit: Circuit, state: SessionState, now: float) -> list[Action]:
     if not state.claimed:
         return [Claim()]
 
-    actions: list[Action] = [Look(path) for path, step in state.steps.items() if step.lookout]
+    actions: list[Action] = [Look(path) for path, step in state.steps.items() if step.poll]
     if not (paths := startable(circuit, state)):
         return actions
-    if not state.seated:
-        return [*actions, Seat()]
+    if not state.has_slot:
+        return [*actions, TakeSlot()]
     for path in paths:
         not_before = state.steps[path].not_before
         actions.append(Sleep(not_before) if _is_ahead(not_before, now) else Start(path))
@@ -78,7 +78,7 @@ def _is_ahead(retry_at: float, now: float) -> bool:
     return now < retry_at <= now + LONGEST_RETRY_SECONDS
 
 
-def due(circuit: Circuit, state: SessionState) -> list[str]:
+def due(circuit: StepGraph, state: SessionState) -> list[str]:
     """The pending steps whose dependencies are all done."""
     return [
         path
@@ -87,13 +87,13 @@ def due(circuit: Circuit, state: SessionState) -> list[str]:
     ]
 
 
-def startable(circuit: Circuit, state: SessionState) -> list[str]:
+def startable(circuit: StepGraph, state: SessionState) -> list[str]:
     if state.paused or state.ending:
         return []
     return [path for path in due(circuit, state) if state.steps[path].hold is None]
 
 
-def needs_slot(circuit: Circuit, state: SessionState) -> bool:
+def needs_slot(circuit: StepGraph, state: SessionState) -> bool:
     return bool(state.having("running") or startable(circuit, state))
 
 
@@ -103,7 +103,7 @@ def queue_heads(sessions: Iterable[Session]) -> set[str]:
     for session in sessions:
         steps, state = session.circuit.steps, session.state
         running = state.having("running")
-        for path in (*running, *(startable(session.circuit, state) if state.seated else ())):
+        for path in (*running, *(startable(session.circuit, state) if state.has_slot else ())):
             if queue := steps[path].queue:
                 done = sum(steps[other].queue == queue for other in state.having("done"))
                 rank = path not in running, -done, session.priority, session.started_at, session.id

@@ -48,7 +48,7 @@ class Gate(Struct, frozen=True):
     closed_at: float | None
 
 
-class Call(Struct, frozen=True):
+class PaidCall(Struct, frozen=True):
     """One paid attempt."""
 
     bead: str

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from gridstation.base.text import counted, listed
 from gridstation.engine import transitions
-from gridstation.engine.books import LONGEST_BACKOFF_FACTOR, Books
 from gridstation.engine.capability import Demand
 from gridstation.engine.ledger import to_json
+from gridstation.engine.ledger_cache import LONGEST_BACKOFF_FACTOR, LedgerCache
 from gridstation.engine.outcomes import Again, Failed, Outcome, Wait
 from gridstation.engine.records import Event
 from gridstation.engine.session import Hold, Session
@@ -49,24 +49,24 @@ class History(Struct, frozen=True):
     """How many in a row these have caused."""
 
 
-def weigh(books: Books, session: Session, path: str, demand: Demand, outcome: Outcome) -> Outcome:
+def weigh(cache: LedgerCache, session: Session, path: str, demand: Demand, outcome: Outcome) -> Outcome:
     """Records how a call ended. Answers with a `Wait` in place of a failure that several beads have met."""
     is_silent = isinstance(outcome, Wait | Again) or (isinstance(outcome, Failed) and not outcome.symptom)
     if demand.model is None or is_silent:
         return outcome
     key, work = f"failures of {demand.resource}", f"{session.circuit.steps[path].capability} {demand.model}"
-    before = msgspec.json.decode(books.ledger.setting(key) or "{}", type=History)
-    live = {one.id for one in books.sessions.values() if not one.state.ending}
+    before = msgspec.json.decode(cache.ledger.setting(key) or "{}", type=History)
+    live = {one.id for one in cache.sessions.values() if not one.state.ending}
     history = replace(before, failures=tuple(one for one in before.failures if one.session in live))
     if isinstance(outcome, Failed):
         latest = Failure(session.bead, session.id, path, session.state.steps[path].attempt, outcome.symptom, work)
         history, alike = after_failure(history, latest)
         if len({one.bead for one in alike}) >= SEVERAL:
-            history, outcome = _hold(books, demand.resource, history, alike, outcome)
+            history, outcome = _hold(cache, demand.resource, history, alike, outcome)
     else:
         history = after_success(history, session.id, path, work)
     if history != before:
-        books.ledger.set_setting(key, to_json(history))
+        cache.ledger.set_setting(key, to_json(history))
     return outcome
 
 
@@ -96,8 +96,10 @@ def longer_hold(holds: Mapping[str, Hold], session: Session, now: float) -> Hold
     return None
 
 
-def _hold(books: Books, resource: str, history: History, alike: list[Failure], failed: Failed) -> tuple[History, Wait]:
-    now, present = books.clock(), books.holds.get(resource)
+def _hold(
+    cache: LedgerCache, resource: str, history: History, alike: list[Failure], failed: Failed
+) -> tuple[History, Wait]:
+    now, present = cache.clock(), cache.holds.get(resource)
     # Calls that were in flight together make one hold.
     if present and present.lasts_at(now):
         until = present.until
@@ -107,7 +109,7 @@ def _hold(books: Books, resource: str, history: History, alike: list[Failure], f
         history = replace(history, holds=min(history.holds + 1, 30))
     needs_person = history.holds > MOST_HOLDS
     for failure in alike[:-1]:
-        _withdraw_gate(books, failure)
+        _withdraw_gate(cache, failure)
     beads, last = sorted({one.bead for one in alike}), quote(alike[-1].bead)
     summary = (
         f"The {resource.replace(':', ' ')} is held, for it failed in the same way on "
@@ -124,10 +126,10 @@ def _hold(books: Books, resource: str, history: History, alike: list[Failure], f
     )
 
 
-def _withdraw_gate(books: Books, failure: Failure) -> None:
-    session = books.sessions[failure.bead]
+def _withdraw_gate(cache: LedgerCache, failure: Failure) -> None:
+    session = cache.sessions[failure.bead]
     step = session.state.steps[failure.path]
     if step.status == "gated" and step.attempt == failure.attempt:
         state = transitions.retry(session.circuit, session.state, steps=[failure.path])
         message = "Its gate is withdrawn, for other beads have met the same failure."
-        books.change(session, state, Event("resolve", message, details={"actor": "the station", "rulings": {}}))
+        cache.change(session, state, Event("resolve", message, details={"actor": "the station", "rulings": {}}))

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from gridstation.base.errors import GridError
-from gridstation.engine.lock import Role, announced, running_station, try_lock
-from gridstation.engine.loop import Loop, Rest
-from gridstation.engine.station import Station
+from gridstation.engine.lock import HolderKind, announced, running_station, try_lock
+from gridstation.engine.loop import Loop, TickResult
+from gridstation.engine.station import StationParts
 from gridstation.runtime.doorbell import FileWatcher
 
 WORKER_THREADS = 128
@@ -18,7 +18,7 @@ LOCK_PATIENCE_SECONDS = 60
 
 
 @contextmanager
-def sole_station(station: Station) -> Iterator[None]:
+def sole_station(station: StationParts) -> Iterator[None]:
     """Takes the lock for a resident station. It waits for a verb that holds it, and refuses beside another station."""
     deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
     while time.monotonic() < deadline:
@@ -35,7 +35,7 @@ def sole_station(station: Station) -> Iterator[None]:
     raise GridError(f"Another grid command has held the lock of {station.home.path} for a minute.", "Let it finish.")
 
 
-def check_roster(station: Station) -> None:
+def check_roster(station: StationParts) -> None:
     for session in station.ledger.live_sessions():
         if session.substation not in station.substations:
             raise GridError(
@@ -45,7 +45,7 @@ def check_roster(station: Station) -> None:
 
 
 @contextmanager
-def in_charge(station: Station, role: Role, addresses: Mapping[str, str] | None = None) -> Iterator[None]:
+def in_charge(station: StationParts, role: HolderKind, addresses: Mapping[str, str] | None = None) -> Iterator[None]:
     """Lets verbs find the holder of the lock, and at the end leaves its jobs to the next."""
     with announced(station, role, time.time(), addresses or {}):
         try:
@@ -55,28 +55,30 @@ def in_charge(station: Station, role: Role, addresses: Mapping[str, str] | None 
 
 
 @contextmanager
-def new_loop(station: Station, role: Role, scope: set[str] | None) -> Iterator[Loop]:
+def new_loop(station: StationParts, role: HolderKind, scope: set[str] | None) -> Iterator[Loop]:
     """Gives a loop to whoever is in charge. Its workers have all returned before another loop can begin."""
     with ThreadPoolExecutor(WORKER_THREADS) as executor:
         loop = Loop(station, executor, scope=scope)
         check_roster(station)
         if role != "verb":
             # Whoever starts a station has probably just mended the login or the remote, so try at once.
-            for resource in [resource for resource, hold in loop.books.holds.items() if hold.needs_person]:
-                loop.books.lift(resource)
+            for resource in [resource for resource, hold in loop.cache.holds.items() if hold.needs_person]:
+                loop.cache.lift(resource)
         yield loop
 
 
 @contextmanager
 def opened(
-    station: Station, role: Role, scope: set[str] | None, addresses: Mapping[str, str] | None = None
+    station: StationParts, role: HolderKind, scope: set[str] | None, addresses: Mapping[str, str] | None = None
 ) -> Iterator[Loop]:
     """Gives the holder of the lock its one loop."""
     with in_charge(station, role, addresses), new_loop(station, role, scope) as loop:
         yield loop
 
 
-def serve(loop: Loop, finished: Callable[[Rest], bool], before_tick: Callable[[], None] = lambda: None) -> Rest:
+def serve(
+    loop: Loop, finished: Callable[[TickResult], bool], before_tick: Callable[[], None] = lambda: None
+) -> TickResult:
     """Ticks until `finished` says so."""
     doorbell = loop.station.doorbell
 

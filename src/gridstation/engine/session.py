@@ -6,8 +6,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from gridstation.engine.circuit import Circuit
-from gridstation.engine.outcomes import Escalate, Finding, Lookout, Review
+from gridstation.engine.circuit import StepGraph
+from gridstation.engine.outcomes import Escalate, Finding, PollSchedule, Review
 
 
 class Order(Struct, frozen=True):
@@ -74,8 +74,8 @@ class StepState(Struct, frozen=True, omit_defaults=True):
     suspension: Suspension | None = None
 
     @property
-    def lookout(self) -> Lookout | None:
-        return self.awaits.lookout if self.awaits else None
+    def poll(self) -> PollSchedule | None:
+        return self.awaits.poll if self.awaits else None
 
 
 class Ending(Struct, frozen=True, omit_defaults=True):
@@ -87,7 +87,7 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     parked: bool = False
 
 
-class Snag(Struct, frozen=True):
+class LifecycleFailure(Struct, frozen=True):
     """Claiming or retiring failed. It is tried again, ever more slowly, for it costs nothing."""
 
     trouble: str
@@ -95,10 +95,12 @@ class Snag(Struct, frozen=True):
     not_before: float
 
 
-class SessionState(Struct, frozen=True, omit_defaults=True):
+class SessionState(Struct, frozen=True, omit_defaults=True, rename={"has_slot": "seated", "lifecycle_failure": "snag"}):
+    """Everything about a session that changes. `rename` gives the keys under which ledgers store two fields."""
+
     steps: dict[str, StepState]
     claimed: bool = False
-    seated: bool = False
+    has_slot: bool = False
     """It holds one of the station's slots."""
     paused: bool = False
     round: int = 1
@@ -110,7 +112,7 @@ class SessionState(Struct, frozen=True, omit_defaults=True):
     """What people said with `rework` and `answer`."""
     facts: dict[str, Any] = {}
     ending: Ending | None = None
-    snag: Snag | None = None
+    lifecycle_failure: LifecycleFailure | None = None
 
     def having(self, status: str) -> list[str]:
         return [path for path, step in self.steps.items() if step.status == status]
@@ -121,7 +123,7 @@ class SessionState(Struct, frozen=True, omit_defaults=True):
         if self.ending or self.having("done"):
             return 0
         if not self.claimed:
-            return self.snag.failures if self.snag else 0
+            return self.lifecycle_failure.failures if self.lifecycle_failure else 0
         return max(step.failures + (step.status == "gated") for step in self.steps.values())
 
 
@@ -132,7 +134,7 @@ class Session(Struct, frozen=True):
     substation: str
     order: Order
     revision: str
-    circuit: Circuit
+    circuit: StepGraph
     priority: int
     assignee: str
     """Whom the bead goes back to if the session is voided."""

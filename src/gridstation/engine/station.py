@@ -14,7 +14,7 @@ from gridstation.base.text import listed, one_line
 from gridstation.beads.model import Bead, to_bead
 from gridstation.beads.store import WorkStore
 from gridstation.engine.capability import Capability, Demand
-from gridstation.engine.circuit import Circuit, Step
+from gridstation.engine.circuit import StepGraph, StepNode
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.session import Order, Session
 from gridstation.engine.turns import Turn
@@ -34,13 +34,13 @@ class Limits(Struct, frozen=True):
     day_calls: int
 
 
-class Substation(Struct, frozen=True):
+class SubstationParts(Struct, frozen=True):
     name: str
     prefix: str
     store: WorkStore
     order_for: Callable[[Bead], Order]
-    circuit_for: Callable[[Order], Circuit]
-    put_away: Callable[[Session, Path], str]
+    circuit_for: Callable[[Order], StepGraph]
+    save_and_clean_up: Callable[[Session, Path], str]
     """Saves what an ending session has not landed, frees its workspace, and says where things went. Safe to repeat."""
     earlier_defaults: Callable[[], Iterable[dict[str, Any]]] = tuple
     """The default terms that it may have had under release 0.1, whose approvals covered those too."""
@@ -53,10 +53,10 @@ class Substation(Struct, frozen=True):
         return any(revision == replace(order, terms=order.terms | terms, defaults=()).revision() for terms in earlier)
 
 
-class Station(Struct, frozen=True):
+class StationParts(Struct, frozen=True):
     home: Home
     ledger: Ledger
-    substations: Mapping[str, Substation]
+    substations: Mapping[str, SubstationParts]
     capabilities: Mapping[str, Capability]
     runner: Runner
     limits: Limits
@@ -76,7 +76,7 @@ class Station(Struct, frozen=True):
         """The assignee that marks a bead as this station's."""
         return f"grid:{self.work_folder.name}"
 
-    def demand(self, substation: str, order: Order, step: Step) -> Demand | None:
+    def demand(self, substation: str, order: Order, step: StepNode) -> Demand | None:
         try:
             return self.capabilities[step.capability].demand(substation, order, step)
         except (GridError, KeyError):
@@ -91,7 +91,7 @@ class Station(Struct, frozen=True):
         step = session.circuit.steps[path]
         return self.capabilities[step.capability].turn(session, step) if step.capability in self.capabilities else None
 
-    def substation(self, name: str | None) -> Substation:
+    def substation(self, name: str | None) -> SubstationParts:
         """The one named, or the only one."""
         if name is None and len(self.substations) == 1:
             return next(iter(self.substations.values()))
@@ -103,14 +103,14 @@ class Station(Struct, frozen=True):
             raise GridError(f'No substation is named "{name}".', nearest(name, self.substations))
         return self.substations[name]
 
-    def owners(self, bead_id: str) -> list[Substation]:
+    def owners(self, bead_id: str) -> list[SubstationParts]:
         """Those with the longest prefix that the id starts with. An imported id may well live elsewhere."""
-        fitting = [one for one in self.substations.values() if bead_id.startswith(f"{one.prefix}-")]
-        return [one for one in fitting if len(one.prefix) == max(len(other.prefix) for other in fitting)]
+        builder = [one for one in self.substations.values() if bead_id.startswith(f"{one.prefix}-")]
+        return [one for one in builder if len(one.prefix) == max(len(other.prefix) for other in builder)]
 
-    def locate(self, bead_id: str) -> tuple[Substation, Bead]:
+    def locate(self, bead_id: str) -> tuple[SubstationParts, Bead]:
         """Asks the id's owner first. A store that does not answer matters only if no other has the bead."""
-        owners, found, troubles = self.owners(bead_id), list[tuple[Substation, Bead]](), []
+        owners, found, troubles = self.owners(bead_id), list[tuple[SubstationParts, Bead]](), []
         for one in [*owners, *(other for other in self.substations.values() if other not in owners)]:
             try:
                 record = one.store.record(bead_id, patience=TWIN_SECONDS if found else None)

@@ -10,22 +10,22 @@ from msgspec.structs import replace
 from gridstation.base.errors import GridError, stop_if_disk_is_full
 from gridstation.base.text import one_line, printable
 from gridstation.engine import budget, repeated_failures, transitions
-from gridstation.engine.books import Books
 from gridstation.engine.capability import Capability, Context, Demand
+from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.outcomes import Again, Escalate, Failed, Finding, Outcome, Review, Rewind, Usage, Wait
 from gridstation.engine.records import Event
 from gridstation.engine.session import Session
-from gridstation.engine.station import Station
+from gridstation.engine.station import StationParts
 from gridstation.engine.tasks import Tasks
 from gridstation.runtime.jobs import Exit, Job, Place, Progress
 
 T = TypeVar("T")
 
 
-class Steps:
-    def __init__(self, station: Station, books: Books, tasks: Tasks) -> None:
+class StepRunner:
+    def __init__(self, station: StationParts, cache: LedgerCache, tasks: Tasks) -> None:
         self._station = station
-        self._books = books
+        self._cache = cache
         self._tasks = tasks
         self._folder = station.work_folder
         self._metered: dict[str, Usage] = {}
@@ -33,19 +33,19 @@ class Steps:
         self._placed: dict[str, Place] = {}
 
     def start(self, session: Session, path: str, demand: Demand) -> None:
-        books, allowance = self._books, None
+        cache, allowance = self._cache, None
         if demand.model:
-            spend = books.ledger.spend_against_budget(session.bead)
+            spend = cache.ledger.spend_against_budget(session.bead)
             if gate := budget.bead_gate(spend, self._station.limits):
                 self._apply(session, path, gate)
                 return
-            allowance = budget.allowance(spend, books.today(), self._station.limits)
+            allowance = budget.allowance(spend, cache.today(), self._station.limits)
         state = transitions.begin(session.state, path)
-        with books.ledger.atomically(f"start {path}"):
-            session = books.change(session, state, Event("started", demand.model or "", step=path))
-            books.ledger.begin_attempt(session, path, demand, books.clock())
+        with cache.ledger.atomically(f"start {path}"):
+            session = cache.change(session, state, Event("started", demand.model or "", step=path))
+            cache.ledger.begin_attempt(session, path, demand, cache.clock())
         if demand.model:
-            books.spend_changed()
+            cache.spend_changed()
         launch = partial(self._launch, self._context(session, path, allowance))
         self._tasks.start((session.id, path), lambda: _guarded(launch), partial(self._settle, session, path, ran=False))
 
@@ -73,7 +73,7 @@ class Steps:
         context = self._context(session, path)
 
         def looked(outcome: Outcome | None) -> None:
-            latest = self._books.sessions[session.bead]
+            latest = self._cache.sessions[session.bead]
             if outcome and latest.state.steps[path] == session.state.steps[path]:
                 self._apply(latest, path, outcome)
 
@@ -89,9 +89,9 @@ class Steps:
         self._tasks.start(("station", "meter"), lambda: list(map(read, contexts)), self._metered_now)
 
     def _metered_now(self, readings: list[tuple[Context, object]]) -> None:
-        books, running = self._books, []
+        cache, running = self._cache, []
         for context, usage in readings:
-            session, path = books.sessions.get(context.session.bead), context.step.name
+            session, path = cache.sessions.get(context.session.bead), context.step.name
             # The reading took a while, and by now the bead may be in another session, even on another circuit.
             if session is None or session.id != context.session.id:
                 continue
@@ -99,13 +99,13 @@ class Steps:
                 running.append(context)
                 if isinstance(usage, Usage) and usage != self._metered.get(context.job_id):
                     self._metered[context.job_id] = usage
-                    books.ledger.meter_attempt(session, path, usage)
-                    books.spend_changed()
+                    cache.ledger.meter_attempt(session, path, usage)
+                    cache.spend_changed()
         for context in running:
             # A call that reports no cost is let finish: stopping it would waste it and save nothing that is known.
             if self._metered.get(context.job_id, Usage()).cost_usd:
-                spend = books.ledger.spend_against_budget(context.session.bead)
-                if budget.allowance(spend, books.today(), self._station.limits) <= 0:
+                spend = cache.ledger.spend_against_budget(context.session.bead)
+                if budget.allowance(spend, cache.today(), self._station.limits) <= 0:
                     self._stop(context.job_id)
 
     def _tell_place(self, session: Session, path: str, place: Place) -> None:
@@ -114,10 +114,10 @@ class Steps:
         event = partial(Event, bead=session.bead, session=session.id, step=path)
         if place.holder != told.holder:
             leased = event("leased", f"It runs on {place.holder}.", details={"where": place.holder})
-            self._books.ledger.record(leased, self._books.clock())
+            self._cache.ledger.record(leased, self._cache.clock())
         if place.waiting not in ("", told.waiting):
             held = event("held", place.waiting, details={"remedy": place.remedy})
-            self._books.ledger.record(held, self._books.clock())
+            self._cache.ledger.record(held, self._cache.clock())
 
     def _stop(self, job_id: str) -> None:
         if job_id not in self._stopped:
@@ -134,34 +134,34 @@ class Steps:
     def _settle(self, started: Session, path: str, outcome: Outcome | None, *, ran: bool) -> None:
         if outcome is None:
             return
-        books, session = self._books, self._books.sessions[started.bead]
+        cache, session = self._cache, self._cache.sessions[started.bead]
         if isinstance(outcome, Again) and (session.job_id(path) in self._stopped or session.state.paused):
             outcome = replace(outcome, counts=False)
         self._metered.pop(session.job_id(path), None)
         self._stopped.discard(session.job_id(path))
         self._placed.pop(session.job_id(path), None)
-        with books.ledger.atomically(f"settle {path}"):
+        with cache.ledger.atomically(f"settle {path}"):
             if ran:
-                outcome = repeated_failures.weigh(books, session, path, self._station.demand_of(session, path), outcome)
-                session = books.sessions[started.bead]
-            books.ledger.end_attempt(session, path, outcome, books.clock(), ran=ran)
+                outcome = repeated_failures.weigh(cache, session, path, self._station.demand_of(session, path), outcome)
+                session = cache.sessions[started.bead]
+            cache.ledger.end_attempt(session, path, outcome, cache.clock(), ran=ran)
             resource = self._station.demand_of(session, path).resource
             if isinstance(outcome, Wait):
-                books.hold(resource, outcome)
+                cache.hold(resource, outcome)
             elif not isinstance(outcome, Again):
-                books.recovered(resource)
+                cache.recovered(resource)
             self._apply(session, path, outcome)
-        books.spend_changed()
+        cache.spend_changed()
 
     def _apply(self, session: Session, path: str, outcome: Outcome) -> None:
-        state = transitions.settle(session.circuit, session.state, path, outcome, self._books.clock())
+        state = transitions.settle(session.circuit, session.state, path, outcome, self._cache.clock())
         if session.state.steps[path].superseded:
             # Listeners must not hear of a pass or a review that counts for nothing.
             outcome = Again("Its answer was dropped, because the work was sent back meanwhile.")
         details: dict[str, object] = {"remedy": outcome.remedy} if isinstance(outcome, Review) else {}
         if isinstance(outcome, Rewind):
             details |= {"rewinding": outcome.rewinding, "findings": outcome.findings}
-        self._books.change(
+        self._cache.change(
             session, state, Event(type(outcome).__name__.lower(), outcome.summary, step=path, details=details)
         )
 
@@ -169,10 +169,10 @@ class Steps:
         return Context(session, session.circuit.steps[path], self._folder / session.id, self._station.runner, allowance)
 
     def _capability(self, context: Context) -> Capability:
-        return self._station.capabilities.get(context.step.capability) or _Gone()
+        return self._station.capabilities.get(context.step.capability) or _MissingCapability()
 
 
-class _Gone(Capability):
+class _MissingCapability(Capability):
     """A session keeps the circuit that it began with, and so can outlive a capability."""
 
     def start(self, context: Context) -> Escalate:

@@ -13,18 +13,18 @@ from msgspec.structs import replace
 from gridstation.base.errors import stop_if_disk_is_full
 from gridstation.base.text import listed, one_line
 from gridstation.engine import transitions
-from gridstation.engine.books import Books
 from gridstation.engine.capability import Capability, Context
+from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.outcomes import Advance, Again, Outcome, Wait
-from gridstation.engine.outlook import Outlook
 from gridstation.engine.planner import LONGEST_RETRY_SECONDS
 from gridstation.engine.records import Event
 from gridstation.engine.session import Session, SessionState, Suspension
-from gridstation.engine.station import Station
+from gridstation.engine.snapshot import StationSnapshot
+from gridstation.engine.station import StationParts
 from gridstation.engine.tasks import Key, Tasks
 
 if TYPE_CHECKING:
-    from gridstation.engine.loop import Rest
+    from gridstation.engine.loop import TickResult
 
 
 def landing_steps(session: Session) -> list[str]:
@@ -33,16 +33,16 @@ def landing_steps(session: Session) -> list[str]:
     return [path for path, step in steps if step.attempts and session.circuit.steps[path].queue]
 
 
-def reason_to_suspend(outlook: Outlook, session: Session, path: str) -> str:
+def reason_to_suspend(snapshot: StationSnapshot, session: Session, path: str) -> str:
     """Why what the step has handed over must not land now. Empty if it may, or if there is no such thing."""
     state, step = session.state, session.state.steps[path]
-    reason = "It is paused." if state.paused else _blocked(outlook, session)
+    reason = "It is paused." if state.paused else _blocked(snapshot, session)
     reason = reason or ("It is gated." if state.having("gated") else "")
     is_rewound = step.status == "pending" or step.superseded
     # Asking a step loads its code, which a verb can mostly do without.
     if not (reason or is_rewound):
         return ""
-    capability = outlook.station.capabilities.get(session.circuit.steps[path].capability)
+    capability = snapshot.station.capabilities.get(session.circuit.steps[path].capability)
     if capability is None or (handed_over_in := capability.handed_over_in(session)) is None:
         return ""
     if not reason and handed_over_in == 0:
@@ -50,31 +50,31 @@ def reason_to_suspend(outlook: Outlook, session: Session, path: str) -> str:
     return reason or (f"Round {state.round} will replace it." if handed_over_in < state.round else "")
 
 
-def untried(outlook: Outlook, session: Session) -> Iterator[str]:
+def untried(snapshot: StationSnapshot, session: Session) -> Iterator[str]:
     """The steps whose suspension is called for, and has neither been carried out nor met trouble."""
     for path in landing_steps(session):
-        reason, present = reason_to_suspend(outlook, session, path), session.state.steps[path].suspension
+        reason, present = reason_to_suspend(snapshot, session, path), session.state.steps[path].suspension
         if reason and not (present and present.reason == reason and (present.done or present.remark)):
             yield path
 
 
-def _blocked(outlook: Outlook, session: Session) -> str:
-    graph = outlook.graphs.get(session.substation)
+def _blocked(snapshot: StationSnapshot, session: Session) -> str:
+    graph = snapshot.graphs.get(session.substation)
     bead = graph.get(session.bead) if graph else None
-    blockers = outlook.readiness[session.substation].blockers(bead) if bead else []
+    blockers = snapshot.readiness[session.substation].blockers(bead) if bead else []
     return f"It cannot land before {listed(blockers)}." if blockers else ""
 
 
 class Suspensions:
-    def __init__(self, station: Station, books: Books, tasks: Tasks) -> None:
+    def __init__(self, station: StationParts, cache: LedgerCache, tasks: Tasks) -> None:
         self._station = station
-        self._books = books
+        self._cache = cache
         self._tasks = tasks
         self._folder = station.work_folder
         self._retries: dict[Key, tuple[Wait, float]] = {}
         """The last trouble, with the time of the next try in `until`, and the pause before it."""
 
-    def tend(self, outlook: Outlook, session: Session, rest: "Rest", *, may_lift: bool) -> bool:
+    def tend(self, snapshot: StationSnapshot, session: Session, rest: "TickResult", *, may_lift: bool) -> bool:
         """Starts, repeats or lifts the session's suspensions. Answers whether that changed its state."""
         for path in landing_steps(session):
             step = session.state.steps[path]
@@ -82,28 +82,30 @@ class Suspensions:
                 # It may hand the work over anew, so what was done before no longer counts.
                 if step.suspension:
                     return self._lift(session, path)
-            elif not (reason := reason_to_suspend(outlook, session, path)):
-                if step.suspension and may_lift and session.substation in outlook.graphs:
+            elif not (reason := reason_to_suspend(snapshot, session, path)):
+                if step.suspension and may_lift and session.substation in snapshot.graphs:
                     return self._lift(session, path)
             # Until its store has been read, a blocker that was the reason cannot be seen.
-            elif step.suspension is None or (step.suspension.reason != reason and session.substation in outlook.graphs):
+            elif step.suspension is None or (
+                step.suspension.reason != reason and session.substation in snapshot.graphs
+            ):
                 state = _with(session.state, path, Suspension(reason))
-                self._books.change(session, state, Event("suspending", reason, step=path))
+                self._cache.change(session, state, Event("suspending", reason, step=path))
                 return True
             elif not step.suspension.done:
-                self._carry_out(session, path, outlook.now, rest)
+                self._carry_out(session, path, snapshot.now, rest)
         return False
 
     def _lift(self, session: Session, path: str) -> bool:
         state = _with(session.state, path, None)
         if state.steps[path].status == "in_review":
             again = Again("Nothing holds it back any more.")
-            state = transitions.settle(session.circuit, state, path, again, self._books.clock())
+            state = transitions.settle(session.circuit, state, path, again, self._cache.clock())
         self._retries.pop((session.id, path), None)
-        self._books.change(session, state, Event("released", ""))
+        self._cache.change(session, state, Event("released", ""))
         return True
 
-    def _carry_out(self, session: Session, path: str, now: float, rest: "Rest") -> None:
+    def _carry_out(self, session: Session, path: str, now: float, rest: "TickResult") -> None:
         key, step = (session.id, path), session.circuit.steps[path]
         trouble, _ = self._retries.get(key, (None, 0))
         if trouble and trouble.until and now < trouble.until <= now + LONGEST_RETRY_SECONDS:
@@ -115,7 +117,7 @@ class Suspensions:
         self._tasks.start(key, work, partial(self._settle, session, path))
 
     def _settle(self, asked: Session, path: str, outcome: Outcome) -> None:
-        session, key = self._books.sessions[asked.bead], (asked.id, path)
+        session, key = self._cache.sessions[asked.bead], (asked.id, path)
         _, pause = self._retries.pop(key, (None, 0))
         present, kind, details = session.state.steps[path].suspension, "suspending", {}
         is_current = present == asked.state.steps[path].suspension
@@ -124,13 +126,13 @@ class Suspensions:
             kind = "suspended" if outcome.summary else kind
         elif present and is_current and isinstance(outcome, Wait):
             pause = min(2 * pause or outcome.backoff, LONGEST_RETRY_SECONDS)
-            self._retries[key] = replace(outcome, until=self._books.clock() + pause), pause
+            self._retries[key] = replace(outcome, until=self._cache.clock() + pause), pause
             remark = f"{outcome.summary} {outcome.remedy}".strip()
             if remark == present.remark:
                 return
             present, kind, details = replace(present, remark=remark), "held", {"remedy": outcome.remedy}
         state = _with(replace(session.state, facts=session.state.facts | outcome.facts), path, present)
-        self._books.change(session, state, Event(kind, outcome.summary, step=path, details=details))
+        self._cache.change(session, state, Event(kind, outcome.summary, step=path, details=details))
 
 
 def _suspend(capability: Capability, context: Context) -> Outcome:

@@ -6,10 +6,10 @@ from typing import Any, Literal, assert_never
 from msgspec.structs import replace
 
 from gridstation.base.text import counted
-from gridstation.engine.circuit import Circuit, Rewinding
+from gridstation.engine.circuit import Rewinding, StepGraph
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome, Review, Rewind, Wait
 from gridstation.engine.planner import LONGEST_RETRY_SECONDS, needs_slot
-from gridstation.engine.session import Ending, Hold, SessionState, Snag, StepState
+from gridstation.engine.session import Ending, Hold, LifecycleFailure, SessionState, StepState
 
 ATTEMPTS_PER_STEP = 3
 MOST_REPEATS = 40
@@ -21,12 +21,12 @@ MEND_REMEDY = "Mend that, then try it again with: grid gate resolve {gate}"
 REWORK_REMEDY = 'Guide the next round with: grid rework {bead} --note "..."'
 
 
-def opening(circuit: Circuit) -> SessionState:
-    return SessionState({path: StepState() for path in circuit.steps}, seated=True)
+def opening(circuit: StepGraph) -> SessionState:
+    return SessionState({path: StepState() for path in circuit.steps}, has_slot=True)
 
 
 def claimed(state: SessionState) -> SessionState:
-    return replace(state, claimed=True, snag=None)
+    return replace(state, claimed=True, lifecycle_failure=None)
 
 
 def begin(state: SessionState, path: str) -> SessionState:
@@ -35,7 +35,7 @@ def begin(state: SessionState, path: str) -> SessionState:
     return _with_step(state, path, status="running", attempts=step.attempts + 1, attempt=number, not_before=0)
 
 
-def settle(circuit: Circuit, state: SessionState, path: str, outcome: Outcome, now: float) -> SessionState:
+def settle(circuit: StepGraph, state: SessionState, path: str, outcome: Outcome, now: float) -> SessionState:
     """Applies a step's answer."""
     state = replace(state, facts=state.facts | outcome.facts)
     if state.steps[path].superseded:
@@ -64,16 +64,16 @@ def settle(circuit: Circuit, state: SessionState, path: str, outcome: Outcome, n
     return _tidied(circuit, state)
 
 
-def hold(circuit: Circuit, state: SessionState, path: str, reason: Hold | None) -> SessionState:
+def hold(circuit: StepGraph, state: SessionState, path: str, reason: Hold | None) -> SessionState:
     return _tidied(circuit, _with_step(state, path, hold=reason))
 
 
-def pause(circuit: Circuit, state: SessionState) -> SessionState:
+def pause(circuit: StepGraph, state: SessionState) -> SessionState:
     return _tidied(circuit, replace(state, paused=True))
 
 
 def retry(
-    circuit: Circuit,
+    circuit: StepGraph,
     state: SessionState,
     *,
     steps: Collection[str] = (),
@@ -105,28 +105,28 @@ def retry(
     return _tidied(circuit, replace(state, paused=state.paused and not unpause))
 
 
-def answer(circuit: Circuit, state: SessionState, path: str, note: Finding) -> SessionState:
+def answer(circuit: StepGraph, state: SessionState, path: str, note: Finding) -> SessionState:
     """Runs a gated step again in the same round, with a person's reply among the notes."""
     return retry(circuit, replace(state, notes=(*state.notes, note)), steps=[path])
 
 
-def end(circuit: Circuit, state: SessionState, result: Literal["landed", "void"], reason: str) -> SessionState:
+def end(circuit: StepGraph, state: SessionState, result: Literal["landed", "void"], reason: str) -> SessionState:
     return _tidied(circuit, replace(state, ending=state.ending or Ending(result, reason)))
 
 
 def retired(state: SessionState, remark: str) -> SessionState:
     assert state.ending
     reason = f"{state.ending.reason} {remark}".strip()
-    return replace(state, ending=replace(state.ending, reason=reason, done=True), snag=None)
+    return replace(state, ending=replace(state.ending, reason=reason, done=True), lifecycle_failure=None)
 
 
 def stuck(state: SessionState, trouble: str, now: float) -> SessionState:
-    failures = state.snag.failures if state.snag else 0
+    failures = state.lifecycle_failure.failures if state.lifecycle_failure else 0
     delay = min(FIRST_RETRY_SECONDS * 2 ** min(failures, 20), LONGEST_RETRY_SECONDS)
-    return replace(state, snag=Snag(trouble, failures + 1, now + delay), seated=False)
+    return replace(state, lifecycle_failure=LifecycleFailure(trouble, failures + 1, now + delay), has_slot=False)
 
 
-def _rewind(circuit: Circuit, state: SessionState, path: str, outcome: Rewind) -> SessionState:
+def _rewind(circuit: StepGraph, state: SessionState, path: str, outcome: Rewind) -> SessionState:
     rewinding, remedy = circuit.rewindings.get(outcome.rewinding), f"{REWORK_REMEDY}\n{outcome.at_cap}"
     if rewinding is None or path not in circuit.onward_from(rewinding.to):
         summary = f'{outcome.summary} The circuit has no way back named "{outcome.rewinding}" from this step.'
@@ -135,7 +135,7 @@ def _rewind(circuit: Circuit, state: SessionState, path: str, outcome: Rewind) -
     if taken >= rewinding.limit:
         spent = f"Its cap of {counted(rewinding.limit, rewinding.name)} is spent."
         why = spent if rewinding.limit else f"No {rewinding.name} is allowed until a person asks for one."
-        gate = Escalate("cap", f"{outcome.summary} {why}", remedy, outcome.findings, outcome.lookout)
+        gate = Escalate("cap", f"{outcome.summary} {why}", remedy, outcome.findings, outcome.poll)
         return _gate(state, path, gate)
     state = replace(_back_to(circuit, state, rewinding), rewinds=state.rewinds | {rewinding.name: taken + 1})
     if not rewinding.new_round:
@@ -143,14 +143,14 @@ def _rewind(circuit: Circuit, state: SessionState, path: str, outcome: Rewind) -
     return replace(state, round=state.round + 1, findings=outcome.findings or (Finding(path, outcome.summary),))
 
 
-def _back_to(circuit: Circuit, state: SessionState, rewinding: Rewinding) -> SessionState:
+def _back_to(circuit: StepGraph, state: SessionState, rewinding: Rewinding) -> SessionState:
     for path in circuit.onward_from(rewinding.to):
         running = state.steps[path].status == "running"
         state = _with_step(state, path, superseded=True) if running else _reset(state, path)
     return state
 
 
-def _latest_reached(circuit: Circuit, state: SessionState) -> Rewinding | None:
+def _latest_reached(circuit: StepGraph, state: SessionState) -> Rewinding | None:
     targets = {rewinding.to: rewinding for rewinding in circuit.rewindings.values() if rewinding.new_round}
     reached = [path for path in circuit.steps if path in targets and state.steps[path].attempts]
     return targets[reached[-1]] if reached else None
@@ -179,11 +179,11 @@ def _with_step(state: SessionState, path: str, **changes: Any) -> SessionState:
     return replace(state, steps=state.steps | {path: replace(state.steps[path], **changes)})
 
 
-def _tidied(circuit: Circuit, state: SessionState) -> SessionState:
+def _tidied(circuit: StepGraph, state: SessionState) -> SessionState:
     """What follows from any change: a finished circuit lands, an ending closes gates, and a free slot is given up."""
     if state.ending is None and len(state.having("done")) == len(state.steps):
         state = replace(state, ending=Ending("landed", state.steps[next(reversed(circuit.steps))].summary))
     if state.ending:
         for path in (*state.having("gated"), *state.having("in_review")):
             state = _with_step(state, path, status="pending", awaits=None)
-    return replace(state, seated=state.seated and needs_slot(circuit, state))
+    return replace(state, has_slot=state.has_slot and needs_slot(circuit, state))

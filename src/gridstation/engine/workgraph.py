@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gridstation.base.errors import GridError
 from gridstation.beads.events import GraphEvent, SnapshotInitialized, changes
-from gridstation.beads.graph import Snapshot
+from gridstation.beads.graph import StoreSnapshot
 from gridstation.beads.model import Bead, epoch
 from gridstation.beads.ready import EXTERNAL, Readiness, urgency
 from gridstation.beads.store import WorkReader
@@ -21,7 +21,7 @@ from gridstation.engine.tasks import Tasks
 REMEMBERED_CHANGES = 256
 
 
-class Change(Struct, frozen=True):
+class GraphChange(Struct, frozen=True):
     event: GraphEvent
     substation: str
     at: float
@@ -29,7 +29,7 @@ class Change(Struct, frozen=True):
     """From the write, or from the poll that found it, to this event."""
 
 
-class Stats(Struct, frozen=True, rename="camel"):
+class GraphStats(Struct, frozen=True, rename="camel"):
     signal_counts: dict[Origin, int]
     total_signals: int
     refresh_count: int
@@ -40,10 +40,10 @@ class Stats(Struct, frozen=True, rename="camel"):
 
 
 @dataclass(frozen=True)
-class View:
+class GraphState:
     """The stores at one moment. One that has stopped answering keeps its last snapshot, beside its trouble."""
 
-    snapshots: Mapping[str, Snapshot] = field(default_factory=dict)
+    snapshots: Mapping[str, StoreSnapshot] = field(default_factory=dict)
     ready_ids: Mapping[str, frozenset[str]] = field(default_factory=dict)
     troubles: Mapping[str, GridError] = field(default_factory=dict)
     captured_at: float | None = None
@@ -64,14 +64,14 @@ class WorkGraph:
 
     def __init__(self, stores: Mapping[str, WorkReader], tasks: Tasks, wake: Callable[[], None]) -> None:
         self.feeds = {name: Feed(name, store, tasks) for name, store in stores.items()}
-        self.view = View()
+        self.view = GraphState()
         self.paths = frozenset(str(path) for store in stores.values() if store.poll_seconds for path in store.touched)
         """The files that bd touches. Whoever watches them should wake the owner."""
         self._wake = wake
-        self._listeners: list[Callable[[Change], None]] = []
-        self._recent: deque[Change] = deque(maxlen=REMEMBERED_CHANGES)
-        self._requests: deque[Future[Stats]] = deque()
-        self._answering: list[tuple[Future[Stats], dict[str, int]]] = []
+        self._listeners: list[Callable[[GraphChange], None]] = []
+        self._recent: deque[GraphChange] = deque(maxlen=REMEMBERED_CHANGES)
+        self._requests: deque[Future[GraphStats]] = deque()
+        self._answering: list[tuple[Future[GraphStats], dict[str, int]]] = []
         self._refreshes = dict.fromkeys(stores, 0)
         self._refresh_ms: int | None = None
         self._deferral_ends: float | None = None
@@ -80,28 +80,28 @@ class WorkGraph:
         """Takes over before the first `advance`, so that a reload shows no empty view and hides no change."""
         view, kept = earlier.view, [name for name in earlier.view.snapshots if name in self.feeds]
         snapshots, ready = {name: view.snapshots[name] for name in kept}, {name: view.ready_ids[name] for name in kept}
-        self.view = View(snapshots, ready, {}, view.captured_at if kept else None)
+        self.view = GraphState(snapshots, ready, {}, view.captured_at if kept else None)
         self._recent, self._requests = earlier._recent, earlier._requests
 
-    def subscribe(self, listener: Callable[[Change], None]) -> Callable[[], None]:
+    def subscribe(self, listener: Callable[[GraphChange], None]) -> Callable[[], None]:
         """Answers the way to unsubscribe. `listener` runs on the owner's thread, so it must not block or raise."""
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
 
-    def recent(self, limit: int = REMEMBERED_CHANGES) -> list[Change]:
+    def recent(self, limit: int = REMEMBERED_CHANGES) -> list[GraphChange]:
         """The newest changes, oldest first."""
         return list(self._recent)[-limit:] if limit > 0 else []
 
-    def requery(self) -> Future[Stats]:
+    def requery(self) -> Future[GraphStats]:
         """Has every store read afresh. The future resolves once `view` shows that."""
-        self._requests.append(future := Future[Stats]())
+        self._requests.append(future := Future[GraphStats]())
         self._wake()
         return future
 
-    def stats(self) -> Stats:
+    def stats(self) -> GraphStats:
         feeds = self.feeds.values()
         signals: Counter[Origin] = sum((feed.signals.copy() for feed in feeds), Counter())
-        return Stats(
+        return GraphStats(
             signal_counts=dict(signals),
             total_signals=signals.total(),
             refresh_count=sum(feed.refreshes for feed in feeds),
@@ -155,19 +155,19 @@ class WorkGraph:
             ends = (epoch(b.defer_until) for one in snapshots.values() for b in one.beads.values() if b.defer_until)
             self._deferral_ends = min((end for end in ends if end > now), default=None)
         troubles = {name: feed.trouble for name, feed in self.feeds.items() if feed.trouble}
-        self.view = View(snapshots, ready, troubles, now if snapshots else None)
+        self.view = GraphState(snapshots, ready, troubles, now if snapshots else None)
         for name, snapshot in snapshots.items() if ready is not old.ready_ids else ():
             if name in old.snapshots:
                 events = changes(old.snapshots[name], snapshot, old.ready_ids[name], ready[name])
             else:
                 events = [SnapshotInitialized(len(snapshot.beads), len(ready[name]))]
             reaction_ms = max(round(1000 * (time.time() - changed_at)), 0)
-            for change in (Change(event, name, now, reaction_ms) for event in events):
+            for change in (GraphChange(event, name, now, reaction_ms) for event in events):
                 self._recent.append(change)
                 for listener in list(self._listeners):
                     listener(change)
 
-    def _snapshots(self) -> dict[str, Snapshot]:
+    def _snapshots(self) -> dict[str, StoreSnapshot]:
         """A store's first snapshot waits for the stores that its blockers name, or its ready set would flicker."""
         known = dict(self.view.snapshots)
         unheard = tuple(f"{EXTERNAL}{name}:" for name, feed in self.feeds.items() if not feed.refreshes)
@@ -177,11 +177,11 @@ class WorkGraph:
         return known
 
 
-def _ready_ids(snapshot: Snapshot, projects: Mapping[str, Snapshot], now: float) -> frozenset[str]:
+def _ready_ids(snapshot: StoreSnapshot, projects: Mapping[str, StoreSnapshot], now: float) -> frozenset[str]:
     readiness = Readiness(snapshot, projects)
     return frozenset(bead.id for bead in snapshot.beads.values() if readiness.is_ready(bead, now))
 
 
-def _depends_on(snapshot: Snapshot, prefixes: tuple[str, ...]) -> bool:
+def _depends_on(snapshot: StoreSnapshot, prefixes: tuple[str, ...]) -> bool:
     edges = (edge for bead in snapshot.beads.values() for edge in bead.dependencies)
     return bool(prefixes) and any(edge.depends_on_id.startswith(prefixes) for edge in edges)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from gridstation.daemon.live import Live
+from gridstation.daemon.live import LiveStation
 from gridstation.daemon.reloading import Reloader
 from gridstation.daemon.server import Service
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def service(reloader: Reloader | None = None) -> Service:
     """Read-only, unless it is given a `reloader`."""
 
-    def build(live: Live) -> "Application":
+    def build(live: LiveStation) -> "Application":
         from aiohttp.web import Application
 
         from gridstation.exploration import binding, tools

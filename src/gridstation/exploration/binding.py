@@ -7,9 +7,9 @@ from contextlib import suppress
 from aiohttp import WSCloseCode, WSMsgType, web
 
 from gridstation.engine.records import Event
-from gridstation.engine.workgraph import Change
+from gridstation.engine.workgraph import GraphChange
 from gridstation.exploration.host import Host
-from gridstation.exploration.protocol import Conversation, notification
+from gridstation.exploration.protocol import ClientSession, notification
 
 MAX_MESSAGE_BYTES = 1 << 20
 MAX_OPEN_REQUESTS = 16
@@ -26,7 +26,7 @@ def bind(app: web.Application, host: Host) -> None:
     clients: set[_Client] = set()
 
     async def attach(request: web.Request) -> web.WebSocketResponse:
-        client = _Client(request, Conversation(host))
+        client = _Client(request, ClientSession(host))
         await client.socket.prepare(request)
         clients.add(client)
         try:
@@ -35,19 +35,19 @@ def bind(app: web.Application, host: Host) -> None:
             clients.discard(client)
         return client.socket
 
-    def post(change: Change) -> None:
+    def post(change: GraphChange) -> None:
         for client in clients:
             client.post(change)
 
-    async def hearing(_: web.Application) -> AsyncIterator[None]:
+    async def reader(_: web.Application) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
 
-        def hear(news: Change | Event) -> None:
-            if clients and isinstance(news, Change):
+        def read_message(news: GraphChange | Event) -> None:
+            if clients and isinstance(news, GraphChange):
                 with suppress(RuntimeError):  # The loop has just closed.
                     loop.call_soon_threadsafe(post, news)
 
-        unsubscribe = host.live.subscribe(hear)
+        unsubscribe = host.live.subscribe(read_message)
         yield
         unsubscribe()
 
@@ -55,18 +55,18 @@ def bind(app: web.Application, host: Host) -> None:
         await asyncio.gather(*(client.part(WSCloseCode.GOING_AWAY, "The station is stopping.") for client in clients))
 
     app.router.add_get("/ws", attach)
-    app.cleanup_ctx.append(hearing)
+    app.cleanup_ctx.append(reader)
     app.on_shutdown.append(part)
 
 
 class _Client:
     """Replies and events share one queue, so the events of a refresh arrive before the reply to `requery`."""
 
-    def __init__(self, request: web.Request, conversation: Conversation) -> None:
+    def __init__(self, request: web.Request, conversation: ClientSession) -> None:
         self.socket = web.WebSocketResponse(max_msg_size=MAX_MESSAGE_BYTES, compress=False, timeout=_PARTING_SECONDS)
         self._transport = request.transport
         self._conversation = conversation
-        self._outbox: asyncio.Queue[str | Change] = asyncio.Queue()
+        self._outbox: asyncio.Queue[str | GraphChange] = asyncio.Queue()
         self._room = asyncio.Semaphore(MAX_OPEN_REQUESTS)
         self._answering: set[asyncio.Task[None]] = set()
         self._dismissal: asyncio.Task[None] | None = None
@@ -83,7 +83,7 @@ class _Client:
             for task in (writer, *self._answering):
                 task.cancel()
 
-    def post(self, change: Change) -> None:
+    def post(self, change: GraphChange) -> None:
         if self._dismissal or not self._conversation.hears_events:
             return
         if self._outbox.qsize() < MAX_WAITING_EVENTS:
@@ -117,7 +117,7 @@ class _Client:
         while True:
             item = await self._outbox.get()
             with suppress(ConnectionError):
-                await self.socket.send_str(notification(item) if isinstance(item, Change) else item)
+                await self.socket.send_str(notification(item) if isinstance(item, GraphChange) else item)
             if isinstance(item, str):
                 self._room.release()
             self._outbox.task_done()

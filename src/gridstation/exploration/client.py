@@ -11,8 +11,8 @@ import aiohttp
 
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.home import Home
+from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
-from gridstation.engine.standing import START_REMEDY
 from gridstation.exploration.host import PREFIXES
 from gridstation.exploration.protocol import EVENT_KIND, EVENT_STREAM
 from gridstation.exploration.wire import NAMESPACE, Json
@@ -20,7 +20,7 @@ from gridstation.exploration.wire import NAMESPACE, Json
 CONNECT_SECONDS = 30
 
 
-class Detached(GridError):
+class HostUnreachable(GridError):
     """The host cannot be reached, or has gone."""
 
 
@@ -79,7 +79,7 @@ class Client:
         message = await self._socket.receive()
         if message.type != aiohttp.WSMsgType.TEXT:
             if message.data == aiohttp.WSCloseCode.GOING_AWAY:
-                raise Detached("The station has stopped.", START_REMEDY)
+                raise HostUnreachable("The station has stopped.", START_REMEDY)
             raise GridError(f"The connection to the station ended. {message.extra or ''}", "See: grid status")
         frame: Json = json.loads(message.data)
         if frame.get("method") == "streamNotify" and frame["params"]["event"].get("extensionKind") == EVENT_KIND:
@@ -102,7 +102,7 @@ async def attached(uri: str) -> AsyncIterator[Client]:
             socket = await http.ws_connect(uri, max_msg_size=0)
         except (aiohttp.ClientError, TimeoutError) as error:
             # Not the error's own text, which holds the token.
-            raise Detached("The station does not answer at its address.", "See: grid status") from error
+            raise HostUnreachable("The station does not answer at its address.", "See: grid status") from error
         async with socket:
             await (client := Client(socket)).greet()
             yield client
@@ -127,7 +127,7 @@ async def invoke(uri: str, tool: str, arguments: Mapping[str, Any]) -> Json:
     return envelope
 
 
-async def follow(uri: str, listening: Callable[[], None], hear: Callable[[Json], None]) -> None:
+async def follow(uri: str, listening: Callable[[], None], read_message: Callable[[Json], None]) -> None:
     """Until the station stops. A restart keeps the address, so that is followed."""
     heard_once = False
     while True:
@@ -138,8 +138,8 @@ async def follow(uri: str, listening: Callable[[], None], hear: Callable[[Json],
                 greeted = heard_once = True
                 listening()
                 while True:
-                    hear(await client.next_event())
-        except Detached:
+                    read_message(await client.next_event())
+        except HostUnreachable:
             if not heard_once:
                 raise
             if not greeted:

@@ -5,21 +5,21 @@ from functools import partial
 
 import msgspec
 
-from gridstation.daemon.live import Live
+from gridstation.daemon.live import LiveStation
 from gridstation.exploration import wire
-from gridstation.exploration.tools import READ_ONLY, Arguments, Tool
+from gridstation.exploration.tools import READ_ONLY, Tool, ToolArguments
 from gridstation.exploration.wire import Json
 
 PREFIXES = ("ext.leonard", "ext.exploration")
 """leonard calls the first since 0.2, and the second before."""
 
-Extension = Callable[[Arguments], Awaitable[Json]]
+Extension = Callable[[ToolArguments], Awaitable[Json]]
 
 
 class Host:
     """One list of tools makes both the handshake and the methods, so what can be called can be discovered."""
 
-    def __init__(self, live: Live, extra: Sequence[Tool] = ()) -> None:
+    def __init__(self, live: LiveStation, extra: Sequence[Tool] = ()) -> None:
         self.live = live
         self._tools = (*READ_ONLY, *extra)
         names = [tool.name for tool in self._tools]
@@ -32,15 +32,15 @@ class Host:
         }
         self.extensions = {f"{prefix}.{name}": run for prefix in PREFIXES for name, run in methods.items()}
 
-    async def _handshake(self, _: Arguments) -> Json:
+    async def _handshake(self, _: ToolArguments) -> Json:
         return wire.handshake(tool.name for tool in self._tools)
 
-    async def _observation(self, _: Arguments) -> Json:
+    async def _observation(self, _: ToolArguments) -> Json:
         graph, substations = self.live.graph, self.live.grid.config.substations
         read_path = ", ".join(f"{name}={one.store}" for name, one in substations.items())
         return wire.observation(read_path, graph.view, graph.recent(), graph.stats())
 
-    async def _dispatch(self, tool: Tool, arguments: Arguments) -> Json:
+    async def _dispatch(self, tool: Tool, arguments: ToolArguments) -> Json:
         return await tool.run(self.live.graph, {name: _decoded(value) for name, value in arguments.items()})
 
 

@@ -9,7 +9,7 @@ import re
 import msgspec
 
 from gridstation.base.errors import GridError
-from gridstation.engine.workgraph import Change
+from gridstation.engine.workgraph import GraphChange
 from gridstation.exploration import wire
 from gridstation.exploration.host import Host
 from gridstation.exploration.wire import Json
@@ -40,7 +40,7 @@ class RpcError(Exception):
         self.body = {"code": kind[0], "message": kind[1], **({"data": {"details": details}} if details else {})}
 
 
-class Conversation:
+class ClientSession:
     """One client's side of things: the streams that it listens to."""
 
     def __init__(self, host: Host) -> None:
@@ -98,7 +98,7 @@ class Conversation:
         return _SUCCESS
 
 
-def notification(change: Change) -> str:
+def notification(change: GraphChange) -> str:
     event = {
         "type": "Event",
         "kind": "Extension",

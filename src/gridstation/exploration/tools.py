@@ -14,30 +14,30 @@ from gridstation.exploration.wire import Json
 
 USUAL_EVENTS = 64
 
-Arguments = Mapping[str, object]
+ToolArguments = Mapping[str, object]
 
 
 class Tool(NamedTuple):
     name: str
-    run: Callable[[WorkGraph, Arguments], Awaitable[Json]]
+    run: Callable[[WorkGraph, ToolArguments], Awaitable[Json]]
 
 
-async def _requery(graph: WorkGraph, _: Arguments) -> Json:
+async def _requery(graph: WorkGraph, _: ToolArguments) -> Json:
     counts = await asyncio.wrap_future(graph.requery())
     if troubles := graph.view.troubles:
         return wire.failure("\n".join(str(unanswered(name, error)) for name, error in troubles.items()))
     return wire.success({"refreshed": True, "stats": wire.stats(counts)})
 
 
-async def _snapshot(graph: WorkGraph, _: Arguments) -> Json:
+async def _snapshot(graph: WorkGraph, _: ToolArguments) -> Json:
     return wire.success(wire.snapshot(graph.view))
 
 
-async def _ready(graph: WorkGraph, _: Arguments) -> Json:
+async def _ready(graph: WorkGraph, _: ToolArguments) -> Json:
     return wire.success(wire.ready(graph.view))
 
 
-async def _events(graph: WorkGraph, arguments: Arguments) -> Json:
+async def _events(graph: WorkGraph, arguments: ToolArguments) -> Json:
     try:
         limit = int(str(arguments.get("limit")))
     except ValueError:
@@ -47,7 +47,7 @@ async def _events(graph: WorkGraph, arguments: Arguments) -> Json:
     return wire.success(wire.recent_events(graph.recent(limit)))
 
 
-async def _stats(graph: WorkGraph, _: Arguments) -> Json:
+async def _stats(graph: WorkGraph, _: ToolArguments) -> Json:
     return wire.success(wire.stats(graph.stats()))
 
 
@@ -64,7 +64,7 @@ def reload_tool(reload: Callable[[], Reloaded], restart: Callable[[], Reloaded])
     """The callbacks may block."""
     modes = {"reload": reload, "restart": restart}
 
-    async def run(_: WorkGraph, arguments: Arguments) -> Json:
+    async def run(_: WorkGraph, arguments: ToolArguments) -> Json:
         given = arguments.get("mode")
         mode = "reload" if given is None else str(given)
         if mode not in modes:

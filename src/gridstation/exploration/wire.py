@@ -9,7 +9,7 @@ import msgspec
 from gridstation.beads import events
 from gridstation.beads.model import Bead
 from gridstation.daemon.reloading import Reloaded
-from gridstation.engine.workgraph import Change, Stats, View
+from gridstation.engine.workgraph import GraphChange, GraphState, GraphStats
 
 Json = dict[str, Any]
 
@@ -29,7 +29,7 @@ def handshake(tools: Iterable[str]) -> Json:
     }
 
 
-def observation(read_path: str, view: View, recent: Sequence[Change], counts: Stats) -> Json:
+def observation(read_path: str, view: GraphState, recent: Sequence[GraphChange], counts: GraphStats) -> Json:
     fragment = {
         "readPath": read_path,
         **snapshot(view, OBSERVED_BEADS),
@@ -41,7 +41,7 @@ def observation(read_path: str, view: View, recent: Sequence[Change], counts: St
     return {"type": "Observation", "value": value}
 
 
-def snapshot(view: View, most: int | None = None) -> Json:
+def snapshot(view: GraphState, most: int | None = None) -> Json:
     return {
         "beadCount": view.bead_count,
         "readyCount": len(view.ready),
@@ -51,20 +51,20 @@ def snapshot(view: View, most: int | None = None) -> Json:
     }
 
 
-def ready(view: View) -> Json:
+def ready(view: GraphState) -> Json:
     return {"count": len(view.ready), "beads": [bead(one) for one in view.ready], **_unanswered(view)}
 
 
-def recent_events(recent: Sequence[Change]) -> Json:
+def recent_events(recent: Sequence[GraphChange]) -> Json:
     return {"count": len(recent), "events": [event(change.event) for change in recent]}
 
 
-def stats(counts: Stats) -> Json:
+def stats(counts: GraphStats) -> Json:
     built: Json = msgspec.to_builtins(counts)
     return built
 
 
-def bead(one: Bead | events.Brief) -> Json:
+def bead(one: Bead | events.BeadSummary) -> Json:
     return {
         "id": one.id,
         "title": one.title,
@@ -117,7 +117,7 @@ def reloaded(mode: str, outcome: Reloaded) -> Json:
     return {"ok": False, **refusal, "value": {**value, "refused": True, **refusal, "details": str(outcome.refusal)}}
 
 
-def _unanswered(view: View) -> Json:
+def _unanswered(view: GraphState) -> Json:
     """Keeps a silent store from passing for an empty one. leonard gives up on a fragment that has an `error` key."""
     return {"unanswered": {name: error.problem for name, error in view.troubles.items()}} if view.troubles else {}
 

@@ -114,4 +114,4 @@ class Run:
 
 
 Answer = Advance | Rewind | Escalate | Run
-Capability = Callable[[Work], Answer]
+CapabilityFunction = Callable[[Work], Answer]

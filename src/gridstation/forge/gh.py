@@ -33,7 +33,7 @@ class NotFound(GridError):
     pass
 
 
-class Reply(Struct, frozen=True):
+class GhResponse(Struct, frozen=True):
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -67,7 +67,7 @@ class Gh:
     def download(self, path: str) -> bytes:
         return self._send("GET", path, options=(_RAW_OUTPUT,)).body
 
-    def _send(self, method: str, path: str, body: object = None, options: tuple[str, ...] = ()) -> Reply:
+    def _send(self, method: str, path: str, body: object = None, options: tuple[str, ...] = ()) -> GhResponse:
         # GitHub may ban a client that goes on asking while it is limited.
         if (limit := self._limit) and time.time() < (limit.until or 0):
             raise ForgeUnavailable(limit.problem, limit.remedy, until=limit.until)
@@ -95,13 +95,13 @@ class Gh:
         except ProgramError as error:
             raise ForgeUnavailable(error.problem) from error
 
-    def _decoded(self, reply: Reply) -> dict[str, Any]:
+    def _decoded(self, reply: GhResponse) -> dict[str, Any]:
         try:
             return msgspec.json.decode(reply.body, type=dict[str, Any])
         except (msgspec.DecodeError, UnicodeError):
             raise ForgeUnavailable(f"{self._host} sent an answer that is cut off or is no JSON.") from None
 
-    def _trouble(self, reply: Reply, message: str, *, missing: bool) -> GridError:
+    def _trouble(self, reply: GhResponse, message: str, *, missing: bool) -> GridError:
         message = one_line(message, 600).rstrip(".")
         if reply.status == 429 or _LIMITED.search(message):
             self._limit = ForgeUnavailable(f"The rate limit of {self._host} is reached.", until=_limit_end(reply))
@@ -133,21 +133,21 @@ def _hide_checks(data: Any, error: dict[str, Any], operation: str) -> bool:
     return False
 
 
-def _reply_in(output: bytes) -> Reply | None:
+def _reply_in(output: bytes) -> GhResponse | None:
     head, body = (*re.split(rb"\r?\n\r?\n", output, maxsplit=1), b"")[:2]
     if not (status := re.match(rb"HTTP/\S+ (\d{3})", head)):
         return None
     fields = (line.partition(":") for line in head.decode(errors="replace").splitlines()[1:])
-    return Reply(int(status[1]), {name.lower(): value.strip() for name, _, value in fields}, body)
+    return GhResponse(int(status[1]), {name.lower(): value.strip() for name, _, value in fields}, body)
 
 
-def _message_in(reply: Reply) -> str:
+def _message_in(reply: GhResponse) -> str:
     with suppress(msgspec.DecodeError, UnicodeError, KeyError):
         return str(msgspec.json.decode(reply.body, type=dict)["message"])
     return f"HTTP {reply.status}"
 
 
-def _limit_end(reply: Reply) -> float:
+def _limit_end(reply: GhResponse) -> float:
     after, reset = (reply.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
     if after.isdecimal():
         return time.time() + int(after)

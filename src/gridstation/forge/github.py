@@ -209,7 +209,7 @@ class GitHub:
             runs += self._actions_runs(commit["oid"])
         return github_checks.failed_checks(runs)
 
-    def _actions_runs(self, commit: str) -> list[github_checks.Run]:
+    def _actions_runs(self, commit: str) -> list[github_checks.CheckRun]:
         """The jobs of the commit's failed workflows. A token that may not read check runs can be allowed these."""
         runs = []
         try:

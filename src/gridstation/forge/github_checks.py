@@ -14,7 +14,7 @@ Node = dict[str, Any]
 _FAILED = ("FAILURE", "TIMED_OUT", "ERROR")
 
 
-class Run(Struct, frozen=True):
+class CheckRun(Struct, frozen=True):
     """One run of a check. A later one replaces it only if its name, `source` and `event` are all the same."""
 
     check: FailedCheck
@@ -25,7 +25,7 @@ class Run(Struct, frozen=True):
     event: str = ""
 
 
-def failed_checks(runs: Iterable[Run]) -> tuple[FailedCheck, ...]:
+def failed_checks(runs: Iterable[CheckRun]) -> tuple[FailedCheck, ...]:
     """Those whose last run failed. One that ran for several events is named with its event."""
     latest = {(run.check.name, run.source, run.event): run for run in sorted(runs, key=lambda one: one.number)}
     events = Counter((name, source) for name, source, _ in latest)
@@ -36,19 +36,19 @@ def failed_checks(runs: Iterable[Run]) -> tuple[FailedCheck, ...]:
     )
 
 
-def run_of_context(node: Node) -> Run:
+def run_of_context(node: Node) -> CheckRun:
     """For a node of a commit's rollup: a commit status or a check run."""
     if "context" in node:
         run_id = f"{node['id']} {node['createdAt']}"
         check = FailedCheck(run_id, node["context"], node["targetUrl"] or "", node["description"] or "")
-        return Run(check, node["state"] in _FAILED)
+        return CheckRun(check, node["state"] in _FAILED)
     app, run = (node["checkSuite"]["app"] or {}).get("slug", ""), node["checkSuite"]["workflowRun"]
     name = f"{run['workflow']['name']} / {node['name']}" if run else node["name"]
     report = "\n".join(filter(None, (node["title"], node["summary"])))
     job = str(node["databaseId"]) if app == "github-actions" else ""
     check = FailedCheck(node["id"], name, node["detailsUrl"] or "", report, job)
     source, event = (run["workflow"]["id"], run["event"]) if run else (app, "")
-    return Run(check, node["conclusion"] in _FAILED, node["databaseId"] or 0, source, event)
+    return CheckRun(check, node["conclusion"] in _FAILED, node["databaseId"] or 0, source, event)
 
 
 def failed_workflow_runs(runs: list[Node]) -> Iterator[Node]:
@@ -57,11 +57,11 @@ def failed_workflow_runs(runs: list[Node]) -> Iterator[Node]:
     return (run for run in latest.values() if _has_failed(run))
 
 
-def run_of_job(workflow_run: Node, job: Node) -> Run:
+def run_of_job(workflow_run: Node, job: Node) -> CheckRun:
     """For a job in the Actions API."""
     check = FailedCheck(job["node_id"], f"{workflow_run['name']} / {job['name']}", job["html_url"] or "")
     source, event = str(workflow_run["workflow_id"]), workflow_run["event"]
-    return Run(replace(check, job=str(job["id"])), _has_failed(job), job["id"], source, event)
+    return CheckRun(replace(check, job=str(job["id"])), _has_failed(job), job["id"], source, event)
 
 
 def _has_failed(node: Node) -> bool:

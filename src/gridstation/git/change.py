@@ -15,7 +15,7 @@ from gridstation.base.crashpoints import effect
 from gridstation.base.text import printable
 from gridstation.git.conflicts import Conflict, conflicts_in
 from gridstation.git.git import GitError, literal
-from gridstation.git.working_copy import Status, remove_tree
+from gridstation.git.working_copy import WorkingCopyStatus, remove_tree
 from gridstation.git.worktree import PINNED, Worktree
 
 _HALF_DONE = ("rebase-merge", "rebase-apply", "sequencer", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
@@ -43,7 +43,7 @@ class Change(Struct, frozen=True):
         return self.head == self.base
 
 
-class Gathered(Struct, frozen=True):
+class BuilderWork(Struct, frozen=True):
     """A builder's work, in git's objects alone."""
 
     tree: str
@@ -71,11 +71,11 @@ def seal(
         found = _take_stock(worktree, change)
         if found is None and not reword:
             return replace(change, unmarked=())
-        found = found or Gathered(change.tree, on_branch=True)
+        found = found or BuilderWork(change.tree, on_branch=True)
         with effect("seal note"):
             note.with_suffix(".new").write_bytes(msgspec.json.encode(found))
             note.with_suffix(".new").replace(note)
-    gathered = msgspec.json.decode(note.read_bytes(), type=Gathered)
+    gathered = msgspec.json.decode(note.read_bytes(), type=BuilderWork)
     tree, replayed = gathered.tree, list[Conflict]()
     if gathered.replay:
         replayed = _replay(worktree, *gathered.replay)
@@ -167,12 +167,12 @@ def _unmarked(conflicts: list[Conflict]) -> tuple[str, ...]:
     return tuple(one.unmarked for one in conflicts if one.unmarked)
 
 
-def _take_stock(worktree: Worktree, change: Change) -> Gathered | None:
+def _take_stock(worktree: Worktree, change: Change) -> BuilderWork | None:
     """None if the worktree holds just the change that it was given."""
     _abandon_half_done(worktree, change)
     repository, status = worktree.repository, worktree.status()
     as_left = status.head == change.head and status.on_branch
-    gathered = Gathered(worktree.stage(status, change.base)) if as_left else _gather(worktree, change, status)
+    gathered = BuilderWork(worktree.stage(status, change.base)) if as_left else _gather(worktree, change, status)
     if as_left and gathered.tree == change.tree and not change.conflicts:
         return None
     if not (as_left and change.is_empty):
@@ -236,11 +236,11 @@ def _abandon_half_done(worktree: Worktree, change: Change) -> None:
             remove_tree(path)
 
 
-def _gather(worktree: Worktree, change: Change, status: Status) -> Gathered:
+def _gather(worktree: Worktree, change: Change, status: WorkingCopyStatus) -> BuilderWork:
     """The builder committed, or went elsewhere. Its own work lies above the last commit that it did not make."""
     repository, tree = worktree.repository, worktree.stage(status, change.base)
     if status.head is None:
-        return Gathered(tree)
+        return BuilderWork(tree)
     log = worktree.git(
         "log", "--first-parent", f"-{_MOST_OWN_COMMITS}", "--no-show-signature", "--format=%H %s", "HEAD"
     )
@@ -255,9 +255,9 @@ def _gather(worktree: Worktree, change: Change, status: Status) -> Gathered:
     onto = change.base if status.on_branch or tip in subjects else tip
     in_kept_history = change.parents and fork and repository.is_ancestor(fork, change.head)
     if fork in (None, onto) or (in_kept_history and repository.is_ancestor(change.base, status.head)):
-        return Gathered(tree, subjects=said)
+        return BuilderWork(tree, subjects=said)
     work = repository.commit(tree, [fork or onto], "The builder's own work")
-    return Gathered(tree, subjects=said, replay=(work, onto))
+    return BuilderWork(tree, subjects=said, replay=(work, onto))
 
 
 def _visited_but_not_made(worktree: Worktree) -> set[str]:

@@ -31,7 +31,7 @@ LITTER = re.compile(
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
-class Status(Struct, frozen=True):
+class WorkingCopyStatus(Struct, frozen=True):
     """Files that are kept out of commits do not appear."""
 
     head: str | None
@@ -120,7 +120,7 @@ class WorkingCopy:
                     shutil.copy2(source / relative, self.folder / "copying", follow_symlinks=not as_link)
                     (self.folder / "copying").replace(target)
 
-    def status(self) -> Status:
+    def status(self) -> WorkingCopyStatus:
         options = ("--porcelain=v2", "-z", "--branch", "--untracked-files=all", "--no-renames")
         headers, entries, exclusions = {}, [], self.exclusions
         for entry in nul_split(self.git("status", *options, "--no-ahead-behind", "--ignore-submodules=all")):
@@ -131,7 +131,7 @@ class WorkingCopy:
             untouched = entry.startswith("1 .M") and fields[4] == fields[5] and self.holds_blob(path, fields[7])
             if path not in exclusions and not untouched and not self.leads_away(path):
                 entries.append((entry, path))
-        return Status(
+        return WorkingCopyStatus(
             head=None if headers["branch.oid"] == "(initial)" else headers["branch.oid"],
             on_branch=headers["branch.head"] == self.branch,
             edited=[path for entry, path in entries if entry[0] != "?"],

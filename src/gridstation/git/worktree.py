@@ -15,7 +15,7 @@ from gridstation.base.home import SESSION_PREFIX, plain_name
 from gridstation.git.git import Git, GitError, literal, nul_joined, nul_split
 from gridstation.git.repository import Repository
 from gridstation.git.siblings import siblings_of
-from gridstation.git.working_copy import LINK_MODE, LITTER, Status, WorkingCopy, remove_tree
+from gridstation.git.working_copy import LINK_MODE, LITTER, WorkingCopy, WorkingCopyStatus, remove_tree
 
 PINNED = "commit (grid)"
 """The station's entry in the reflog. It starts as git's own entries for new commits do."""
@@ -131,13 +131,13 @@ class Worktree(WorkingCopy):
                 file.write(nul_joined(added))
             self.exclusions.update(added)
 
-    def was_only_moved(self, status: Status) -> bool:
+    def was_only_moved(self, status: WorkingCopyStatus) -> bool:
         """Whether the station put it here, perhaps half way through a rebase, and nobody has worked in it since."""
         if status.untracked or status.unstaged != status.unmerged or (status.edited and status.on_branch):
             return False
         return self.git("reflog", "-1", "--no-show-signature", "--format=%gs", "HEAD") == MOVED
 
-    def stage(self, status: Status, base: str) -> str:
+    def stage(self, status: WorkingCopyStatus, base: str) -> str:
         """Puts every change in the index, less the exclusions, and answers with the tree."""
         if self._unstage_unshippable(base):
             status = self.status()
@@ -157,7 +157,7 @@ class Worktree(WorkingCopy):
         git = replace(self.git, env={**self.git.env, "GIT_REFLOG_ACTION": MOVED})
         git("checkout", "--quiet", "--force", *(("--detach",) if detach else ("-B", self.branch)), commit)
 
-    def discard(self, status: Status, commit: str) -> None:
+    def discard(self, status: WorkingCopyStatus, commit: str) -> None:
         """Puts the worktree back to `commit`. The caller has saved whatever was worth it."""
         for path in status.untracked:
             with effect("worktree discard"):
@@ -168,7 +168,7 @@ class Worktree(WorkingCopy):
             self._unstage_unshippable(commit)
             self.force_to(commit)
 
-    def save(self, status: Status, base: str, *also: str | None, why: str) -> None:
+    def save(self, status: WorkingCopyStatus, base: str, *also: str | None, why: str) -> None:
         """Keeps commits, edits and untracked files under the saved ref. The index stays as it is."""
         tip = self.repository.resolve(self.branch_ref)
         # A clean worktree at the base is one in which the station was trying something there.

@@ -10,23 +10,23 @@ from gridstation.base.home import SESSION_PREFIX
 from gridstation.beads.model import Bead
 from gridstation.engine import transitions
 from gridstation.engine.capability import Context
-from gridstation.engine.circuit import Circuit, Step
+from gridstation.engine.circuit import StepGraph, StepNode
 from gridstation.engine.records import Attempt
 from gridstation.engine.session import Session, StepState
-from gridstation.engine.station import Substation
+from gridstation.engine.station import SubstationParts
 from gridstation.git.change import Change
 from gridstation.packs.grid import Grid
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.bench import pinned_change, pinning
 from gridstation.steps.briefs import BRIEF_FILE
 from gridstation.steps.discovery.gather import Gather
+from gridstation.steps.facts import plain
 from gridstation.steps.grading import lane_of
-from gridstation.steps.handover import plain
+from gridstation.steps.step_workspace import pinned_change, pinning
 
 _MOST_BYTES = 1_000_000
 
 
-class Told(Struct, frozen=True):
+class BriefReport(Struct, frozen=True):
     id: str
     step: str
     round: int
@@ -37,7 +37,7 @@ class Told(Struct, frozen=True):
     text: str
 
 
-def brief(grid: Grid, bead_id: str, name: str, round_number: int | None = None) -> Told:
+def brief(grid: Grid, bead_id: str, name: str, round_number: int | None = None) -> BriefReport:
     """The latest brief that was sent, or a preview if the step is still to come."""
     station = grid.station
     substation, bead = station.locate(bead_id)
@@ -61,7 +61,7 @@ def brief(grid: Grid, bead_id: str, name: str, round_number: int | None = None) 
     return _sent(grid, session, calls[-1])
 
 
-def _agent_step(grid: Grid, circuit: Circuit, name: str) -> Step:
+def _agent_step(grid: Grid, circuit: StepGraph, name: str) -> StepNode:
     capabilities = grid.station.capabilities
     steps = [step for step in circuit.steps.values() if isinstance(capabilities.get(step.capability), AgentStep)]
     if found := [step for step in steps if name in (step.name, lane_of(step))]:
@@ -70,15 +70,15 @@ def _agent_step(grid: Grid, circuit: Circuit, name: str) -> Step:
     raise GridError(f"In the {circuit.name} circuit, {problem}.", nearest(name, [step.name for step in steps]))
 
 
-def _sent(grid: Grid, session: Session, call: Attempt) -> Told:
+def _sent(grid: Grid, session: Session, call: Attempt) -> BriefReport:
     data = grid.station.runner.output(session.job_id(call.step, call.number), BRIEF_FILE, _MOST_BYTES)
     if data is None:
         why = "grid gc has freed its session's folder" if call.ended_at else "it is being written: try again"
         raise GridError(f"The brief of {call.step} is not on this machine, for {why}.")
-    return Told(session.bead, call.step, call.round, True, [], data.decode(errors="replace"))
+    return BriefReport(session.bead, call.step, call.round, True, [], data.decode(errors="replace"))
 
 
-def _unstarted(substation: Substation, bead: Bead) -> Session:
+def _unstarted(substation: SubstationParts, bead: Bead) -> Session:
     order = substation.order_for(bead)
     circuit = substation.circuit_for(order)
     state = transitions.opening(circuit)
@@ -86,7 +86,7 @@ def _unstarted(substation: Substation, bead: Bead) -> Session:
     return Session(name, substation.name, order, order.revision(), circuit, bead.priority, "", time.time(), state)
 
 
-def _preview(grid: Grid, session: Session, step: Step) -> Told:
+def _preview(grid: Grid, session: Session, step: StepNode) -> BriefReport:
     station, circuit, state = grid.station, session.circuit, session.state
     if pinned_change(session) is None:
         repository = grid.projects[session.substation].repository
@@ -96,17 +96,17 @@ def _preview(grid: Grid, session: Session, step: Step) -> Told:
     before = [path for path in circuit.steps if path != step.name and step.name in circuit.onward_from(path)]
     lacking = []
 
-    def context_of(one: Step) -> Context:
+    def context_of(one: StepNode) -> Context:
         begun = replace(session, state=transitions.begin(state, one.name))
         return Context(begun, one, station.work_folder / session.id, station.runner)
 
     for earlier in (circuit.steps[path] for path in before if state.steps[path].status != "done"):
         capability = station.capabilities.get(earlier.capability)
         if isinstance(capability, Gather):
-            gathered = plain(capability.gather(capability.bench(context_of(earlier))))
+            gathered = plain(capability.gather(capability.workspace(context_of(earlier))))
             state = replace(state, steps=state.steps | {earlier.name: StepState("done", output=gathered)})
         elif isinstance(capability, AgentStep):
             lacking.append(earlier.name)
     agent = station.capabilities[step.capability]
     assert isinstance(agent, AgentStep)
-    return Told(session.bead, step.name, state.round, False, lacking, agent.preview(context_of(step)))
+    return BriefReport(session.bead, step.name, state.round, False, lacking, agent.preview(context_of(step)))

@@ -24,9 +24,9 @@ from gridstation.steps.jobs import end_job, local_job
 from gridstation.steps.orders import plan_shell, script_bytes
 from gridstation.steps.plans import scripts
 from gridstation.steps.plans.ignored import ignored_in
-from gridstation.steps.plans.installed import PACKAGE_FOLDERS
-from gridstation.steps.plans.model import Ran, Run
-from gridstation.steps.plans.trial import Trial, try_base
+from gridstation.steps.plans.model import ScriptResult, ScriptRun
+from gridstation.steps.plans.setup_record import PACKAGE_FOLDERS
+from gridstation.steps.plans.trial import BaseTrial, try_base
 from gridstation.steps.project import Project
 from gridstation.workers.running import see_out
 
@@ -41,15 +41,15 @@ class SubstationCheck(Struct, frozen=True):
     warnings: list[str] = []
 
 
-class Checks(Struct, frozen=True):
+class CheckReport(Struct, frozen=True):
     substations: list[SubstationCheck]
 
 
-def check(grid: Grid, name: str | None, tell: Callable[[str], None]) -> Checks:
+def check(grid: Grid, name: str | None, tell: Callable[[str], None]) -> CheckReport:
     """`tell` hears what is being run."""
-    grid.fence.check()
+    grid.sandbox.check()
     names = [grid.station.substation(name).name] if name or not grid.projects else list(grid.projects)
-    return Checks([_check_one(grid, grid.projects[one], tell) for one in names])
+    return CheckReport([_check_one(grid, grid.projects[one], tell) for one in names])
 
 
 def _check_one(grid: Grid, project: Project, tell: Callable[[str], None]) -> SubstationCheck:
@@ -82,17 +82,17 @@ class _Runs:
         circuit = grid.configured_circuit(project.name)
         self._label = label_of_plans(project.compute, grid.circuits["quick" if circuit in (None, AUTO) else circuit])
 
-    def to_the_end(self, base: str, plan: str) -> Trial:
+    def to_the_end(self, base: str, plan: str) -> BaseTrial:
         procedure = try_base(self._project, base, plan)
         try:
             run = next(procedure)
             while True:
                 run = procedure.send(self._carry_out(run))
         except StopIteration as end:
-            trial: Trial = end.value
+            trial: BaseTrial = end.value
             return trial
 
-    def _carry_out(self, run: Run) -> Ran:
+    def _carry_out(self, run: ScriptRun) -> ScriptResult:
         project, checkout, runner = self._project, self._checkout, self._grid.station.runner
         elsewhere = is_elsewhere(self._label) and run.kind == "plan"
         ran = None
@@ -112,14 +112,14 @@ class _Runs:
             ran = scripts.collect(project, checkout, run, script, runner, job_id, ended)
         return ran
 
-    def _job(self, run: Run, script: scripts.ShellScript, job_id: str, *, elsewhere: bool) -> Job:
+    def _job(self, run: ScriptRun, script: scripts.ShellScript, job_id: str, *, elsewhere: bool) -> Job:
         project, checkout = self._project, self._checkout
         command = plan_shell(), str(self._grid.station.runner.files(job_id) / script.file)
         where = {"GRID_BEAD_ID": "check", "GRID_SESSION_ID": checkout.folder.name, "GRID_STEP_PATH": "check"}
         env = project.config.env | where | {"GRID_HOME": str(project.home), "GRID_ROUND": "1"}
         inputs, timeout = {script.file: script_bytes(script.text)}, script.timeout
         if elsewhere and self._label:
-            work = recipes.Particulars(project.name, run.base, recipes.Script(script.file), script.network)
+            work = recipes.JobDetails(project.name, run.base, recipes.Script(script.file), script.network)
             need = Need(self._label, msgspec.to_builtins(work))
             return Job(
                 command=command,
@@ -146,7 +146,7 @@ class _Runs:
         )
 
 
-def _verdict(project: Project, trial: Trial, where: str) -> tuple[str, str]:
+def _verdict(project: Project, trial: BaseTrial, where: str) -> tuple[str, str]:
     ran, config = trial.ran, project.config
     if trial.result == "passed" and not config.validation_plan.strip():
         return f"{'setup passed' if config.setup else 'There is no setup to run'} on {where}.", ""
@@ -162,12 +162,12 @@ def _verdict(project: Project, trial: Trial, where: str) -> tuple[str, str]:
         ignored = [path for path in ignored_in(project.repository.root) if not PACKAGE_FOLDERS.search(f"{path}/")]
         if ignored := [path for path in ignored if path not in config.copy]:
             remedy += f"\nIf not, it may need a file that git ignores, by `copy` or `setup`: {listed(ignored, 8)}"
-    if not project.fence.missing:
+    if not project.sandbox.missing:
         remedy += "\nIt ran in the sandbox, where your home is read-only: see `writable` under [sandbox] in grid.toml."
     return told, remedy
 
 
-def _warnings(project: Project, trial: Trial) -> list[str]:
+def _warnings(project: Project, trial: BaseTrial) -> list[str]:
     warnings = []
     if not project.config.validation_plan.strip():
         warnings.append("There is no `validation_plan`, so each bead needs its own --plan.")

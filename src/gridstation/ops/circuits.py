@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gridstation.base.errors import GridError
-from gridstation.engine.circuit import Circuit, Rewinding, Step
+from gridstation.engine.circuit import Rewinding, StepGraph, StepNode
 from gridstation.engine.session import Order
 from gridstation.packs.grid import Grid
 from gridstation.steps.agent_step import AgentStep
@@ -56,7 +56,7 @@ class CircuitView(Struct, frozen=True):
     rewindings: list[Rewinding]
 
 
-class Circuits(Struct, frozen=True):
+class CircuitList(Struct, frozen=True):
     circuits: list[CircuitView]
     configured: dict[str, str | None]
     """By substation, the circuit of a bead that names none. None where a resolver chooses."""
@@ -64,13 +64,13 @@ class Circuits(Struct, frozen=True):
     """The home's own prompts and rubrics."""
 
 
-def describe(grid: Grid, name: str | None) -> Circuits:
+def describe(grid: Grid, name: str | None) -> CircuitList:
     """One circuit, the two that `auto` chooses between, or all."""
     names = list(grid.circuits) if name is None else CHOSEN_BY_AUTO if name == AUTO else [name]
     home, unread = grid.station.home.path, unread_overrides(grid)
     overrides = [path for kind in ("prompts", "rubrics") for path in grid.briefs.overrides(kind) if path not in unread]
     circuits = [circuit_named(grid.circuits, one) for one in names]
-    return Circuits(
+    return CircuitList(
         [_view(grid, fitted_to(grid.config.substations.values(), circuit)) for circuit in circuits],
         {name: grid.configured_circuit(name) for name in grid.projects},
         [str(path.relative_to(home)) for path in overrides],
@@ -82,14 +82,14 @@ def unread_overrides(grid: Grid) -> dict[Path, GridError]:
     return grid.briefs.unread(roles, [lane for circuit in grid.circuits.values() for lane in lanes_of(circuit)])
 
 
-def _view(grid: Grid, circuit: Circuit) -> CircuitView:
+def _view(grid: Grid, circuit: StepGraph) -> CircuitView:
     steps = [_step_view(grid, step) for step in circuit.steps.values()]
     tiers = [step.tier for step in steps if step.tier]
     by_tier: dict[str, int] = {tier: tiers.count(tier) for tier in ("frontier", "mid", "cheap") if tier in tiers}
     return CircuitView(circuit.name, len(tiers), by_tier, steps, list(circuit.rewindings.values()))
 
 
-def _step_view(grid: Grid, step: Step) -> StepView:
+def _step_view(grid: Grid, step: StepNode) -> StepView:
     capability = grid.station.capabilities[step.capability]
     does = _DOES.get(step.capability) or (capability.__doc__ or step.capability).strip().partition("\n")[0]
     about = step.name, step.capability, list(step.depends_on), does

@@ -8,11 +8,11 @@ from datetime import date
 from msgspec import Struct
 
 from gridstation.engine.budget import start_of_day
-from gridstation.engine.records import Call
-from gridstation.engine.station import Station
+from gridstation.engine.records import PaidCall
+from gridstation.engine.station import StationParts
 
 
-class Line(Struct, frozen=True):
+class CostLine(Struct, frozen=True):
     """`cost_usd` covers what is known, and is None if nothing is."""
 
     name: str
@@ -29,16 +29,16 @@ class CostReport(Struct, frozen=True):
     calls: int
     unpriced_calls: int
     estimated_calls: int
-    by_bead: list[Line]
-    by_day: list[Line]
-    by_tier: list[Line]
-    by_model: list[Line]
+    by_bead: list[CostLine]
+    by_day: list[CostLine]
+    by_tier: list[CostLine]
+    by_model: list[CostLine]
 
 
-def cost_report(station: Station, days: int | None) -> CostReport:
+def cost_report(station: StationParts, days: int | None) -> CostReport:
     calls = station.ledger.calls(start_of_day(time.time(), 1 - days) if days else 0)
 
-    def grouped(name_of: Callable[[Call], str]) -> list[Line]:
+    def grouped(name_of: Callable[[PaidCall], str]) -> list[CostLine]:
         groups = defaultdict(list)
         for call in calls:
             groups[name_of(call)].append(call)
@@ -56,9 +56,9 @@ def cost_report(station: Station, days: int | None) -> CostReport:
     )
 
 
-def _line(name: str, calls: list[Call]) -> Line:
+def _line(name: str, calls: list[PaidCall]) -> CostLine:
     costs = [call.usage.known_usd for call in calls if call.usage.known_usd is not None]
-    return Line(
+    return CostLine(
         name,
         round(sum(costs), 8) if costs or not calls else None,
         len(calls),

@@ -8,14 +8,14 @@ from gridstation.base.errors import GridError
 from gridstation.engine import control
 from gridstation.engine.intents import Pause, Retry
 from gridstation.engine.records import Gate
-from gridstation.engine.station import Station
+from gridstation.engine.station import StationParts
 from gridstation.ops.filing.approve import refuse_inside_a_job
 from gridstation.steps.build import DECLINED, QUESTION
 from gridstation.steps.grading import rulings
 
 
 def resolve(
-    station: Station, names: Sequence[str], kind: str | None, grades: Sequence[str], rationale: str, actor: str
+    station: StationParts, names: Sequence[str], kind: str | None, grades: Sequence[str], rationale: str, actor: str
 ) -> list[Gate]:
     """Retries the steps of the gates that are named, by their id or their bead's, or of all of one kind."""
     refuse_inside_a_job("gate resolve")
@@ -38,7 +38,7 @@ def resolve(
     return gates
 
 
-def answer(station: Station, name: str, text: str, actor: str) -> str:
+def answer(station: StationParts, name: str, text: str, actor: str) -> str:
     """Replies to a builder that asked or declined, by its bead's id or its gate's. Answers with the bead's id."""
     refuse_inside_a_job("answer")
     gates = [gate for gate in station.ledger.open_gates() if name in (gate.id, gate.bead)]
@@ -50,7 +50,7 @@ def answer(station: Station, name: str, text: str, actor: str) -> str:
 
 
 def retry(
-    station: Station, bead_id: str, verb: Literal["rework", "rearm", "resume"], actor: str, note: str = ""
+    station: StationParts, bead_id: str, verb: Literal["rework", "rearm", "resume"], actor: str, note: str = ""
 ) -> None:
     if verb != "resume":
         refuse_inside_a_job("bead rearm" if verb == "rearm" else verb)
@@ -58,7 +58,7 @@ def retry(
     control.await_suspensions(station)
 
 
-def pause(station: Station, bead_id: str, actor: str) -> None:
+def pause(station: StationParts, bead_id: str, actor: str) -> None:
     """Returns once the bead's processes are gone."""
     control.ask(station, Pause(station.locate(bead_id)[1].id, actor))
     if not control.await_stop(station, bead_id):

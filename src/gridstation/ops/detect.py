@@ -14,7 +14,7 @@ from gridstation.forge.address import GITHUB, from_url
 from gridstation.git.repository import Repository
 from gridstation.ops.remotes import likely_remote
 from gridstation.toolchains.hooks import has_hooks
-from gridstation.toolchains.project import Project
+from gridstation.toolchains.project import ProjectFiles
 from gridstation.toolchains.siblings import siblings_of
 from gridstation.toolchains.table import commands_of
 
@@ -50,7 +50,7 @@ class Detected(Struct, frozen=True):
 def detect(root: Path) -> Detected:
     repository = Repository(root)
     repository.check()
-    project = Project.tracked(root)
+    project = ProjectFiles.tracked(root)
     found = commands_of(project)
     name, siblings = plain_name(root.name), siblings_of(project)
     warnings = tuple(
@@ -69,7 +69,7 @@ def detect_home(home: Home) -> Detected:
 
 def with_hooks(found: Detected, root: Path) -> Detected:
     """Adds `hooks`, for settings that get written down. Without a grid.toml, nobody has agreed to run them."""
-    return replace(found, hooks=has_hooks(Project.tracked(root)))
+    return replace(found, hooks=has_hooks(ProjectFiles.tracked(root)))
 
 
 def with_store(found: Detected, root: Path) -> Detected:

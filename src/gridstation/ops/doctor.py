@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gridstation.agents.environments import Environment
+from gridstation.agents.environments import AgentEnvironment
 from gridstation.agents.prices import price_for
 from gridstation.base.errors import GridError
 from gridstation.base.text import counted, listed
@@ -17,7 +17,7 @@ from gridstation.beads.bd import BdStore
 from gridstation.beads.bd_program import FOLDER
 from gridstation.beads.embedded import EmbeddedStore
 from gridstation.beads.graph import cycles
-from gridstation.engine.station import Substation
+from gridstation.engine.station import SubstationParts
 from gridstation.forge.forges import forge_of
 from gridstation.git.git import Git
 from gridstation.git.repository import STAND_IN_IDENTITY
@@ -37,22 +37,22 @@ OLDEST_GIT = (2, 30)
 REMOTE_SECONDS = 30
 
 
-class Check(Struct, frozen=True):
+class DoctorCheck(Struct, frozen=True):
     check: str
     status: Literal["ok", "warning", "failed"]
     detail: str
     remedy: str = ""
 
 
-Verdict = str | GridError
+CheckResult = str | GridError
 """Text for a pass and an error for a warning. A failure is raised."""
 
 
-def doctor(grid: Grid) -> list[Check]:
+def doctor(grid: Grid) -> list[DoctorCheck]:
     return [_run(name, check) for name, check in _checks(grid)]
 
 
-def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], Verdict]]]:
+def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], CheckResult]]]:
     yield "git", partial(_git, grid)
     for environment in grid.agents.in_use:
         yield f"agent {environment.name}", partial(_agent, grid, environment)
@@ -60,7 +60,7 @@ def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], Verdict]]]:
     yield "assets", partial(_assets, grid)
     yield (
         "sandbox",
-        lambda: grid.fence.check() or ("Off, as grid.toml says." if grid.fence.missing else "bubblewrap works."),
+        lambda: grid.sandbox.check() or ("Off, as grid.toml says." if grid.sandbox.missing else "bubblewrap works."),
     )
     if grid.config.compute.temporal:
         yield "temporal", partial(_temporal, grid)
@@ -80,19 +80,19 @@ def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], Verdict]]]:
             yield f"{name} forge", partial(_forge, project)
 
 
-def _run(name: str, check: Callable[[], Verdict]) -> Check:
+def _run(name: str, check: Callable[[], CheckResult]) -> DoctorCheck:
     try:
         verdict = check()
     except GridError as error:
-        return Check(name, "failed", error.problem, error.remedy or "Mend that, then run grid doctor again.")
+        return DoctorCheck(name, "failed", error.problem, error.remedy or "Mend that, then run grid doctor again.")
     return (
-        Check(name, "ok", verdict)
+        DoctorCheck(name, "ok", verdict)
         if isinstance(verdict, str)
-        else Check(name, "warning", verdict.problem, verdict.remedy)
+        else DoctorCheck(name, "warning", verdict.problem, verdict.remedy)
     )
 
 
-def _git(grid: Grid) -> Verdict:
+def _git(grid: Grid) -> CheckResult:
     remedy = "Install git {}.{} or newer.".format(*OLDEST_GIT)
     if not find_program("git"):
         raise GridError("git is not installed.", remedy)
@@ -102,14 +102,14 @@ def _git(grid: Grid) -> Verdict:
     return f"{version}."
 
 
-def _agent(grid: Grid, environment: Environment) -> Verdict:
+def _agent(grid: Grid, environment: AgentEnvironment) -> CheckResult:
     try:
         environment.check_installed()
     except GridError as error:
         if not grid.sends_agents:
             raise
         return GridError(f"{error.problem} Only the steps that go to a worker can use it.", error.remedy)
-    env = inherited_variables(grid.fence.inherited(environment.harness)) | dict(environment.env)
+    env = inherited_variables(grid.sandbox.inherited(environment.harness)) | dict(environment.env)
     models = list(dict.fromkeys(environment.models.values()))
     if doubt := environment.harness.check_login(environment.command, env, models):
         return doubt
@@ -123,12 +123,15 @@ def _agent(grid: Grid, environment: Environment) -> Verdict:
     return f"{environment.command[0]} is installed{' and has a login' if environment.harness.command else ''}."
 
 
-def _temporal(grid: Grid) -> Verdict:
+def _temporal(grid: Grid) -> CheckResult:
     config, home = grid.config.compute, grid.station.home.path
     check_workers(config, home, grid.projects.values())
-    from gridstation.workers.server import Server
+    from gridstation.workers.temporal_client import TemporalClient
 
-    server, kinds = Server(config, home), ["plan", "command", *(f"agent:{name}" for name in grid.agents.environments)]
+    server, kinds = (
+        TemporalClient(config, home),
+        ["plan", "command", *(f"agent:{name}" for name in grid.agents.environments)],
+    )
     for name, label in product(grid.projects, dict.fromkeys([*filter(is_elsewhere, config.steps.values()), ANY])):
         if not any(server.is_served(queue_for(name, label, kind)) for kind in kinds):
             problem = f"It answers, and no worker for {name} has the label {label}."
@@ -136,17 +139,17 @@ def _temporal(grid: Grid) -> Verdict:
     return f"{config.temporal} answers, and each label has a worker."
 
 
-def _prompts(grid: Grid) -> Verdict:
+def _prompts(grid: Grid) -> CheckResult:
     grid.briefs.check()
     return next(iter(unread_overrides(grid).values()), "They compile.")
 
 
-def _assets(grid: Grid) -> Verdict:
+def _assets(grid: Grid) -> CheckResult:
     check_templates(grid.assets)
     return f"All {len(grid.assets.assets)} can be installed."
 
 
-def _ledger(grid: Grid) -> Verdict:
+def _ledger(grid: Grid) -> CheckResult:
     station = grid.station
     live = station.ledger.live_sessions()
     for folder in (station.home.state, station.work_folder):
@@ -169,7 +172,7 @@ def _ledger(grid: Grid) -> Verdict:
     return f"{counted(len(live), 'live session')}."
 
 
-def _repository(project: Project) -> Verdict:
+def _repository(project: Project) -> CheckResult:
     repository = project.repository
     repository.check()
     if repository.author.items() & STAND_IN_IDENTITY.items():
@@ -187,7 +190,7 @@ def _signs(project: Project) -> bool:
         return False  # The repository's own row says why.
 
 
-def _signing(project: Project) -> Verdict:
+def _signing(project: Project) -> CheckResult:
     if trouble := project.repository.signing_trouble():
         raise GridError(
             f"Git's config asks for signed commits, and signing failed: {trouble}.",
@@ -196,7 +199,7 @@ def _signing(project: Project) -> Verdict:
     return "Git signed a trial commit."
 
 
-def _store(substation: Substation, project: Project) -> Verdict:
+def _store(substation: SubstationParts, project: Project) -> CheckResult:
     store, setting = substation.store, f"under [substations.{substation.name}] in grid.toml"
     snapshot = store.snapshot()
     if found := cycles(snapshot):
@@ -213,7 +216,7 @@ def _store(substation: Substation, project: Project) -> Verdict:
     return f"bd answers, with {counted(len(snapshot.beads), 'bead')}."
 
 
-def _plan(project: Project) -> Verdict:
+def _plan(project: Project) -> CheckResult:
     if unproven := project.unproven():
         return unproven
     if project.config.validation_plan.strip():
@@ -221,11 +224,11 @@ def _plan(project: Project) -> Verdict:
     return GridError("There is no default, so each bead needs its own --plan.", "Set validation_plan in grid.toml.")
 
 
-def _forge(project: Project) -> Verdict:
+def _forge(project: Project) -> CheckResult:
     return forge_of(project.repository, project.config.pr).check()
 
 
-def _delivery(project: Project) -> Verdict:
+def _delivery(project: Project) -> CheckResult:
     repository = project.repository
     summary = f"{project.config.delivery}, to {repository.base_label}."
     if not (remote := repository.remote):

@@ -13,34 +13,34 @@ from gridstation.engine.session import Session
 from gridstation.git.working_copy import remove_tree
 from gridstation.git.worktree import Worktree
 from gridstation.packs.grid import Grid
-from gridstation.steps.bench import pinned_change
 from gridstation.steps.plans import pool
+from gridstation.steps.step_workspace import pinned_change
 
 
-class Folder(Struct, frozen=True):
+class SessionFolder(Struct, frozen=True):
     path: str
     bead: str | None
     bytes: int
     remark: str
 
 
-class Collected(Struct, frozen=True):
-    freed: list[Folder]
-    kept: list[Folder]
-    checkouts: list[Folder]
+class GcReport(Struct, frozen=True):
+    freed: list[SessionFolder]
+    kept: list[SessionFolder]
+    checkouts: list[SessionFolder]
     """The clean checkouts that were freed too. Plans make new ones."""
 
 
-def collect(grid: Grid, *, keep_days: float, dry_run: bool) -> Collected:
-    ledger, collected = grid.station.ledger, Collected([], [], [])
+def collect(grid: Grid, *, keep_days: float, dry_run: bool) -> GcReport:
+    ledger, collected = grid.station.ledger, GcReport([], [], [])
     recent = {row[0] for row in ledger.ended_sessions(time.time() - keep_days * 24 * 3600)} if keep_days else set()
     for folder in sorted(grid.station.work_folder.glob(f"{SESSION_PREFIX}*")):
         session, size = ledger.session(folder.name), _size(folder)
         if reason := "It ended lately." if folder.name in recent else _reason_to_keep(grid, session, folder):
-            collected.kept.append(Folder(str(folder), session.bead if session else None, size, reason))
+            collected.kept.append(SessionFolder(str(folder), session.bead if session else None, size, reason))
         elif session:
             collected.freed.append(
-                Folder(str(folder), session.bead, size, "" if dry_run else _free(grid, session, folder))
+                SessionFolder(str(folder), session.bead, size, "" if dry_run else _free(grid, session, folder))
             )
 
     def is_live(session_id: str) -> bool:
@@ -48,7 +48,7 @@ def collect(grid: Grid, *, keep_days: float, dry_run: bool) -> Collected:
         return session is not None and not (session.state.ending and session.state.ending.done)
 
     for folder in [] if keep_days else pool.unused(grid.station.work_folder, is_live):
-        collected.checkouts.append(Folder(str(folder), None, _size(folder), ""))
+        collected.checkouts.append(SessionFolder(str(folder), None, _size(folder), ""))
         if not dry_run:
             pool.remove(folder, is_live)
     return collected

@@ -20,5 +20,5 @@ def preflight(grid: Grid) -> list[GridError]:
     grid.check_steps()
     grid.briefs.check()
     check_templates(grid.assets)
-    warning = grid.fence.check()
+    warning = grid.sandbox.check()
     return [warning] if warning else []

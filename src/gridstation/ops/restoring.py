@@ -14,18 +14,18 @@ from msgspec import Struct
 
 from gridstation.base.backups import Backup, Backups, check_integrity, drafted, put_in_place, with_companions
 from gridstation.base.crashpoints import effect
-from gridstation.base.database import Damaged, Database
+from gridstation.base.database import Database, DatabaseDamaged
 from gridstation.base.errors import GridError
 from gridstation.base.home import SESSION_PREFIX
 from gridstation.beads.edits import Edit
 from gridstation.beads.embedded import EmbeddedStore
 from gridstation.beads.model import epoch
 from gridstation.engine import control, intents, resident, transitions
-from gridstation.engine.books import Books
 from gridstation.engine.ledger import Ledger
+from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.records import Event
 from gridstation.engine.session import Session
-from gridstation.engine.station import Station, work_folder
+from gridstation.engine.station import StationParts, work_folder
 from gridstation.ops.safekeeping import databases, embedded_stores, forgotten_folders
 from gridstation.runtime.local import stop_jobs_in
 
@@ -54,7 +54,7 @@ class Restoration(Struct):
     """Folders of sessions that the ledger does not know."""
 
 
-def restore(station: Station, *, without_backup: bool) -> Restoration:
+def restore(station: StationParts, *, without_backup: bool) -> Restoration:
     """Restores each file that is damaged or gone, and leaves the others alone. Safe to repeat."""
     done = Restoration()
     damaged = [database for database in databases(station) if not _is_sound(database) or database.loss()]
@@ -99,7 +99,7 @@ def _sound_backup(database: Database) -> Backup:
 def _is_sound(database: Database) -> bool:
     try:
         database.verify()
-    except Damaged:
+    except DatabaseDamaged:
         return False
     return True
 
@@ -151,12 +151,14 @@ def _move_aside(backups: Backups, paths: list[Path]) -> Path | None:
     return aside
 
 
-def _hold_restored_ledger(station: Station, done: Restoration, draft: Path) -> None:
+def _hold_restored_ledger(station: StationParts, done: Restoration, draft: Path) -> None:
     """Makes a ledger safe before it is put in place, so that no crash can leave one that is not."""
     ledger = Ledger(draft)
     with closing(ledger.database), ledger.atomically("restore"):
         for number, _ in intents.unanswered(ledger):
-            intents.answer(ledger, number, intents.Reply(True, "The ledger was restored before this was applied."))
+            intents.answer(
+                ledger, number, intents.IntentReply(True, "The ledger was restored before this was applied.")
+            )
         folder = work_folder(station.home, ledger)
         for session in ledger.live_sessions():
             if not session.state.ending and _has_moved_on(session, folder / session.id):
@@ -173,15 +175,15 @@ def _has_moved_on(session: Session, folder: Path) -> bool:
     return not folder.is_dir() or any(int(one) > session.state.attempts for one in numbers if one.isdecimal())
 
 
-def _hold(station: Station, ledger: Ledger, substations: Collection[str], done: Restoration) -> list[str]:
+def _hold(station: StationParts, ledger: Ledger, substations: Collection[str], done: Restoration) -> list[str]:
     """Pauses the sessions of these substations, and withdraws their other approvals. Answers with those beads."""
     with ledger.atomically("restore"):
-        books = Books(ledger, time.time)
+        cache = LedgerCache(ledger, time.time)
         approvals = [one for one in ledger.approvals().values() if one.substation in substations]
         for approval in approvals:
-            session = books.sessions.get(approval.bead)
+            session = cache.sessions.get(approval.bead)
             if session and not session.state.ending:
-                intents.apply(station, books, intents.Pause(approval.bead, ACTOR))
+                intents.apply(station, cache, intents.Pause(approval.bead, ACTOR))
                 done.paused.append(approval.bead)
             else:
                 ledger.revoke(approval, f"Withdrawn by {ACTOR}.", time.time())
@@ -189,7 +191,7 @@ def _hold(station: Station, ledger: Ledger, substations: Collection[str], done: 
     return [approval.bead for approval in approvals]
 
 
-def _catch_up_store(station: Station, ledger: Ledger, known: list[str], done: Restoration, draft: Path) -> None:
+def _catch_up_store(station: StationParts, ledger: Ledger, known: list[str], done: Restoration, draft: Path) -> None:
     """Closes the beads that have landed since the store's backup, so that nobody approves one of them again."""
     store = EmbeddedStore(draft, "")
     claimant = f"grid:{work_folder(station.home, ledger).name}"
@@ -205,7 +207,7 @@ def _catch_up_store(station: Station, ledger: Ledger, known: list[str], done: Re
         done.missing += [bead_id for bead_id in known if store.get(bead_id) is None]
 
 
-def _still_open(station: Station, beads: list[str]) -> list[str]:
+def _still_open(station: StationParts, beads: list[str]) -> list[str]:
     """Leaves out the beads that nobody needs to ask for again. Those of a store that does not answer stay."""
     gone = set(beads)
     try:

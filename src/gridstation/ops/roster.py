@@ -14,7 +14,7 @@ from gridstation.ops.detect import Detected, config_text, detect, substation_tex
 from gridstation.packs.grid import Grid
 
 
-class Member(Struct, frozen=True):
+class RosterEntry(Struct, frozen=True):
     name: str
     prefix: str
     root: str
@@ -25,7 +25,7 @@ class Member(Struct, frozen=True):
     trouble: str
 
 
-def members(grid: Grid) -> list[Member]:
+def members(grid: Grid) -> list[RosterEntry]:
     listed = []
     for name, substation in grid.station.substations.items():
         try:
@@ -33,7 +33,7 @@ def members(grid: Grid) -> list[Member]:
         except GridError as error:
             count, trouble = None, error.problem
         config, root = grid.projects[name].config, str(grid.projects[name].repository.root)
-        listed.append(Member(name, substation.prefix, root, config.store, config.delivery, count, trouble))
+        listed.append(RosterEntry(name, substation.prefix, root, config.store, config.delivery, count, trouble))
     return listed
 
 

@@ -9,20 +9,20 @@ from gridstation.agents.environments import BUILT_IN
 from gridstation.agents.harness import messages
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import program_output
+from gridstation.engine.bead_status import BeadState, BeadStatuses
 from gridstation.engine.outcomes import Again, Escalate, Finding, Rewind
-from gridstation.engine.outlook import observe
 from gridstation.engine.planner import needs_slot
 from gridstation.engine.records import Attempt, Event
 from gridstation.engine.session import Session
-from gridstation.engine.standing import Standings, State
-from gridstation.engine.station import Station
+from gridstation.engine.snapshot import observe
+from gridstation.engine.station import StationParts
 from gridstation.git.worktree import Worktree
 from gridstation.packs.grid import Grid
 from gridstation.runtime.logs import LogReader
 from gridstation.steps.checks.proof import Proof, proof_of
 from gridstation.steps.discovery.model import Dossier, dossier_of
-from gridstation.steps.handover import fact
-from gridstation.steps.plans.checked import checked
+from gridstation.steps.facts import fact
+from gridstation.steps.plans.passed import checked
 from gridstation.steps.pulls.model import pull_request_url
 from gridstation.steps.receipt import Receipt, receipt
 from gridstation.steps.spec.model import DRAFT, Spec, spec_of
@@ -75,7 +75,7 @@ class Setback(Struct, frozen=True):
 class RoundReport(Struct, frozen=True):
     id: str
     title: str
-    state: State
+    state: BeadState
     reason: str
     remedy: str
     until: float | None
@@ -103,7 +103,7 @@ class RoundReport(Struct, frozen=True):
 def round_report(grid: Grid, bead_id: str) -> RoundReport:
     station = grid.station
     substation, bead = station.locate(bead_id)
-    now = Standings(observe(station, time.time())).of(substation, bead)
+    now = BeadStatuses(observe(station, time.time())).of(substation, bead)
     standing = bead.id, bead.title, now.state, now.reason, now.remedy, now.until, now.needs_person
     if (session := station.ledger.latest_session(bead.id)) is None:
         return RoundReport(*standing)
@@ -138,12 +138,12 @@ def round_report(grid: Grid, bead_id: str) -> RoundReport:
     )
 
 
-def where(station: Station, session: Session, attempt: Attempt) -> str | None:
+def where(station: StationParts, session: Session, attempt: Attempt) -> str | None:
     place = station.runner.place(session.job_id(attempt.step, attempt.number))
     return place.holder if place and place.holder else None
 
 
-def _step_report(station: Station, session: Session, path: str, attempts: list[Attempt]) -> StepReport:
+def _step_report(station: StationParts, session: Session, path: str, attempts: list[Attempt]) -> StepReport:
     step, own = session.state.steps[path], [attempt for attempt in attempts if attempt.step == path]
     latest = own[-1] if own and step.status != "pending" else None
     costs = [one.usage.cost_usd for one in own if one.usage and one.usage.cost_usd is not None]
@@ -175,7 +175,7 @@ class LogPiece(Struct, frozen=True):
     where: str | None
 
 
-def logs(station: Station, name: str, *, step: str | None, raw: bool, follow: bool) -> Iterator[LogPiece]:
+def logs(station: StationParts, name: str, *, step: str | None, raw: bool, follow: bool) -> Iterator[LogPiece]:
     """The output of each job of a session, or of a bead's latest one. It can `follow` while the session moves."""
     session = station.ledger.session(name) or station.ledger.latest_session(name)
     if session is None:

@@ -10,7 +10,7 @@ from gridstation.base.home import CONFIG_NAME
 from gridstation.base.text import counted
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import Bead
-from gridstation.engine.station import Station
+from gridstation.engine.station import StationParts
 from gridstation.ops.filing import editing
 from gridstation.ops.filing.approve import NO_WAIVER, Refused, Waiver, approve, judge, refuse_inside_a_job
 from gridstation.ops.filing.evidence import LiveEvidence
@@ -66,7 +66,7 @@ def _default_circuit(grid: Grid, substation: str) -> str | None:
     return DEFAULT_CIRCUIT if grid.configured_circuit(substation) in built_in else None
 
 
-def _refuse_an_id(station: Station, title: str) -> None:
+def _refuse_an_id(station: StationParts, title: str) -> None:
     """`grid run ID` is an easy slip, and would pay an agent to build what the id spells."""
     if any(one.store.record(title) for one in station.owners(title)):
         raise GridError(

@@ -12,17 +12,17 @@ from gridstation.base.errors import GridError
 from gridstation.base.home import SESSION_PREFIX
 from gridstation.base.text import local_time
 from gridstation.beads.embedded import EmbeddedStore
+from gridstation.engine.disk_space import ROOM_REMEDY, first_shortage, folders_of, full_disk_reason
 from gridstation.engine.ledger import Ledger
-from gridstation.engine.room import ROOM_REMEDY, first_shortage, folders_of, full_disk_reason
-from gridstation.engine.station import Station
+from gridstation.engine.station import StationParts
 from gridstation.runtime.local import stop_jobs_in
 
 
-def embedded_stores(station: Station) -> dict[str, EmbeddedStore]:
+def embedded_stores(station: StationParts) -> dict[str, EmbeddedStore]:
     return {name: store for name, store in station.stores.items() if isinstance(store, EmbeddedStore)}
 
 
-def databases(station: Station) -> list[Database]:
+def databases(station: StationParts) -> list[Database]:
     return [station.ledger.database, *(store.database for store in embedded_stores(station).values())]
 
 
@@ -36,7 +36,7 @@ def back_up(files: Iterable[Database], warn: Callable[[str], None]) -> None:
 
 
 @contextmanager
-def backing_up(station: Station, warn: Callable[[str], None]) -> Iterator[None]:
+def backing_up(station: StationParts, warn: Callable[[str], None]) -> Iterator[None]:
     """Takes backups as a station starts, every few minutes while it runs, and as it ends."""
     ended = threading.Event()
 
@@ -60,13 +60,13 @@ def forgotten_folders(ledger: Ledger, work_folder: Path) -> list[Path]:
     return [one for one in sorted(work_folder.glob(f"{SESSION_PREFIX}*")) if ledger.session(one.name) is None]
 
 
-def stop_forgotten_jobs(station: Station) -> None:
+def stop_forgotten_jobs(station: StationParts) -> None:
     """Stops the jobs of a deleted ledger, which nobody would collect, and beside which a second builder could start."""
     if station.ledger.database.loss():
         stop_jobs_in(forgotten_folders(station.ledger, station.work_folder))
 
 
-def network_warning(station: Station) -> GridError | None:
+def network_warning(station: StationParts) -> GridError | None:
     """Warns if the state is on a network file system, where SQLite's write-ahead log is not safe."""
     if not (kind := network_file_system(station.home.state)):
         return None
@@ -76,7 +76,7 @@ def network_warning(station: Station) -> GridError | None:
     )
 
 
-def check_backups(station: Station) -> str | GridError:
+def check_backups(station: StationParts) -> str | GridError:
     """Reads the ledger and each embedded store whole, for `doctor`. Damage is raised, and a warning is answered."""
     for database in databases(station):
         database.verify()
@@ -88,7 +88,7 @@ def check_backups(station: Station) -> str | GridError:
     return f"As of {local_time(min(backup.at for backup in latest))}, in {station.home.backups}."
 
 
-def check_disks(station: Station) -> str | GridError:
+def check_disks(station: StationParts) -> str | GridError:
     """Looks at the disks, for `doctor`. A full one is raised, and a warning is answered."""
     if lacking := first_shortage(folders_of(station)):
         raise GridError(full_disk_reason(lacking), ROOM_REMEDY)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gridstation.packs.grid import Grid
-from gridstation.search.library import Source
+from gridstation.search.corpora import Source
 
 
 def sources_of(grid: Grid, names: Iterable[str] = ()) -> list[Source]:

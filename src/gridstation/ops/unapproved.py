@@ -5,9 +5,9 @@ from contextlib import suppress
 from msgspec import Struct
 
 from gridstation.base.errors import GridError
-from gridstation.beads.graph import Snapshot
+from gridstation.beads.graph import StoreSnapshot
 from gridstation.beads.store import OpenBeads, open_among
-from gridstation.engine.outlook import Outlook
+from gridstation.engine.snapshot import StationSnapshot
 
 MOST_NAMED = 5
 
@@ -20,16 +20,16 @@ class Unapproved(Struct, frozen=True):
     """A few of them."""
 
 
-def unapproved(outlook: Outlook) -> Unapproved:
+def unapproved(snapshot: StationSnapshot) -> Unapproved:
     """Counts the open beads with neither an approval nor a session. A store that does not answer adds none."""
-    known = {*outlook.approvals, *outlook.sessions}
+    known = {*snapshot.approvals, *snapshot.sessions}
     found: list[OpenBeads] = []
-    for name, graph in outlook.graphs.items():
+    for name, graph in snapshot.graphs.items():
         with suppress(GridError):
-            if isinstance(graph, Snapshot):
+            if isinstance(graph, StoreSnapshot):
                 found.append(open_among(graph.beads.values(), known, MOST_NAMED))
             else:
-                found.append(outlook.station.stores[name].open_beads(known, MOST_NAMED))
-    exact = len(found) == len(outlook.station.substations) and all(one.exact for one in found)
+                found.append(snapshot.station.stores[name].open_beads(known, MOST_NAMED))
+    exact = len(found) == len(snapshot.station.substations) and all(one.exact for one in found)
     ids = [bead_id for one in found for bead_id in one.ids]
     return Unapproved(sum(one.total for one in found), exact, ids[:MOST_NAMED])

@@ -7,19 +7,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 from gridstation.base.errors import GridError
 from gridstation.engine.records import Event
-from gridstation.engine.station import Station
+from gridstation.engine.station import StationParts
 from gridstation.engine.tasks import Tasks
-from gridstation.engine.workgraph import Change, WorkGraph
+from gridstation.engine.workgraph import GraphChange, WorkGraph
 from gridstation.ops.board import StoreTrouble
 
 GLANCE_SECONDS = 0.05
 
-News = Change | Event | StoreTrouble
+WatchedEvent = GraphChange | Event | StoreTrouble
 
 
-def watch(station: Station) -> Iterator[News]:
+def watch(station: StationParts) -> Iterator[WatchedEvent]:
     """Never ends. A store is reported when it stops answering, and with the state `readable` when it is back."""
-    rung, heard, changes = threading.Event(), station.ledger.last_event(), list[Change]()
+    rung, heard, changes = threading.Event(), station.ledger.last_event(), list[GraphChange]()
     with ThreadPoolExecutor(len(station.substations) or 1) as executor:
         tasks = Tasks(executor, rung.set)
         graph = WorkGraph(station.stores, tasks, rung.set)

@@ -26,14 +26,14 @@ RESERVED_STEPS = ("describe", *REARMED_GATES)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Drawn(Circuit):
+class BuiltInCircuit(Circuit):
     """A circuit that extends none. Only the built-in pack has these, for a graph of one's own could skip the plan."""
 
-    graph: engine.Circuit
+    graph: engine.StepGraph
 
 
-def graph_of(circuit: Circuit, earlier: Mapping[str, engine.Circuit]) -> engine.Circuit:
-    if isinstance(circuit, Drawn):
+def graph_of(circuit: Circuit, earlier: Mapping[str, engine.StepGraph]) -> engine.StepGraph:
+    if isinstance(circuit, BuiltInCircuit):
         return circuit.graph
     if circuit.name == AUTO:
         raise GridError(f'No circuit can be named "{AUTO}", which stands for a choice between two.', "Rename it.")
@@ -41,7 +41,7 @@ def graph_of(circuit: Circuit, earlier: Mapping[str, engine.Circuit]) -> engine.
         problem = f'The circuit {circuit.name} extends "{circuit.extends}", which is no circuit that comes before it.'
         raise GridError(problem, nearest(circuit.extends, earlier))
     base = earlier[circuit.extends]
-    graph = engine.Circuit(circuit.name, list(base.steps.values()), list(base.rewindings.values()))
+    graph = engine.StepGraph(circuit.name, list(base.steps.values()), list(base.rewindings.values()))
     for step in circuit.steps:
         graph = _with_step(graph, step, own=graph.steps.keys() - base.steps.keys())
     for step in circuit.steps:
@@ -56,7 +56,7 @@ def check_open(circuit: Circuit, built_in: Collection[str]) -> None:
             raise GridError(problem, f"Name a pack's capability, or one of: {', '.join(OPEN_CAPABILITIES)}.")
 
 
-def ask_resolver(resolver: Resolver, circuits: Mapping[str, engine.Circuit], order: Order) -> engine.Circuit:
+def ask_resolver(resolver: Resolver, circuits: Mapping[str, engine.StepGraph], order: Order) -> engine.StepGraph:
     """A bead's own choice comes first. A resolver that breaks holds that bead, and no other."""
     try:
         name = order.terms.get(CIRCUIT_TERM) or resolver(bead_of(order))
@@ -79,7 +79,7 @@ def bead_of(order: Order) -> "Bead":
     )
 
 
-def _with_step(graph: engine.Circuit, step: Step, own: Collection[str]) -> engine.Circuit:
+def _with_step(graph: engine.StepGraph, step: Step, own: Collection[str]) -> engine.StepGraph:
     if step.name in RESERVED_STEPS:
         raise GridError(f'In the circuit {graph.name}, no step can be named "{step.name}".', "Rename it.")
     if step.after not in (places := _places(graph)):
@@ -93,11 +93,11 @@ def _with_step(graph: engine.Circuit, step: Step, own: Collection[str]) -> engin
         replace(one, depends_on=[step.name if name == after else name for name in one.depends_on])
         for one in graph.steps.values()
     ]
-    new = engine.Step(step.name, step.capability, [after], dict(step.params))
-    return engine.Circuit(graph.name, [*steps, new], list(graph.rewindings.values()))
+    new = engine.StepNode(step.name, step.capability, [after], dict(step.params))
+    return engine.StepGraph(graph.name, [*steps, new], list(graph.rewindings.values()))
 
 
-def _check_critic(graph: engine.Circuit, step: engine.Step) -> None:
+def _check_critic(graph: engine.StepGraph, step: engine.StepNode) -> None:
     """A grade that no route reads would let an F through."""
     which = f"In the circuit {graph.name}, the step {step.name}"
     before = {graph.steps[name].capability for name in step.depends_on}
@@ -114,7 +114,7 @@ def _check_critic(graph: engine.Circuit, step: engine.Step) -> None:
         raise GridError(f"{which} gives a grade that nothing reads.", f"Put a step of {ROUTE} right after it.")
 
 
-def _places(graph: engine.Circuit) -> list[str]:
+def _places(graph: engine.StepGraph) -> list[str]:
     """Once there is a worktree and before the landing; beside no other step; and not between a grade and its route."""
     steps = graph.steps.values()
     onward = {step.name: graph.onward_from(step.name) for step in steps}

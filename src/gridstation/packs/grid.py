@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import Struct
 
 from gridstation.agents.environments import Agents
-from gridstation.agents.fence import Fence
+from gridstation.agents.sandbox_policy import SandboxPolicy
 from gridstation.config import Config
-from gridstation.engine.circuit import Circuit
-from gridstation.engine.station import Station
+from gridstation.engine.circuit import StepGraph
+from gridstation.engine.station import StationParts
 from gridstation.extension.pack import Pack
 from gridstation.runtime.jobs import JobLimits
-from gridstation.skills.registry import Registry
+from gridstation.skills.catalog import AssetCatalog
 from gridstation.steps.briefs import Briefs
 from gridstation.steps.compute.placement import is_elsewhere, sends_agents
 from gridstation.steps.project import Projects
@@ -22,14 +22,14 @@ def job_limits(config: Config) -> JobLimits:
 
 
 class Grid(Struct, frozen=True):
-    station: Station
+    station: StationParts
     config: Config
     projects: Projects
     agents: Agents
     briefs: Briefs
-    fence: Fence
-    assets: Registry
-    circuits: Mapping[str, Circuit]
+    sandbox: SandboxPolicy
+    assets: AssetCatalog
+    circuits: Mapping[str, StepGraph]
     packs: Sequence[Pack]
     """The built-in one comes first."""
     with_resolver: Collection[str]

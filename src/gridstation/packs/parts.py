@@ -8,36 +8,36 @@ from msgspec.structs import asdict, replace
 from gridstation.base.errors import GridError
 from gridstation.config import Config, ConfigError, EnvironmentConfig
 from gridstation.config.reading import config_from
-from gridstation.engine.circuit import Circuit
+from gridstation.engine.circuit import StepGraph
 from gridstation.extension.pack import Environment, Pack, Role, Skill
 from gridstation.packs.circuits import graph_of
 from gridstation.packs.names import by_name
 from gridstation.skills.built_in import Hook
-from gridstation.skills.registry import (
+from gridstation.skills.catalog import (
     ALWAYS,
     AllOf,
     Asset,
+    AssetCatalog,
     DependsOn,
     PathExists,
-    Registry,
     Selector,
     role,
     skill,
 )
 
 
-def circuits_of(packs: Sequence[Pack]) -> dict[str, Circuit]:
-    graphs: dict[str, Circuit] = {}
+def circuits_of(packs: Sequence[Pack]) -> dict[str, StepGraph]:
+    graphs: dict[str, StepGraph] = {}
     declared = by_name("circuit", packs, lambda pack: ((one.name, one) for one in pack.circuits))
     for name, (_, circuit) in declared.items():
         graphs[name] = graph_of(circuit, graphs)
     return graphs
 
 
-def assets_of(packs: Sequence[Pack], command: str) -> Registry:
+def assets_of(packs: Sequence[Pack], command: str) -> AssetCatalog:
     """`command` is how people start this station's program. The templates call it `grid`."""
     assets = by_name("asset", packs, lambda pack: ((asset.id, asset) for asset in map(_asset, pack.assets)))
-    return Registry(tuple(asset for _, asset in assets.values()), {"grid": command})
+    return AssetCatalog(tuple(asset for _, asset in assets.values()), {"grid": command})
 
 
 def with_environments(packs: Sequence[Pack], config: Config) -> Config:

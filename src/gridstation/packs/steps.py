@@ -15,22 +15,22 @@ from gridstation.engine.capability import Context, cut_short
 from gridstation.engine.outcomes import Failed, Finding, Outcome
 from gridstation.extension.checks import Misuse
 from gridstation.extension.pack import Pack
-from gridstation.extension.work import Advance, Capability, Escalate, Finished, Rewind, Run
+from gridstation.extension.work import Advance, CapabilityFunction, Escalate, Finished, Rewind, Run
 from gridstation.packs.circuits import check_open
 from gridstation.packs.names import by_name
 from gridstation.packs.work import WorkAtStep, escalation
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.runtime.logs import excerpt
-from gridstation.steps.base_step import CodeStep
-from gridstation.steps.bench import Bench
 from gridstation.steps.build import take_hand_edits
-from gridstation.steps.capabilities import Kit, Wired
+from gridstation.steps.capabilities import StepServices, Wired
 from gridstation.steps.checkout import remarked, restore
 from gridstation.steps.circuits import REBUILD
+from gridstation.steps.code_step import CodeStep
 from gridstation.steps.compute.recipes import DispatchCommand
-from gridstation.steps.handover import clipped
+from gridstation.steps.facts import clipped
 from gridstation.steps.plans.scripts import OUTPUT_BYTES
 from gridstation.steps.project import Projects
+from gridstation.steps.step_workspace import StepWorkspace
 
 T = TypeVar("T")
 SUMMARY_CHARACTERS = 2000
@@ -44,48 +44,52 @@ FAULT_REMEDY = (
 )
 
 
-def capabilities_of(packs: Sequence[Pack], kit: Kit) -> dict[str, engine.Capability]:
+def capabilities_of(packs: Sequence[Pack], services: StepServices) -> dict[str, engine.Capability]:
     steps: dict[str, engine.Capability] = {}
     for name, (pack, function) in by_name("capability", packs, lambda pack: pack.capabilities.items()).items():
         if not callable(function):
             raise GridError(f"The capability {name} of the pack {pack} is no function.", "Give a function of a Work.")
-        steps[name] = function.wire(kit) if isinstance(function, Wired) else FunctionStep(kit.projects, function)
+        steps[name] = (
+            function.wire(services) if isinstance(function, Wired) else FunctionStep(services.projects, function)
+        )
     for circuit in (circuit for pack in packs for circuit in pack.circuits):
         check_open(circuit, packs[0].capabilities)
     return steps
 
 
 class FunctionStep(CodeStep):
-    def __init__(self, projects: Projects, function: Capability) -> None:
+    def __init__(self, projects: Projects, function: CapabilityFunction) -> None:
         super().__init__(projects)
         self._function = function
         # `grid circuit show` prints its first line.
         self.__doc__ = (function.func if isinstance(function, partial) else function).__doc__
 
     def start(self, context: Context) -> Job | Outcome:
-        bench = self.bench(context)
+        workspace = self.workspace(context)
         if _is_between_build_and_plan(context):
-            bench.make_ready()
-            if not bench.status().is_at(bench.change.head):
-                return take_hand_edits(bench)
-        work = WorkAtStep(bench)
+            workspace.make_ready()
+            if not workspace.status().is_at(workspace.change.head):
+                return take_hand_edits(workspace)
+        work = WorkAtStep(workspace)
         answer = _called(self._function, work)
         if not isinstance(answer, Run):
-            return remarked(_outcome(bench, answer), work._put_back())
+            return remarked(_outcome(workspace, answer), work._put_back())
         # What the function wrote would come back at every start, so only a person's edits are worth a remark.
-        if not work._put_back() and (remark := restore(bench, "an earlier step")):
+        if not work._put_back() and (remark := restore(workspace, "an earlier step")):
             return outcomes.Again(remark)
-        command, network = list(map(str, answer.command)), answer.network and bench.project.fence.plan_network
+        command, network = list(map(str, answer.command)), answer.network and workspace.project.sandbox.plan_network
         bounded = DispatchCommand(command[0], tuple(command[1:]))
-        return bench.job(command, work.head, "scratch", work=bounded, timeout=answer.timeout_seconds, network=network)
+        return workspace.job(
+            command, work.head, "scratch", work=bounded, timeout=answer.timeout_seconds, network=network
+        )
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
-        bench = self.bench(context)
-        bench.after_job("scratch")
-        bench.set_strays_aside(f"the job of {context.step.name} or a person")
+        workspace = self.workspace(context)
+        workspace.after_job("scratch")
+        workspace.save_and_reset(f"the job of {context.step.name} or a person")
         if interrupted := cut_short(f"The job of {context.step.name}", ended):
             return interrupted
-        work = WorkAtStep(bench)
+        work = WorkAtStep(workspace)
         run = _called(self._function, work)
         if not isinstance(run, Run):
             no_job = Failed(f"{context.step.capability} asked for a job, and for none once that had ended.")
@@ -98,7 +102,7 @@ class FunctionStep(CodeStep):
             return remarked(Failed(problem, findings=(evidence,)), work._put_back())
         then = run.then or partial(_by_exit_code, one_line(join(command), 80), ended.seconds)
         answer = _called(then, Finished(exit_code=ended.code, output=output))
-        return remarked(_outcome(bench, answer), work._put_back())
+        return remarked(_outcome(workspace, answer), work._put_back())
 
 
 def _is_between_build_and_plan(context: Context) -> bool:
@@ -140,8 +144,8 @@ def _by_exit_code(command: str, seconds: float, job: Finished) -> Advance | Rewi
     return Rewind(summary=f"{command} failed with exit {job.exit_code}.", evidence=job.output)
 
 
-def _outcome(bench: Bench, answer: object) -> Outcome:
-    step = bench.context.step
+def _outcome(workspace: StepWorkspace, answer: object) -> Outcome:
+    step = workspace.context.step
     if isinstance(answer, Failed | outcomes.Escalate):
         return answer
     if not isinstance(answer, Advance | Rewind | Escalate):
@@ -155,4 +159,4 @@ def _outcome(bench: Bench, answer: object) -> Outcome:
         return outcomes.Rewind(REBUILD, summary, (Finding(step.name, f"{summary}\n\n{evidence}".strip()),))
     findings = (Finding(step.name, evidence),) if evidence else ()
     remedy = printable(answer.remedy) or REMEDY
-    return outcomes.Escalate(step.name, summary, remedy, findings, facts=escalation(bench))
+    return outcomes.Escalate(step.name, summary, remedy, findings, facts=escalation(workspace))

@@ -8,38 +8,38 @@ from pathlib import Path
 from gridstation.base.text import printable
 from gridstation.extension.checks import Misuse
 from gridstation.packs.circuits import bead_of
-from gridstation.steps.bench import Bench, pinned_change
 from gridstation.steps.checkout import restore
-from gridstation.steps.tree import Tree
+from gridstation.steps.commit_tree import CommitTree
+from gridstation.steps.step_workspace import StepWorkspace, pinned_change
 
 
 class WorkAtStep:
     """It asks git only for what is read, so a step that looks at the bead alone needs no worktree."""
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, workspace: StepWorkspace) -> None:
+        self._workspace = workspace
         self._remarks: list[str] = []
-        self.bead = bead_of(bench.session.order)
-        self.substation = bench.session.substation
-        self.params: Mapping[str, str] = dict(bench.context.step.params)
-        self.gate_resolved = escalation(bench).items() <= bench.facts.items()
+        self.bead = bead_of(workspace.session.order)
+        self.substation = workspace.session.substation
+        self.params: Mapping[str, str] = dict(workspace.context.step.params)
+        self.gate_resolved = escalation(workspace).items() <= workspace.facts.items()
 
     @cached_property
     def worktree(self) -> Path:
-        self._remarks.append(restore(self._bench, "an earlier step"))
-        return self._bench.worktree.path
+        self._remarks.append(restore(self._workspace, "an earlier step"))
+        return self._workspace.worktree.path
 
     @property
     def base(self) -> str:
-        return self._bench.change.base
+        return self._workspace.change.base
 
     @property
     def head(self) -> str:
-        return self._bench.change.head
+        return self._workspace.change.head
 
     @cached_property
     def changed_files(self) -> Sequence[str]:
-        return tuple(self._bench.repository.changed_paths(self.base, self.head))
+        return tuple(self._workspace.repository.changed_paths(self.base, self.head))
 
     def read(self, path: str | Path, /, *, at_base: bool = False) -> str | None:
         tree, name = self._trees[at_base], printable(posixpath.normpath(path))
@@ -48,17 +48,19 @@ class WorkAtStep:
         return tree.text(name) if name in tree.files and not tree.is_opaque(name) else None
 
     @cached_property
-    def _trees(self) -> list[Tree]:
-        return [Tree(self._bench.repository, commit) for commit in (self.head, self.base)]
+    def _trees(self) -> list[CommitTree]:
+        return [CommitTree(self._workspace.repository, commit) for commit in (self.head, self.base)]
 
     def _put_back(self) -> str:
         """Undoes what the function wrote. The answer is a remark on all that was set aside, or empty."""
         if self._remarks:
-            self._remarks.append(restore(self._bench, f"the step {self._bench.context.step.name}"))
+            self._remarks.append(restore(self._workspace, f"the step {self._workspace.context.step.name}"))
         return " ".join(filter(None, self._remarks))
 
 
-def escalation(bench: Bench) -> dict[str, object]:
+def escalation(workspace: StepWorkspace) -> dict[str, object]:
     """The fact that an escalation leaves. Only a person's answer runs a step again in that round and on that tree."""
-    change = pinned_change(bench.session)
-    return {f"escalated:{bench.context.step.name}": [bench.session.state.round, change.tree if change else None]}
+    change = pinned_change(workspace.session)
+    return {
+        f"escalated:{workspace.context.step.name}": [workspace.session.state.round, change.tree if change else None]
+    }

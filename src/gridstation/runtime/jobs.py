@@ -77,7 +77,7 @@ class Job(Struct, frozen=True, kw_only=True):
     """Without one, the job starts here and at once."""
 
 
-Ending = Literal["exited", "stopped", "timeout", "stalled", "limit", "lost"]
+JobEnding = Literal["exited", "stopped", "timeout", "stalled", "limit", "lost"]
 
 
 class Exit(Struct, frozen=True):
@@ -87,7 +87,7 @@ class Exit(Struct, frozen=True):
     `lost` means that it says nothing of the work: the supervisor died, as in a reboot, or it failed on a full disk.
     """
 
-    ending: Ending
+    ending: JobEnding
     code: int | None = None
     seconds: float = 0
     reason: str = ""

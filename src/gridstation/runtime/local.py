@@ -35,7 +35,7 @@ _WRAPPER = Path(__file__).with_name("wrapper.py")
 T = TypeVar("T")
 
 
-class Identity(Struct, frozen=True):
+class ProcessIdentity(Struct, frozen=True):
     pid: int
     token: str
 
@@ -135,7 +135,7 @@ class LocalRunner:
             with (folder / "lock").open("ab") as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH)
             if _read(folder / "exit", Exit) is None:
-                if identity := _read(folder / "identity", Identity):
+                if identity := _read(folder / "identity", ProcessIdentity):
                     _kill_by_token(identity.token)
                 self._record_loss(folder)
         finally:
@@ -170,7 +170,7 @@ def _ask_to_stop(folder: Path) -> None:
     # The wrapper looks for this file once it has written its identity, so one of the two ways reaches it.
     with effect("job stop"), suppress(OSError):
         (folder / "stop").touch()
-    identity = _read(folder / "identity", Identity)
+    identity = _read(folder / "identity", ProcessIdentity)
     if identity and is_locked(folder / "lock"):
         with suppress(ProcessLookupError):
             os.kill(identity.pid, signal.SIGTERM)

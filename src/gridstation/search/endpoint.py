@@ -25,13 +25,13 @@ _TOO_MUCH = (400, 413, 422)
 _CHECK = "Check search.url and search.model in grid.toml."
 
 
-class _Entry(Struct):
+class _Embedding(Struct):
     embedding: list[float]
     index: int | None = None
 
 
-class _Reply(Struct):
-    data: list[_Entry]
+class _EmbeddingResponse(Struct):
+    data: list[_Embedding]
 
 
 class _MaybeTooMuch(GridError):
@@ -71,7 +71,7 @@ class Endpoint:
         # Floats are the default everywhere, and Voyage refuses an `encoding_format` that asks for them.
         body = self._post(msgspec.json.encode({"model": self.model, "input": texts}))
         try:
-            entries = msgspec.json.decode(body, type=_Reply).data
+            entries = msgspec.json.decode(body, type=_EmbeddingResponse).data
         except msgspec.DecodeError as error:
             raise GridError(f"{self._name} did not answer with embeddings: {error}.", _CHECK) from error
         # Gemini leaves out an index of 0. Where none has an index, their order tells.

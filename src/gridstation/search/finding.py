@@ -13,9 +13,9 @@ from gridstation.base.text import listed, one_line
 from gridstation.beads.fulltext import Document, Filter, FullText
 from gridstation.beads.model import BUILT_IN_STATUSES, BUILT_IN_TYPES
 from gridstation.search import lexical, semantic
+from gridstation.search.corpora import Corpora, DocumentKey, Ranking, Source, SourceResult, opened
 from gridstation.search.decisions import STATUSES
-from gridstation.search.library import Library, Outcome, Place, Ranking, Source, opened
-from gridstation.search.semantic import IndexState, Meaning, Nearest
+from gridstation.search.semantic import IndexState, Nearest, SemanticIndex
 from gridstation.search.terms import Term, stems, terms_of
 
 EVERYTHING = Filter()
@@ -42,23 +42,27 @@ class Hit(Struct, frozen=True, omit_defaults=True):
     """A decision record's file, from its substation's root."""
 
 
-class Found(Struct, frozen=True, omit_defaults=True):
+class SearchResult(Struct, frozen=True, omit_defaults=True):
     query: str
     hits: list[Hit]
     more: bool
     """Whether the limit left any out."""
-    stores: list[Outcome]
-    registers: list[Outcome]
+    stores: list[SourceResult]
+    registers: list[SourceResult]
     index: IndexState | None = None
 
     @property
-    def failures(self) -> list[Outcome]:
+    def failures(self) -> list[SourceResult]:
         return [one for one in (*self.stores, *self.registers) if one.outcome == "failed"]
 
 
 def search(
-    sources: Sequence[Source], query: str, only: Filter = EVERYTHING, limit: int = 10, meaning: Meaning | None = None
-) -> Found:
+    sources: Sequence[Source],
+    query: str,
+    only: Filter = EVERYTHING,
+    limit: int = 10,
+    meaning: SemanticIndex | None = None,
+) -> SearchResult:
     """An exact id first, then by words, fused with the ranking by `meaning` if that is given."""
     query = _storable(query)
     with opened(sources) as library:
@@ -74,7 +78,7 @@ def search(
 
 def prior_art(
     sources: Sequence[Source], title: str, text: str, *, leave_out: str = "", only: Filter = EVERYTHING, limit: int = 10
-) -> Found:
+) -> SearchResult:
     """What shares the rarest words of a bead's title and text. `leave_out` is that bead's id."""
     with opened(sources) as library:
         terms = terms_of(title, text)
@@ -85,11 +89,11 @@ def prior_art(
 def like(
     sources: Sequence[Source],
     name: str,
-    meaning: Meaning,
+    meaning: SemanticIndex,
     only: Filter = EVERYTHING,
     limit: int = 10,
     within: Sequence[str] = (),
-) -> Found:
+) -> SearchResult:
     """A text's neighbours by its stored vectors, or by its words where it has none. `within` names substations."""
     with opened(sources) as library:
         subject, document = _subject(library, _storable(name))
@@ -105,7 +109,7 @@ def likely_duplicates(sources: Sequence[Source], new: Document, limit: int = 3) 
     """The beads whose title, or whose whole text, has most of its words in common with that of `new`."""
     with opened(sources) as library:
         places = lexical.ranked(library, terms_of(new.title, new.body), EVERYTHING, 20)
-        others = [library.document(place) for place in places if place.shelf.kind == "store" and place.id != new.id]
+        others = [library.document(place) for place in places if place.corpus.kind == "store" and place.id != new.id]
     title, whole = _stems_in(new.title), _stems_in(f"{new.title} {new.body}")
     return [
         other
@@ -126,13 +130,13 @@ def unmet_filters(sources: Sequence[Source], only: Filter) -> list[str]:
     return sentences
 
 
-def fused(by_words: Ranking, by_meaning: Ranking, depth: int) -> list[Place]:
+def fused(by_words: Ranking, by_meaning: Ranking, depth: int) -> list[DocumentKey]:
     """Each ranking shares out one vote by score, so the surer of the two has more say at the top.
 
     A score counts for what it has over the texts left out: nothing, for the words, unless `depth` cut them short.
     """
     floors = min(by_words.values()) if len(by_words) >= depth else 0, min(by_meaning.values(), default=0)
-    votes: dict[Place, float] = defaultdict(float)
+    votes: dict[DocumentKey, float] = defaultdict(float)
     for ranking, floor in zip((by_words, by_meaning), floors, strict=True):
         total = sum(score - floor for score in ranking.values()) or 1
         for place, score in ranking.items():
@@ -141,32 +145,32 @@ def fused(by_words: Ranking, by_meaning: Ranking, depth: int) -> list[Place]:
 
 
 def _found(
-    library: Library,
+    library: Corpora,
     query: str,
     terms: Mapping[Term, float],
-    order: Sequence[Place],
+    order: Sequence[DocumentKey],
     limit: int,
-    found_by: Mapping[Via, Container[Place]],
+    found_by: Mapping[Via, Container[DocumentKey]],
     near: Nearest = _NOT_ASKED,
-) -> Found:
+) -> SearchResult:
     highlighter = lexical.highlighter(library, query, terms)
     found_by = {**found_by, "meaning": near.ranking}
     hits = []
     for place in order[:limit]:
         if document := library.document(place):
             shown = highlighter.snippet(document, near.offsets.get(place, 0))
-            about = (place.id, place.shelf.substation, document.title, document.status, document.type)
+            about = (place.id, place.corpus.substation, document.title, document.status, document.type)
             via = [name for name, places in found_by.items() if place in places]
             hits.append(Hit(*about, shown.field, shown.text, shown.highlights, via, document.path))
     stores, registers = library.outcomes_of("store"), library.outcomes_of("register")
-    return Found(query, hits, len(order) > limit, stores, registers, near.state)
+    return SearchResult(query, hits, len(order) > limit, stores, registers, near.state)
 
 
-def _subject(library: Library, name: str) -> tuple[Place, Document]:
+def _subject(library: Corpora, name: str) -> tuple[DocumentKey, Document]:
     places = lexical.named(library, name, EVERYTHING)
     places = [place for place in places if place.id == name] or places
     if len(places) > 1:
-        names = listed([f"{place.id} in {place.shelf.substation}" for place in places])
+        names = listed([f"{place.id} in {place.corpus.substation}" for place in places])
         raise GridError(f"{one_line(name)} names more than one text: {names}.", "Give one that is unique.")
     if places and (document := library.document(places[0])):
         return places[0], document

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from gridstation.beads.fulltext import Document
 from gridstation.search import vectors
+from gridstation.search.corpora import DocumentKey, Source, SourceResult, opened
 from gridstation.search.embedders import Embedder
-from gridstation.search.library import Outcome, Place, Source, opened
-from gridstation.search.vectors import Damaged, Entry, VectorWriter
+from gridstation.search.vectors import IndexDamaged, IndexEntry, VectorWriter
 
 CHUNK_CHARACTERS = 1000
 """About the 256 tokens that small models are trained on."""
@@ -17,7 +17,7 @@ MOST_CHUNKS = 32
 _TITLE_CHARACTERS = 200
 _TEXTS_A_COMMIT = 32
 
-Progress = Callable[[int, int], None]
+ProgressCallback = Callable[[int, int], None]
 """Is told how many texts are embedded, and of how many."""
 
 
@@ -28,17 +28,22 @@ class IndexReport(Struct, frozen=True):
     embedded: int
     unchanged: int
     removed: int
-    failed: list[Outcome]
+    failed: list[SourceResult]
 
 
 def update_index(
-    sources: list[Source], path: Path, embedder: Embedder, *, rebuild: bool = False, progress: Progress | None = None
+    sources: list[Source],
+    path: Path,
+    embedder: Embedder,
+    *,
+    rebuild: bool = False,
+    progress: ProgressCallback | None = None,
 ) -> IndexReport:
     """A rebuild keeps the old index until the first new vectors are there to replace it."""
     try:
         with vectors.writing(path) as index:
             return _update(sources, index, embedder, rebuild, progress or (lambda done, total: None))
-    except Damaged:
+    except IndexDamaged:
         if not rebuild:
             raise
     for file in path.parent.glob(f"{path.name}*"):
@@ -62,7 +67,7 @@ def chunks(document: Document) -> dict[int, str]:
 
 
 def _update(
-    sources: list[Source], index: VectorWriter, embedder: Embedder, rebuild: bool, progress: Progress
+    sources: list[Source], index: VectorWriter, embedder: Embedder, rebuild: bool, progress: ProgressCallback
 ) -> IndexReport:
     if not rebuild:
         index.check(embedder)
@@ -71,17 +76,19 @@ def _update(
     with opened(sources) as library:
         current = library.ask(lambda texts: texts.keys())
         changed = [
-            Place(shelf, one)
-            for shelf, keys in current.items()
+            DocumentKey(corpus, one)
+            for corpus, keys in current.items()
             for one, key in keys.items()
-            if held.get(shelf, {}).get(one) != key
+            if held.get(corpus, {}).get(one) != key
         ]
         pending = [(place, document) for place in changed if (document := library.document(place))]
-    failed = {shelf: outcome for shelf, outcome in library.outcomes.items() if outcome.outcome == "failed"}
+    failed = {corpus: outcome for corpus, outcome in library.outcomes.items() if outcome.outcome == "failed"}
     # A store that did not answer is not an empty one, so its vectors stay.
-    answered = {shelf: keys for shelf, keys in held.items() if shelf not in failed}
+    answered = {corpus: keys for corpus, keys in held.items() if corpus not in failed}
     gone = [
-        Place(shelf, one) for shelf, keys in answered.items() for one in keys.keys() - current.get(shelf, {}).keys()
+        DocumentKey(corpus, one)
+        for corpus, keys in answered.items()
+        for one in keys.keys() - current.get(corpus, {}).keys()
     ]
     index.remove(gone)
     if any(current.values()):
@@ -100,12 +107,12 @@ def _update(
     )
 
 
-def _embedded(embedder: Embedder, batch: list[tuple[Place, Document]]) -> list[Entry]:
+def _embedded(embedder: Embedder, batch: list[tuple[DocumentKey, Document]]) -> list[IndexEntry]:
     pieces = [chunks(document) for _, document in batch]
     # Shortest first, because a model pads the texts of one call to the longest among them.
     texts = sorted({text: None for its in pieces for text in its.values()}, key=len)
     vector_of = dict(zip(texts, embedder.embed(texts), strict=True))
     return [
-        Entry(place, document.key, {offset: vector_of[text] for offset, text in its.items()})
+        IndexEntry(place, document.key, {offset: vector_of[text] for offset, text in its.items()})
         for (place, document), its in zip(batch, pieces, strict=True)
     ]

@@ -9,14 +9,14 @@ from msgspec import Struct
 from gridstation.base.errors import GridError
 from gridstation.beads.fulltext import Document, Filter
 from gridstation.search import vectors
+from gridstation.search.corpora import Corpora, DocumentKey, Ranking
 from gridstation.search.embedders import Embedder
-from gridstation.search.library import Library, Place, Ranking
 
 _LONGEST_QUERY = 4000
 _UPDATE = "Bring it up to date with: grid index"
 
 
-class Meaning(NamedTuple):
+class SemanticIndex(NamedTuple):
     index_file: Path
     embedder: Embedder
 
@@ -32,13 +32,13 @@ class IndexState(Struct, frozen=True):
 
 class Nearest(NamedTuple):
     ranking: Ranking
-    offsets: dict[Place, int]
+    offsets: dict[DocumentKey, int]
     """Where each text's nearest chunk starts."""
     state: IndexState | None
 
 
 def ranked(
-    library: Library, meaning: Meaning, subject: str | tuple[Place, Document], only: Filter, limit: int
+    library: Corpora, meaning: SemanticIndex, subject: str | tuple[DocumentKey, Document], only: Filter, limit: int
 ) -> Nearest:
     """The texts nearest to a query, or to a text that is in the index.
 
@@ -53,7 +53,7 @@ def ranked(
             index.check(meaning.embedder)
             held, current = index.keys(), library.ask(lambda texts: texts.keys(only))
             pairs = [
-                (key, held.get(shelf, {}).get(one)) for shelf, keys in current.items() for one, key in keys.items()
+                (key, held.get(corpus, {}).get(one)) for corpus, keys in current.items() for one, key in keys.items()
             ]
             state = _state(sum(then not in (now, None) for now, then in pairs), sum(not then for _, then in pairs))
             if isinstance(subject, str):
@@ -61,20 +61,22 @@ def ranked(
                 index.check(meaning.embedder, [vector])
             else:
                 place, document = subject
-                if held.get(place.shelf, {}).get(place.id) != document.key:
+                if held.get(place.corpus, {}).get(place.id) != document.key:
                     detail = f"{place.id} is new or changed since the search index was made."
                     return Nearest({}, {}, IndexState("stale", detail, _UPDATE, state.stale, state.unindexed))
                 vector = index.centre(place)
             fresh = (
                 (place, offset, cosine)
                 for place, offset, cosine in index.nearest(vector)
-                if current.get(place.shelf, {}).get(place.id) == held[place.shelf][place.id]
+                if current.get(place.corpus, {}).get(place.id) == held[place.corpus][place.id]
             )
             best = list(islice(fresh, limit))
             ranking = {place: cosine for place, _, cosine in best}
             return Nearest(ranking, {place: offset for place, offset, _ in best}, state)
     except GridError as error:
-        outcome: Literal["mismatched", "failed"] = "mismatched" if isinstance(error, vectors.Mismatch) else "failed"
+        outcome: Literal["mismatched", "failed"] = (
+            "mismatched" if isinstance(error, vectors.IndexMismatch) else "failed"
+        )
         return Nearest({}, {}, IndexState(outcome, error.problem, error.remedy))
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gridstation.base.database import reading_uri
 from gridstation.base.errors import GridError
+from gridstation.search.corpora import Corpus, DocumentKey
 from gridstation.search.embedders import Embedder, Vector, needing_the_extra
-from gridstation.search.library import Place, Shelf
 
 if TYPE_CHECKING:
     import apsw
@@ -32,24 +32,24 @@ _SCHEMA = """
 _AT_PLACE = "substation = ? AND kind = ? AND id = ?"
 
 
-class Identity(NamedTuple):
+class IndexIdentity(NamedTuple):
     provider: str
     model: str
     dimension: int
 
 
-class Entry(NamedTuple):
-    place: Place
+class IndexEntry(NamedTuple):
+    place: DocumentKey
     key: str
     vectors: Mapping[int, Vector]
     """Each chunk's, by where the chunk starts in the body."""
 
 
-class Mismatch(GridError):
+class IndexMismatch(GridError):
     """The vectors at hand cannot be compared with those in the index."""
 
 
-class Damaged(GridError):
+class IndexDamaged(GridError):
     pass
 
 
@@ -57,18 +57,18 @@ class VectorReader:
     def __init__(self, connection: "apsw.Connection") -> None:
         self._connection = connection
 
-    def identity(self) -> Identity | None:
+    def identity(self) -> IndexIdentity | None:
         """None until the first vectors are stored."""
         [(found,)] = self._rows("PRAGMA user_version")
         if found not in (0, FORMAT):
-            raise Mismatch(f"The search index has format {found}, and this gridstation uses {FORMAT}.", REBUILD)
-        return Identity(*self._rows("SELECT * FROM identity")[0]) if found else None
+            raise IndexMismatch(f"The search index has format {found}, and this gridstation uses {FORMAT}.", REBUILD)
+        return IndexIdentity(*self._rows("SELECT * FROM identity")[0]) if found else None
 
     def check(self, embedder: Embedder, vectors: Iterable[Vector] = ()) -> None:
         if not (made := self.identity()):
             return
         if (made.provider, made.model) != (embedder.provider, embedder.model):
-            raise Mismatch(
+            raise IndexMismatch(
                 f"The search index was made with {made.model} ({made.provider}), "
                 f"and grid.toml asks for {embedder.model} ({embedder.provider}).",
                 REBUILD,
@@ -78,23 +78,23 @@ class VectorReader:
                 problem = (
                     f"{made.model} gave a vector {len(vector)} wide, and the index holds them {made.dimension} wide."
                 )
-                raise Mismatch(problem, REBUILD)
+                raise IndexMismatch(problem, REBUILD)
             if not 0 < math.hypot(*vector) < 1e18:
                 raise GridError(f"{made.model} gave a vector with no direction.", "Check search.model in grid.toml.")
 
-    def keys(self) -> dict[Shelf, dict[str, str]]:
+    def keys(self) -> dict[Corpus, dict[str, str]]:
         """The content key that each text had when it was embedded."""
-        shelves = self._rows("SELECT DISTINCT substation, kind FROM texts") if self.identity() else []
+        open_corpora = self._rows("SELECT DISTINCT substation, kind FROM texts") if self.identity() else []
         sql = "SELECT id, key FROM texts WHERE substation = ? AND kind = ?"
-        return {Shelf(*shelf): dict(self._rows(sql, *shelf)) for shelf in shelves}
+        return {Corpus(*corpus): dict(self._rows(sql, *corpus)) for corpus in open_corpora}
 
-    def centre(self, place: Place) -> Vector:
+    def centre(self, place: DocumentKey) -> Vector:
         """The direction of a whole text: the sum of its chunks' vectors."""
         sql = f"SELECT vec_normalize(vector) FROM texts JOIN chunks ON text = number WHERE {_AT_PLACE}"
-        vectors = [array("f", blob) for (blob,) in self._rows(sql, *place.shelf, place.id)]
+        vectors = [array("f", blob) for (blob,) in self._rows(sql, *place.corpus, place.id)]
         return [sum(column) for column in zip(*vectors, strict=True)]
 
-    def nearest(self, vector: Vector) -> Iterator[tuple[Place, int, float]]:
+    def nearest(self, vector: Vector) -> Iterator[tuple[DocumentKey, int, float]]:
         """Every text with the offset of its closest chunk and that chunk's cosine, the closest first."""
         sql = """
             SELECT substation, kind, id, offset, 1 - distance FROM (
@@ -102,7 +102,10 @@ class VectorReader:
             ) JOIN texts ON number = text ORDER BY distance, substation, kind, id
         """
         rows = self._rows(sql, array("f", vector).tobytes())
-        return ((Place(Shelf(substation, kind), one), offset, cosine) for substation, kind, one, offset, cosine in rows)
+        return (
+            (DocumentKey(Corpus(substation, kind), one), offset, cosine)
+            for substation, kind, one, offset, cosine in rows
+        )
 
     def _rows(self, sql: str, *values: Any) -> list[Any]:
         return list(self._connection.execute(sql, values))
@@ -111,7 +114,7 @@ class VectorReader:
 class VectorWriter(VectorReader):
     """Each call is one transaction, so a search or an interruption finds every text whole or not at all."""
 
-    def put(self, embedder: Embedder, entries: Sequence[Entry], *, afresh: bool = False) -> None:
+    def put(self, embedder: Embedder, entries: Sequence[IndexEntry], *, afresh: bool = False) -> None:
         vectors = [vector for entry in entries for vector in entry.vectors.values()]
         with self._transaction():
             if afresh or not self.identity():
@@ -120,12 +123,12 @@ class VectorWriter(VectorReader):
             self.check(embedder, vectors)
             for place, key, chunks in entries:
                 self._delete(place)
-                self._rows("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?)", *place.shelf, place.id, key)
+                self._rows("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?)", *place.corpus, place.id, key)
                 number = self._connection.last_insert_rowid()
                 for offset, vector in chunks.items():
                     self._rows("INSERT INTO chunks VALUES (?, ?, ?)", number, offset, array("f", vector).tobytes())
 
-    def remove(self, places: Iterable[Place]) -> None:
+    def remove(self, places: Iterable[DocumentKey]) -> None:
         with self._transaction():
             for place in places:
                 self._delete(place)
@@ -133,11 +136,11 @@ class VectorWriter(VectorReader):
     def clear(self) -> None:
         self._rows("PRAGMA user_version = 0")
 
-    def _delete(self, place: Place) -> None:
+    def _delete(self, place: DocumentKey) -> None:
         self._rows(
-            f"DELETE FROM chunks WHERE text IN (SELECT number FROM texts WHERE {_AT_PLACE})", *place.shelf, place.id
+            f"DELETE FROM chunks WHERE text IN (SELECT number FROM texts WHERE {_AT_PLACE})", *place.corpus, place.id
         )
-        self._rows(f"DELETE FROM texts WHERE {_AT_PLACE}", *place.shelf, place.id)
+        self._rows(f"DELETE FROM texts WHERE {_AT_PLACE}", *place.corpus, place.id)
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -192,7 +195,7 @@ def _connected(path: Path, uri: str) -> Iterator["apsw.Connection"]:
             connection.load_extension(sqlite_vec.loadable_path())
             yield connection
     except (apsw.NotADBError, apsw.CorruptError, apsw.SQLError) as error:
-        raise Damaged(f"The search index at {path} is damaged: {error}.", REBUILD) from error
+        raise IndexDamaged(f"The search index at {path} is damaged: {error}.", REBUILD) from error
     except apsw.Error as error:
         remedy = "Check the file's permissions and the free space on its disk, then run the command again."
         raise GridError(f"The search index at {path} cannot be used: {error}.", remedy) from error

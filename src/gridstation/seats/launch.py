@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gridstation.agents.environments import Environment
-from gridstation.agents.seating import filled
+from gridstation.agents.environments import AgentEnvironment
+from gridstation.agents.seat_options import filled
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.files import read_text, split_front_matter
 from gridstation.base.text import printable
@@ -28,19 +28,19 @@ from gridstation.skills.writer import MAX_FILE_BYTES
 MAX_ROLE_BYTES = 64_000
 
 
-class Launch(NamedTuple):
+class SeatCommand(NamedTuple):
     argv: list[str]
     env: dict[str, str]
 
 
-class Ended(NamedTuple):
+class SeatExit(NamedTuple):
     code: int
     told_to_stop: bool
 
 
-def role_of(grid: Grid, environment: Environment, seat: str) -> str:
+def role_of(grid: Grid, environment: AgentEnvironment, seat: str) -> str:
     """The home's own definition, else the vended one, which need not have been installed."""
-    [name] = filled([environment.seating.role_asset], {"seat": seat})
+    [name] = filled([environment.seat_options.role_asset], {"seat": seat})
     path = grid.station.home.path / name
     vended = [asset.id for asset in grid.assets.assets if asset.kind == "role"]
     if os.path.lexists(path):
@@ -54,24 +54,30 @@ def role_of(grid: Grid, environment: Environment, seat: str) -> str:
 
 
 def launch_for(
-    grid: Grid, environment: Environment, disc: Disc, program: Program, role: str, handoff: str, gates: Sequence[Gate]
-) -> Launch:
+    grid: Grid,
+    environment: AgentEnvironment,
+    disc: Disc,
+    program: Program,
+    role: str,
+    handoff: str,
+    gates: Sequence[Gate],
+) -> SeatCommand:
     """`gates` are those that the seat is woken for."""
-    seating, home = environment.seating, grid.station.home
+    seat_options, home = environment.seat_options, grid.station.home
     env = _variables(environment, disc, program, handoff)
-    hooked = seating.prime_mode == "hook" and _has_hook(home.path, seating.hook_files)
+    hooked = seat_options.prime_mode == "hook" and _has_hook(home.path, seat_options.hook_files)
     parts = [
-        "" if seating.role_args else role,
+        "" if seat_options.role_args else role,
         "" if hooked else for_an_agent(primer(home, lambda _: grid, program, env), as_hook=False),
         prompt_text("opening.md", grid=program.command, handoff=handoff, gates=[gate.id for gate in gates]),
     ]
     prompt = "\n\n".join(filter(None, parts))
     values = {"seat": disc.seat, "role": role, "disc": str(disc.folder), "prompt": prompt}
-    declared = (*seating.role_args, *seating.memory_dir_args, *(seating.prompt_args if prompt else ()))
-    return Launch([*environment.command, *filled(declared, values)], env)
+    declared = (*seat_options.role_args, *seat_options.memory_dir_args, *(seat_options.prompt_args if prompt else ()))
+    return SeatCommand([*environment.command, *filled(declared, values)], env)
 
 
-def run_on_terminal(launch: Launch, folder: Path, lock: int) -> Ended:
+def run_on_terminal(launch: SeatCommand, folder: Path, lock: int) -> SeatExit:
     """The occupant shares `lock`, so that the seat stays taken even if its launcher is killed."""
     process: subprocess.Popen[bytes] | None = None
     stops: list[int] = []
@@ -89,7 +95,7 @@ def run_on_terminal(launch: Launch, folder: Path, lock: int) -> Ended:
         process = subprocess.Popen(launch.argv, cwd=folder, env=launch.env, pass_fds=[lock])
         if stops:
             process.terminate()
-        return Ended(process.wait(), bool(stops))
+        return SeatExit(process.wait(), bool(stops))
     except OSError as error:
         raise GridError(
             f"{launch.argv[0]} could not be started: {error.strerror}.", "Check it with: grid doctor"
@@ -99,7 +105,7 @@ def run_on_terminal(launch: Launch, folder: Path, lock: int) -> Ended:
             signal.signal(number, handler)
 
 
-def _variables(environment: Environment, disc: Disc, program: Program, handoff: str) -> dict[str, str]:
+def _variables(environment: AgentEnvironment, disc: Disc, program: Program, handoff: str) -> dict[str, str]:
     # What the harness itself sets suits a step that nobody watches.
     configured = dict(environment.env.items() - environment.harness.env.items())
     env = {name: value for name, value in os.environ.items() if name != HANDOFF_VARIABLE} | configured

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import msgspec
 
-from gridstation.agents.environments import Environment
+from gridstation.agents.environments import AgentEnvironment
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.files import write_whole
 from gridstation.base.text import counted, listed, printable
 from gridstation.engine.records import Gate
 from gridstation.packs.grid import Grid
 from gridstation.seats.disc import Disc, body_of
-from gridstation.seats.launch import Ended, launch_for, role_of, run_on_terminal
+from gridstation.seats.launch import SeatExit, launch_for, role_of, run_on_terminal
 from gridstation.seats.prime import Program
 from gridstation.seats.succession import Succession, succeed
 
@@ -29,7 +29,7 @@ _GLANCE_SECONDS = 0.25
 class Occupancy:
     grid: Grid
     disc: Disc
-    environment: Environment
+    environment: AgentEnvironment
     program: Program
     tell: Callable[[str], None]
 
@@ -50,7 +50,7 @@ class Occupancy:
                     woken_by = self._await_gates(known)
                 self._count_relaunch(most_relaunches)
 
-    def _occupy(self, lock: int, woken_by: list[Gate]) -> Ended:
+    def _occupy(self, lock: int, woken_by: list[Gate]) -> SeatExit:
         disc, name = self.disc, self.environment.name
         role = role_of(self.grid, self.environment, disc.seat)
         disc.folder.mkdir(parents=True, exist_ok=True)
@@ -127,7 +127,7 @@ class Occupancy:
         return self.grid.station.home.control / f"seat-{self.disc.seat}.{kind}"
 
 
-def environment_named(grid: Grid, name: str | None) -> Environment:
+def environment_named(grid: Grid, name: str | None) -> AgentEnvironment:
     environments = grid.agents.environments
     if name is not None and name not in environments:
         raise GridError(f'There is no environment named "{name}".', nearest(name, environments))

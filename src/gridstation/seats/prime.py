@@ -33,7 +33,7 @@ _PROMPTS = jinja2.Environment(
 )
 
 
-class Verb(Struct, frozen=True):
+class VerbSummary(Struct, frozen=True):
     name: str
     help: str
 
@@ -42,12 +42,12 @@ class Program(Struct, frozen=True):
     """The command tree, as whoever composed it has it."""
 
     command: str
-    verbs: Sequence[Verb]
+    verbs: Sequence[VerbSummary]
 
 
 class Primer(Struct, frozen=True):
     command: str
-    verbs: list[Verb]
+    verbs: list[VerbSummary]
     version: str = __version__
     home: str = ""
     substations: list[str] = []
@@ -117,12 +117,12 @@ def hook_answer(context: str) -> str:
 def source_of(event: bytes) -> str:
     """Why the session starts. An event that does not say is taken for a start, so that no handoff is withheld."""
     try:
-        return msgspec.json.decode(event, type=_Event).source
+        return msgspec.json.decode(event, type=_HookEvent).source
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return _Event().source
+        return _HookEvent().source
 
 
-class _Event(Struct, frozen=True):
+class _HookEvent(Struct, frozen=True):
     source: str = "startup"
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gridstation.extension.pack import Role, Skill
-from gridstation.skills.registry import Asset
+from gridstation.skills.catalog import Asset
 
 PRIME_HOOK = "prime --hook-json"
 SKILLS = ("discover", "intake-refinement", "station-operations", "gate-medicine", "handoff")

@@ -11,12 +11,12 @@ from msgspec import Struct
 
 from gridstation.base.errors import GridError
 from gridstation.base.files import read_text
-from gridstation.skills.registry import AllOf, DependsOn, PathExists, Registry, Selector
+from gridstation.skills.catalog import AllOf, AssetCatalog, DependsOn, PathExists, Selector
 
 MAX_MANIFEST_BYTES = 1_000_000
 
 
-class Facts(Struct, frozen=True):
+class RepositoryFacts(Struct, frozen=True):
     paths: frozenset[str] = frozenset()
     packages: frozenset[str] = frozenset()
     """Direct dependencies, each as `package_key` gives it."""
@@ -24,11 +24,11 @@ class Facts(Struct, frozen=True):
     """Manifests that did not answer: a package that is not listed may still be a dependency."""
 
 
-def observe(root: Path, registry: Registry) -> Facts:
+def observe(root: Path, registry: AssetCatalog) -> RepositoryFacts:
     asked = list(_leaves(asset.when for asset in registry.assets))
     paths = frozenset(one.path for one in asked if isinstance(one, PathExists) and (root / one.path).exists())
     if not any(isinstance(one, DependsOn) for one in asked):
-        return Facts(paths)
+        return RepositoryFacts(paths)
     packages, unreadable = set[str](), list[str]()
     for pattern, names_in in _MANIFESTS.items():
         for manifest in sorted(root.glob(pattern)):
@@ -36,7 +36,7 @@ def observe(root: Path, registry: Registry) -> Facts:
                 packages.update(map(package_key, names_in(read_text(manifest, MAX_MANIFEST_BYTES))))
             except (GridError, ValueError, TypeError, AttributeError, RecursionError):
                 unreadable.append(str(manifest))
-    return Facts(paths, frozenset(packages), tuple(unreadable))
+    return RepositoryFacts(paths, frozenset(packages), tuple(unreadable))
 
 
 def package_key(name: str) -> str:

@@ -7,16 +7,16 @@ from pathlib import Path
 from msgspec import Struct
 
 from gridstation.base.files import folder_lock, front_matter_value, split_front_matter
-from gridstation.skills.facts import Facts, observe
-from gridstation.skills.registry import ROLE_FOLDER, SKILL_FOLDERS, Asset, Registry
+from gridstation.skills.catalog import ROLE_FOLDER, SKILL_FOLDERS, Asset, AssetCatalog
+from gridstation.skills.facts import RepositoryFacts, observe
 from gridstation.skills.resolution import Placement, holds, resolve
-from gridstation.skills.writer import Entry, State, rendered, stale, survey, write
+from gridstation.skills.writer import FileState, VendedFile, rendered, stale, survey, write
 
 
 class PathReport(Struct, frozen=True):
     path: str
     asset: str
-    state: State
+    state: FileState
     """As it was found, before anything was written."""
     written: bool
     note: str
@@ -33,7 +33,7 @@ class Installation(Struct, frozen=True):
     """Manifests that could not be read, so an asset that depends on one may be left out."""
 
 
-class Listed(Struct, frozen=True):
+class ListedAsset(Struct, frozen=True):
     id: str
     kind: str
     description: str
@@ -42,13 +42,13 @@ class Listed(Struct, frozen=True):
     targets: list[str]
 
 
-class Shown(Struct, frozen=True):
+class ShownAsset(Struct, frozen=True):
     id: str
     files: dict[str, str]
     """The text of each file, by its first target."""
 
 
-def install(registry: Registry, home: Path, roots: Mapping[str, Path], *, check: bool = False) -> Installation:
+def install(registry: AssetCatalog, home: Path, roots: Mapping[str, Path], *, check: bool = False) -> Installation:
     """The home gets what any of the substations, whose `roots` these are, selects."""
     places = list(_observe(registry, home, roots).values())
     placements = resolve(registry, places)
@@ -65,10 +65,10 @@ def install(registry: Registry, home: Path, roots: Mapping[str, Path], *, check:
     )
 
 
-def list_assets(registry: Registry, home: Path, roots: Mapping[str, Path]) -> list[Listed]:
+def list_assets(registry: AssetCatalog, home: Path, roots: Mapping[str, Path]) -> list[ListedAsset]:
     places = _observe(registry, home, roots)
     return [
-        Listed(
+        ListedAsset(
             asset.id,
             asset.kind,
             _description(asset, registry),
@@ -80,25 +80,25 @@ def list_assets(registry: Registry, home: Path, roots: Mapping[str, Path]) -> li
     ]
 
 
-def show_asset(registry: Registry, asset_id: str) -> Shown:
+def show_asset(registry: AssetCatalog, asset_id: str) -> ShownAsset:
     asset, files = registry.find(asset_id), dict[Path, Placement]()
     for target, source in asset.files.items():
         files.setdefault(source, Placement(asset, source, target))
-    return Shown(asset.id, {one.target: rendered(one, registry.holes) for one in files.values()})
+    return ShownAsset(asset.id, {one.target: rendered(one, registry.holes) for one in files.values()})
 
 
-def _observe(registry: Registry, home: Path, roots: Mapping[str, Path]) -> dict[str, Facts]:
+def _observe(registry: AssetCatalog, home: Path, roots: Mapping[str, Path]) -> dict[str, RepositoryFacts]:
     return {name: observe(root, registry) for name, root in (roots or {"home": home}).items()}
 
 
-def _unselected(registry: Registry, home: Path, placements: list[Placement]) -> list[Path]:
+def _unselected(registry: AssetCatalog, home: Path, placements: list[Placement]) -> list[Path]:
     # The folders too, for a pack that has been taken out no longer names its targets.
     found = {path for folder in (*SKILL_FOLDERS, ROLE_FOLDER) for path in (home / folder).rglob("*")}
     found |= {home / target for asset in registry.assets for target in asset.files}
     return sorted(found - {home / one.target for one in placements})
 
 
-def _report(entry: Entry, *, written: bool) -> PathReport:
+def _report(entry: VendedFile, *, written: bool) -> PathReport:
     before, after = entry.found.splitlines(keepends=True), entry.wanted.splitlines(keepends=True)
     changes = unified_diff(before, after, f"a/{entry.path}" if before else "/dev/null", f"b/{entry.path}")
     diff = "".join(changes) if entry.is_to_write else ""
@@ -106,7 +106,7 @@ def _report(entry: Entry, *, written: bool) -> PathReport:
     return PathReport(entry.path, entry.asset, entry.state, written, entry.obstacle, diff, to_add)
 
 
-def _description(asset: Asset, registry: Registry) -> str:
+def _description(asset: Asset, registry: AssetCatalog) -> str:
     texts = show_asset(registry, asset.id).files.values()
     described = (front_matter_value(split_front_matter(text)[0], "description") for text in texts)
     return next(filter(None, described), f"Runs {asset.marker} when a session starts." if asset.kind == "hook" else "")

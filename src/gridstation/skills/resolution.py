@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gridstation.skills.facts import Facts, package_key
-from gridstation.skills.registry import AllOf, Always, Asset, DependsOn, PathExists, Registry, Selector
+from gridstation.skills.catalog import AllOf, Always, Asset, AssetCatalog, DependsOn, PathExists, Selector
+from gridstation.skills.facts import RepositoryFacts, package_key
 
 
 class Placement(Struct, frozen=True):
@@ -15,13 +15,13 @@ class Placement(Struct, frozen=True):
     target: str
 
 
-def resolve(registry: Registry, places: Sequence[Facts]) -> list[Placement]:
+def resolve(registry: AssetCatalog, places: Sequence[RepositoryFacts]) -> list[Placement]:
     """An asset is selected if the facts of any one place meet its whole selector."""
     selected = (asset for asset in registry.assets if any(holds(asset.when, facts) for facts in places))
     return [Placement(asset, source, target) for asset in selected for target, source in asset.files.items()]
 
 
-def holds(selector: Selector, facts: Facts) -> bool:
+def holds(selector: Selector, facts: RepositoryFacts) -> bool:
     match selector:
         case Always():
             return True

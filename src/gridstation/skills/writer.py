@@ -10,20 +10,20 @@ from msgspec import Struct
 
 from gridstation.base.errors import GridError
 from gridstation.base.files import front_matter_value, link_on_the_way, read_text, split_front_matter, write_whole
-from gridstation.skills.registry import SKILL_FILE, Registry
+from gridstation.skills.catalog import SKILL_FILE, AssetCatalog
 from gridstation.skills.resolution import Placement
 from gridstation.skills.stamp import read_stamp, stamped
 
 MAX_FILE_BYTES = 1_000_000
-State = Literal["IN SYNC", "DRIFTED", "HAND-EDITED", "MISSING", "STALE"]
+FileState = Literal["IN SYNC", "DRIFTED", "HAND-EDITED", "MISSING", "STALE"]
 
 
-class Entry(Struct, frozen=True):
+class VendedFile(Struct, frozen=True):
     """One path, as it was found."""
 
     path: str
     asset: str
-    state: State
+    state: FileState
     obstacle: str = ""
     """Why the writer leaves it alone, and what a person can do."""
     found: str = ""
@@ -48,7 +48,7 @@ def rendered(placement: Placement, holes: Mapping[str, str]) -> str:
         ) from error
 
 
-def check_templates(registry: Registry) -> None:
+def check_templates(registry: AssetCatalog) -> None:
     """For a station that is about to start: one refusal, in place of a gate for each bead."""
     for asset in registry.assets:
         for target, source in asset.files.items():
@@ -59,7 +59,7 @@ def check_templates(registry: Registry) -> None:
                 raise GridError(problem, f"Start {source} with front matter that has `name` and `description`.")
 
 
-def survey(root: Path, placements: Sequence[Placement], holes: Mapping[str, str]) -> list[Entry]:
+def survey(root: Path, placements: Sequence[Placement], holes: Mapping[str, str]) -> list[VendedFile]:
     """Renders every template, so that a broken one is refused before any file is written."""
     real_root = root.resolve()
     sources = {real_root / one.target: one.source for one in placements}
@@ -72,13 +72,13 @@ def survey(root: Path, placements: Sequence[Placement], holes: Mapping[str, str]
     return entries
 
 
-def write(root: Path, entries: Iterable[Entry]) -> None:
+def write(root: Path, entries: Iterable[VendedFile]) -> None:
     for entry in entries:
         if entry.is_to_write:
             write_whole(root / entry.path, entry.wanted.encode(), 0o755 if entry.wanted.startswith("#!") else None)
 
 
-def stale(root: Path, candidates: Iterable[Path]) -> list[Entry]:
+def stale(root: Path, candidates: Iterable[Path]) -> list[VendedFile]:
     """Those of `candidates`, which nothing selects, that were generated."""
     entries = []
     for path in candidates:
@@ -89,16 +89,16 @@ def stale(root: Path, candidates: Iterable[Path]) -> list[Entry]:
         if stamp:
             edited = "" if stamp.intact else ", and it has been edited"
             obstacle = f"Nothing selects it any more{edited}. Delete it, or delete its stamp line to keep it."
-            entries.append(Entry(path.relative_to(root).as_posix(), stamp.asset, "STALE", obstacle))
+            entries.append(VendedFile(path.relative_to(root).as_posix(), stamp.asset, "STALE", obstacle))
     return entries
 
 
-def _entry(root: Path, placement: Placement, body: str) -> Entry:
+def _entry(root: Path, placement: Placement, body: str) -> VendedFile:
     path, asset = root / placement.target, placement.asset
     wanted = stamped(body, asset.id, placement.target)
 
-    def entry(state: State, obstacle: str = "", found: str = "", *, shared: bool = False) -> Entry:
-        return Entry(placement.target, asset.id, state, obstacle, found, body if shared else wanted, shared)
+    def entry(state: FileState, obstacle: str = "", found: str = "", *, shared: bool = False) -> VendedFile:
+        return VendedFile(placement.target, asset.id, state, obstacle, found, body if shared else wanted, shared)
 
     link = link_on_the_way(root, path)
     if link and not (asset.marker and path.is_file()):

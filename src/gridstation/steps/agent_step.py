@@ -12,48 +12,48 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gridstation.agents.environments import AGENT_TERM, ANY_COMMAND, BUILT_IN, Agents, Environment
+from gridstation.agents.environments import AGENT_TERM, ANY_COMMAND, BUILT_IN, AgentEnvironment, Agents
 from gridstation.agents.harness import (
     MAX_RESULT_BYTES,
     RESULT_FILE,
     Call,
+    CallReport,
     Conversation,
-    Remains,
-    Report,
+    ExitOutput,
     Transcript,
-    hear_all,
+    read_into,
 )
 from gridstation.agents.results import result_of, result_schema
 from gridstation.agents.troubles import symptom
 from gridstation.base.errors import GridError, stop_if_disk_is_full
 from gridstation.config import Tier
 from gridstation.engine.capability import Context, Demand, cut_short
-from gridstation.engine.circuit import Step
+from gridstation.engine.circuit import StepNode
 from gridstation.engine.lease import lease_in
 from gridstation.engine.outcomes import Again, Escalate, Failed, Finding, Outcome, Usage, Wait
 from gridstation.engine.session import Order
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.runtime.logs import LogReader, excerpt
-from gridstation.steps.base_step import CodeStep
-from gridstation.steps.bench import Bench
 from gridstation.steps.briefs import BRIEF_FILE, Briefs
+from gridstation.steps.code_step import CodeStep
 from gridstation.steps.compute.placement import is_elsewhere
 from gridstation.steps.compute.recipes import AgentCall
 from gridstation.steps.invocation import Invocation, invocation
 from gridstation.steps.jobs import Access
 from gridstation.steps.project import Projects
+from gridstation.steps.step_workspace import StepWorkspace
 
 FAILURE_OUTPUT_BYTES = 4000
 
 
-class Started(Struct, frozen=True):
+class StartedCall(Struct, frozen=True):
     """Kept beside the job, which must be read as what it is even if grid.toml has since named another agent."""
 
     program: str | None
     call: Call
 
 
-class Interrupted(Struct, frozen=True):
+class InterruptedConversation(Struct, frozen=True):
     """A conversation to go on with, if the same agent is asked again in the same round."""
 
     environment: str
@@ -61,7 +61,7 @@ class Interrupted(Struct, frozen=True):
     conversation: Conversation
 
 
-class Hearing(Struct, frozen=True):
+class TranscriptReader(Struct, frozen=True):
     call: Call
     log: LogReader
     transcript: Transcript
@@ -79,21 +79,21 @@ class AgentStep(CodeStep):
         super().__init__(projects)
         self.agents = agents
         self.briefs = briefs
-        self._hearing: dict[str, Hearing] = {}
-        self._hearing_lock = Lock()
+        self._readers: dict[str, TranscriptReader] = {}
+        self._readers_lock = Lock()
 
-    def prepare(self, bench: Bench) -> None:
+    def prepare(self, workspace: StepWorkspace) -> None:
         """Puts the worktree in order. Only for a step that has it to itself."""
 
     @abstractmethod
-    def material(self, bench: Bench) -> dict[str, Any]:
+    def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         """What the role's prompt needs besides the bead. It changes nothing, for a preview asks too."""
 
     @abstractmethod
-    def conclude(self, bench: Bench, result: Any) -> Outcome:
+    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
         """The agent came to its own end, and `result` is whatever it gave."""
 
-    def demand(self, substation: str, order: Order, step: Step) -> Demand:
+    def demand(self, substation: str, order: Order, step: StepNode) -> Demand:
         environment, model = self.choose(order, step)
         return Demand(f"agent:{environment.name}", self.tier, model)
 
@@ -104,40 +104,40 @@ class AgentStep(CodeStep):
         except GridError as error:
             remedy = f"{error.remedy}\nCorrect it with: grid bead update {{bead}} --set {AGENT_TERM}=..."
             return Escalate("agent", error.problem, remedy + "\nThen: grid approve {bead}")
-        bench = self.bench(context)
+        workspace = self.workspace(context)
         try:
-            if not is_elsewhere(bench.label):
+            if not is_elsewhere(workspace.label):
                 environment.check_installed()
         except GridError as error:
             return Wait(error.problem, error.remedy, backoff=60, needs_person=True)
 
-        self.prepare(bench)
-        call = self._call(bench, environment, model)
-        job = self._job(bench, environment, call)
-        _record_of(context).write_bytes(msgspec.json.encode(Started(environment.program, call)))
+        self.prepare(workspace)
+        call = self._call(workspace, environment, model)
+        job = self._job(workspace, environment, call)
+        _record_of(context).write_bytes(msgspec.json.encode(StartedCall(environment.program, call)))
         return job
 
     def preview(self, context: Context) -> str:
         """The brief that `start` would send."""
-        bench, (environment, model) = self.bench(context), self.choose(context.session.order, context.step)
-        return self._ask(bench, environment, self._call(bench, environment, model)).inputs[BRIEF_FILE].decode()
+        workspace, (environment, model) = self.workspace(context), self.choose(context.session.order, context.step)
+        return self._ask(workspace, environment, self._call(workspace, environment, model)).inputs[BRIEF_FILE].decode()
 
     def spent(self, context: Context) -> Usage:
-        with self._hearing_lock:
-            return _counted_elsewhere(context) or self._hear(context, final=False).transcript.usage(
+        with self._readers_lock:
+            return _counted_elsewhere(context) or self._read_on(context, final=False).transcript.usage(
                 _result_file(context)
             )
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         output = excerpt(context.runner, context.job_id, FAILURE_OUTPUT_BYTES)
-        remains = Remains(ended, _result_file(context), output.rpartition("\n")[2])
-        with self._hearing_lock:
-            hearing = self._hear(context, final=True)
-            usage, report = hearing.transcript.usage(remains.result_file), hearing.transcript.report(remains)
-        call, usage = hearing.call, _counted_elsewhere(context) or usage
+        exit_output = ExitOutput(ended, _result_file(context), output.rpartition("\n")[2])
+        with self._readers_lock:
+            reader = self._read_on(context, final=True)
+            usage, report = reader.transcript.usage(exit_output.result_file), reader.transcript.report(exit_output)
+        call, usage = reader.call, _counted_elsewhere(context) or usage
         if ended.reason:
             # Its log may tell of a success whose work never came back.
-            report = Report(trouble=cut_short(f"The agent {call.environment}", ended))
+            report = CallReport(trouble=cut_short(f"The agent {call.environment}", ended))
         outcome = self._take_in(context, call, report)
         # Not every program keeps a conversation in which no model has answered.
         conversation = report.conversation if call.resume or usage.input_tokens or usage.output_tokens else None
@@ -146,14 +146,14 @@ class AgentStep(CodeStep):
         elif isinstance(outcome, Failed):
             kind, conversation = self.gate_kind if outcome.kind == "failed" else outcome.kind, None
             outcome = replace(outcome, findings=(Finding(context.step.name, output),) if output else (), kind=kind)
-            outcome = replace(outcome, symptom=symptom(outcome, remains, context.session.bead))
+            outcome = replace(outcome, symptom=symptom(outcome, exit_output, context.session.bead))
         elif isinstance(outcome, Wait) and not self._still_chosen(context, call):
             outcome = Again(outcome.summary)
-        left = conversation and Interrupted(call.environment, context.session.state.round, conversation)
+        left = conversation and InterruptedConversation(call.environment, context.session.state.round, conversation)
         facts = outcome.facts | {_conversation_fact(context): msgspec.to_builtins(left)}
         return replace(outcome, usage=usage, facts=facts)
 
-    def choose(self, order: Order, step: Step) -> tuple[Environment, str]:
+    def choose(self, order: Order, step: StepNode) -> tuple[AgentEnvironment, str]:
         return self.agents.choose(order, self.role, step.params.get("lane", ""), self.tier)
 
     def _still_chosen(self, context: Context, call: Call) -> bool:
@@ -162,37 +162,37 @@ class AgentStep(CodeStep):
             return self.choose(context.session.order, context.step)[0].name == call.environment
         return False
 
-    def _call(self, bench: Bench, environment: Environment, model: str) -> Call:
-        context = bench.context
+    def _call(self, workspace: StepWorkspace, environment: AgentEnvironment, model: str) -> Call:
+        context = workspace.context
         return Call(
             environment.name,
             model,
             str(context.runner.files(context.job_id)),
             time.time(),
             read_only=self.access == "read",
-            confined=not bench.project.fence.missing,
+            confined=not workspace.project.sandbox.missing,
             schema=result_schema(self.result) if self.result_required else None,
             allowance_usd=context.allowance_usd,
             # A conversation is kept by the machine and folder where it began, and a worker has a new one for each job.
-            resume=None if is_elsewhere(bench.label) else _resumed(context, environment),
-            worktree=str(bench.worktree.path),
+            resume=None if is_elsewhere(workspace.label) else _resumed(context, environment),
+            worktree=str(workspace.worktree.path),
         )
 
-    def _ask(self, bench: Bench, environment: Environment, call: Call) -> Invocation:
+    def _ask(self, workspace: StepWorkspace, environment: AgentEnvironment, call: Call) -> Invocation:
         lane, material = (
-            bench.context.step.params.get("lane", ""),
-            {"order": bench.session.order} | self.material(bench),
+            workspace.context.step.params.get("lane", ""),
+            {"order": workspace.session.order} | self.material(workspace),
         )
         return invocation(self.briefs, environment, call, self.role, lane, self.result, material)
 
-    def _job(self, bench: Bench, environment: Environment, call: Call) -> Job:
-        config, asking = self.agents.config, self._ask(bench, environment, call)
-        return bench.job(
+    def _job(self, workspace: StepWorkspace, environment: AgentEnvironment, call: Call) -> Job:
+        config, asking = self.agents.config, self._ask(workspace, environment, call)
+        return workspace.job(
             asking.command,
-            bench.change.head,
+            workspace.change.head,
             self.access,
             environment.harness,
-            work=AgentCall(call, self.role, bench.context.step.params.get("lane", ""), config.prices),
+            work=AgentCall(call, self.role, workspace.context.step.params.get("lane", ""), config.prices),
             inputs=asking.inputs,
             stdin=BRIEF_FILE,
             outputs=(RESULT_FILE,),
@@ -201,29 +201,31 @@ class AgentStep(CodeStep):
             stall=config.stall.seconds,
         )
 
-    def _take_in(self, context: Context, call: Call, report: Report) -> Outcome:
-        bench = self.bench(context)
+    def _take_in(self, context: Context, call: Call, report: CallReport) -> Outcome:
+        workspace = self.workspace(context)
         try:
             if self.access != "read":
-                bench.after_job(self.access)
-            return report.trouble or self.conclude(bench, result_of(report, call.schema, self.result.__struct_fields__))
+                workspace.after_job(self.access)
+            return report.trouble or self.conclude(
+                workspace, result_of(report, call.schema, self.result.__struct_fields__)
+            )
         except (GridError, OSError) as error:
             # The agent did its part, so asking it again would only spend.
             stop_if_disk_is_full(error)
-            remedy = f"Its work is in {bench.worktree.path}. Mend the cause, then: grid gate resolve {{gate}}"
+            remedy = f"Its work is in {workspace.worktree.path}. Mend the cause, then: grid gate resolve {{gate}}"
             return Escalate("workspace", f"The agent's work could not be taken in. {error}", remedy)
 
-    def _hear(self, context: Context, *, final: bool) -> Hearing:
+    def _read_on(self, context: Context, *, final: bool) -> TranscriptReader:
         """Reads on from where the last look at this job's log ended."""
-        hearing = self._hearing.pop(context.job_id, None) or self._begin_hearing(context)
-        hear_all(hearing.transcript, hearing.log.blocks(final=final))
+        reader = self._readers.pop(context.job_id, None) or self._new_reader(context)
+        read_into(reader.transcript, reader.log.blocks(final=final))
         if not final:
-            self._hearing[context.job_id] = hearing
-        return hearing
+            self._readers[context.job_id] = reader
+        return reader
 
-    def _begin_hearing(self, context: Context) -> Hearing:
+    def _new_reader(self, context: Context) -> TranscriptReader:
         try:
-            started = msgspec.json.decode(_record_of(context).read_bytes(), type=Started)
+            started = msgspec.json.decode(_record_of(context).read_bytes(), type=StartedCall)
         except (FileNotFoundError, msgspec.DecodeError) as error:
             raise GridError("The record of the agent's call was lost, as it can be in a power cut.") from error
         call, harness = started.call, BUILT_IN.get(started.program or "", ANY_COMMAND)
@@ -234,7 +236,7 @@ class AgentStep(CodeStep):
             **(environment.env if environment else {}),
         }
         transcript = harness.transcript(call, self.agents.config.prices, env)
-        return Hearing(call, LogReader(context.runner, context.job_id), transcript)
+        return TranscriptReader(call, LogReader(context.runner, context.job_id), transcript)
 
 
 def _record_of(context: Context) -> Path:
@@ -254,10 +256,10 @@ def _conversation_fact(context: Context) -> str:
     return f"conversation.{context.step.name}"
 
 
-def _resumed(context: Context, environment: Environment) -> Conversation | None:
+def _resumed(context: Context, environment: AgentEnvironment) -> Conversation | None:
     state = context.session.state
     with suppress(msgspec.ValidationError):
-        left = msgspec.convert(state.facts.get(_conversation_fact(context)), Interrupted)
+        left = msgspec.convert(state.facts.get(_conversation_fact(context)), InterruptedConversation)
         if (left.environment, left.round) == (environment.name, state.round):
             return left.conversation
     return None

@@ -3,7 +3,7 @@
 from gridstation.base.text import listed, printable
 from gridstation.engine.outcomes import Escalate, Rewind
 from gridstation.git.names import RELAND
-from gridstation.steps.bench import BUILDERS_COMMITS, Bench
+from gridstation.steps.step_workspace import BUILDERS_COMMITS, StepWorkspace
 
 ON_WITHDRAWN = "on_withdrawn"
 """The fact that names a commit which must not land, since it stands on what was taken off the base."""
@@ -13,21 +13,21 @@ _ALLOWED_BACK = "withdrawn_lines_shown"
 _SHORTEST_TELLING_LINE = 8
 
 
-def on_withdrawn_commits(bench: Bench, *, within: float) -> Rewind | None:
+def on_withdrawn_commits(workspace: StepWorkspace, *, within: float) -> Rewind | None:
     """To merge such a change would bring back what was taken off the base, which may be a secret."""
-    tip, base = bench.repository.latest_base(within=within), bench.change.base
-    if tip == base or bench.repository.is_ancestor(base, tip):
+    tip, base = workspace.repository.latest_base(within=within), workspace.change.base
+    if tip == base or workspace.repository.is_ancestor(base, tip):
         return None
-    summary = f"{bench.repository.base_label} was rewound, and the change stood on what was taken back."
-    return Rewind(RELAND, summary, facts={ON_WITHDRAWN: bench.change.head})
+    summary = f"{workspace.repository.base_label} was rewound, and the change stood on what was taken back."
+    return Rewind(RELAND, summary, facts={ON_WITHDRAWN: workspace.change.head})
 
 
-def history_holds_withdrawn(bench: Bench, base: str) -> Escalate | None:
+def history_holds_withdrawn(workspace: StepWorkspace, base: str) -> Escalate | None:
     """People's commits on a pull request are never rewritten, so the station cannot take out what lies below them."""
-    repository, change = bench.repository, bench.change
+    repository, change = workspace.repository, workspace.change
     if not change.parents or repository.is_ancestor(change.base, base):
         return None
-    branch = bench.worktree.branch
+    branch = workspace.worktree.branch
     return Escalate(
         "delivery",
         f"{repository.base_label} was rewound, and {branch} holds what was taken back, below people's commits.",
@@ -36,12 +36,12 @@ def history_holds_withdrawn(bench: Bench, base: str) -> Escalate | None:
     )
 
 
-def brings_back_withdrawn(bench: Bench) -> Escalate | None:
+def brings_back_withdrawn(workspace: StepWorkspace) -> Escalate | None:
     """A conflict shows the builder what the base has taken back as if it were its own. The lines are not repeated."""
-    rewound = bench.facts.get(REWOUND)
-    if not rewound or bench.facts.get(_ALLOWED_BACK) == [bench.session.state.round, bench.change.tree]:
+    rewound = workspace.facts.get(REWOUND)
+    if not rewound or workspace.facts.get(_ALLOWED_BACK) == [workspace.session.state.round, workspace.change.tree]:
         return None
-    repository, change = bench.repository, bench.change
+    repository, change = workspace.repository, workspace.change
     before, after = rewound
     if not repository.resolve(before):
         return None  # The user has purged it.
@@ -59,7 +59,7 @@ def brings_back_withdrawn(bench: Bench) -> Escalate | None:
         "delivery",
         f"The change would bring back lines that were taken off {repository.base_label}, in {listed(paths)}.",
         'Have them taken out with: grid rework {bead} --note "..."\nOr, if they are harmless: grid gate resolve {gate}',
-        facts={_ALLOWED_BACK: [bench.session.state.round, change.tree]},
+        facts={_ALLOWED_BACK: [workspace.session.state.round, change.tree]},
     )
 
 
@@ -69,12 +69,12 @@ def _added_lines(diff: bytes) -> set[bytes]:
     return {line for line in lines if len(line) >= _SHORTEST_TELLING_LINE}
 
 
-def pushed_by_the_builder(bench: Bench) -> Escalate | None:
+def pushed_by_the_builder(workspace: StepWorkspace) -> Escalate | None:
     """A job's own repository cannot push, but outside the sandbox a determined builder can get round that."""
-    repository, own = bench.repository, bench.facts.get(BUILDERS_COMMITS, [])
+    repository, own = workspace.repository, workspace.facts.get(BUILDERS_COMMITS, [])
     if not own:
         return None
-    new_on_base = repository.git("rev-list", repository.latest_base(), "--not", bench.change.base, "--").split()
+    new_on_base = repository.git("rev-list", repository.latest_base(), "--not", workspace.change.base, "--").split()
     if not (pushed := [commit for commit in own if commit in new_on_base]):
         return None
     return Escalate(

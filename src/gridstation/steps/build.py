@@ -13,16 +13,16 @@ from gridstation.git.change import Change, builders_commits, told_conflicts
 from gridstation.git.git import GitError
 from gridstation.runtime.jobs import Job
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.bench import BUILDERS_COMMITS, Bench, pinning
 from gridstation.steps.checkout import checkout_of
 from gridstation.steps.circuits import REBUILD
 from gridstation.steps.conventions import instructions, recent_subjects
 from gridstation.steps.discovery.model import dossier_of, gathered_of
-from gridstation.steps.handover import clipped, plain
+from gridstation.steps.facts import clipped, plain
+from gridstation.steps.make_worktree import RED_BASE_OUTPUT
 from gridstation.steps.message import MAX_SUMMARY_CHARACTERS
 from gridstation.steps.skills import skill_references
 from gridstation.steps.spec.model import spec_of
-from gridstation.steps.workspace import RED_BASE_OUTPUT
+from gridstation.steps.step_workspace import BUILDERS_COMMITS, StepWorkspace, pinning
 
 MOST_FILES_IN_A_RECEIPT = 50
 UNTAKEN = "untaken"
@@ -50,49 +50,49 @@ class Build(AgentStep):
     result_required = False
 
     def start(self, context: Context) -> Job | Outcome:
-        state, bench = context.session.state, self.bench(context)
-        if borrowed := bench.borrowed_branch():
+        state, workspace = context.session.state, self.workspace(context)
+        if borrowed := workspace.borrowed_branch():
             return borrowed
         if (untaken := state.facts.get(UNTAKEN)) and untaken["round"] == state.round:
-            bench.make_ready()
-            return _take_or_remember(bench, untaken.get("subject", ""), untaken["summary"])
+            workspace.make_ready()
+            return _take_or_remember(workspace, untaken.get("subject", ""), untaken["summary"])
         return super().start(context)
 
-    def prepare(self, bench: Bench) -> None:
-        bench.make_ready()
-        _return_to_branch(bench)
+    def prepare(self, workspace: StepWorkspace) -> None:
+        workspace.make_ready()
+        _return_to_branch(workspace)
 
-    def material(self, bench: Bench) -> dict[str, Any]:
-        session, state = bench.session, bench.session.state
+    def material(self, workspace: StepWorkspace) -> dict[str, Any]:
+        session, state = workspace.session, workspace.session.state
         return {
             "spec": spec_of(session),
             "gathered": gathered_of(session),
             "dossier": dossier_of(session),
-            "skills": skill_references(checkout_of(bench)),
-            "protected": bench.project.config.protected,
-            "plan": bench.plans.first,
-            "substations_plan": bench.plans.substations if bench.plans.own else "",
-            "red_base_output": bench.facts.get(RED_BASE_OUTPUT) if bench.change.is_empty else None,
-            "setup": bench.project.config.setup,
-            "hooks": bench.project.config.hooks,
-            "siblings": list(bench.repository.siblings),
-            "subjects": recent_subjects(bench.repository, bench.change.base),
-            "instructions": instructions(bench.repository, bench.change.base),
-            "stopped": bench.facts.get(_STOPPED),
-            "base": bench.change.base,
+            "skills": skill_references(checkout_of(workspace)),
+            "protected": workspace.project.config.protected,
+            "plan": workspace.plans.first,
+            "substations_plan": workspace.plans.substations if workspace.plans.own else "",
+            "red_base_output": workspace.facts.get(RED_BASE_OUTPUT) if workspace.change.is_empty else None,
+            "setup": workspace.project.config.setup,
+            "hooks": workspace.project.config.hooks,
+            "siblings": list(workspace.repository.siblings),
+            "subjects": recent_subjects(workspace.repository, workspace.change.base),
+            "instructions": instructions(workspace.repository, workspace.change.base),
+            "stopped": workspace.facts.get(_STOPPED),
+            "base": workspace.change.base,
             "round": state.round,
-            "tried_before": state.steps[bench.context.step.name].attempts > 1,
+            "tried_before": state.steps[workspace.context.step.name].attempts > 1,
             "findings": state.findings,
             "notes": state.notes,
         }
 
-    def conclude(self, bench: Bench, result: Any) -> Outcome:
+    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
         given = result if isinstance(result, dict) else {}
         texts = {name: given.get(name) for name in BuildResult.__struct_fields__}
         said = BuildResult(**{name: printable(text).strip() for name, text in texts.items() if isinstance(text, str)})
         if said.question or said.declined:
             return _stop_for_a_person(said)
-        return _take_or_remember(bench, said.subject, said.summary[:MAX_SUMMARY_CHARACTERS])
+        return _take_or_remember(workspace, said.subject, said.summary[:MAX_SUMMARY_CHARACTERS])
 
 
 def _stop_for_a_person(said: BuildResult) -> Escalate:
@@ -110,41 +110,41 @@ def _stop_for_a_person(said: BuildResult) -> Escalate:
     return Escalate(kind, summary, remedy, facts={_STOPPED: summary})
 
 
-def _take_or_remember(bench: Bench, subject: str, summary: str) -> Outcome:
+def _take_or_remember(workspace: StepWorkspace, subject: str, summary: str) -> Outcome:
     try:
-        outcome = take_work(bench, subject, summary)
+        outcome = take_work(workspace, subject, summary)
     except GitError as error:
         stop_if_disk_is_full(error)
-        remedy = f"It is in {bench.worktree.path}. Mend the cause, then: grid gate resolve {{gate}}"
+        remedy = f"It is in {workspace.worktree.path}. Mend the cause, then: grid gate resolve {{gate}}"
         outcome = Escalate("workspace", f"The builder's work could not be committed. {error.problem}", remedy)
-    untaken = {"round": bench.session.state.round, "subject": subject, "summary": summary}
+    untaken = {"round": workspace.session.state.round, "subject": subject, "summary": summary}
     facts = {UNTAKEN: untaken if isinstance(outcome, Escalate) else None, _STOPPED: None, HOOKS_REFUSED: False}
     return replace(outcome, facts=outcome.facts | facts)
 
 
-def take_hand_edits(bench: Bench) -> Outcome:
+def take_hand_edits(workspace: StepWorkspace) -> Outcome:
     """Every job is cleared up after, so a difference here is a person's fix, made at a gate or during a pause."""
-    taken = take_work(bench, "", bench.facts.get("built", {}).get("summary", ""))
+    taken = take_work(workspace, "", workspace.facts.get("built", {}).get("summary", ""))
     return Again("Took in edits made by hand.", facts=taken.facts) if isinstance(taken, Advance) else taken
 
 
-def described_change(bench: Bench, change: Change, **said: str) -> dict[str, Any]:
+def described_change(workspace: StepWorkspace, change: Change, **said: str) -> dict[str, Any]:
     """The facts that pin a change and tell of it."""
-    files = bench.repository.changed_files(change.base, change.head)
+    files = workspace.repository.changed_files(change.base, change.head)
     shown = {"file_count": len(files), "files": files[:MOST_FILES_IN_A_RECEIPT]}
-    return pinning(change) | {"built": bench.facts.get("built", {}) | said | plain(shown)}
+    return pinning(change) | {"built": workspace.facts.get("built", {}) | said | plain(shown)}
 
 
-def take_work(bench: Bench, subject: str, summary: str) -> Outcome:
+def take_work(workspace: StepWorkspace, subject: str, summary: str) -> Outcome:
     """Commits what is in the worktree and pins it. No change, or one with conflict markers, is a failed round."""
-    if edited := bench.worktree.edited_submodules(bench.change.base):
+    if edited := workspace.worktree.edited_submodules(workspace.change.base):
         problem = f"The change has work inside the submodule {listed(edited)}, which belongs to another repository."
-        remedy = f"Push it or move it out of {bench.worktree.path}, then: grid gate resolve {{gate}}"
+        remedy = f"Push it or move it out of {workspace.worktree.path}, then: grid gate resolve {{gate}}"
         return Escalate("submodule", problem, remedy)
-    before = bench.facts.get("built", {}).get("subject", "")
+    before = workspace.facts.get("built", {}).get("subject", "")
     subject = subject or before
-    reword = not bench.change.is_empty and (subject != before or bool(bench.facts.get(HOOKS_REFUSED)))
-    change = bench.seal(subject, summary, reword=reword)
+    reword = not workspace.change.is_empty and (subject != before or bool(workspace.facts.get(HOOKS_REFUSED)))
+    change = workspace.seal(subject, summary, reword=reword)
     if change.unmarked:
         problem = f"Its work was done on another commit, and part of it did not apply.\n{told_conflicts(change)}"
     elif change.is_empty:
@@ -152,29 +152,31 @@ def take_work(bench: Bench, subject: str, summary: str) -> Outcome:
     elif change.conflicts:
         problem = f"Conflict markers are left in {listed(list(change.conflicts))}."
     else:
-        facts = described_change(bench, change, subject=subject, summary=summary, **_left_unresolved(bench, change))
-        facts["built"]["ignored"] = ignored = listed(list(map(printable, bench.worktree.personally_ignored())), 20)
-        facts[BUILDERS_COMMITS] = builders_commits(bench.worktree)
+        facts = described_change(
+            workspace, change, subject=subject, summary=summary, **_left_unresolved(workspace, change)
+        )
+        facts["built"]["ignored"] = ignored = listed(list(map(printable, workspace.worktree.personally_ignored())), 20)
+        facts[BUILDERS_COMMITS] = builders_commits(workspace.worktree)
         changed = f"Changed {counted(facts['built']['file_count'], 'file')}."
         left_out = f" Your own ignore rules leave out {ignored}." if ignored else ""
         return Advance(changed + left_out, {"commit": change.head}, facts=facts)
-    earlier = tuple(finding for finding in bench.session.state.findings if finding.source != "build")
+    earlier = tuple(finding for finding in workspace.session.state.findings if finding.source != "build")
     return Rewind(REBUILD, problem, (*earlier, Finding("build", problem)), facts=pinning(change))
 
 
-def _left_unresolved(bench: Bench, change: Change) -> dict[str, str]:
+def _left_unresolved(workspace: StepWorkspace, change: Change) -> dict[str, str]:
     """For the receipt: the conflicts without markers whose files the builder then left alone."""
-    before = bench.change
+    before = workspace.change
     if not before.unmarked:
         return {}
-    touched = [printable(path) for path in bench.repository.changed_paths(before.head, change.head)]
+    touched = [printable(path) for path in workspace.repository.changed_paths(before.head, change.head)]
     left = [told for told in before.unmarked if not any(told.startswith(f"{path}: ") for path in touched)]
     return {"unresolved": "\n".join(left)}
 
 
-def _return_to_branch(bench: Bench) -> None:
+def _return_to_branch(workspace: StepWorkspace) -> None:
     """The station itself leaves the branch to deliver it."""
-    worktree, change = bench.worktree, bench.change
+    worktree, change = workspace.worktree, workspace.change
     head = (worktree.admin / "HEAD").read_text().strip()
-    if head == change.head and bench.repository.resolve(worktree.branch_ref):
+    if head == change.head and workspace.repository.resolve(worktree.branch_ref):
         worktree.git("checkout", "--quiet", worktree.branch, "--")

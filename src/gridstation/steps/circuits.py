@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from gridstation.base.errors import GridError, nearest
 from gridstation.config import SubstationConfig
-from gridstation.engine.circuit import Circuit, Nested, Rewinding, Step
+from gridstation.engine.circuit import Nested, Rewinding, StepGraph, StepNode
 from gridstation.engine.session import Order
 from gridstation.git.names import RELAND
 
@@ -24,64 +24,67 @@ CODE_LANES = ("spec-adherence", "regression-risk", "test-coverage")
 DOCS_LANES = ("spec-adherence",)
 
 # fmt: off
-DISCOVERY = Circuit("discovery", [
-    Step("anchors", "discovery.gather"),
-    *[Step(lane, "agent.lens", depends_on=["anchors"], params={"lane": lane}) for lane in LENSES],
-    Step("route", "route.discovery", depends_on=LENSES),
+DISCOVERY = StepGraph("discovery", [
+    StepNode("anchors", "discovery.gather"),
+    *[StepNode(lane, "agent.lens", depends_on=["anchors"], params={"lane": lane}) for lane in LENSES],
+    StepNode("route", "route.discovery", depends_on=LENSES),
 ], [Rewinding("rediscovery", to="anchors", limit=0)])  # No step takes a way back whose limit is 0. `grid rework` does.
 
-SPEC_COMMITTEE = Circuit("spec-committee", [
-    Step("validation", "check.spec"),
-    *[Step(lane, "agent.spec-critic", depends_on=["validation"], params={"lane": lane}) for lane in SPEC_LANES],
-    Step("route", "route.spec", depends_on=SPEC_LANES),
+SPEC_COMMITTEE = StepGraph("spec-committee", [
+    StepNode("validation", "check.spec"),
+    *[StepNode(lane, "agent.spec-critic", depends_on=["validation"], params={"lane": lane}) for lane in SPEC_LANES],
+    StepNode("route", "route.spec", depends_on=SPEC_LANES),
 ])
 
-LANDING = Circuit("landing", [
-    Step("rebase", "git.rebase", queue="landing"),
-    Step("protected", "check.protected", depends_on=["rebase"], queue="landing"),
-    Step("validation", "check.plan", depends_on=["protected"], params={"rewinding": REBASE}, queue="landing"),
-    Step("deliver", "git.deliver", depends_on=["validation"], queue="landing"),
+LANDING = StepGraph("landing", [
+    StepNode("rebase", "git.rebase", queue="landing"),
+    StepNode("protected", "check.protected", depends_on=["rebase"], queue="landing"),
+    StepNode("validation", "check.plan", depends_on=["protected"], params={"rewinding": REBASE}, queue="landing"),
+    StepNode("deliver", "git.deliver", depends_on=["validation"], queue="landing"),
 ], [Rewinding(RELAND, to="rebase", limit=10, new_round=False)])
 
-SCREENING: list[Step | Nested] = [
-    Step("intake", "check.intake"),
-    Step("workspace", "git.workspace", depends_on=["intake"]),
-    Step("readiness", "agent.readiness", depends_on=["workspace"], params={"lane": "bead-readiness"}),
-    Step("readiness.route", "route.readiness", depends_on=["readiness"]),
+SCREENING: list[StepNode | Nested] = [
+    StepNode("intake", "check.intake"),
+    StepNode("workspace", "git.workspace", depends_on=["intake"]),
+    StepNode("readiness", "agent.readiness", depends_on=["workspace"], params={"lane": "bead-readiness"}),
+    StepNode("readiness.route", "route.readiness", depends_on=["readiness"]),
     Nested("discovery", DISCOVERY, depends_on=["readiness.route"]),
 ]
 
 
-def reviewed_build(after: str) -> list[Step | Nested]:
+def reviewed_build(after: str) -> list[StepNode | Nested]:
     return [
-        Step("build", "agent.build", depends_on=[after]),
-        Step("validation", "check.plan", depends_on=["build"]),
-        Step("doc-paths", "check.doc-paths", depends_on=["validation"]),
-        Step("proof", "check.proof", depends_on=["doc-paths"]),
-        *[Step(lane, "agent.critic", depends_on=["proof"], params={"lane": lane}) for lane in CODE_LANES],
-        Step("route", "route.code", depends_on=CODE_LANES),
+        StepNode("build", "agent.build", depends_on=[after]),
+        StepNode("validation", "check.plan", depends_on=["build"]),
+        StepNode("doc-paths", "check.doc-paths", depends_on=["validation"]),
+        StepNode("proof", "check.proof", depends_on=["doc-paths"]),
+        *[StepNode(lane, "agent.critic", depends_on=["proof"], params={"lane": lane}) for lane in CODE_LANES],
+        StepNode("route", "route.code", depends_on=CODE_LANES),
         Nested("land", LANDING, depends_on=["route"]),
     ]
 
 
-def built_in_circuits(max_rounds: int) -> dict[str, Circuit]:
+def built_in_circuits(max_rounds: int) -> dict[str, StepGraph]:
     to_build = [Rewinding(REBUILD, to="build", limit=max_rounds - 1), Rewinding(REBASE, to="build", limit=3)]
     to_readiness = Rewinding("regrade", to="readiness", limit=0)
 
-    quick = Circuit("quick", [
-        Step("workspace", "git.workspace"),
-        Step("build", "agent.build", depends_on=["workspace"]),
-        Step("validation", "check.plan", depends_on=["build"]),
+    quick = StepGraph("quick", [
+        StepNode("workspace", "git.workspace"),
+        StepNode("build", "agent.build", depends_on=["workspace"]),
+        StepNode("validation", "check.plan", depends_on=["build"]),
         Nested("land", LANDING, depends_on=["validation"]),
     ], to_build)
 
-    reviewed = Circuit("reviewed", [Step("workspace", "git.workspace"), *reviewed_build(after="workspace")], to_build)
+    reviewed = StepGraph("reviewed", [
+        StepNode("workspace", "git.workspace"),
+        *reviewed_build(after="workspace"),
+    ], to_build)
 
-    screened = Circuit("screened", [*SCREENING, *reviewed_build(after="discovery")], [to_readiness, *to_build])
+    screened = StepGraph("screened", [*SCREENING, *reviewed_build(after="discovery")], [to_readiness, *to_build])
 
-    full = Circuit("full", [
+    full = StepGraph("full", [
         *SCREENING,
-        Step("specify", "agent.specify", depends_on=["discovery"]),
+        StepNode("specify", "agent.specify", depends_on=["discovery"]),
         Nested("spec", SPEC_COMMITTEE, depends_on=["specify"]),
         *reviewed_build(after="spec"),
     ], [to_readiness, Rewinding(RESPEC, to="specify", limit=2), *to_build])
@@ -90,46 +93,46 @@ def built_in_circuits(max_rounds: int) -> dict[str, Circuit]:
 # fmt: on
 
 
-def fitted_to(substations: Collection[SubstationConfig], circuit: Circuit) -> Circuit:
+def fitted_to(substations: Collection[SubstationConfig], circuit: StepGraph) -> StepGraph:
     """With the steps that the settings of any of those substations add."""
     if any(one.hooks for one in substations):
         circuit = hooked(circuit)
     return described(circuit) if any(one.delivery == "pr" for one in substations) else circuit
 
 
-def hooked(circuit: Circuit) -> Circuit:
+def hooked(circuit: StepGraph) -> StepGraph:
     """The same circuit, with the commit hooks just before its validation."""
     steps, validation = list(circuit.steps.values()), circuit.steps["validation"]
-    added = [Step(HOOKS_STEP, "check.hooks", validation.depends_on), replace(validation, depends_on=[HOOKS_STEP])]
+    added = [StepNode(HOOKS_STEP, "check.hooks", validation.depends_on), replace(validation, depends_on=[HOOKS_STEP])]
     steps[steps.index(validation) : steps.index(validation) + 1] = added
     back = Rewinding(REHOOK, to=HOOKS_STEP, limit=10, new_round=False)
-    return Circuit(circuit.name, steps, [*circuit.rewindings.values(), back])
+    return StepGraph(circuit.name, steps, [*circuit.rewindings.values(), back])
 
 
-def described(circuit: Circuit) -> Circuit:
+def described(circuit: StepGraph) -> StepGraph:
     """The same circuit, with a `describe` step just before its landing."""
     steps = list(circuit.steps.values())
     first = next((step for step in steps if step.queue), None)
     if first is None or "describe" in circuit.steps:
         return circuit
-    added = [Step("describe", "agent.describe", first.depends_on), replace(first, depends_on=["describe"])]
+    added = [StepNode("describe", "agent.describe", first.depends_on), replace(first, depends_on=["describe"])]
     steps[steps.index(first) : steps.index(first) + 1] = added
-    return Circuit(circuit.name, steps, list(circuit.rewindings.values()))
+    return StepGraph(circuit.name, steps, list(circuit.rewindings.values()))
 
 
-def resolve_circuit(circuits: Mapping[str, Circuit], configured: str, order: Order) -> Circuit:
+def resolve_circuit(circuits: Mapping[str, StepGraph], configured: str, order: Order) -> StepGraph:
     name = str(order.terms.get(CIRCUIT_TERM) or configured)
     if name == AUTO:
         name = CHOSEN_BY_AUTO[order.issue_type == "feature"]
     return circuit_named(circuits, name)
 
 
-def circuit_named(circuits: Mapping[str, Circuit], name: str) -> Circuit:
+def circuit_named(circuits: Mapping[str, StepGraph], name: str) -> StepGraph:
     if name not in circuits:
         raise GridError(f'No circuit is named "{name}".', nearest(name, [*circuits, AUTO]))
     return circuits[name]
 
 
-def lanes_of(circuit: Circuit, capability: str | None = None) -> list[str]:
+def lanes_of(circuit: StepGraph, capability: str | None = None) -> list[str]:
     steps = (step for step in circuit.steps.values() if capability in (None, step.capability))
     return [step.params["lane"] for step in steps if "lane" in step.params]

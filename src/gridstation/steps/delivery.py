@@ -3,7 +3,7 @@
 from shlex import quote
 from typing import Protocol
 
-from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Lookout, Outcome, Review, Rewind
+from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Outcome, PollSchedule, Review, Rewind
 from gridstation.git.change import Change
 from gridstation.git.git import Git
 from gridstation.git.names import RELAND
@@ -36,7 +36,7 @@ class BranchDelivery:
             f"Read it with: git show {quote(worktree.branch)}\n"
             f"Merge it with: git switch {base} && git merge {quote(worktree.branch)}{push}\n"
             f"If you drop it, or merge it in another form: grid bead close {quote(worktree.bead)}",
-            base_lookout(repository),
+            base_poll_schedule(repository),
             facts={"delivered": True},
         )
 
@@ -73,8 +73,8 @@ class MergeDelivery:
 DELIVERIES: dict[str, Delivery] = {"branch": BranchDelivery(), "merge": MergeDelivery()}
 
 
-def base_lookout(repository: Repository) -> Lookout:
-    return Lookout(LOOK_SECONDS, (str(repository.git_dir / repository.base_ref),))
+def base_poll_schedule(repository: Repository) -> PollSchedule:
+    return PollSchedule(LOOK_SECONDS, (str(repository.git_dir / repository.base_ref),))
 
 
 def landed(repository: Repository, change: Change, commit: str) -> Advance:
@@ -95,7 +95,7 @@ def _pushed_elsewhere(repository: Repository) -> Escalate:
         "delivery",
         f"The change was pushed, and {label} does not hold it: the remote pushes elsewhere than it fetches from.",
         f"Once {label} holds it, this goes on by itself.\nSee the remote's addresses with: git remote -v",
-        lookout=base_lookout(repository),
+        poll=base_poll_schedule(repository),
     )
 
 

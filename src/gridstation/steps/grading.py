@@ -9,41 +9,41 @@ from msgspec.structs import replace
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import one_line, printable
 from gridstation.engine.capability import Context
-from gridstation.engine.circuit import Step
+from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Advance, Failed, Outcome
 from gridstation.engine.records import Gate
 from gridstation.engine.session import Session
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.base_step import CodeStep
-from gridstation.steps.bench import Bench
 from gridstation.steps.checkout import remarked, restore
-from gridstation.steps.handover import answer_as, clipped, plain
+from gridstation.steps.code_step import CodeStep
+from gridstation.steps.facts import answer_as, clipped, plain
 from gridstation.steps.jobs import Access
 from gridstation.steps.project import Projects
-from gridstation.steps.routes import TURN_OF_GRADE, SpecVerdict, Verdict
+from gridstation.steps.routes import EFFECT_OF_GRADE, SpecVerdict, Verdict
+from gridstation.steps.step_workspace import StepWorkspace
 
 MAX_RATIONALE_CHARACTERS = 8000
 
 
-class Reader(AgentStep):
+class ReadOnlyAgent(AgentStep):
     """An agent that changes nothing, and must answer."""
 
     access: ClassVar[Access] = "read"
     gate_kind = "no-verdict"
 
-    def material(self, bench: Bench) -> dict[str, Any]:
-        session = bench.session
-        lane = bench.context.step.params.get("lane", "")
-        return {"lane": lane, "plan": bench.plans.first, "notes": session.state.notes}
+    def material(self, workspace: StepWorkspace) -> dict[str, Any]:
+        session = workspace.session
+        lane = workspace.context.step.params.get("lane", "")
+        return {"lane": lane, "plan": workspace.plans.first, "notes": session.state.notes}
 
 
-class Grader(Reader):
+class Grader(ReadOnlyAgent):
     result: ClassVar[type[Verdict]] = Verdict
 
-    def material(self, bench: Bench) -> dict[str, Any]:
-        return super().material(bench) | {"rubric": self.briefs.rubric(bench.context.step.params["lane"])}
+    def material(self, workspace: StepWorkspace) -> dict[str, Any]:
+        return super().material(workspace) | {"rubric": self.briefs.rubric(workspace.context.step.params["lane"])}
 
-    def conclude(self, bench: Bench, result: Any) -> Outcome:
+    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
         verdict = answer_as(self.result, result, "verdict")
         if isinstance(verdict, Failed):
             return verdict
@@ -59,7 +59,7 @@ class Route(CodeStep):
         self._decide = decide
 
     def start(self, context: Context) -> Outcome:
-        remark = restore(self.bench(context), "a critic")
+        remark = restore(self.workspace(context), "a critic")
         graded = {lane: output for lane, output in outputs_before(context).items() if output}
         return remarked(self._decide(msgspec.convert(graded, dict[str, SpecVerdict])), remark)
 
@@ -70,7 +70,7 @@ def outputs_before(context: Context) -> dict[str, dict[str, Any]]:
     return {lane_of(session.circuit.steps[path]): session.state.steps[path].output for path in context.step.depends_on}
 
 
-def lane_of(step: Step) -> str:
+def lane_of(step: StepNode) -> str:
     return step.params.get("lane", step.name)
 
 
@@ -86,7 +86,7 @@ def rulings(
             raise GridError(f"{gate.id} is about {gate.step}, and only a critic can be overruled.", gate.remedy)
         if (step := next((step for step in about if name in (step.name, lane_of(step))), None)) is None:
             raise GridError(f'{gate.id} is not about a critic named "{name}".', nearest(name, map(lane_of, about)))
-        if grade.upper() not in TURN_OF_GRADE:
+        if grade.upper() not in EFFECT_OF_GRADE:
             raise GridError(f'"{grade}" is no grade.', f"Write a letter from A to F: --grade {name}=A")
         # A lens's notes still serve the dossier. Whose fault it was, the person now says.
         kept = {key: value for key, value in session.state.steps[step.name].output.items() if key != "owner"}

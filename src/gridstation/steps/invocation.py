@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from gridstation.agents.command import ReportedUsage
-from gridstation.agents.environments import Environment
+from gridstation.agents.environments import AgentEnvironment
 from gridstation.agents.harness import RESULT_FILE, SCHEMA_FILE, Call, merged_json
 from gridstation.agents.results import result_schema
 from gridstation.steps.briefs import BRIEF_FILE, Briefs
@@ -22,7 +22,7 @@ class Invocation(Struct, frozen=True):
 
 def invocation(
     briefs: Briefs,
-    environment: Environment,
+    environment: AgentEnvironment,
     call: Call,
     role: str,
     lane: str,
@@ -44,7 +44,7 @@ def invocation(
     return Invocation(launch.command, inputs, launch.env)
 
 
-def launching(environment: Environment, call: Call, role: str, lane: str) -> Invocation:
+def launching(environment: AgentEnvironment, call: Call, role: str, lane: str) -> Invocation:
     """The part that depends on the machine where the agent runs. It has no brief yet."""
     launch, files = environment.harness.launch(call), Path(call.files)
     protocol = {
@@ -57,7 +57,7 @@ def launching(environment: Environment, call: Call, role: str, lane: str) -> Inv
     present = {**os.environ, **environment.env}
     merged = {name: merged_json(name, present.get(name, ""), ours) for name, ours in launch.json_env.items()}
     return Invocation(
-        (*environment.command, *environment.seating.driven_args, *launch.arguments),
+        (*environment.command, *environment.seat_options.driven_args, *launch.arguments),
         launch.files,
         {**environment.env, **launch.env, **merged, **protocol},
     )

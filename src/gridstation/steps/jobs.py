@@ -58,11 +58,11 @@ def local_job(
         for number, sibling in enumerate(siblings):
             mounts += private.lend(sibling, git_folder / f"sibling-{number}", "HEAD")
     confinement = None
-    if not project.fence.missing:
+    if not project.sandbox.missing:
         programs = copy.folder.parent / PROGRAMS
         mounts += [Mount("read", path) for path in (programs, (own_programs(programs) / "uv").resolve().parent)]
-        confinement = project.fence.confinement(mounts, copy.folder.parent, harness, env, network=network)
-    inherit = project.fence.inherited(harness)
+        confinement = project.sandbox.confinement(mounts, copy.folder.parent, harness, env, network=network)
+    inherit = project.sandbox.inherited(harness)
     return Job(command=tuple(command), workdir=copy.path, env=env, inherit=inherit, confinement=confinement, **more)
 
 
@@ -79,7 +79,9 @@ def variables(
 ) -> dict[str, str]:
     """What the settings have `given` wins. A job that only reads does without the programs that a builder installed."""
     root, programs = project.repository.root, copy.folder.parent / PROGRAMS
-    folders = [given["PATH"]] if "PATH" in given else job_path(root, copy.path, programs, project.fence.also_inherited)
+    folders = (
+        [given["PATH"]] if "PATH" in given else job_path(root, copy.path, programs, project.sandbox.also_inherited)
+    )
     cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     found = {name: value.replace("{cache}", str(cache)) for name, value in TOOL_SETTINGS.items()}
     environment = copy.path / ENVIRONMENT

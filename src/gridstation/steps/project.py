@@ -5,11 +5,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gridstation.agents.fence import Fence
+from gridstation.agents.sandbox_policy import SandboxPolicy
 from gridstation.base.errors import GridError
 from gridstation.config import ComputeConfig, SubstationConfig
 from gridstation.git.repository import Repository
-from gridstation.skills.registry import Registry
+from gridstation.skills.catalog import AssetCatalog
 from gridstation.steps.plans.record import PlanRecord
 
 
@@ -17,9 +17,9 @@ class Project(Struct, frozen=True):
     name: str
     config: SubstationConfig
     repository: Repository
-    fence: Fence
+    sandbox: SandboxPolicy
     home: Path
-    assets: Registry
+    assets: AssetCatalog
     compute: ComputeConfig
     record: PlanRecord
 

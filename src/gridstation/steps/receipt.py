@@ -7,15 +7,15 @@ from gridstation.base.text import cost, counted, duration
 from gridstation.engine.records import Attempt
 from gridstation.engine.session import Session
 from gridstation.git.repository import FileChange
-from gridstation.steps.bench import pinned_change
 from gridstation.steps.checks.proof import Proof, proof_of
 from gridstation.steps.checks.protected import allowed_paths
+from gridstation.steps.facts import output_of
 from gridstation.steps.grading import lane_of
-from gridstation.steps.handover import output_of
 from gridstation.steps.orders import PLAN_TERM, plans_of
-from gridstation.steps.plans.checked import PASSED, checked
+from gridstation.steps.plans.passed import PASSED, checked
 from gridstation.steps.prose import criteria
 from gridstation.steps.spec.model import spec_of
+from gridstation.steps.step_workspace import pinned_change
 
 
 class LaneGrade(Struct, frozen=True):

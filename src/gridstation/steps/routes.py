@@ -10,8 +10,8 @@ from gridstation.engine.outcomes import Advance, Escalate, Finding, Rewind
 from gridstation.steps.circuits import REBUILD, RESPEC
 
 Grade = Literal["A", "B", "C", "D", "E", "F"]
-Turn = Literal["advance", "redo", "gate"]
-TURN_OF_GRADE: dict[str, Turn] = {
+GradeEffect = Literal["advance", "redo", "gate"]
+EFFECT_OF_GRADE: dict[str, GradeEffect] = {
     "A": "advance",
     "B": "advance",
     "C": "advance",
@@ -28,8 +28,8 @@ class Verdict(Struct, frozen=True):
     rationale: Annotated[str, Meta(pattern=r"\S")]
 
     @property
-    def turn(self) -> Turn:
-        return TURN_OF_GRADE[self.grade]
+    def turn(self) -> GradeEffect:
+        return EFFECT_OF_GRADE[self.grade]
 
 
 class SpecVerdict(Verdict, frozen=True):

@@ -7,75 +7,77 @@ from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Finding, Outcome, Rewind
 from gridstation.engine.turns import GOES_ALONE
 from gridstation.steps.base_guards import pushed_by_the_builder
-from gridstation.steps.bench import Bench
 from gridstation.steps.build import take_hand_edits
 from gridstation.steps.checks.hooks import awaits_hooks
 from gridstation.steps.circuits import REBUILD, REHOOK
+from gridstation.steps.commit_tree import CommitTree
 from gridstation.steps.landing import leave_a_failing_base
 from gridstation.steps.plans import gates
-from gridstation.steps.plans.blame import Excused, blame
-from gridstation.steps.plans.checked import RECHECK, Checked, checked, has_passed, passing
-from gridstation.steps.plans.model import Procedure, Run, with_second_try
+from gridstation.steps.plans.blame import ExcusedFailure, blame
+from gridstation.steps.plans.model import Procedure, ScriptRun, with_second_try
+from gridstation.steps.plans.passed import RECHECK, PassedPlans, checked, has_passed, passing
 from gridstation.steps.plans.step import RunsStep
 from gridstation.steps.spec.model import absent_tests, spec_of
-from gridstation.steps.tree import Tree
+from gridstation.steps.step_workspace import StepWorkspace
 
 _NO_MORE_DOUBT = {GOES_ALONE: None, gates.TROUBLE: None, RECHECK: False}
 
 
 class Validation(RunsStep):
-    def begin(self, bench: Bench) -> Outcome | None:
-        bench.make_ready()
-        if not bench.plans.first:
-            return gates.no_plan_gate(bench, bench.change.base)
-        if "rewinding" not in bench.context.step.params and (gate := pushed_by_the_builder(bench)):
+    def begin(self, workspace: StepWorkspace) -> Outcome | None:
+        workspace.make_ready()
+        if not workspace.plans.first:
+            return gates.no_plan_gate(workspace, workspace.change.base)
+        if "rewinding" not in workspace.context.step.params and (gate := pushed_by_the_builder(workspace)):
             return gate
-        if checked(bench.session) and has_passed(bench.session, bench.change, bench.plans.substations):
-            return _once_hooked(bench, Advance("This tree has already passed.", facts=_NO_MORE_DOUBT))
-        if not bench.facts.get(RECHECK) and not bench.status().is_at(bench.change.head):
-            return take_hand_edits(bench)
-        return _unkept_promise(bench) or leave_a_failing_base(bench)
+        if checked(workspace.session) and has_passed(workspace.session, workspace.change, workspace.plans.substations):
+            return _once_hooked(workspace, Advance("This tree has already passed.", facts=_NO_MORE_DOUBT))
+        if not workspace.facts.get(RECHECK) and not workspace.status().is_at(workspace.change.head):
+            return take_hand_edits(workspace)
+        return _unkept_promise(workspace) or leave_a_failing_base(workspace)
 
-    def procedure(self, bench: Bench) -> Procedure[Outcome]:
-        change, plans = bench.change, bench.plans
+    def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
+        change, plans = workspace.change, workspace.plans
         said, passed, excused, flaky = [], [], "", False
         for plan in filter(None, plans):
             what = gates.PLAN if plan == plans.first else gates.SUBSTATIONS_PLAN
-            run = Run(what, change.head, change.base, plan)
+            run = ScriptRun(what, change.head, change.base, plan)
             ran = yield from with_second_try(run)
             if ran.passed:
                 said.append(f"{ran.told(what)}{', at its second try: it is flaky' if ran.flaky else ''}.")
                 passed.append(plan)
                 flaky |= ran.flaky
                 continue
-            verdict = yield from blame(bench, run, ran)
-            if not isinstance(verdict, Excused):
+            verdict = yield from blame(workspace, run, ran)
+            if not isinstance(verdict, ExcusedFailure):
                 return replace(verdict, facts=verdict.facts | ({RECHECK: False} if isinstance(verdict, Rewind) else {}))
             excused = verdict.reason
             said.append(f"{what} does not bind it. {excused}")
         for plan in passed:
-            bench.project.record.note(plan, gates.state_of(bench.project, change.head))
+            workspace.project.record.note(plan, gates.state_of(workspace.project, change.head))
         if flaky:
-            bench.project.record.note_flake(bench.session.id, bench.session.bead)
-        earlier = checked(bench.session)
-        latest = Checked(change.tree, change.base, plans.substations, excused, flaky or bool(earlier and earlier.flaky))
-        facts = passing(bench.session, change, latest) | _NO_MORE_DOUBT
-        return _once_hooked(bench, Advance(" ".join(said), {"commit": change.head}, facts=facts))
+            workspace.project.record.note_flake(workspace.session.id, workspace.session.bead)
+        earlier = checked(workspace.session)
+        latest = PassedPlans(
+            change.tree, change.base, plans.substations, excused, flaky or bool(earlier and earlier.flaky)
+        )
+        facts = passing(workspace.session, change, latest) | _NO_MORE_DOUBT
+        return _once_hooked(workspace, Advance(" ".join(said), {"commit": change.head}, facts=facts))
 
     def look(self, context: Context) -> Outcome | None:
-        return gates.look(self.bench(context))
+        return gates.look(self.workspace(context))
 
 
-def _once_hooked(bench: Bench, passed: Advance) -> Outcome:
-    if "rewinding" in bench.context.step.params or not awaits_hooks(bench):
+def _once_hooked(workspace: StepWorkspace, passed: Advance) -> Outcome:
+    if "rewinding" in workspace.context.step.params or not awaits_hooks(workspace):
         return passed
     return Rewind(REHOOK, f"{passed.summary} The commit hooks have yet to see this commit.", facts=passed.facts)
 
 
-def _unkept_promise(bench: Bench) -> Rewind | None:
+def _unkept_promise(workspace: StepWorkspace) -> Rewind | None:
     """Not asked again in the landing, where the base may have renamed a test that was there."""
-    spec = None if "rewinding" in bench.context.step.params else spec_of(bench.session)
-    if not (absent := absent_tests(spec, Tree(bench.repository, bench.change.head)) if spec else []):
+    spec = None if "rewinding" in workspace.context.step.params else spec_of(workspace.session)
+    if not (absent := absent_tests(spec, CommitTree(workspace.repository, workspace.change.head)) if spec else []):
         return None
     summary = f"The change lacks a test that the spec promised: {listed(absent)}."
     return Rewind(

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from textwrap import dedent
 
-from gridstation.toolchains.project import Project
+from gridstation.toolchains.project import ProjectFiles
 from gridstation.toolchains.shell import UNKNOWN, Command, split
 
 FILES = (".github/workflows/*.yml", ".github/workflows/*.yaml", ".gitlab-ci.yml", ".circleci/config.yml", ".travis.yml")
@@ -18,7 +18,7 @@ _SCRIPT_KEY = re.compile(r"( *(?:- +)?)(?:run|command|script|before_script|insta
 _SPECIAL_STEP = re.compile(r"(?im)^[ -]*(if:.*(==|startsWith|contains).*(windows|macos|pypy|min)|working-directory:)")
 
 
-def jobs(project: Project) -> Iterator[list[Command]]:
+def jobs(project: ProjectFiles) -> Iterator[list[Command]]:
     """Yields each job's commands, from the files that are named for tests first."""
     paths = [path for path in project.matching(*FILES) if not _OTHER_WORK.search(path)]
     for path in sorted(paths, key=lambda path: not re.search(r"test|\bci\b", path, re.I)):

@@ -5,7 +5,7 @@ import posixpath
 import re
 import shlex
 
-from gridstation.toolchains.project import Commands, Project
+from gridstation.toolchains.project import Commands, ProjectFiles
 from gridstation.toolchains.shell import chain
 
 _CMAKE_TESTS = re.compile(r"\b(enable_testing|add_test|\w+_discover_tests)\s*\(|include\s*\(\s*CTest\b", re.I)
@@ -13,11 +13,11 @@ _CMAKE_OPTION = re.compile(r"^\s*(?i:option)\s*\(\s*((?:\w+_)?(?:UNIT_?)?TEST(?:
 _SPECIAL_TESTS = re.compile("CUDA|GPU|FUZZ|BENCH|PERF|INTEGRATION|SLOW|LONG|SYSTEM|DISABLE|SKIP|NO_|WITHOUT")
 
 
-def cargo(project: Project) -> Commands:
+def cargo(project: ProjectFiles) -> Commands:
     return Commands("cargo test --workspace" if "workspace" in project.data("Cargo.toml") else "cargo test")
 
 
-def go_workspace(project: Project) -> Commands:
+def go_workspace(project: ProjectFiles) -> Commands:
     """Names each module of go.work, since `./...` does not reach into another module."""
     used = {
         posixpath.normpath(word.strip('"')) for word in re.findall(r"[^\s()]+", without_comments(project, "go.work"))
@@ -27,15 +27,15 @@ def go_workspace(project: Project) -> Commands:
     return Commands(shlex.join(["go", "test", *patterns]) if patterns else "")
 
 
-def gradle(project: Project) -> Commands:
+def gradle(project: ProjectFiles) -> Commands:
     return Commands(f"{_wrapper(project, 'gradlew') or 'gradle'} test")
 
 
-def maven(project: Project) -> Commands:
+def maven(project: ProjectFiles) -> Commands:
     return Commands(f"{_wrapper(project, 'mvnw') or 'mvn'} -q test")
 
 
-def cmake(project: Project) -> Commands:
+def cmake(project: ProjectFiles) -> Commands:
     """Configures in the plan, not in setup, since any change may add a source file."""
     if not any(_CMAKE_TESTS.search(project.text(path)) for path in project.named("CMakeLists.txt")):
         return Commands()
@@ -51,12 +51,12 @@ def cmake(project: Project) -> Commands:
     return Commands(plan, "" if is_ignored else f"mkdir -p {folder} && echo '*' > {folder}/.gitignore")
 
 
-def without_comments(project: Project, path: str) -> str:
+def without_comments(project: ProjectFiles, path: str) -> str:
     """Gives the text of a Go or Gradle file, less its line comments."""
     return re.sub(r"(?m)(^|\s)//.*", "", project.text(path))
 
 
-def _wrapper(project: Project, name: str) -> str:
+def _wrapper(project: ProjectFiles, name: str) -> str:
     """Gives the command for a wrapper script. One that was committed on Windows is often not executable."""
     if not project.has(name):
         return ""

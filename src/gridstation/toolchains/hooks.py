@@ -3,7 +3,7 @@
 import os
 
 from gridstation.git.git import Git
-from gridstation.toolchains.project import Project
+from gridstation.toolchains.project import ProjectFiles
 
 COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 MANAGED = (
@@ -18,7 +18,7 @@ MANAGED = (
 )
 
 
-def has_hooks(project: Project) -> bool:
+def has_hooks(project: ProjectFiles) -> bool:
     if project.has(*MANAGED):
         return True
     # Without `hooks`, the answer would be the empty folder that the station gives git.

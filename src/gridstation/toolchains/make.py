@@ -2,7 +2,7 @@
 
 import re
 
-from gridstation.toolchains.project import Commands, Project
+from gridstation.toolchains.project import Commands, ProjectFiles
 from gridstation.toolchains.shell import UNKNOWN, Command, is_safe, split
 
 FILES = ("GNUmakefile", "makefile", "Makefile")
@@ -13,7 +13,7 @@ _MOST_NESTING = 3
 _LONGEST_VALUE = 500
 
 
-def recipe(project: Project, target: str) -> list[Command] | None:
+def recipe(project: ProjectFiles, target: str) -> list[Command] | None:
     """Lists the commands of the target and of those that it needs or calls. None if there is no such target."""
     rules = _rules(next((project.text(name) for name in FILES if project.has(name)), ""))
     if target not in rules:
@@ -28,13 +28,13 @@ def recipe(project: Project, target: str) -> list[Command] | None:
     return commands
 
 
-def runs(project: Project, target: str) -> bool:
+def runs(project: ProjectFiles, target: str) -> bool:
     """Says whether the target exists and may be a plan."""
     commands = recipe(project, target)
     return commands is not None and is_safe(commands)
 
 
-def find(project: Project) -> Commands:
+def find(project: ProjectFiles) -> Commands:
     return Commands(next((f"make {target}" for target in ("test", "check", "tests") if runs(project, target)), ""))
 
 

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from gridstation.toolchains import ci
-from gridstation.toolchains.project import Commands, Project, string, strings, table
+from gridstation.toolchains.project import Commands, ProjectFiles, string, strings, table
 from gridstation.toolchains.shell import Command, chain, is_literal, is_safe, split
 
 
@@ -60,7 +60,7 @@ _WATCH_WORDS = ("--watch", "--watchAll", "--watch=true", "--watchAll=true", "-w"
 _WATCHES_OUTSIDE_CI = re.compile(r"\b(react-scripts|craco|react-app-rewired) test\b|\bvitest\b(?!.*\b(--)?run\b)")
 
 
-def find(project: Project) -> Commands:
+def find(project: ProjectFiles) -> Commands:
     manager = _manager(project)
     plan = _own_plan(project, manager) or _members_plan(project, manager) or _runner_plan(project, manager)
     is_locked = project.has(*manager.locks)
@@ -71,7 +71,7 @@ def find(project: Project) -> Commands:
     return Commands(plan, manager.install_locked if is_locked else manager.install_unlocked)
 
 
-def _manager(project: Project) -> Manager:
+def _manager(project: ProjectFiles) -> Manager:
     named, _, version = string(project.data("package.json"), "packageManager").partition("@")
     candidates = [
         *(one for one in MANAGERS if one.name == named),
@@ -88,7 +88,7 @@ def _manager(project: Project) -> Manager:
     return BERRY if project.has(".yarnrc.yml") or "\n__metadata:" in project.text("yarn.lock") else YARN
 
 
-def _own_plan(project: Project, manager: Manager) -> str:
+def _own_plan(project: ProjectFiles, manager: Manager) -> str:
     scripts = table(project.data("package.json"), "scripts")
     name = _test_script(scripts)
     if not name:
@@ -100,7 +100,7 @@ def _own_plan(project: Project, manager: Manager) -> str:
     return _unattended(plan, _commands(scripts, name))
 
 
-def _members_plan(project: Project, manager: Manager) -> str:
+def _members_plan(project: ProjectFiles, manager: Manager) -> str:
     scripts = {folder: table(project.data(f"{folder}/package.json"), "scripts") for folder in _members(project)}
     chosen = {folder: name for folder, own in scripts.items() if (name := _test_script(own))}
     if not chosen:
@@ -112,7 +112,7 @@ def _members_plan(project: Project, manager: Manager) -> str:
     return chain(*(_unattended(plan, commands) for plan in plans))
 
 
-def _runner_plan(project: Project, manager: Manager) -> str:
+def _runner_plan(project: ProjectFiles, manager: Manager) -> str:
     """Calls the test runner itself, where the script around it watches or rewrites files."""
     for command in _commands(table(project.data("package.json"), "scripts"), "test"):
         once = [word for word in command if word not in _WATCH_WORDS]
@@ -152,7 +152,7 @@ def _unattended(plan: str, commands: list[Command]) -> str:
     return f"CI=true {plan}" if any(_WATCHES_OUTSIDE_CI.search(" ".join(one)) for one in commands) else plan
 
 
-def _members(project: Project) -> list[str]:
+def _members(project: ProjectFiles) -> list[str]:
     package = project.data("package.json")
     listed = re.search(r"^packages:(.*(?:\n[ #-].*|\n)*)", project.text("pnpm-workspace.yaml"), re.M)
     patterns = strings(package, "workspaces") + strings(package, "workspaces", "packages")
@@ -167,7 +167,7 @@ def _members(project: Project) -> list[str]:
     return [folder for folder in folders if matches(folder, wanted) and not matches(folder, unwanted)]
 
 
-def _builds_first(project: Project) -> bool:
+def _builds_first(project: ProjectFiles) -> bool:
     """Says whether CI builds before it tests, and the build's products are untracked."""
     scripts = table(project.data("package.json"), "scripts")
     build = _commands(scripts, "build")

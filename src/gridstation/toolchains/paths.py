@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gridstation.toolchains.compiled import without_comments
-from gridstation.toolchains.project import Project, strings, table
+from gridstation.toolchains.project import ProjectFiles, strings, table
 
 _PATH_KEYS = ("path", "members")
 _PACKAGE_KEYS = ("dependencies", "devDependencies", "optionalDependencies", "resolutions", "overrides", "pnpm")
@@ -16,7 +16,7 @@ _REQUIREMENT = re.compile(
 )
 
 
-def in_toml(project: Project, path: str) -> Iterator[str]:
+def in_toml(project: ProjectFiles, path: str) -> Iterator[str]:
     """Reads Cargo.toml and pyproject.toml: each `path` key, workspace members and requirements."""
     for key, value in _strings_under("", project.data(path)):
         if key in _PATH_KEYS:
@@ -25,12 +25,12 @@ def in_toml(project: Project, path: str) -> Iterator[str]:
             yield from _REQUIREMENT.findall(value)
 
 
-def in_requirements(project: Project, path: str) -> list[str]:
+def in_requirements(project: ProjectFiles, path: str) -> list[str]:
     """pip reads these from the folder that it runs in, which is the top of the repository."""
     return ["../" * path.count("/") + found for found in _REQUIREMENT.findall(project.text(path))]
 
 
-def in_package(project: Project, path: str) -> Iterator[str]:
+def in_package(project: ProjectFiles, path: str) -> Iterator[str]:
     package = project.data(path)
     yield from strings(package, "workspaces")
     for key in _PACKAGE_KEYS:
@@ -39,17 +39,17 @@ def in_package(project: Project, path: str) -> Iterator[str]:
                 yield found[1]
 
 
-def in_go(project: Project, path: str) -> list[str]:
+def in_go(project: ProjectFiles, path: str) -> list[str]:
     """Reads `replace` and `use`, which are the only places for a relative path."""
     found = re.findall(r'"(\.\.?/[^"\n]*)"|(?<![^\s(>])(\.\.?/[^\s)]*)', without_comments(project, path))
     return [quoted or bare for quoted, bare in found]
 
 
-def in_gradle(project: Project, path: str) -> list[str]:
+def in_gradle(project: ProjectFiles, path: str) -> list[str]:
     return re.findall(r"""\bincludeBuild[\s(]*(?:file\()?["']([^"'\n]+)""", without_comments(project, path))
 
 
-def in_mix(project: Project, path: str) -> list[str]:
+def in_mix(project: ProjectFiles, path: str) -> list[str]:
     return re.findall(r'(?m)^[^#\n]*\bpath:\s*"([^"\n]+)"', project.text(path))
 
 

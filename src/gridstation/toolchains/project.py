@@ -30,7 +30,7 @@ class Commands(Struct, frozen=True):
     python_path: str = ""
 
 
-class Project:
+class ProjectFiles:
     """The files that a worktree will have. Paths are relative to `root`, with forward slashes."""
 
     def __init__(self, root: Path, files: Iterable[str]) -> None:

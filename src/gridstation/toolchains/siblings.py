@@ -7,11 +7,11 @@ from pathlib import Path
 
 from gridstation.base.errors import GridError
 from gridstation.base.home import find_checkout
-from gridstation.toolchains.project import Project
+from gridstation.toolchains.project import ProjectFiles
 from gridstation.toolchains.table import TOOLCHAINS
 
 
-def siblings_of(project: Project) -> tuple[str, ...]:
+def siblings_of(project: ProjectFiles) -> tuple[str, ...]:
     """Gives the way from the project to the top of each, and to those that they need in turn."""
     tops, projects = {project.root}, [project]
     for one in projects:
@@ -21,11 +21,11 @@ def siblings_of(project: Project) -> tuple[str, ...]:
                 checkout = find_checkout(target)
                 if checkout and checkout.top not in tops and _is_beside(checkout.top, project.root):
                     tops.add(checkout.top)
-                    projects.append(Project.tracked(checkout.top))
+                    projects.append(ProjectFiles.tracked(checkout.top))
     return tuple(sorted(os.path.relpath(top, project.root) for top in tops - {project.root}))
 
 
-def _targets_outside(project: Project) -> Iterator[Path]:
+def _targets_outside(project: ProjectFiles) -> Iterator[Path]:
     readers = {pattern: read for toolchain in TOOLCHAINS for pattern, read in toolchain.paths.items()}
     for pattern, read in readers.items():
         for file in project.matching(pattern, f"*/{pattern}"):

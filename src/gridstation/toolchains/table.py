@@ -6,15 +6,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.toolchains import compiled, make, node, paths
-from gridstation.toolchains.project import Commands, Project
+from gridstation.toolchains.project import Commands, ProjectFiles
 from gridstation.toolchains.python import commands as python
 
 
 class Toolchain(Struct, frozen=True):
     markers: tuple[str, ...]
     """It applies if a tracked file matches one of these patterns."""
-    commands: Commands | Callable[[Project], Commands]
-    paths: Mapping[str, Callable[[Project, str], Iterable[str]]] = {}
+    commands: Commands | Callable[[ProjectFiles], Commands]
+    paths: Mapping[str, Callable[[ProjectFiles, str], Iterable[str]]] = {}
     """For each pattern of a file's name, what lists the path dependencies in such a file."""
     yields_to_make: bool = True
     """Whether a Makefile's `test` target replaces its plan."""
@@ -46,7 +46,7 @@ TOOLCHAINS = (
 )
 
 
-def commands_of(project: Project) -> Commands:
+def commands_of(project: ProjectFiles) -> Commands:
     """Gives the commands of the first row that finds a plan.
 
     An earlier row may find only a setup. That serves if the plan is make's, which may call anything, or there is none.

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from gridstation.daemon.live import Live
+from gridstation.daemon.live import LiveStation
 from gridstation.daemon.server import Service
 
 if TYPE_CHECKING:
     from aiohttp.web import Application
 
 
-def _build(live: Live) -> "Application":
+def _build(live: LiveStation) -> "Application":
     from gridstation.web.application import application
 
     return application(live)

@@ -15,21 +15,21 @@ from gridstation.ops.cost import cost_report
 from gridstation.ops.filing.approve import Approvals, approve
 from gridstation.ops.rounds import RoundReport, round_report
 from gridstation.packs.grid import Grid
-from gridstation.web.sight import Sight
+from gridstation.web.request_view import RequestView
 
 Name = Annotated[str, Meta(min_length=1, max_length=1000)]
 Note = Annotated[str, Meta(max_length=20_000)]
 
 
-class Asked(Struct, frozen=True, forbid_unknown_fields=True):
+class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
     """The fields of a query or a body."""
 
 
-class OneBead(Asked, frozen=True):
+class OneBead(Arguments, frozen=True):
     id: Name
 
 
-class Period(Asked, frozen=True):
+class Period(Arguments, frozen=True):
     days: Annotated[int, Meta(ge=1, le=3660)] | None = None
 
 
@@ -45,7 +45,7 @@ class Rework(OneBead, frozen=True):
             raise ValueError("`note` is blank")
 
 
-class Answer(OneBead, frozen=True):
+class AnswerQuestion(OneBead, frozen=True):
     text: Note
 
     def __post_init__(self) -> None:
@@ -53,7 +53,7 @@ class Answer(OneBead, frozen=True):
             raise ValueError("`text` is blank")
 
 
-class Resolve(Asked, frozen=True):
+class Resolve(Arguments, frozen=True):
     gate: Name
     grades: dict[Name, Name] = {}
     rationale: Note = ""
@@ -63,15 +63,15 @@ class Resolve(Asked, frozen=True):
             raise ValueError("`grades` need a `rationale`")
 
 
-class Proposal(Struct, frozen=True):
+class OrderRevision(Struct, frozen=True):
     revision: str
     order: Order
 
 
-def _order(sight: Sight, asked: OneBead) -> Proposal:
-    substation, bead = sight.station.locate(asked.id)
+def _order(request_view: RequestView, asked: OneBead) -> OrderRevision:
+    substation, bead = request_view.station.locate(asked.id)
     order = substation.order_for(bead)
-    return Proposal(order.revision(), order)
+    return OrderRevision(order.revision(), order)
 
 
 def _approve(grid: Grid, asked: Approve) -> Approvals:
@@ -88,7 +88,7 @@ def _retry(verb: Literal["rework", "rearm", "resume"], grid: Grid, asked: OneBea
     return round_report(grid, asked.id)
 
 
-def _answer(grid: Grid, asked: Answer) -> RoundReport:
+def _answer(grid: Grid, asked: AnswerQuestion) -> RoundReport:
     return round_report(grid, decide.answer(grid.station, asked.id, asked.text, _actor(grid)))
 
 
@@ -101,18 +101,18 @@ def _actor(grid: Grid) -> str:
     return person_at(grid.station.home.path)
 
 
-REPORTS: dict[str, tuple[type[Asked], Callable[[Sight, Any], object]]] = {
-    "status": (Asked, lambda sight, _: status(sight.station)),
-    "board": (Asked, lambda sight, _: board(sight.station, everything=False)),
-    "gates": (Asked, lambda sight, _: sight.station.ledger.open_gates()),
-    "cost": (Period, lambda sight, asked: cost_report(sight.station, asked.days)),
-    "round": (OneBead, lambda sight, asked: round_report(sight.grid, asked.id)),
+REPORTS: dict[str, tuple[type[Arguments], Callable[[RequestView, Any], object]]] = {
+    "status": (Arguments, lambda request_view, _: status(request_view.station)),
+    "board": (Arguments, lambda request_view, _: board(request_view.station, everything=False)),
+    "gates": (Arguments, lambda request_view, _: request_view.station.ledger.open_gates()),
+    "cost": (Period, lambda request_view, asked: cost_report(request_view.station, asked.days)),
+    "round": (OneBead, lambda request_view, asked: round_report(request_view.grid, asked.id)),
     "order": (OneBead, _order),
 }
-ACTIONS: dict[str, tuple[type[Asked], Callable[[Grid, Any], object]]] = {
+ACTIONS: dict[str, tuple[type[Arguments], Callable[[Grid, Any], object]]] = {
     "approve": (Approve, _approve),
     "resolve": (Resolve, _resolve),
-    "answer": (Answer, _answer),
+    "answer": (AnswerQuestion, _answer),
     "rework": (Rework, partial(_retry, "rework")),
     "rearm": (OneBead, partial(_retry, "rearm")),
     "pause": (OneBead, _pause),

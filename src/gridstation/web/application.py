@@ -12,10 +12,10 @@ from aiohttp.typedefs import Handler
 
 from gridstation.base.errors import DiskFull, GridError
 from gridstation.base.text import one_line
-from gridstation.daemon.live import Live
+from gridstation.daemon.live import LiveStation
 from gridstation.web import api, pages
-from gridstation.web.nudges import Nudges
-from gridstation.web.sight import Sight
+from gridstation.web.change_notifier import ChangeNotifier
+from gridstation.web.request_view import RequestView
 
 T = TypeVar("T")
 
@@ -40,8 +40,8 @@ class BadRequest(GridError):
         self.status = status
 
 
-def application(live: Live) -> web.Application:
-    app, nudges = web.Application(middlewares=[_explained]), Nudges(live)
+def application(live: LiveStation) -> web.Application:
+    app, nudges = web.Application(middlewares=[_explained]), ChangeNotifier(live)
     app.add_routes([
         *(web.get(f"/{name}", partial(_page, live, *page)) for name, page in pages.PAGES.items()),
         *(web.get(f"/{name}", partial(_file, name)) for name in _FILES),
@@ -56,17 +56,21 @@ def application(live: Live) -> web.Application:
     return app
 
 
-async def _page(live: Live, asks: type[T], draw: Callable[[Sight, T], str], request: web.Request) -> web.Response:
+async def _page(
+    live: LiveStation, asks: type[T], draw: Callable[[RequestView, T], str], request: web.Request
+) -> web.Response:
     asked = _query(request, asks)
-    return _html(await asyncio.to_thread(lambda: draw(Sight(live), asked)))
+    return _html(await asyncio.to_thread(lambda: draw(RequestView(live), asked)))
 
 
-async def _report(live: Live, asks: type[T], read: Callable[[Sight, T], object], request: web.Request) -> web.Response:
+async def _report(
+    live: LiveStation, asks: type[T], read: Callable[[RequestView, T], object], request: web.Request
+) -> web.Response:
     asked = _query(request, asks)
-    return _json(await asyncio.to_thread(lambda: read(Sight(live), asked)))
+    return _json(await asyncio.to_thread(lambda: read(RequestView(live), asked)))
 
 
-async def _act(live: Live, asks: type[T], act: Callable[[Any, T], object], request: web.Request) -> web.Response:
+async def _act(live: LiveStation, asks: type[T], act: Callable[[Any, T], object], request: web.Request) -> web.Response:
     if request.content_type != _JSON:
         raise BadRequest(415, "An action takes a JSON object.", f"Send it with: Content-Type: {_JSON}")
     try:

@@ -12,9 +12,9 @@ from markupsafe import Markup
 from gridstation.base import text
 from gridstation.steps.orders import PLAN_TERM
 from gridstation.steps.receipt import receipt_sections
-from gridstation.web import picture
+from gridstation.web import graph_layout
 from gridstation.web.advice import advice
-from gridstation.web.rails import rails
+from gridstation.web.circuit_diagram import circuit_diagram
 
 _WORDS = {"advance": "done", "rewind": "sent back", "gate": "gated", "review": "in review", "admitted": "started"}
 
@@ -66,8 +66,8 @@ _TEMPLATES.globals |= {
     "advice": advice,
     "cost": text.cost,
     "link": _link,
-    "rails": rails,
+    "rails": circuit_diagram,
     "receipt_sections": receipt_sections,
     "PLAN": PLAN_TERM,
-    "BOX": (picture.BOX_WIDTH, picture.BOX_HEIGHT),
+    "BOX": (graph_layout.BOX_WIDTH, graph_layout.BOX_HEIGHT),
 }

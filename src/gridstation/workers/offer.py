@@ -18,7 +18,7 @@ from gridstation.runtime.jobs import LOCAL, Job
 from gridstation.steps.briefs import BRIEF_FILE
 from gridstation.steps.compute.commands import command_line, folder_in
 from gridstation.steps.compute.placement import ANY
-from gridstation.steps.compute.recipes import WHERE, AgentCall, DispatchCommand, Recipe, Script, Work, kind_of
+from gridstation.steps.compute.recipes import WHERE, AgentCall, DispatchCommand, JobWork, Recipe, Script, kind_of
 from gridstation.steps.invocation import launching
 from gridstation.steps.jobs import Access, local_job
 from gridstation.steps.orders import plan_shell, script_bytes
@@ -47,14 +47,14 @@ class Offer:
         return f"It takes {listed(takes, len(takes))}. Labels: {', '.join(dict.fromkeys((ANY, *self.labels)))}."
 
 
-def access_of(work: Work) -> Access:
+def access_of(work: JobWork) -> Access:
     if isinstance(work, AgentCall):
         return "read" if work.call.read_only else "write"
     return "scratch"
 
 
 @dataclass(frozen=True)
-class Fitting:
+class JobBuilder:
     """Makes the jobs of one recipe from this machine's own settings."""
 
     offer: Offer
@@ -64,8 +64,8 @@ class Fitting:
     recipe: Recipe
 
     @property
-    def work(self) -> Work:
-        return self.recipe.particulars.work
+    def work(self) -> JobWork:
+        return self.recipe.job_details.work
 
     @property
     def git_folder(self) -> Path:
@@ -94,7 +94,7 @@ class Fitting:
         limits: dict[str, Any] = {"timeout": min(recipe.timeout, self.offer.max_seconds), "stall": recipe.stall}
         if isinstance(work, AgentCall):
             return self._agent(work, files, inputs, limits)
-        limits["network"] = recipe.particulars.network and self.project.fence.plan_network
+        limits["network"] = recipe.job_details.network and self.project.sandbox.plan_network
         if isinstance(work, Script):
             return self._job((plan_shell(), str(files / work.name)), "scratch", inputs=inputs, **limits)
         folder = folder_in(self.worktree.path, work)
@@ -107,7 +107,7 @@ class Fitting:
     def _agent(self, work: AgentCall, files: Path, inputs: dict[str, bytes], limits: dict[str, Any]) -> Job:
         environment = self.agents.environments[work.call.environment]
         # Some agents drop their own sandbox inside ours, so only this machine may say that there is one.
-        confined = not self.project.fence.missing
+        confined = not self.project.sandbox.missing
         call = replace(work.call, files=str(files), worktree=str(self.worktree.path), confined=confined, resume=None)
         launch = launching(environment, call, work.role, work.lane)
         for theirs, ours in zip(self.recipe.paths, (files, self.worktree.path), strict=True):
@@ -131,7 +131,7 @@ class Fitting:
         network: bool = True,
         **more: Any,
     ) -> Job:
-        project, base = self.project, self.recipe.particulars.base
+        project, base = self.project, self.recipe.job_details.base
         where = {name: value for name, value in self.recipe.where.items() if name in WHERE}
         env = {**project.config.env, **env, **where, "GRID_HOME": str(project.home)}
         here: dict[str, Any] = {"base": base, "git_folder": self.git_folder, "harness": harness, "network": network}

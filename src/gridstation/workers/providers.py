@@ -34,16 +34,16 @@ class Providers:
             if self._workers is None:
                 check_workers(self._config, self._home, ())
                 from gridstation.workers.remote import Workers
-                from gridstation.workers.server import Server
+                from gridstation.workers.temporal_client import TemporalClient
 
-                self._workers = Workers(self._config, self._projects, Server(self._config, self._home))
+                self._workers = Workers(self._config, self._projects, TemporalClient(self._config, self._home))
             return self._workers
 
 
 def check_workers(config: ComputeConfig, home: Path, projects: Iterable["Project"]) -> None:
     """Refuses settings with which no job could reach a worker. It asks no other machine."""
     from gridstation.workers.connection import api_key, pem, require_extra
-    from gridstation.workers.parcels import remote_of
+    from gridstation.workers.transport import remote_of
 
     if not config.temporal:
         remedy = 'Add it under [compute] in grid.toml, such as: temporal = "localhost:7233"'

@@ -15,13 +15,13 @@ from gridstation.git.git import NETWORK_SECONDS
 from gridstation.git.worktree import Worktree
 from gridstation.runtime.jobs import Exit
 from gridstation.steps.compute.placement import ANY
-from gridstation.steps.compute.recipes import WHERE, AgentCall, Particulars, Recipe, Reply, Script, kind_of
+from gridstation.steps.compute.recipes import WHERE, AgentCall, JobDetails, JobReply, Recipe, Script, kind_of
 from gridstation.steps.project import Project
-from gridstation.workers.parcels import FILES, GLIMPSE_SECONDS, LOG, NOTE, Post, contents, lay_out
-from gridstation.workers.tickets import Sighting, Ticket, queue_for
+from gridstation.workers.tickets import LeaseStatus, Ticket, queue_for
+from gridstation.workers.transport import FILES, GLIMPSE_SECONDS, LOG, NOTE, JobTransport, contents, lay_out
 
 if TYPE_CHECKING:
-    from gridstation.workers.server import Server
+    from gridstation.workers.temporal_client import TemporalClient
 
 GLANCE_SECONDS = 0.5
 GRANT_SECONDS = 3
@@ -31,83 +31,83 @@ GLANCES_A_SECOND = 100
 
 
 class Workers:
-    def __init__(self, config: ComputeConfig, projects: Mapping[str, Project], server: "Server") -> None:
+    def __init__(self, config: ComputeConfig, projects: Mapping[str, Project], server: "TemporalClient") -> None:
         self._config = config
         self._projects = projects
         self._server = server
         self._followed: set[str] = set()
 
     def acquire(self, holding: Holding) -> None:
-        shipment = self._shipment(holding)
+        remote_job = self._remote_job(holding)
         if holding.stop_asked and "asked" not in holding.lease.notes:
             holding.note(ended=Exit("stopped"))
         elif "asked" not in holding.lease.notes:
-            self._ask(holding, shipment)
+            self._ask(holding, remote_job)
         elif (seen := self._glance(holding)) is None:
             # Never started, or forgotten by the server: after its retention, or in a restart that kept nothing.
-            if self._collected(holding, shipment):
+            if self._collected(holding, remote_job):
                 return
             if holding.lease.holder:
-                self._end(holding, shipment, f"Temporal has forgotten its workflow on {holding.lease.holder}.")
+                self._end(holding, remote_job, f"Temporal has forgotten its workflow on {holding.lease.holder}.")
             else:
                 holding.note(notes={key: one for key, one in holding.lease.notes.items() if key != "asked"})
         elif seen.worker:
             holding.note(holder=one_line(seen.worker, 100), waiting="", remedy="")
         elif not seen.running:
-            self._end(holding, shipment, "Its workflow was ended in Temporal.")
+            self._end(holding, remote_job, "Its workflow was ended in Temporal.")
         elif holding.stop_asked:
-            self._give_up(holding, shipment, "It was stopped before a worker took it.")
+            self._give_up(holding, remote_job, "It was stopped before a worker took it.")
         else:
-            holding.note(**self._why_not_granted(holding, shipment.particulars))
+            holding.note(**self._why_not_granted(holding, remote_job.job_details))
 
     def dispatch(self, holding: Holding) -> None:
-        shipment, worker, expiry = self._shipment(holding), holding.lease.holder, self._config.expiry.seconds
+        remote_job, worker, expiry = self._remote_job(holding), holding.lease.holder, self._config.expiry.seconds
         if holding.stop_asked and "stopping" not in holding.lease.notes:
             self._server.stop(holding.id)
             holding.remember(stopping="")
         if seen := self._glance(holding):
-            holding.note(used=seen.pulse.used or holding.lease.used)
+            holding.note(used=seen.heartbeat.used or holding.lease.used)
         if seen is None or not seen.running:
-            self._end(holding, shipment, f"Its workflow on {worker} ended without a reply.")
+            self._end(holding, remote_job, f"Its workflow on {worker} ended without a reply.")
         elif holding.has_expired(seen.beat, expiry):
-            self._give_up(holding, shipment, f"The worker {worker} was silent for {duration(expiry)}.")
-        elif seen.pulse.cut_off:
+            self._give_up(holding, remote_job, f"The worker {worker} was silent for {duration(expiry)}.")
+        elif seen.heartbeat.cut_off:
             holding.note(waiting=f"The worker {worker} cannot reach the git remote.", remedy="Its own output says why.")
         else:
-            if seen.pulse.replies and str(seen.pulse.replies) != holding.lease.notes.get("replies"):
-                shipment.receive(GLIMPSE_SECONDS)
-                holding.remember(replies=str(seen.pulse.replies))
+            if seen.heartbeat.replies and str(seen.heartbeat.replies) != holding.lease.notes.get("replies"):
+                remote_job.receive(GLIMPSE_SECONDS)
+                holding.remember(replies=str(seen.heartbeat.replies))
             holding.note(waiting="", remedy="")
 
     def release(self, holding: Holding) -> None:
         self._followed.discard(holding.id)
         if "parcel" in holding.lease.notes:
-            post = self._shipment(holding).post
-            post.withdraw("in", "out")
-            post.forget()
+            transport = self._remote_job(holding).transport
+            transport.withdraw("in", "out")
+            transport.forget()
 
-    def _shipment(self, holding: Holding) -> "Shipment":
+    def _remote_job(self, holding: Holding) -> "RemoteJob":
         assert holding.job.need
-        particulars = msgspec.convert(holding.job.need.details, Particulars)
-        return Shipment(holding, particulars, self._projects[particulars.substation], self._config.remote)
+        job_details = msgspec.convert(holding.job.need.details, JobDetails)
+        return RemoteJob(holding, job_details, self._projects[job_details.substation], self._config.remote)
 
-    def _ask(self, holding: Holding, shipment: "Shipment") -> None:
-        particulars = shipment.particulars
-        queue = queue_for(particulars.substation, holding.lease.label, kind_of(particulars.work))
+    def _ask(self, holding: Holding, remote_job: "RemoteJob") -> None:
+        job_details = remote_job.job_details
+        queue = queue_for(job_details.substation, holding.lease.label, kind_of(job_details.work))
         # Until the server has answered once, a stop needs nothing of it.
         self._server.is_served(queue)
-        parcel = shipment.send()
+        parcel = remote_job.send()
         holding.remember(asked="")
-        self._server.start(Ticket(holding.id, particulars.substation, parcel, self._config.expiry.seconds), queue)
+        self._server.start(Ticket(holding.id, job_details.substation, parcel, self._config.expiry.seconds), queue)
 
-    def _glance(self, holding: Holding) -> Sighting | None:
+    def _glance(self, holding: Holding) -> LeaseStatus | None:
         self._followed.add(holding.id)
-        return self._server.sight(holding.id, max(GLANCE_SECONDS, len(self._followed) / GLANCES_A_SECOND))
+        return self._server.lease_status(holding.id, max(GLANCE_SECONDS, len(self._followed) / GLANCES_A_SECOND))
 
-    def _why_not_granted(self, holding: Holding, particulars: Particulars) -> dict[str, str]:
+    def _why_not_granted(self, holding: Holding, job_details: JobDetails) -> dict[str, str]:
         label = holding.lease.label
-        work, which = particulars.work, "" if label == ANY else f" with the label {label}"
-        if self._server.is_served(queue_for(particulars.substation, label, kind_of(work))):
+        work, which = job_details.work, "" if label == ANY else f" with the label {label}"
+        if self._server.is_served(queue_for(job_details.substation, label, kind_of(work))):
             if not holding.has_expired("not granted", GRANT_SECONDS):
                 return {"waiting": "", "remedy": ""}
             return {"waiting": f"No worker{which} has a free slot.", "remedy": "It starts when one has."}
@@ -120,22 +120,22 @@ class Workers:
             case _:
                 what, option = "commands", f"--program {work.program}"
         command = f"grid worker --temporal {self._config.temporal} {option}" + (which and f" --label {label}")
-        remedy = f"Start one in a clone of {particulars.substation} with: {command}"
+        remedy = f"Start one in a clone of {job_details.substation} with: {command}"
         return {"waiting": f"No worker{which} takes {what}.", "remedy": remedy}
 
-    def _give_up(self, holding: Holding, shipment: "Shipment", why: str) -> None:
+    def _give_up(self, holding: Holding, remote_job: "RemoteJob", why: str) -> None:
         """The workflow goes first. A worker that finds it terminated saves its work, whenever its reply came."""
         self._server.terminate(holding.id, why)
-        self._end(holding, shipment, why)
+        self._end(holding, remote_job, why)
 
-    def _end(self, holding: Holding, shipment: "Shipment", loss: str) -> None:
+    def _end(self, holding: Holding, remote_job: "RemoteJob", loss: str) -> None:
         """A reply counts even if its worker died before it could say so. One that comes after this is never read."""
-        if not self._collected(holding, shipment):
+        if not self._collected(holding, remote_job):
             ended = Exit("stopped" if holding.stop_asked else "lost", reason=loss)
             holding.note(used=_unfinished(holding.lease.used), ended=ended)
 
-    def _collected(self, holding: Holding, shipment: "Shipment") -> bool:
-        if (reply := shipment.receive()) is None:
+    def _collected(self, holding: Holding, remote_job: "RemoteJob") -> bool:
+        if (reply := remote_job.receive()) is None:
             return False
         worker = one_line(reply.worker, 100)
         if reply.ended is None:
@@ -144,7 +144,7 @@ class Workers:
             holding.note(holder=worker, used=max(counts, key=lambda one: one.known_usd or 0, default=None))
             return False
         if reply.work and holding.job.keeps_changes:
-            shipment.take_in(reply.work)
+            remote_job.take_in(reply.work)
         elif reply.work:
             holding.remember(rewritten=reply.work)
         used = reply.used or holding.lease.used
@@ -158,12 +158,12 @@ def _unfinished(used: Usage | None) -> Usage:
     return replace(used, cost_usd=None, at_least_usd=used.known_usd or 0)
 
 
-class Shipment:
+class RemoteJob:
     """The station's end of one job's parcels."""
 
-    def __init__(self, holding: Holding, particulars: Particulars, project: Project, remote: str | None) -> None:
-        self.particulars = particulars
-        self.post = Post(project.repository, remote, holding.id, "station")
+    def __init__(self, holding: Holding, job_details: JobDetails, project: Project, remote: str | None) -> None:
+        self.job_details = job_details
+        self.transport = JobTransport(project.repository, remote, holding.id, "station")
         self._holding = holding
         self._job = holding.job
         self._repository = project.repository
@@ -173,26 +173,26 @@ class Shipment:
         return Worktree(self._repository, self._holding.folder.parent, self._job.env["GRID_BEAD_ID"])
 
     def send(self) -> str:
-        holding, job, base = self._holding, self._job, self.particulars.base
+        holding, job, base = self._holding, self._job, self.job_details.base
         if "parcel" not in holding.lease.notes:
             tree = contents(self._worktree, base) if job.keeps_changes else None
             edits = tree and self._repository.commit(tree, [job.commit], "Work in progress")
             where = {name: job.env[name] for name in WHERE if name in job.env}
             paths = str(holding.folder / "files"), str(job.workdir)
-            recipe = Recipe(self.particulars, job.commit, tree, job.outputs, where, paths, job.timeout, job.stall)
+            recipe = Recipe(self.job_details, job.commit, tree, job.outputs, where, paths, job.timeout, job.stall)
             entries = {NOTE: msgspec.json.encode(recipe)} | {FILES + name: one for name, one in job.inputs.items()}
-            holding.remember(parcel=self.post.pack("in", entries, [edits or job.commit, base]), tree=tree or "")
-        self.post.send(parcel := holding.lease.notes["parcel"], self.post.ref("in"))
+            holding.remember(parcel=self.transport.pack("in", entries, [edits or job.commit, base]), tree=tree or "")
+        self.transport.send(parcel := holding.lease.notes["parcel"], self.transport.ref("in"))
         return parcel
 
-    def receive(self, seconds: float = NETWORK_SECONDS) -> Reply | None:
-        if (parcel := self.post.fetch("out", seconds)) is None:
+    def receive(self, seconds: float = NETWORK_SECONDS) -> JobReply | None:
+        if (parcel := self.transport.fetch("out", seconds)) is None:
             return None
         try:
-            entries = self.post.unpack(parcel)
-            reply = msgspec.json.decode(entries.get(NOTE, b""), type=Reply)
+            entries = self.transport.unpack(parcel)
+            reply = msgspec.json.decode(entries.get(NOTE, b""), type=JobReply)
         except (GridError, msgspec.DecodeError) as error:
-            return Reply(self._holding.lease.holder, Exit("lost", reason=f"Its reply cannot be read: {error}"))
+            return JobReply(self._holding.lease.holder, Exit("lost", reason=f"Its reply cannot be read: {error}"))
         folder, outputs = self._holding.folder, {FILES + name for name in self._job.outputs}
         for name, content in entries.items():
             if name in outputs or LOG.fullmatch(name):
@@ -203,7 +203,7 @@ class Shipment:
 
     def take_in(self, work: str) -> None:
         """Leaves the builder's work in the worktree as if it had been done there."""
-        worktree, base, tree = self._worktree, self.particulars.base, self._repository.tree_of(work)
+        worktree, base, tree = self._worktree, self.job_details.base, self._repository.tree_of(work)
         if not worktree.exists:
             worktree.create(self._job.commit)
         if contents(worktree, base) not in (self._holding.lease.notes["tree"], tree):

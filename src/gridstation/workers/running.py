@@ -13,12 +13,12 @@ from gridstation.git.worktree import Worktree
 from gridstation.packs.grid import Grid
 from gridstation.runtime.interrupt import Interrupt
 from gridstation.runtime.jobs import Exit, Job, Need, Place, Runner
-from gridstation.steps.compute.commands import CommandResult, Refusal, command_line, result_of
+from gridstation.steps.compute.commands import CommandRefused, CommandResult, command_line, result_of
 from gridstation.steps.compute.placement import is_elsewhere
-from gridstation.steps.compute.recipes import DispatchCommand, Particulars, Recipe
+from gridstation.steps.compute.recipes import DispatchCommand, JobDetails, Recipe
 from gridstation.steps.compute.step import LOCAL_REMEDY
 from gridstation.steps.project import Project
-from gridstation.workers.offer import Fitting, Offer
+from gridstation.workers.offer import JobBuilder, Offer
 from gridstation.workers.providers import check_workers
 
 GLANCE_SECONDS = 0.02
@@ -42,18 +42,18 @@ def run_command(
     commit = Git(repository.root, settings=repository.identity)("stash", "create") or repository.git(
         "rev-parse", "HEAD"
     )
-    particulars, seconds = Particulars(project.name, commit, command), timeout or config.timeout.seconds
+    job_details, seconds = JobDetails(project.name, commit, command), timeout or config.timeout.seconds
     try:
         if is_elsewhere(label):
             check_workers(config, project.home, [project])
             job = Job(command=(command.program,), workdir=worktree.path, commit=commit, timeout=seconds)
         else:
-            job = _job_here(grid, project, worktree, Recipe(particulars, commit, None, (), {}, ("", ""), seconds, None))
-        need = Need(label, msgspec.to_builtins(particulars))
+            job = _job_here(grid, project, worktree, Recipe(job_details, commit, None, (), {}, ("", ""), seconds, None))
+        need = Need(label, msgspec.to_builtins(job_details))
         runner, job_id = grid.station.runner, f"{name}/command"
         ended = see_out(runner, job_id, msgspec.structs.replace(job, need=need), waiting)
         return result_of(runner, job_id, ended, (runner.place(job_id) or Place()).holder)
-    except Refusal as refusal:
+    except CommandRefused as refusal:
         return refusal.result(HOLDER)
     finally:
         if worktree.admin.exists():
@@ -63,12 +63,12 @@ def run_command(
 
 
 def _job_here(grid: Grid, project: Project, worktree: Worktree, recipe: Recipe) -> Job:
-    command, allowed = recipe.particulars.work, grid.config.compute.allow
+    command, allowed = recipe.job_details.work, grid.config.compute.allow
     assert isinstance(command, DispatchCommand)
     command_line(command, allowed, project.config.env.get("PATH"), LOCAL_REMEDY)
     worktree.create(recipe.commit)
     offer = Offer(HOLDER, programs=allowed, max_seconds=recipe.timeout)
-    return Fitting(offer, project, grid.agents, worktree, recipe).job(worktree.folder, {})
+    return JobBuilder(offer, project, grid.agents, worktree, recipe).job(worktree.folder, {})
 
 
 def see_out(runner: Runner, job_id: str, job: Job, waiting: Callable[[Place], None]) -> Exit:

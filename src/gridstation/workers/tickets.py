@@ -25,7 +25,7 @@ class Grant:
     """One that this worker alone listens to."""
 
 
-class Pulse(Struct, frozen=True, omit_defaults=True):
+class Heartbeat(Struct, frozen=True, omit_defaults=True):
     """What a heartbeat carries. Temporal may keep one in a history, so it holds none of the job's text."""
 
     replies: int = 0
@@ -34,11 +34,11 @@ class Pulse(Struct, frozen=True, omit_defaults=True):
     """The worker cannot reach the git remote."""
 
 
-class Sighting(Struct, frozen=True):
+class LeaseStatus(Struct, frozen=True):
     running: bool
     worker: str = ""
     beat: object = None
-    pulse: Pulse = Pulse()
+    heartbeat: Heartbeat = Heartbeat()
 
 
 def queue_for(substation: str, label: str, kind: str) -> str:

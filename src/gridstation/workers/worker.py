@@ -33,11 +33,11 @@ from gridstation.engine.lease import write_whole
 from gridstation.engine.slots import has_capacity
 from gridstation.packs.grid import Grid
 from gridstation.steps.compute.placement import ANY
-from gridstation.steps.compute.recipes import Reply
-from gridstation.workers.berth import PREFIX, Berth
+from gridstation.steps.compute.recipes import JobReply
 from gridstation.workers.connection import connect
 from gridstation.workers.offer import Offer
 from gridstation.workers.tickets import PROTOCOL, Grant, Ticket, queue_for
+from gridstation.workers.worker_job import PREFIX, WorkerJob
 from gridstation.workers.workflow import ACQUIRE, BRIEF, DISPATCH, STOP, LeaseWorkflow
 
 BEAT_SECONDS = 0.5
@@ -46,10 +46,10 @@ Tell = Callable[[str], None]
 
 
 @dataclass
-class Tenancy:
+class HeldLease:
     ticket: Ticket
-    berth: Berth
-    running: asyncio.Task[Reply | None] | None = None
+    worker_job: WorkerJob
+    running: asyncio.Task[JobReply | None] | None = None
     """None while the slot is only set aside."""
     heard_at: float = field(default_factory=time.monotonic)
 
@@ -58,11 +58,11 @@ class Tenancy:
         return not (self.running and self.running.done())
 
 
-class Host:
+class WorkerActivities:
     def __init__(self, grid: Grid, offer: Offer, queue: str, tell: Tell) -> None:
         self._grid, self._offer, self._tell = grid, offer, tell
         self.grant = Grant(offer.name, queue)
-        self.tenancies: dict[str, Tenancy] = {}
+        self.tenancies: dict[str, HeldLease] = {}
         self.leaving = False
         self._freed = asyncio.Event()
 
@@ -80,10 +80,10 @@ class Host:
         """Jobs outlive a worker as they do a station. One that was given up meanwhile must not start now."""
         for path in self._grid.station.work_folder.glob(f"{PREFIX}*/ticket"):
             if (ticket := msgspec.json.decode(path.read_bytes(), type=Ticket)).substation in self._grid.projects:
-                tenancy = self._let(ticket)
+                held = self._let(ticket)
                 if await _status(client, ticket.job) != WorkflowExecutionStatus.RUNNING:
-                    tenancy.berth.stop()
-                self._begin(tenancy)
+                    held.worker_job.stop()
+                self._begin(held)
 
     @activity.defn(name=ACQUIRE)
     async def acquire(self, ticket: Ticket) -> Grant | None:
@@ -99,62 +99,62 @@ class Host:
         while ticket.job not in self.tenancies and not self.has_room:
             activity.heartbeat()
             await asyncio.sleep(BEAT_SECONDS)
-        tenancy = self._let(ticket)
-        running = tenancy.running or self._begin(tenancy)
+        held = self._let(ticket)
+        running = held.running or self._begin(held)
         while not running.done():
-            tenancy.heard_at = time.monotonic()
-            activity.heartbeat(msgspec.to_builtins(tenancy.berth.pulse))
+            held.heard_at = time.monotonic()
+            activity.heartbeat(msgspec.to_builtins(held.worker_job.heartbeat))
             await asyncio.wait([running], timeout=BEAT_SECONDS)
 
     @activity.defn(name=STOP)
     async def stop(self, ticket: Ticket) -> None:
         if ticket.job not in self.tenancies:
             raise ApplicationError("It has no slot here.", category=ApplicationErrorCategory.BENIGN)
-        self.tenancies[ticket.job].berth.stop()
+        self.tenancies[ticket.job].worker_job.stop()
 
     async def sweep(self, client: Client) -> None:
         """Releases each lease that the server says has ended. While it says nothing, nothing is given up."""
-        for job, tenancy in list(self.tenancies.items()):
-            silence = time.monotonic() - tenancy.heard_at
-            if tenancy.running is None and silence > min(tenancy.ticket.expiry, 2 * BRIEF.seconds):
+        for job, held in list(self.tenancies.items()):
+            silence = time.monotonic() - held.heard_at
+            if held.running is None and silence > min(held.ticket.expiry, 2 * BRIEF.seconds):
                 del self.tenancies[job]
                 self._freed.set()
-            elif tenancy.running and (tenancy.running.done() or silence > 2 * BEAT_SECONDS):
+            elif held.running and (held.running.done() or silence > 2 * BEAT_SECONDS):
                 if (status := await _status(client, job)) == WorkflowExecutionStatus.RUNNING:
                     continue
-                replied = tenancy.running.done() and tenancy.running.result()
-                tenancy.berth.abandoned = not (replied and status == WorkflowExecutionStatus.COMPLETED)
-                if not tenancy.running.done():
-                    tenancy.berth.stop()
+                replied = held.running.done() and held.running.result()
+                held.worker_job.abandoned = not (replied and status == WorkflowExecutionStatus.COMPLETED)
+                if not held.running.done():
+                    held.worker_job.stop()
                     continue
-                if tenancy.berth.abandoned and replied and replied.used and (cost := replied.used.cost_usd):
+                if held.worker_job.abandoned and replied and replied.used and (cost := replied.used.cost_usd):
                     self._tell_of(job, f"It cost {dollars(cost)} in all, which the station may not have heard.")
                 try:
-                    await asyncio.to_thread(tenancy.berth.clear)
+                    await asyncio.to_thread(held.worker_job.clear)
                 except (GridError, OSError) as error:
-                    self._tell(f"{job}: {tenancy.berth.folder} could not be cleared. {error}")
+                    self._tell(f"{job}: {held.worker_job.folder} could not be cleared. {error}")
                 del self.tenancies[job]
 
-    def _let(self, ticket: Ticket) -> Tenancy:
+    def _let(self, ticket: Ticket) -> HeldLease:
         if ticket.job not in self.tenancies:
             tell = partial(self._tell_of, ticket.job)
-            berth = Berth(self._grid, self._offer, ticket.job, ticket.substation, ticket.parcel, tell)
-            self.tenancies[ticket.job] = Tenancy(ticket, berth)
+            worker_job = WorkerJob(self._grid, self._offer, ticket.job, ticket.substation, ticket.parcel, tell)
+            self.tenancies[ticket.job] = HeldLease(ticket, worker_job)
         return self.tenancies[ticket.job]
 
-    def _begin(self, tenancy: Tenancy) -> asyncio.Task[Reply | None]:
-        tenancy.berth.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        write_whole(tenancy.berth.folder / "ticket", msgspec.json.encode(asdict(tenancy.ticket)))
+    def _begin(self, held: HeldLease) -> asyncio.Task[JobReply | None]:
+        held.worker_job.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        write_whole(held.worker_job.folder / "ticket", msgspec.json.encode(asdict(held.ticket)))
         if self.leaving:
-            tenancy.berth.stop()
-        tenancy.running = asyncio.create_task(asyncio.to_thread(self._carry_out, tenancy))
-        tenancy.running.add_done_callback(lambda _: self._freed.set())
-        return tenancy.running
+            held.worker_job.stop()
+        held.running = asyncio.create_task(asyncio.to_thread(self._carry_out, held))
+        held.running.add_done_callback(lambda _: self._freed.set())
+        return held.running
 
-    def _carry_out(self, tenancy: Tenancy) -> Reply | None:
-        job = tenancy.ticket.job
+    def _carry_out(self, held: HeldLease) -> JobReply | None:
+        job = held.ticket.job
         try:
-            reply = tenancy.berth.carry_out()
+            reply = held.worker_job.carry_out()
         except Exception as error:
             # It is told here and not raised, for an error's text would go into the workflow's history.
             self._tell_of(job, f"No reply could be sent. {error}")
@@ -175,14 +175,14 @@ async def _status(client: Client, job: str) -> WorkflowExecutionStatus | None:
         return None if error.status == RPCStatusCode.NOT_FOUND else WorkflowExecutionStatus.RUNNING
 
 
-class WhileThereIsRoom(CustomSlotSupplier):
+class FreeSlotSupplier(CustomSlotSupplier):
     """Asks a queue for one lease at a time, and for none while the machine is full.
 
     A slot is not set aside for the asking, or one quiet queue would starve the others. If two answer for the last
     slot, `acquire` hands one lease back.
     """
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: WorkerActivities) -> None:
         self._host = host
         self._turn = asyncio.Semaphore()
         self._loop = asyncio.get_running_loop()
@@ -226,7 +226,7 @@ def _sole_worker(folder: Path) -> Iterator[str]:
 
 async def _serve(grid: Grid, config: ComputeConfig, offer: Offer, queue: str, tell: Tell) -> None:
     client = await connect(config, grid.station.home.path, offer.name)
-    host, loop, leave = Host(grid, offer, queue, tell), asyncio.get_running_loop(), asyncio.Event()
+    host, loop, leave = WorkerActivities(grid, offer, queue, tell), asyncio.get_running_loop(), asyncio.Event()
     loop.set_default_executor(ThreadPoolExecutor(2 * offer.slots + 16))
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, leave.set)
@@ -240,14 +240,14 @@ async def _serve(grid: Grid, config: ComputeConfig, offer: Offer, queue: str, te
             await asyncio.wait_for(leave.wait(), BEAT_SECONDS)
 
     host.leaving, deadline = True, time.monotonic() + LEAVING_SECONDS
-    for tenancy in host.tenancies.values():
-        if tenancy.running:
-            tenancy.berth.stop()
+    for held in host.tenancies.values():
+        if held.running:
+            held.worker_job.stop()
     while host.tenancies and time.monotonic() < deadline:
         await host.sweep(client)
         await asyncio.sleep(0.1)
-    for tenancy in host.tenancies.values():
-        tenancy.berth.leaving = True
+    for held in host.tenancies.values():
+        held.worker_job.leaving = True
     await asyncio.wait([asyncio.create_task(worker.shutdown()) for worker in workers], timeout=BRIEF.seconds)
     for error in (task.exception() for task in polling if task.done()):
         if error:
@@ -255,7 +255,7 @@ async def _serve(grid: Grid, config: ComputeConfig, offer: Offer, queue: str, te
             raise GridError(problem, "Check the namespace and the key under [compute] in grid.toml.")
 
 
-def _workers(client: Client, host: Host, grid: Grid, offer: Offer) -> list[Worker]:
+def _workers(client: Client, host: WorkerActivities, grid: Grid, offer: Offer) -> list[Worker]:
     few, labels = FixedSizeSlotSupplier(4), dict.fromkeys((ANY, *offer.labels))
     shared = [
         Worker(
@@ -268,7 +268,7 @@ def _workers(client: Client, host: Host, grid: Grid, offer: Offer) -> list[Worke
             disable_eager_activity_execution=True,
             tuner=WorkerTuner.create_composite(
                 workflow_supplier=few,
-                activity_supplier=WhileThereIsRoom(host),
+                activity_supplier=FreeSlotSupplier(host),
                 local_activity_supplier=few,
                 nexus_supplier=few,
             ),

@@ -5,7 +5,7 @@ from support.scenes import approved, debris
 from support.site import OWN_FILE
 
 from gridstation.steps.plans.first_program import first_program
-from gridstation.steps.plans.installed import only_installs
+from gridstation.steps.plans.setup_record import only_installs
 
 FAULTS = {
     "a program": ({"validation_plan": "no-such-runner -q"}, "It needs no-such-runner", "`setup`"),

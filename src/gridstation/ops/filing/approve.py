@@ -10,15 +10,15 @@ from msgspec import Struct
 
 from gridstation.base.errors import GridError
 from gridstation.beads.edits import Edit
-from gridstation.beads.graph import Snapshot
+from gridstation.beads.graph import StoreSnapshot
 from gridstation.beads.model import Bead, epoch, timestamp
 from gridstation.beads.ready import ready_beads, urgency
 from gridstation.engine import admission, control
-from gridstation.engine.outlook import observe
 from gridstation.engine.records import Approval
-from gridstation.engine.station import Station, Substation
+from gridstation.engine.snapshot import observe
+from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.ops.filing.evidence import Evidence, LiveEvidence
-from gridstation.ops.filing.requirements import WAIVABLE, Row, examine, update_command
+from gridstation.ops.filing.requirements import WAIVABLE, FilingRow, examine, update_command
 from gridstation.packs.grid import Grid
 from gridstation.steps.orders import PLAN_TERM, STAMP_KEYS
 from gridstation.steps.screening.description import held_at_intake
@@ -46,13 +46,13 @@ class Approved(Struct, frozen=True):
     held: str
     """Why its circuit's intake will hold it at once, or empty."""
     waived: list[str]
-    unanswered: list[Row]
+    unanswered: list[FilingRow]
 
 
 class Refused(Struct, frozen=True):
     id: str
     title: str
-    reasons: list[Row]
+    reasons: list[FilingRow]
 
     @property
     def account(self) -> str:
@@ -114,13 +114,13 @@ def approve_ready(
     """Approves the ready beads that pass and are not approved yet, the most urgent first."""
     refuse_inside_a_job("approve")
     station, evidence = grid.station, LiveEvidence(grid)
-    outlook = observe(station, time.time(), whole=True)
+    snapshot = observe(station, time.time(), whole=True)
     ready = [
         (station.substations[name], bead)
-        for name, graph in outlook.graphs.items()
-        if isinstance(graph, Snapshot)
-        for bead in ready_beads(graph, outlook.graphs, outlook.now)
-        if not admission.is_approved(outlook, station.substations[name], bead)
+        for name, graph in snapshot.graphs.items()
+        if isinstance(graph, StoreSnapshot)
+        for bead in ready_beads(graph, snapshot.graphs, snapshot.now)
+        if not admission.is_approved(snapshot, station.substations[name], bead)
     ]
     verdicts = [judge(station, evidence, *pair, waiver) for pair in sorted(ready, key=lambda pair: urgency(pair[1]))]
     passing = [one for one in verdicts if isinstance(one, Approved)]
@@ -128,17 +128,17 @@ def approve_ready(
     for one in () if dry_run else approved:
         _stamp(station, one, actor, waiver)
     refused = [one for one in verdicts if isinstance(one, Refused)]
-    unreadable = {name: error.problem for name, error in outlook.troubles.items()}
+    unreadable = {name: error.problem for name, error in snapshot.troubles.items()}
     return Approvals(approved, refused, len(passing) - len(approved), unreadable, dry_run)
 
 
 def judge(
-    station: Station, evidence: Evidence, substation: Substation, bead: Bead, waiver: Waiver, mend: str = ""
+    station: StationParts, evidence: Evidence, substation: SubstationParts, bead: Bead, waiver: Waiver, mend: str = ""
 ) -> Approved | Refused:
     """What `approve` would do with it. Nothing is written."""
     if bead.closed:
         reopen = f"Reopen it with: grid bead reopen {quote(bead.id)}"
-        return Refused(bead.id, bead.title, [Row("status", "failed", "It is closed.", reopen)])
+        return Refused(bead.id, bead.title, [FilingRow("status", "failed", "It is closed.", reopen)])
     order, report = substation.order_for(bead), examine(evidence, substation, bead, mend)
     waived = [row.requirement for row in report.having("failed") if row.requirement in set(waiver.rows) & set(WAIVABLE)]
     reasons = [row for row in report.having("failed") if row.requirement not in waived]
@@ -146,7 +146,7 @@ def judge(
         circuit = substation.circuit_for(order)
     except GridError as error:
         remedy = f"Choose one with: {mend or update_command(bead.id)} --set grid.circuit=..."
-        reasons.append(Row("circuit", "failed", f"{error.problem} {error.remedy}", remedy))
+        reasons.append(FilingRow("circuit", "failed", f"{error.problem} {error.remedy}", remedy))
     if reasons:
         return Refused(bead.id, bead.title, reasons)
     demands = (station.demand(substation.name, order, step) for step in circuit.steps.values())
@@ -165,7 +165,7 @@ def judge(
     )
 
 
-def _stamp(station: Station, one: Approved, actor: str, waiver: Waiver) -> None:
+def _stamp(station: StationParts, one: Approved, actor: str, waiver: Waiver) -> None:
     now = time.time()
     stamp = dict(zip(STAMP_KEYS, (actor, timestamp(now), one.revision), strict=True))
     if station.substations[one.substation].store.update(one.id, Edit(metadata=stamp), actor) is None:

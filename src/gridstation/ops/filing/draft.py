@@ -13,17 +13,17 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from gridstation.agents.environments import Environment
-from gridstation.agents.harness import MAX_RESULT_BYTES, RESULT_FILE, Call, Remains, Report, hear_all
+from gridstation.agents.environments import AgentEnvironment
+from gridstation.agents.harness import MAX_RESULT_BYTES, RESULT_FILE, Call, CallReport, ExitOutput, read_into
 from gridstation.agents.results import result_of, result_schema
 from gridstation.base.errors import GridError
 from gridstation.base.text import local_time, one_line
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import Bead
-from gridstation.engine import errands
+from gridstation.engine import outside_calls
 from gridstation.engine.capability import Demand
 from gridstation.engine.outcomes import Usage, Wait
-from gridstation.engine.station import Station, Substation
+from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.git.git import Git
 from gridstation.git.working_copy import remove_tree
 from gridstation.ops.filing import editing
@@ -44,7 +44,7 @@ _WORKDIR = "empty"
 """The agent is kept away from the user's checkout, in a repository because some refuse a mere folder."""
 
 
-class Proposal(Struct, frozen=True):
+class DraftResult(Struct, frozen=True):
     acceptance: Annotated[list[Annotated[str, Meta(max_length=2000)]], Meta(max_length=20)]
     question: str = ""
 
@@ -75,7 +75,7 @@ def draft(grid: Grid, bead_ids: Sequence[str]) -> Generator[Draft, None, None]:
             drafter.abandoned.set()
 
 
-def accept(station: Station, proposed: Draft, actor: str) -> None:
+def accept(station: StationParts, proposed: Draft, actor: str) -> None:
     if criteria(station.locate(proposed.id)[1]):
         raise GridError(f"{proposed.id} has been given criteria since.", f"To replace them: {proposed.remedy}")
     editing.update(station, proposed.id, Edit({"acceptance_criteria": proposed.acceptance}), actor)
@@ -87,10 +87,10 @@ class _Drafter:
         self._station = grid.station
         self._limited: dict[str, GridError] = {}
         self.abandoned = Event()
-        grid.fence.check()
+        grid.sandbox.check()
         grid.briefs.check()
 
-    def draft(self, substation: Substation, bead: Bead) -> Draft:
+    def draft(self, substation: SubstationParts, bead: Bead) -> Draft:
         if bead.closed or criteria(bead):
             problem = "It is closed." if bead.closed else "It has acceptance criteria already."
             return Draft(bead.id, bead.title, problem=problem, remedy=f"See it with: grid show {quote(bead.id)}")
@@ -102,7 +102,7 @@ class _Drafter:
         finally:
             remove_tree(folder)
 
-    def _ask(self, substation: Substation, bead: Bead, folder: Path) -> Draft:
+    def _ask(self, substation: SubstationParts, bead: Bead, folder: Path) -> Draft:
         station, job_id = self._station, f"{folder.name}/001-{ROLE}"
         environment, model = self._grid.agents.choose(substation.order_for(bead), ROLE, "", "cheap")
         environment.check_installed()
@@ -110,27 +110,27 @@ class _Drafter:
         self._refuse_if_limited(demand)
         folder.mkdir(parents=True, mode=0o700)
         Git(folder)("init", "--quiet", "--template=", _WORKDIR)
-        number, allowance = errands.begin(station, bead.id, ROLE, demand, time.time())
+        number, allowance = outside_calls.begin(station, bead.id, ROLE, demand, time.time())
         call = Call(
             environment.name,
             model,
             str(station.runner.files(job_id)),
             time.time(),
             read_only=True,
-            confined=not self._grid.fence.missing,
-            schema=result_schema(Proposal),
+            confined=not self._grid.sandbox.missing,
+            schema=result_schema(DraftResult),
             allowance_usd=allowance,
         )
         job = self._job(substation, bead, environment, call, folder)
         station.runner.submit(job_id, job)
         ended = self._wait(job_id)
         transcript = environment.harness.transcript(call, self._grid.agents.config.prices, {**os.environ, **job.env})
-        hear_all(transcript, LogReader(station.runner, job_id).blocks(final=True))
+        read_into(transcript, LogReader(station.runner, job_id).blocks(final=True))
         result_file = station.runner.output(job_id, RESULT_FILE, MAX_RESULT_BYTES + 1)
         usage = transcript.usage(result_file)
-        errands.end(station, number, usage, time.time())
+        outside_calls.end(station, number, usage, time.time())
         last_line = excerpt(station.runner, job_id, 4000).rpartition("\n")[2]
-        report = transcript.report(Remains(ended, result_file, last_line))
+        report = transcript.report(ExitOutput(ended, result_file, last_line))
         if isinstance(report.trouble, Wait):
             self._limited[demand.resource] = GridError(report.trouble.summary, _again(bead))
         return _drafted(bead, report, call, usage, last_line)
@@ -143,10 +143,12 @@ class _Drafter:
         if demand.resource in self._limited:
             raise GridError(self._limited[demand.resource].problem, "It was not asked about this bead.")
 
-    def _job(self, substation: Substation, bead: Bead, environment: Environment, call: Call, folder: Path) -> Job:
+    def _job(
+        self, substation: SubstationParts, bead: Bead, environment: AgentEnvironment, call: Call, folder: Path
+    ) -> Job:
         grid, order, workdir = self._grid, substation.order_for(bead), folder / _WORKDIR
         material = {"order": order, "plan": order.terms[PLAN_TERM], "notes": ()}
-        asking = invocation(grid.briefs, environment, call, ROLE, "", Proposal, material)
+        asking = invocation(grid.briefs, environment, call, ROLE, "", DraftResult, material)
         where = {"GRID_BEAD_ID": bead.id, "GRID_SESSION_ID": folder.name, "GRID_STEP_PATH": ROLE, "GRID_ROUND": "1"}
         env = (
             grid.projects[substation.name].config.env | asking.env | where | {"GRID_HOME": str(self._station.home.path)}
@@ -154,7 +156,7 @@ class _Drafter:
         confinement = None
         if call.confined:
             mounts = [Mount("read", workdir)]
-            confinement = grid.fence.confinement(mounts, folder.parent, environment.harness, env, network=True)
+            confinement = grid.sandbox.confinement(mounts, folder.parent, environment.harness, env, network=True)
         return Job(
             command=asking.command,
             workdir=workdir,
@@ -163,7 +165,7 @@ class _Drafter:
             stdin=BRIEF_FILE,
             outputs=(RESULT_FILE,),
             env=env,
-            inherit=grid.fence.inherited(environment.harness),
+            inherit=grid.sandbox.inherited(environment.harness),
             timeout=min(LONGEST_SECONDS, grid.agents.config.timeout.seconds),
             confinement=confinement,
         )
@@ -177,14 +179,14 @@ class _Drafter:
         return ended
 
 
-def _drafted(bead: Bead, report: Report, call: Call, usage: Usage, last_line: str) -> Draft:
+def _drafted(bead: Bead, report: CallReport, call: Call, usage: Usage, last_line: str) -> Draft:
     def failed(problem: str) -> Draft:
         return Draft(bead.id, bead.title, problem=problem, remedy=_again(bead), usage=usage)
 
     if report.trouble:
         return failed(f"{report.trouble.summary} {one_line(last_line) if last_line[:1] != '{' else ''}".strip())
     try:
-        proposal = msgspec.convert(result_of(report, call.schema), Proposal)
+        proposal = msgspec.convert(result_of(report, call.schema), DraftResult)
     except msgspec.ValidationError as error:
         return failed(f"The agent's answer is missing or malformed: {error}.")
     lines = [line for one in proposal.acceptance if (line := one_line(one, 2000).removeprefix("- "))]

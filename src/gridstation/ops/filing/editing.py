@@ -17,7 +17,7 @@ from gridstation.beads.jsonl import MAX_FILE_BYTES, read_backlog
 from gridstation.beads.model import BUILT_IN_STATUSES, Bead, to_bead
 from gridstation.beads.ready import EXTERNAL
 from gridstation.engine import control
-from gridstation.engine.station import Station, Substation
+from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.steps.orders import STAMP_KEYS
 
 
@@ -37,7 +37,7 @@ class Shipped(Struct, frozen=True):
     """The blocker that it satisfies."""
 
 
-def substation_for(station: Station, name: str | None, edit: Edit) -> Substation:
+def substation_for(station: StationParts, name: str | None, edit: Edit) -> SubstationParts:
     """A new bead goes where it was told to, else beside the bead that it depends on."""
     local = [edge.depends_on_id for edge in edit.add_edges if not edge.depends_on_id.startswith(EXTERNAL)]
     return station.locate(local[0])[0] if name is None and local else station.substation(name)
@@ -48,7 +48,7 @@ def preview(edit: Edit, record: dict[str, object] | None = None) -> Bead:
     return to_bead({"title": "", **edited(record or {"id": "new"}, edit, actor="", at="")})
 
 
-def create(station: Station, substation: Substation, edit: Edit, actor: str) -> Bead:
+def create(station: StationParts, substation: SubstationParts, edit: Edit, actor: str) -> Bead:
     _check_neighbours(station, substation, edit)
     bead = substation.store.create(edit, actor)
     control.wake(station)
@@ -57,7 +57,7 @@ def create(station: Station, substation: Substation, edit: Edit, actor: str) -> 
     return bead
 
 
-def update(station: Station, bead_id: str, edit: Edit, actor: str) -> Edited:
+def update(station: StationParts, bead_id: str, edit: Edit, actor: str) -> Edited:
     substation, before = station.locate(bead_id)
     _check_neighbours(station, substation, edit)
     after = preview(edit, substation.store.record(bead_id))
@@ -74,14 +74,16 @@ def update(station: Station, bead_id: str, edit: Edit, actor: str) -> Edited:
     if voids and session and not (session.state.ending and session.state.ending.done):
         control.await_end(station, session.id)
         state = (station.ledger.session(session.id) or session).state
-        session_end = state.snag.trouble if state.snag else state.ending.reason if state.ending else ""
-        is_stuck = state.snag is not None
+        session_end = (
+            state.lifecycle_failure.trouble if state.lifecycle_failure else state.ending.reason if state.ending else ""
+        )
+        is_stuck = state.lifecycle_failure is not None
     if edit.add_edges or edit.remove_labels or "status" in edit.fields:  # Each can block a bead that is in review.
         control.await_suspensions(station)
     return Edited(after, voids and approval is not None and not after.closed, session_end, is_stuck)
 
 
-def import_backlog(station: Station, substation: Substation, data: bytes) -> ImportReport:
+def import_backlog(station: StationParts, substation: SubstationParts, data: bytes) -> ImportReport:
     backlog = read_backlog(data)
     ids = [record["id"] for record in backlog.records]
     for other in station.substations.values():
@@ -103,7 +105,7 @@ def import_backlog(station: Station, substation: Substation, data: bytes) -> Imp
     return replace(report, skipped=backlog.skipped, cycles=cycles(snapshot), custom_statuses=custom)
 
 
-def ship(station: Station, bead_id: str, capability: str, actor: str) -> Shipped:
+def ship(station: StationParts, bead_id: str, capability: str, actor: str) -> Shipped:
     substation, bead = station.locate(bead_id)
     if not re.fullmatch(r"[^\s,]{1,200}", capability) or not capability.isprintable():
         raise GridError(f'"{one_line(capability, 40)}" cannot name a capability.', "Use one word, such as login-api.")
@@ -117,7 +119,7 @@ def ship(station: Station, bead_id: str, capability: str, actor: str) -> Shipped
     return Shipped(bead_id, capability, f"{EXTERNAL}{substation.name}:{capability}")
 
 
-def _check_neighbours(station: Station, substation: Substation, edit: Edit) -> None:
+def _check_neighbours(station: StationParts, substation: SubstationParts, edit: Edit) -> None:
     for target in (edge.depends_on_id for edge in edit.add_edges):
         if len(station.substations) > 1 and not target.startswith(EXTERNAL) and not substation.store.get(target):
             other = station.locate(target)[0].name

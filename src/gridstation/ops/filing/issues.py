@@ -15,7 +15,7 @@ from gridstation.beads.graph import PROVIDES
 from gridstation.beads.importing import ImportReport
 from gridstation.beads.jsonl import write_backlog
 from gridstation.beads.model import MAX_TITLE_BYTES, Bead, Record, timestamp, to_bead
-from gridstation.engine.station import Station, Substation
+from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.forge.address import from_name
 from gridstation.forge.github import GitHub
 from gridstation.forge.model import Issue
@@ -33,7 +33,7 @@ _INVISIBLE = re.compile(f"[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e0fff]|(?<={
 TYPE_OF_LABEL = {"bug": "bug", "enhancement": "feature", "feature": "feature"}
 
 
-def import_github(station: Station, substation: Substation, name: str, labels: Sequence[str]) -> ImportReport:
+def import_github(station: StationParts, substation: SubstationParts, name: str, labels: Sequence[str]) -> ImportReport:
     """Repeating it adds new issues, and follows edits of those whose bead nobody has reworded, approved or closed."""
     if not (address := from_name(name)):
         raise GridError(f'"{one_line(name, 60)}" names no repository.', "Write it as OWNER/REPO.")

@@ -9,22 +9,22 @@ from gridstation.beads.graph import Graph
 from gridstation.beads.model import Record, to_bead
 from gridstation.beads.ready import ready_beads, urgency
 from gridstation.beads.store import WorkReader
-from gridstation.engine.station import Station, unanswered
+from gridstation.engine.station import StationParts, unanswered
 
 T = TypeVar("T")
 
 
-def all_records(station: Station, name: str | None) -> list[Record]:
+def all_records(station: StationParts, name: str | None) -> list[Record]:
     return [record for records in ask_each(station, name, lambda store: store.export()).values() for record in records]
 
 
-def listed_records(station: Station, name: str | None, *, closed_too: bool) -> list[Record]:
+def listed_records(station: StationParts, name: str | None, *, closed_too: bool) -> list[Record]:
     held = (record for records in ask_each(station, name, lambda store: store.records()).values() for record in records)
     wanted = [record for record in held if closed_too or record["status"] != "closed"]
     return sorted(wanted, key=lambda record: urgency(to_bead(record)))
 
 
-def ready_records(station: Station, name: str | None, now: float) -> list[Record]:
+def ready_records(station: StationParts, name: str | None, now: float) -> list[Record]:
     snapshots = ask_each(station, name, lambda store: store.snapshot())
     projects: dict[str, Graph] = dict(snapshots)
     for other in station.substations.keys() - snapshots.keys():
@@ -38,7 +38,7 @@ def ready_records(station: Station, name: str | None, now: float) -> list[Record
     return [record for _, record in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def ask_each(station: Station, name: str | None, ask: Callable[[WorkReader], T]) -> dict[str, T]:
+def ask_each(station: StationParts, name: str | None, ask: Callable[[WorkReader], T]) -> dict[str, T]:
     """Fails if any store does, for a listing without it would pass for the whole."""
     answers = {}
     for substation in [station.substation(name)] if name else station.substations.values():

@@ -13,20 +13,20 @@ from gridstation.base.text import counted, listed, local_time
 from gridstation.beads.model import Bead
 from gridstation.engine import admission, budget
 from gridstation.engine.admission import Cause, Objection
+from gridstation.engine.bead_status import BeadStatuses
 from gridstation.engine.intents import REARMED_GATES
-from gridstation.engine.outlook import Outlook, observe
 from gridstation.engine.session import Session
-from gridstation.engine.standing import Standings
-from gridstation.engine.station import Substation, unanswered
+from gridstation.engine.snapshot import StationSnapshot, observe
+from gridstation.engine.station import SubstationParts, unanswered
 from gridstation.engine.transitions import ATTEMPTS_PER_STEP
 from gridstation.ops.filing.dependencies import Dependency
 from gridstation.ops.filing.evidence import LiveEvidence
-from gridstation.ops.filing.requirements import Filing, examine
+from gridstation.ops.filing.requirements import FilingReport, examine
 from gridstation.packs.grid import Grid
 from gridstation.steps.orders import STAMP_KEYS
 
-Outcome = Literal["PASS", "UNCHECKED", "BLOCKED"]
-_WORST_FIRST: tuple[Outcome, ...] = ("BLOCKED", "UNCHECKED", "PASS")
+MountVerdict = Literal["PASS", "UNCHECKED", "BLOCKED"]
+_WORST_FIRST: tuple[MountVerdict, ...] = ("BLOCKED", "UNCHECKED", "PASS")
 
 PRECONDITIONS = (
     *("driveable_type", "validation_plan", "acceptance_criteria", "dependencies", "approval_stamp"),
@@ -51,18 +51,18 @@ _STATUS_REMEDY = "See that with: grid status"
 
 class Precondition(Struct, frozen=True):
     precondition: str
-    outcome: Outcome
+    outcome: MountVerdict
     detail: str
     remedy: str = ""
 
 
-class Mounting(Struct, frozen=True):
+class MountReport(Struct, frozen=True):
     id: str
     title: str
-    verdict: Outcome
+    verdict: MountVerdict
     preconditions: list[Precondition]
     dependencies: list[Dependency]
-    filing: Filing | None
+    filing: FilingReport | None
     """None if the bead could not be read."""
 
     @property
@@ -72,25 +72,25 @@ class Mounting(Struct, frozen=True):
         return 3 if any(row.outcome == "UNCHECKED" for row in self.preconditions[:-1]) else 0
 
 
-def mount(grid: Grid, bead_id: str) -> Mounting:
-    outlook = observe(grid.station, time.time())
-    if outlook.troubles and not any(graph.get(bead_id) for graph in outlook.graphs.values()):
-        return _unread(bead_id, *next(iter(outlook.troubles.items())))
+def mount(grid: Grid, bead_id: str) -> MountReport:
+    snapshot = observe(grid.station, time.time())
+    if snapshot.troubles and not any(graph.get(bead_id) for graph in snapshot.graphs.values()):
+        return _unread(bead_id, *next(iter(snapshot.troubles.items())))
     substation, bead = grid.station.locate(bead_id)
     filing = examine(LiveEvidence(grid), substation, bead)
-    dependencies = [_with_state(outlook, substation, one) for one in filing.dependencies]
-    session = admission.standing_session(outlook, bead.id)
+    dependencies = [_with_state(snapshot, substation, one) for one in filing.dependencies]
+    session = admission.live_session(snapshot, bead.id)
     said = [
         *_from_filing(filing),
-        *_from_admission(outlook, substation, bead, session, filing),
-        *_from_session(outlook, bead, session),
+        *_from_admission(snapshot, substation, bead, session, filing),
+        *_from_session(snapshot, bead, session),
     ]
-    passes = _passes(outlook, bead, dependencies) | {row.requirement: row.detail for row in filing.requirements[:3]}
+    passes = _passes(snapshot, bead, dependencies) | {row.requirement: row.detail for row in filing.requirements[:3]}
     rows = [
         _row(name, [one for one in said if one.precondition == name], passes.get(name, "")) for name in PRECONDITIONS
     ]
     verdict = min((row.outcome for row in rows), key=_WORST_FIRST.index)
-    return Mounting(bead.id, bead.title, verdict, rows, dependencies, filing)
+    return MountReport(bead.id, bead.title, verdict, rows, dependencies, filing)
 
 
 def _row(name: str, said: list[Precondition], passing: str) -> Precondition:
@@ -103,10 +103,10 @@ def _row(name: str, said: list[Precondition], passing: str) -> Precondition:
     return Precondition(name, outcome, " ".join(one.detail for one in worst), "\n".join(remedies))
 
 
-def _passes(outlook: Outlook, bead: Bead, dependencies: list[Dependency]) -> dict[str, str]:
+def _passes(snapshot: StationSnapshot, bead: Bead, dependencies: list[Dependency]) -> dict[str, str]:
     edges = listed([f"{one.target} ({one.state})" for one in dependencies])
     approved = ""
-    if approval := outlook.approvals.get(bead.id):
+    if approval := snapshot.approvals.get(bead.id):
         waiver = f" Waived {approval.waived}: {approval.waiver_reason}" if approval.waived else ""
         approved = f"Approved by {approval.actor} at {local_time(approval.at)}.{waiver}"
     return {
@@ -119,60 +119,65 @@ def _passes(outlook: Outlook, bead: Bead, dependencies: list[Dependency]) -> dic
     }
 
 
-def _from_filing(filing: Filing) -> Iterator[Precondition]:
+def _from_filing(filing: FilingReport) -> Iterator[Precondition]:
     for row in filing.having("failed"):
         if row.requirement in PRECONDITIONS:
             yield Precondition(row.requirement, "BLOCKED", row.detail, row.remedy)
 
 
 def _from_admission(
-    outlook: Outlook, substation: Substation, bead: Bead, session: Session | None, filing: Filing
+    snapshot: StationSnapshot, substation: SubstationParts, bead: Bead, session: Session | None, filing: FilingReport
 ) -> Iterator[Precondition]:
-    for objection in admission.objections(outlook, substation, bead):
+    for objection in admission.objections(snapshot, substation, bead):
         name = ROW_OF_CAUSE[objection.cause]
         if session and name == "live_admission":
             continue
         until = f" That lasts until {local_time(objection.until)}." if objection.until else ""
         row = Precondition(name, "BLOCKED", objection.reason + until, objection.remedy)
-        yield _refined(outlook, substation, bead, filing, objection, row)
+        yield _refined(snapshot, substation, bead, filing, objection, row)
     detail = "Only a running station knows its free slots, its agents' limits and which processes live."
     yield Precondition("live_admission", "UNCHECKED", detail, _STATUS_REMEDY)
 
 
 def _refined(
-    outlook: Outlook, substation: Substation, bead: Bead, filing: Filing, objection: Objection, row: Precondition
+    snapshot: StationSnapshot,
+    substation: SubstationParts,
+    bead: Bead,
+    filing: FilingReport,
+    objection: Objection,
+    row: Precondition,
 ) -> Precondition:
     """Adds what a person needs to know and admission does not."""
     name = quote(bead.id)
-    parked = Standings(outlook).parked(bead) if objection.cause in ("approval", "deferred") else None
+    parked = BeadStatuses(snapshot).parked(bead) if objection.cause in ("approval", "deferred") else None
     match objection.cause:
         case "deferred" if parked:
             return replace(row, detail=f"{row.detail} {parked.reason}", remedy=parked.remedy)
         case "approval":
-            if bead.id not in outlook.approvals and any(bead.meta(key) for key in STAMP_KEYS):
+            if bead.id not in snapshot.approvals and any(bead.meta(key) for key in STAMP_KEYS):
                 row = replace(row, detail=f"{row.detail} The stamp that it carries does not count.")
             remedy = parked.remedy if parked else row.remedy
             first = "" if filing.passed else f"First mend what fails in: grid filing {name}\n"
             return replace(row, remedy=first + remedy)
         case "blockers":
-            silent = {one.target: one.substation for one in filing.dependencies if one.substation in outlook.troubles}
-            if silent.keys() >= set(outlook.readiness[substation.name].blockers(bead)):
+            silent = {one.target: one.substation for one in filing.dependencies if one.substation in snapshot.troubles}
+            if silent.keys() >= set(snapshot.readiness[substation.name].blockers(bead)):
                 store = next(iter(silent.values())) or ""
-                return _unanswered(row.precondition, store, outlook.troubles[store])
+                return _unanswered(row.precondition, store, snapshot.troubles[store])
         case "limit" if objection.needs_person:
             # A station tries the login again when it starts, so this hold says nothing of the next one.
             return replace(row, outcome="UNCHECKED")
     return row
 
 
-def _from_session(outlook: Outlook, bead: Bead, session: Session | None) -> Iterator[Precondition]:
-    station, rearm = outlook.station, f"grid bead rearm {quote(bead.id)}"
+def _from_session(snapshot: StationSnapshot, bead: Bead, session: Session | None) -> Iterator[Precondition]:
+    station, rearm = snapshot.station, f"grid bead rearm {quote(bead.id)}"
     if session is None:
         if spent := budget.bead_gate(station.ledger.spend_against_budget(bead.id), station.limits):
             detail = f"{spent.summary} It can start, but is gated before any call unless you run: {rearm}"
             yield Precondition("verdict_cap", "PASS", detail)
         return
-    standing = Standings(outlook).of_session(session)
+    standing = BeadStatuses(snapshot).of_session(session)
     detail = f"Its session {session.id} is {standing.state.replace('_', ' ')}. {standing.reason}"
     if standing.state in ("running", "queued"):
         yield Precondition("session_occupancy", "PASS", f"It has started. {detail}")
@@ -195,11 +200,11 @@ def _from_session(outlook: Outlook, bead: Bead, session: Session | None) -> Iter
         yield Precondition("mount_attempt_cap", "BLOCKED" if capped else "PASS", detail, remedy)
 
 
-def _with_state(outlook: Outlook, substation: Substation, dependency: Dependency) -> Dependency:
+def _with_state(snapshot: StationSnapshot, substation: SubstationParts, dependency: Dependency) -> Dependency:
     if dependency.substation is None:
-        target = outlook.graphs[substation.name].get(dependency.target)
+        target = snapshot.graphs[substation.name].get(dependency.target)
         return replace(dependency, state="missing" if target is None else "closed" if target.closed else "open")
-    if (graph := outlook.graphs.get(dependency.substation)) is None:
+    if (graph := snapshot.graphs.get(dependency.substation)) is None:
         return replace(dependency, state="unknown")
     capability = dependency.target.split(":", 2)[-1]
     return replace(dependency, state="shipped" if graph.provides(capability) else "not shipped")
@@ -211,7 +216,7 @@ def _unanswered(name: str, store: str, error: GridError) -> Precondition:
     )
 
 
-def _unread(bead_id: str, store: str, error: GridError) -> Mounting:
+def _unread(bead_id: str, store: str, error: GridError) -> MountReport:
     first, *others = PRECONDITIONS
     rest = [Precondition(name, "UNCHECKED", "The bead could not be read.", "Mend its store first.") for name in others]
-    return Mounting(bead_id, "", "UNCHECKED", [_unanswered(first, store, error), *rest], [], None)
+    return MountReport(bead_id, "", "UNCHECKED", [_unanswered(first, store, error), *rest], [], None)

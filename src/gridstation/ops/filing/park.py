@@ -16,7 +16,7 @@ from gridstation.beads.model import Bead, epoch
 from gridstation.engine import control
 from gridstation.engine.intents import Park
 from gridstation.engine.session import Session
-from gridstation.engine.station import Station, Substation
+from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.git.worktree import Worktree
 from gridstation.ops.filing.approve import (
     NO_WAIVER,
@@ -105,7 +105,7 @@ def unpark(grid: Grid, bead_id: str, actor: str, waiver: Waiver = NO_WAIVER) -> 
     return approve(grid, [bead.id], actor, waiver)
 
 
-def _marker(station: Station, bead: Bead, session: Session) -> str | None:
+def _marker(station: StationParts, bead: Bead, session: Session) -> str | None:
     if ending := session.state.ending:
         return "an earlier park" if ending.parked and (is_deferred(bead) or not ending.done) else None
     if bead.closed:
@@ -114,7 +114,7 @@ def _marker(station: Station, bead: Bead, session: Session) -> str | None:
     return listed(gates) or ("its pause" if session.state.paused else None)
 
 
-def _defer(substation: Substation, bead: Bead, session: Session, said: str, until: str | None, actor: str) -> None:
+def _defer(substation: SubstationParts, bead: Bead, session: Session, said: str, until: str | None, actor: str) -> None:
     """The note, the stamp and the deferral in one write. With a date it stays open, and so comes back by itself."""
     note = f"{said} ({session.id})"
     fields = {"status": "open" if until else "deferred", "defer_until": until or ""}
@@ -125,11 +125,11 @@ def _defer(substation: Substation, bead: Bead, session: Session, said: str, unti
         raise GridError(f"{bead.id} changed while it was being parked, and was left alone.", "Run it again.")
 
 
-def _see_it_end(station: Station, session: Session) -> str:
+def _see_it_end(station: StationParts, session: Session) -> str:
     control.await_end(station, session.id)
     state = (station.ledger.session(session.id) or session).state
     if not (state.ending and state.ending.done):
-        trouble = state.snag.trouble if state.snag else "Its processes have not ended yet."
+        trouble = state.lifecycle_failure.trouble if state.lifecycle_failure else "Its processes have not ended yet."
         remedy = "Nothing is lost. Run this command again, or let a running station finish it."
         raise GridError(f"{session.bead} is not parked yet. {trouble}", remedy)
     if not state.ending.parked:
@@ -138,7 +138,7 @@ def _see_it_end(station: Station, session: Session) -> str:
     return state.ending.reason
 
 
-def _alive(station: Station, session: Session) -> list[str]:
+def _alive(station: StationParts, session: Session) -> list[str]:
     """Every process of the session, found by what it inherited, so that one whose leader has died counts too."""
     import psutil
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import counted, listed, one_line
 from gridstation.beads.model import DRIVEABLE_TYPES, Bead
-from gridstation.engine.station import Substation
+from gridstation.engine.station import SubstationParts
 from gridstation.ops.filing.dependencies import Dependency, dependencies
 from gridstation.ops.filing.evidence import Evidence, LiveEvidence
 from gridstation.packs.grid import Grid
@@ -23,30 +23,30 @@ WAIVABLE = ("repo_relative_paths", "bead_references", "release_versions", "decis
 """These guess at what prose means, so a person may overrule them."""
 _QUOTED = 3
 
-Status = Literal["passed", "failed", "unanswered"]
+RowStatus = Literal["passed", "failed", "unanswered"]
 
 
-class Row(Struct, frozen=True):
+class FilingRow(Struct, frozen=True):
     requirement: str
-    status: Status
+    status: RowStatus
     detail: str
     remedy: str = ""
 
 
-class Filing(Struct, frozen=True):
+class FilingReport(Struct, frozen=True):
     id: str
     title: str
     passed: bool
     """No row failed. One that is unanswered refuses nothing."""
-    requirements: list[Row]
+    requirements: list[FilingRow]
     dependencies: list[Dependency]
 
-    def having(self, status: Status) -> list[Row]:
+    def having(self, status: RowStatus) -> list[FilingRow]:
         return [row for row in self.requirements if row.status == status]
 
 
 @dataclass(frozen=True)
-class Case:
+class FilingInput:
     bead: Bead
     substation: str
     plan: str
@@ -55,37 +55,37 @@ class Case:
     """The start of the command that changes the bead."""
 
 
-Finding = tuple[Status, str] | tuple[Status, str, str]
+RowResult = tuple[RowStatus, str] | tuple[RowStatus, str, str]
 
 
-def filing(grid: Grid, bead_id: str) -> Filing:
+def filing(grid: Grid, bead_id: str) -> FilingReport:
     return examine(LiveEvidence(grid), *grid.station.locate(bead_id))
 
 
-def examine(evidence: Evidence, substation: Substation, bead: Bead, mend: str = "") -> Filing:
+def examine(evidence: Evidence, substation: SubstationParts, bead: Bead, mend: str = "") -> FilingReport:
     plan = substation.order_for(bead).terms[PLAN_TERM]
-    case, rows = Case(bead, substation.name, plan, evidence, mend or update_command(bead.id)), []
+    case, rows = FilingInput(bead, substation.name, plan, evidence, mend or update_command(bead.id)), []
     for name, check in REQUIREMENTS.items():
         try:
-            rows.append(Row(name, *check(case)))
+            rows.append(FilingRow(name, *check(case)))
         except GridError as error:
-            rows.append(Row(name, "unanswered", error.problem, error.remedy))
+            rows.append(FilingRow(name, "unanswered", error.problem, error.remedy))
     passed = all(row.status != "failed" for row in rows)
-    return Filing(bead.id, bead.title, passed, rows, dependencies(bead, evidence.roster))
+    return FilingReport(bead.id, bead.title, passed, rows, dependencies(bead, evidence.roster))
 
 
 def update_command(bead_id: str) -> str:
     return f"grid bead update {quote(bead_id)}"
 
 
-def _driveable_type(case: Case) -> Finding:
+def _driveable_type(case: FilingInput) -> RowResult:
     if case.bead.issue_type in DRIVEABLE_TYPES:
         return "passed", f"It is a {case.bead.issue_type}."
     detail = f"Its type is {one_line(case.bead.issue_type, 40)}, and only a task, bug, feature or chore is built."
     return "failed", detail, f"If it is one piece of work, say so with: {case.mend} --type task"
 
 
-def _validation_plan(case: Case) -> Finding:
+def _validation_plan(case: FilingInput) -> RowResult:
     if case.plan.strip():
         return "passed", one_line(case.plan)
     default = f"Or give every bead one: set validation_plan under [substations.{case.substation}] in grid.toml."
@@ -93,7 +93,7 @@ def _validation_plan(case: Case) -> Finding:
     return "failed", detail, f"Give it one with: {case.mend} --plan '...'\n{default}"
 
 
-def _acceptance_criteria(case: Case) -> Finding:
+def _acceptance_criteria(case: FilingInput) -> RowResult:
     if found := criteria(case.bead):
         return "passed", "The description has them." if found[0].field == "description" else "It has them."
     write = f"Write them with: {case.mend} --acceptance '...'"
@@ -104,7 +104,7 @@ def _acceptance_criteria(case: Case) -> Finding:
     )
 
 
-def _dependencies(case: Case) -> Finding:
+def _dependencies(case: FilingInput) -> RowResult:
     roster = case.evidence.roster
     rows = dependencies(case.bead, roster)
     if not (strays := [row for row in rows if row.off_roster]):
@@ -118,11 +118,11 @@ def _dependencies(case: Case) -> Finding:
     )
 
 
-def _plan_syntax(case: Case) -> Finding:
+def _plan_syntax(case: FilingInput) -> RowResult:
     return _parses(case, case.evidence.shell, "Correct it")
 
 
-def _plan_portability(case: Case) -> Finding:
+def _plan_portability(case: FilingInput) -> RowResult:
     try:
         broken = _plan_syntax(case)[0] == "failed"
     except GridError:
@@ -132,7 +132,7 @@ def _plan_portability(case: Case) -> Finding:
     return _parses(case, "dash", "Write it in POSIX shell")
 
 
-def _parses(case: Case, shell: str, advice: str) -> Finding:
+def _parses(case: FilingInput, shell: str, advice: str) -> RowResult:
     if not case.plan.strip():
         return "passed", "There is no plan to parse."
     if (error := case.evidence.syntax_error(shell, case.plan)) is None:
@@ -141,14 +141,14 @@ def _parses(case: Case, shell: str, advice: str) -> Finding:
     return "failed", detail, f"{advice} with: {case.mend} --plan '...'"
 
 
-def _repo_relative_paths(case: Case) -> Finding:
+def _repo_relative_paths(case: FilingInput) -> RowResult:
     if found := scan(case.bead, scanners.absolute_paths):
         advice = "Name it from the repository's root (pasted output belongs in a fenced block)"
         return _refusal(case, "It names a file by an absolute path", found, advice)
     return "passed", "It names no file by an absolute path."
 
 
-def _bead_references(case: Case) -> Finding:
+def _bead_references(case: FilingInput) -> RowResult:
     bead = case.bead
     # An imported bead keeps the prefix that it had, and so do the beads that it cites.
     relatives = (bead.id, *(edge.depends_on_id for edge in bead.dependencies if ":" not in edge.depends_on_id))
@@ -159,7 +159,7 @@ def _bead_references(case: Case) -> Finding:
     return "passed", _all_there(cited, "bead")
 
 
-def _release_versions(case: Case) -> Finding:
+def _release_versions(case: FilingInput) -> RowResult:
     pins = [
         Mention(pin.text, part.offset + pin.offset, part.field)
         for part in criteria(case.bead)
@@ -171,7 +171,7 @@ def _release_versions(case: Case) -> Finding:
     return "passed", "Its criteria pin no release."
 
 
-def _decision_references(case: Case) -> Finding:
+def _decision_references(case: FilingInput) -> RowResult:
     def recorded(citation: str) -> bool:
         named, mark, _ = citation.partition("#")
         return case.evidence.decision(named if mark else case.substation, citation) is not None
@@ -184,13 +184,13 @@ def _decision_references(case: Case) -> Finding:
     return "passed", _all_there(cited, "decision")
 
 
-def _no_corrupting_text(case: Case) -> Finding:
+def _no_corrupting_text(case: FilingInput) -> RowResult:
     if found := scan(case.bead, scanners.nul_bytes):
         return _refusal(case, "It holds a NUL byte, at which bd cuts a text off", found, "Write the text without it")
     return "passed", "It holds no NUL byte."
 
 
-REQUIREMENTS: dict[str, Callable[[Case], Finding]] = {
+REQUIREMENTS: dict[str, Callable[[FilingInput], RowResult]] = {
     "driveable_type": _driveable_type,
     "validation_plan": _validation_plan,
     "acceptance_criteria": _acceptance_criteria,
@@ -224,7 +224,7 @@ def _all_there(cited: Collection[Mention], noun: str) -> str:
     return f"It cites {counted(count, noun)}, and none is missing." if count else f"It cites no {noun}."
 
 
-def _refusal(case: Case, what: str, found: list[Mention], advice: str) -> Finding:
+def _refusal(case: FilingInput, what: str, found: list[Mention], advice: str) -> RowResult:
     quotes = ", ".join(f'"{one_line(one.text, 100)}" ({one.field}, offset {one.offset})' for one in found[:_QUOTED])
     more = f" and {len(found) - _QUOTED:,} more" if len(found) > _QUOTED else ""
     options = " ".join(

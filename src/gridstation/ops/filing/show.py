@@ -12,7 +12,7 @@ from gridstation.engine.ledger import GATE_PREFIX
 from gridstation.engine.outcomes import Finding
 from gridstation.engine.records import Approval, Gate
 from gridstation.engine.session import Session
-from gridstation.engine.station import Station
+from gridstation.engine.station import StationParts
 from gridstation.steps.orders import PLAN_TERM
 
 PROSE = ("description", "design", "acceptance_criteria", "notes")
@@ -86,7 +86,7 @@ class ShownGate(Struct, frozen=True):
 Shown = ShownBead | ShownSession | ShownGate
 
 
-def show(station: Station, name: str, if_revision: str | None = None) -> Shown:
+def show(station: StationParts, name: str, if_revision: str | None = None) -> Shown:
     if name.startswith(SESSION_PREFIX) and (session := station.ledger.session(name)):
         return _session(station, session)
     if name.startswith(GATE_PREFIX) and (gate := station.ledger.gate(name)):
@@ -110,7 +110,7 @@ def show(station: Station, name: str, if_revision: str | None = None) -> Shown:
     )
 
 
-def _session(station: Station, session: Session) -> ShownSession:
+def _session(station: StationParts, session: Session) -> ShownSession:
     state, ending = session.state, session.state.ending
     status = "paused" if state.paused else "live"
     if ending:
@@ -119,7 +119,7 @@ def _session(station: Station, session: Session) -> ShownSession:
         id=session.id,
         title=session.order.title,
         status=status,
-        reason=state.snag.trouble if state.snag else ending.reason if ending else "",
+        reason=state.lifecycle_failure.trouble if state.lifecycle_failure else ending.reason if ending else "",
         bead=session.bead,
         substation=session.substation,
         circuit=session.circuit.name,
@@ -139,7 +139,7 @@ def _gate(gate: Gate) -> ShownGate:
     return ShownGate(**own, title=f"{gate.bead} at {gate.step}", status="closed" if gate.closed_at else "open")
 
 
-def _unknown_record(station: Station, name: str) -> GridError | None:
+def _unknown_record(station: StationParts, name: str) -> GridError | None:
     ledger = station.ledger
     if name.startswith(GATE_PREFIX):
         return GridError(f"No gate has the id {one_line(name)}.", "See the open gates with: grid gate ls")

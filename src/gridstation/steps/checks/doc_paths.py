@@ -9,11 +9,11 @@ from gridstation.base.text import counted, listed, one_line
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Finding, Rewind
 from gridstation.git.git import nul_joined, nul_split
-from gridstation.steps.base_step import CodeStep
-from gridstation.steps.bench import Bench
 from gridstation.steps.circuits import REBUILD
+from gridstation.steps.code_step import CodeStep
+from gridstation.steps.commit_tree import CommitTree, inside, without_place
 from gridstation.steps.routes import EDIT_AT_CAP
-from gridstation.steps.tree import Tree, inside, without_place
+from gridstation.steps.step_workspace import StepWorkspace
 
 DOC_SUFFIXES = (".md", ".rst", ".adoc")
 MOST_REPORTED = 50
@@ -33,11 +33,11 @@ _PAGE_FORMS = ("", *DOC_SUFFIXES, ".mdx")
 
 class DocPaths(CodeStep):
     def start(self, context: Context) -> Advance | Rewind:
-        bench = self.bench(context)
-        change, repository = bench.change, bench.repository
-        if not is_docs_alone(bench):
+        workspace = self.workspace(context)
+        change, repository = workspace.change, workspace.repository
+        if not is_docs_alone(workspace):
             return Advance("Not needed: it changes more than docs.")
-        before, after = Tree(repository, change.base), Tree(repository, change.head)
+        before, after = CommitTree(repository, change.base), CommitTree(repository, change.head)
         broken = [
             (file.path, cited, path)
             for file in repository.changed_files(change.base, change.head)
@@ -45,7 +45,7 @@ class DocPaths(CodeStep):
         ]
         # Docs may well name what a build makes.
         asked = nul_joined([path for *_, path in broken if inside(path)])
-        ignored = nul_split(bench.worktree.git.attempt("check-ignore", "-z", "--stdin", stdin=asked).text)
+        ignored = nul_split(workspace.worktree.git.attempt("check-ignore", "-z", "--stdin", stdin=asked).text)
         if not (broken := [one for one in broken if one[2] not in ignored]):
             return Advance("It changes docs alone, and the paths that they cite exist.")
         lines = [f"{doc} cites {one_line(cited)}" for doc, cited, _ in broken[:MOST_REPORTED]]
@@ -56,12 +56,12 @@ class DocPaths(CodeStep):
         return Rewind(REBUILD, summary, (Finding("doc-paths", "\n".join([summary, *lines, advice])),), EDIT_AT_CAP)
 
 
-def is_docs_alone(bench: Bench) -> bool:
-    files = bench.repository.changed_files(bench.change.base, bench.change.head)
+def is_docs_alone(workspace: StepWorkspace) -> bool:
+    files = workspace.repository.changed_files(workspace.change.base, workspace.change.head)
     return bool(files) and all(file.path.lower().endswith(DOC_SUFFIXES) for file in files)
 
 
-def newly_broken(doc: str, before: str, after: str, tree: Tree) -> list[tuple[str, str]]:
+def newly_broken(doc: str, before: str, after: str, tree: CommitTree) -> list[tuple[str, str]]:
     """Each citation that `after` adds and that leads nowhere, with the path that it was taken for."""
     earlier, broken = set(_citations(before)), []
     for cited, is_link in dict.fromkeys(_citations(after)):
@@ -86,7 +86,7 @@ def _citations(text: str) -> Iterator[tuple[str, bool]]:
     yield from ((found[found.lastindex or 0], True) for found in _LINKS.finditer(_SPAN.sub("x", prose)))
 
 
-def _leads_somewhere(path: str, tree: Tree) -> bool:
+def _leads_somewhere(path: str, tree: CommitTree) -> bool:
     """A site generator links to a page without its suffix, or as HTML."""
     forms = (path, *(path.removesuffix(".html") + suffix for suffix in _PAGE_FORMS))
     return path == "." or tree.is_opaque(path) or any(map(tree.has, forms))

@@ -11,17 +11,17 @@ from gridstation.engine.outcomes import Advance, Failed, Outcome
 from gridstation.engine.session import Session
 from gridstation.git.git import nul_split
 from gridstation.runtime.jobs import Exit
-from gridstation.steps.bench import Bench
 from gridstation.steps.checks.changed_tests import changed_tests, is_test
 from gridstation.steps.checks.trial import trial_commit
-from gridstation.steps.handover import is_last_try, output_of, plain
-from gridstation.steps.plans.model import Procedure, Run
+from gridstation.steps.facts import is_last_try, output_of, plain
+from gridstation.steps.plans.model import Procedure, ScriptRun
 from gridstation.steps.plans.step import RunsStep
+from gridstation.steps.step_workspace import StepWorkspace
 
 OUTPUT_CHARACTERS = 4000
 MOST_LISTED = 30
-Result = Literal["fails-before", "passes-before", "no-tests", "only-tests", "beside-code", "unfinished"]
-MEANING: dict[Result, str] = {
+ProofResult = Literal["fails-before", "passes-before", "no-tests", "only-tests", "beside-code", "unfinished"]
+MEANING: dict[ProofResult, str] = {
     "fails-before": "Fails before, passes after: with only the change's tests, the plan fails on the base.",
     "passes-before": "Proves nothing: with only the change's tests, the plan passes on the base too.",
     "no-tests": "No proof: the change adds or edits no test.",
@@ -32,7 +32,7 @@ MEANING: dict[Result, str] = {
 
 
 class Proof(Struct, frozen=True, omit_defaults=True):
-    result: Result
+    result: ProofResult
     tests: list[str] = []
     deleted: list[str] = []
     skipped: list[str] = []
@@ -50,22 +50,24 @@ class Proof(Struct, frozen=True, omit_defaults=True):
 
 
 class Prove(RunsStep):
-    def procedure(self, bench: Bench) -> Procedure[Outcome]:
-        trial = trial_commit(bench.repository, bench.change)
+    def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
+        trial = trial_commit(workspace.repository, workspace.change)
         if trial is None:
-            return _recorded(bench, "no-tests")
-        if trial == bench.change.head:
-            return _recorded(bench, "only-tests")
-        ran = yield Run("With only the change's tests, the plan", trial, bench.change.base, bench.plans.first)
+            return _recorded(workspace, "no-tests")
+        if trial == workspace.change.head:
+            return _recorded(workspace, "only-tests")
+        ran = yield ScriptRun(
+            "With only the change's tests, the plan", trial, workspace.change.base, workspace.plans.first
+        )
         if ran.ending in ("passed", "rewrote"):
-            return _recorded(bench, "passes-before")
+            return _recorded(workspace, "passes-before")
         unfinished = ran.in_setup or ran.ending == "timeout"
-        return _recorded(bench, "unfinished" if unfinished else "fails-before", ran.output[-OUTPUT_CHARACTERS:])
+        return _recorded(workspace, "unfinished" if unfinished else "fails-before", ran.output[-OUTPUT_CHARACTERS:])
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         outcome = super().finish(context, ended)
         if isinstance(outcome, Failed) and is_last_try(context):
-            return replace(_recorded(self.bench(context), "unfinished"), facts=outcome.facts)
+            return replace(_recorded(self.workspace(context), "unfinished"), facts=outcome.facts)
         return outcome
 
 
@@ -73,8 +75,8 @@ def proof_of(session: Session) -> Proof | None:
     return output_of(session, "check.proof", Proof)
 
 
-def _recorded(bench: Bench, result: Result, output: str = "") -> Outcome:
-    repository, base, head = bench.repository, bench.change.base, bench.change.head
+def _recorded(workspace: StepWorkspace, result: ProofResult, output: str = "") -> Outcome:
+    repository, base, head = workspace.repository, workspace.change.base, workspace.change.head
     changed = changed_tests(repository.diff(base, head, "-U0", "--no-renames").decode(errors="replace"))
     gone = repository.git("diff-tree", "-r", "-z", "--name-only", "--find-renames", "--diff-filter=D", base, head)
     files = [printable(path) for path in nul_split(gone) if is_test(path)]

@@ -10,34 +10,34 @@ from gridstation.engine.session import Session
 from gridstation.git.change import Change
 from gridstation.git.git import nul_joined, nul_split
 from gridstation.git.repository import Repository
-from gridstation.steps.base_step import CodeStep
 from gridstation.steps.checkout import remarked
-from gridstation.steps.handover import output_of
+from gridstation.steps.code_step import CodeStep
+from gridstation.steps.facts import output_of
 from gridstation.steps.plans import hooks
 
 SHOWN = "protected_shown"
 DIFF_BYTES = 8000
 
 
-class Protected(CodeStep):
+class ProtectedPaths(CodeStep):
     """It follows the rebase, which carries an edit along to wherever the base has moved its file.
 
     Once it has gated, only `gate resolve` runs it again in the same round, so that is the person's consent.
     """
 
     def start(self, context: Context) -> Outcome:
-        bench = self.bench(context)
-        change, repository, config = bench.change, bench.repository, bench.project.config
+        workspace = self.workspace(context)
+        change, repository, config = workspace.change, workspace.repository, workspace.project.config
         runs_hooks = config.protected and (config.hooks or hooks.has_pre_push(repository))
         patterns = [*config.protected, *(hooks.tracked_settings(repository) if runs_hooks else ())]
         if not (paths := protected_paths(repository, change, patterns)):
             return Advance("It touches no protected path.")
         names = list(map(printable, paths))
         shown = [context.session.state.round, hashlib.sha256(nul_joined(paths)).hexdigest()]
-        if bench.facts.get(SHOWN) == shown:
-            bench.make_ready()
+        if workspace.facts.get(SHOWN) == shown:
+            workspace.make_ready()
             allowed = Advance(f"A person allowed its change to {listed(names)}.", {"allowed": names[:50]})
-            return remarked(allowed, bench.set_strays_aside("a person"))
+            return remarked(allowed, workspace.save_and_reset("a person"))
         diff = repository.git.checked("diff-tree", "-p", "--no-color", *_selection(change, patterns))
         whole = f"\n[Cut. See the whole with: git diff {change.base[:10]} {change.head[:10]}]"
         evidence = program_output(diff.stdout[:DIFF_BYTES]) + (whole if len(diff.stdout) > DIFF_BYTES else "")

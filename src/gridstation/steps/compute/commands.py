@@ -25,7 +25,7 @@ class CommandResult(Struct, frozen=True):
     """Why the program did not come to its own end. Empty if the exit code is the program's."""
 
 
-class Refusal(Exception):
+class CommandRefused(Exception):
     def __init__(self, code: int, why: str) -> None:
         super().__init__(why)
         self.code = code
@@ -38,22 +38,24 @@ def command_line(command: DispatchCommand, allowed: Collection[str], path: str |
     """The name must be on the list as it is written. Nothing in the checkout can then stand in for that program."""
     name = one_line(command.program, 100)
     if command.program not in allowed:
-        raise Refusal(REFUSED, f"{name} is not on the allow-list ({listed(sorted(allowed)) or 'empty'}). {remedy}")
+        raise CommandRefused(
+            REFUSED, f"{name} is not on the allow-list ({listed(sorted(allowed)) or 'empty'}). {remedy}"
+        )
     if any("\0" in word for word in (*command.arguments, command.folder)):
-        raise Refusal(REFUSED, "An argument holds a NUL character.")
+        raise CommandRefused(REFUSED, "An argument holds a NUL character.")
     folders = (os.environ.get("PATH", os.defpath) if path is None else path).split(os.pathsep)
     found = find_program(command.program, path=os.pathsep.join(one for one in folders if one.startswith("/")))
     if not (found and found.startswith("/")):
-        raise Refusal(NOT_FOUND, f"{name} is allowed, but it is not installed.")
+        raise CommandRefused(NOT_FOUND, f"{name} is allowed, but it is not installed.")
     return found, *command.arguments
 
 
 def folder_in(checkout: Path, command: DispatchCommand) -> Path:
     folder = Path(os.path.realpath(checkout / command.folder))
     if not folder.is_relative_to(checkout.resolve()):
-        raise Refusal(REFUSED, f"The folder {one_line(command.folder)} is outside the checkout.")
+        raise CommandRefused(REFUSED, f"The folder {one_line(command.folder)} is outside the checkout.")
     if not folder.is_dir():
-        raise Refusal(NOT_FOUND, f"The checkout has no folder {one_line(command.folder)}.")
+        raise CommandRefused(NOT_FOUND, f"The checkout has no folder {one_line(command.folder)}.")
     return folder
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from gridstation.base.errors import nearest
 from gridstation.config import LABEL, ComputeConfig, ConfigError
-from gridstation.engine.circuit import Circuit, Step
+from gridstation.engine.circuit import StepGraph, StepNode
 from gridstation.runtime.jobs import LOCAL
 
 ANY = "any"
@@ -18,13 +18,13 @@ _COMMAND = "compute.run"
 _AGENT = "agent."
 
 
-def label_for(config: ComputeConfig, step: Step) -> str | None:
+def label_for(config: ComputeConfig, step: StepNode) -> str | None:
     """None for a step that takes no lease."""
     own = step.params.get("label") if step.capability == _COMMAND else None
     return next((config.steps[name] for name in _names(step) if name in config.steps), own)
 
 
-def label_of_plans(config: ComputeConfig, circuit: Circuit) -> str | None:
+def label_of_plans(config: ComputeConfig, circuit: StepGraph) -> str | None:
     return label_for(config, circuit.steps["validation"])
 
 
@@ -32,12 +32,12 @@ def is_elsewhere(label: str | None) -> bool:
     return label not in (None, LOCAL)
 
 
-def sends_agents(config: ComputeConfig, circuits: Iterable[Circuit]) -> bool:
+def sends_agents(config: ComputeConfig, circuits: Iterable[StepGraph]) -> bool:
     steps = (step for circuit in circuits for step in circuit.steps.values() if step.capability.startswith(_AGENT))
     return any(is_elsewhere(label_for(config, step)) for step in steps)
 
 
-def check_placement(config: ComputeConfig, circuits: Iterable[Circuit]) -> None:
+def check_placement(config: ComputeConfig, circuits: Iterable[StepGraph]) -> None:
     steps = (step for circuit in circuits for step in circuit.steps.values())
     known = {name for step in steps for name in _names(step)} if config.steps else set()
     for name, label in config.steps.items():
@@ -51,7 +51,7 @@ def check_placement(config: ComputeConfig, circuits: Iterable[Circuit]) -> None:
             raise ConfigError(setting, "needs workers, and compute.temporal is missing", remedy)
 
 
-def _names(step: Step) -> list[str]:
+def _names(step: StepNode) -> list[str]:
     """Most specific first: its path, the last part of that, and an agent's role."""
     if step.capability.startswith(_STAY_HERE):
         return []

@@ -41,20 +41,22 @@ class DispatchCommand(Struct, frozen=True, tag="command"):
     folder: str = "."
 
 
-Work = Script | AgentCall | DispatchCommand
+JobWork = Script | AgentCall | DispatchCommand
 
 
-class Particulars(Struct, frozen=True):
+class JobDetails(Struct, frozen=True):
     """The details of a job's need."""
 
     substation: str
     base: Commit
-    work: Work
+    work: JobWork
     network: bool = True
 
 
-class Recipe(Struct, frozen=True):
-    particulars: Particulars
+class Recipe(Struct, frozen=True, rename={"job_details": "particulars"}):
+    """All that a worker is told of one job. Workers of other versions read it, so its keys never change."""
+
+    job_details: JobDetails
     commit: Commit
     tree: Commit | None
     """What the worktree holds, if a builder is to go on from there."""
@@ -66,7 +68,7 @@ class Recipe(Struct, frozen=True):
     stall: float | None
 
 
-class Reply(Struct, frozen=True):
+class JobReply(Struct, frozen=True):
     """Without `ended`, the job still runs."""
 
     worker: str
@@ -75,7 +77,7 @@ class Reply(Struct, frozen=True):
     work: Commit | None = None
 
 
-def kind_of(work: Work) -> str:
+def kind_of(work: JobWork) -> str:
     """What a worker's owner allows, one by one."""
     match work:
         case AgentCall(call):

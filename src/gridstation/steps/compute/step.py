@@ -8,18 +8,18 @@ from msgspec.structs import replace
 from gridstation.base.errors import GridError
 from gridstation.base.text import duration, parse_duration
 from gridstation.engine.capability import Context, cut_short
-from gridstation.engine.circuit import Step
+from gridstation.engine.circuit import StepNode
 from gridstation.engine.lease import LeaseCapability
 from gridstation.engine.outcomes import Advance, Escalate, Finding, Outcome, Rewind
 from gridstation.engine.transitions import RETRY_REMEDY
 from gridstation.runtime.jobs import Exit, Job
-from gridstation.steps.base_step import CodeStep
 from gridstation.steps.circuits import REBUILD
+from gridstation.steps.code_step import CodeStep
 from gridstation.steps.compute.commands import (
     NOT_FOUND,
     REFUSED,
+    CommandRefused,
     CommandResult,
-    Refusal,
     command_line,
     folder_in,
     result_of,
@@ -35,33 +35,33 @@ class RunCommand(LeaseCapability, CodeStep):
     """Runs the `command` in its params in a leased slot, and sends the work back if that fails."""
 
     def work(self, context: Context) -> Job | Outcome:
-        bench, command = self.bench(context), _command(context.step)
-        config = bench.project.compute
+        workspace, command = self.workspace(context), _command(context.step)
+        config = workspace.project.compute
         timeout = _timeout(context.step) or config.timeout.seconds
-        bench.make_ready()
-        bench.set_strays_aside("a person")
-        line, folder = (command.program, *command.arguments), bench.worktree.path
+        workspace.make_ready()
+        workspace.save_and_reset("a person")
+        line, folder = (command.program, *command.arguments), workspace.worktree.path
         try:
-            if not is_elsewhere(bench.label):
-                line = command_line(command, config.allow, bench.project.config.env.get("PATH"), LOCAL_REMEDY)
+            if not is_elsewhere(workspace.label):
+                line = command_line(command, config.allow, workspace.project.config.env.get("PATH"), LOCAL_REMEDY)
                 folder = folder_in(folder, command)
-        except Refusal as refusal:
+        except CommandRefused as refusal:
             return _judged(context.step, refusal.result())
-        network = bench.project.fence.plan_network
-        job = bench.job(line, bench.change.head, "scratch", work=command, timeout=timeout, network=network)
+        network = workspace.project.sandbox.plan_network
+        job = workspace.job(line, workspace.change.head, "scratch", work=command, timeout=timeout, network=network)
         return replace(job, workdir=folder)
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
-        bench = self.bench(context)
-        bench.after_job("scratch")
-        bench.set_strays_aside("the command or a person")
+        workspace = self.workspace(context)
+        workspace.after_job("scratch")
+        workspace.save_and_reset("the command or a person")
         if ended.ending != "timeout" and (interrupted := cut_short("The command", ended)):
             return interrupted
         place = context.runner.place(context.job_id)
         return _judged(context.step, result_of(context.runner, context.job_id, ended, place.holder if place else ""))
 
 
-def _command(step: Step) -> DispatchCommand:
+def _command(step: StepNode) -> DispatchCommand:
     try:
         program, *arguments = shlex.split(step.params.get("command", ""))
     except ValueError as error:
@@ -69,13 +69,13 @@ def _command(step: Step) -> DispatchCommand:
     return DispatchCommand(program, tuple(arguments), step.params.get("folder", "."))
 
 
-def _timeout(step: Step) -> float | None:
+def _timeout(step: StepNode) -> float | None:
     if (text := step.params.get("timeout")) is not None and not parse_duration(text):
         raise GridError(f'The timeout of the step {step.name} cannot be "{text}".', "Write it like 90s, 10m or 2h.")
     return parse_duration(text) if text else None
 
 
-def _judged(step: Step, result: CommandResult) -> Outcome:
+def _judged(step: StepNode, result: CommandResult) -> Outcome:
     program = _command(step).program
     if result.exit_code == 0:
         kept = replace(result, output=result.output[-KEPT_CHARACTERS:])

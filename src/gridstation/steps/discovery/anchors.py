@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from gridstation.base.text import one_line, printable
 from gridstation.engine.session import Order
 from gridstation.git.git import Git, GitError
+from gridstation.steps.commit_tree import CommitTree, inside
 from gridstation.steps.discovery.model import Coverage, FileAnchor, SymbolAnchor
 from gridstation.steps.prose import Mention, scan, without_fences
 from gridstation.steps.scanners import file_anchors, symbol_anchors
-from gridstation.steps.tree import Tree, inside
 
 MOST_ANCHORS = 12
 MOST_PLACES = 5
@@ -38,7 +38,7 @@ _DEFINITIONS = (
 _DEFINITION = re.compile("|".join(_DEFINITIONS).replace(r"NAME\b", "\x01").replace("NAME", "\x01"))
 
 
-def files_of(order: Order, tree: Tree) -> tuple[list[FileAnchor], Coverage]:
+def files_of(order: Order, tree: CommitTree) -> tuple[list[FileAnchor], Coverage]:
     """A path that is not there from the root may be the end of one that is."""
     cited = list(dict.fromkeys(printable(one.text) for one in scan(order, file_anchors) if len(one.text) < 1000))
     anchors = []

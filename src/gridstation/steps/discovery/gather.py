@@ -12,24 +12,24 @@ from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Outcome
 from gridstation.engine.session import Order
 from gridstation.search import lexical
+from gridstation.search.corpora import Corpora, Corpus, Source
 from gridstation.search.decisions import Decision
 from gridstation.search.finding import EVERYTHING, prior_art
-from gridstation.search.library import Library, Shelf, Source
 from gridstation.search.terms import terms_of
-from gridstation.steps.base_step import CodeStep
-from gridstation.steps.bench import Bench
 from gridstation.steps.briefs import Briefs
 from gridstation.steps.checkout import catch_up, checkout_of, remarked, restore
 from gridstation.steps.circuits import lanes_of
+from gridstation.steps.code_step import CodeStep
+from gridstation.steps.commit_tree import CommitTree
 from gridstation.steps.discovery.anchors import cut_at, files_of, symbols_of
-from gridstation.steps.discovery.archive import Archive, Decisions
 from gridstation.steps.discovery.model import Coverage, Gathered, Reference
-from gridstation.steps.handover import plain
+from gridstation.steps.discovery.prior_work import Decisions, PriorWork
+from gridstation.steps.facts import plain
 from gridstation.steps.project import Projects
 from gridstation.steps.prose import scan
 from gridstation.steps.scanners import decision_citations
 from gridstation.steps.skills import skill_references
-from gridstation.steps.tree import Tree
+from gridstation.steps.step_workspace import StepWorkspace
 
 T = TypeVar("T")
 MOST_DECISIONS = 12
@@ -39,23 +39,28 @@ _MOST_CITATIONS = 100
 
 
 class Gather(CodeStep):
-    def __init__(self, projects: Projects, briefs: Briefs, archive: Archive) -> None:
+    def __init__(self, projects: Projects, briefs: Briefs, prior_work: PriorWork) -> None:
         super().__init__(projects)
         self._briefs = briefs
-        self._archive = archive
+        self._prior_work = prior_work
 
     def start(self, context: Context) -> Outcome:
-        bench = self.bench(context)
-        remark = restore(bench, "an agent")
-        if moved := catch_up(bench):
+        workspace = self.workspace(context)
+        remark = restore(workspace, "an agent")
+        if moved := catch_up(workspace):
             return remarked(moved, remark)
-        gathered = self.gather(bench)
+        gathered = self.gather(workspace)
         return remarked(Advance(_summary(gathered), plain(gathered)), remark)
 
-    def gather(self, bench: Bench) -> Gathered:
+    def gather(self, workspace: StepWorkspace) -> Gathered:
         """It writes nothing."""
-        session, order, root, archive = bench.session, bench.session.order, checkout_of(bench), self._archive
-        git = bench.worktree.git if bench.worktree.exists else bench.repository.git
+        session, order, root, prior_work = (
+            workspace.session,
+            workspace.session.order,
+            checkout_of(workspace),
+            self._prior_work,
+        )
+        git = workspace.worktree.git if workspace.worktree.exists else workspace.repository.git
         coverage: dict[str, Coverage] = {}
 
         def ask(source: str, question: Callable[[], tuple[list[T], Coverage]]) -> list[T]:
@@ -68,15 +73,15 @@ class Gather(CodeStep):
 
         lanes = [*lanes_of(session.circuit, "agent.spec-critic"), *lanes_of(session.circuit, "agent.critic")]
         rubrics = ask("rubrics", lambda: (list(filter(self._briefs.rubric, lanes)), Coverage("complete")))
-        files = ask("files", partial(files_of, order, Tree(bench.repository, bench.change.base)))
+        files = ask("files", partial(files_of, order, CommitTree(workspace.repository, workspace.change.base)))
         symbols = ask("symbols", partial(symbols_of, order, git))
         anchors = [*(path for one in files for path in one.paths or [one.cited]), *(one.name for one in symbols)]
-        cited = [one.text for one in scan(order, partial(decision_citations, substations=archive.stores))]
+        cited = [one.text for one in scan(order, partial(decision_citations, substations=prior_work.stores))]
         decisions = ask(
-            "decisions", lambda: _bearing(order, cited, anchors, archive.decisions(session.substation, root))
+            "decisions", lambda: _bearing(order, cited, anchors, prior_work.decisions(session.substation, root))
         )
         skills = ask("skills", partial(_skills, root))
-        earlier = ask("prior art", partial(_prior_art, order, archive.sources(session.substation, root)))
+        earlier = ask("prior art", partial(_prior_art, order, prior_work.sources(session.substation, root)))
         return Gathered(coverage, rubrics, files, symbols, decisions, skills, earlier)
 
 
@@ -102,10 +107,10 @@ def _bearing(
 
 
 def _by_words(order: Order, decisions: list[Decision]) -> list[Decision]:
-    library = Library()
+    library = Corpora()
     documents = (Document(str(n), "", "", {"title": one.title, "text": one.text}) for n, one in enumerate(decisions))
     with in_memory(documents) as texts:
-        library.shelves[Shelf("", "register")] = texts
+        library.open_corpora[Corpus("", "register")] = texts
         places = lexical.ranked(library, terms_of(order.title, _body(order)), EVERYTHING, len(decisions))
     return list(dict.fromkeys([*(decisions[int(place.id)] for place in places), *decisions]))
 

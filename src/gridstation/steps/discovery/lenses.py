@@ -12,48 +12,48 @@ from gridstation.base.text import counted, one_line, printable
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Failed, Outcome
 from gridstation.runtime.jobs import Exit
-from gridstation.steps.base_step import CodeStep
-from gridstation.steps.bench import Bench
 from gridstation.steps.briefs import Briefs
 from gridstation.steps.checkout import catch_up, checkout_of, remarked, restore
-from gridstation.steps.discovery.archive import Archive
-from gridstation.steps.discovery.model import LensReport, Note, Violation, dossier_of, gathered_of
+from gridstation.steps.code_step import CodeStep
+from gridstation.steps.commit_tree import CommitTree, inside, without_place
+from gridstation.steps.discovery.model import LensNote, LensReport, Violation, dossier_of, gathered_of
 from gridstation.steps.discovery.offences import Standard, Standards, decide
-from gridstation.steps.grading import Reader, outputs_before
-from gridstation.steps.handover import answer_as, clipped, is_last_try, plain
+from gridstation.steps.discovery.prior_work import PriorWork
+from gridstation.steps.facts import answer_as, clipped, is_last_try, plain
+from gridstation.steps.grading import ReadOnlyAgent, outputs_before
 from gridstation.steps.project import Projects
-from gridstation.steps.routes import TURN_OF_GRADE
+from gridstation.steps.routes import EFFECT_OF_GRADE
 from gridstation.steps.skills import applicable_skills
-from gridstation.steps.tree import Tree, inside, without_place
+from gridstation.steps.step_workspace import StepWorkspace
 
 MOST_NOTES = 12
 MOST_VIOLATIONS = 12
 MAX_TEXT_CHARACTERS = 600
 
 
-class Informed(Reader):
+class AgentWithDossier(ReadOnlyAgent):
     """An agent that is told what discovery has found so far."""
 
-    def __init__(self, projects: Projects, agents: Agents, briefs: Briefs, archive: Archive) -> None:
+    def __init__(self, projects: Projects, agents: Agents, briefs: Briefs, prior_work: PriorWork) -> None:
         super().__init__(projects, agents, briefs)
-        self._archive = archive
+        self._prior_work = prior_work
 
-    def material(self, bench: Bench) -> dict[str, Any]:
-        session, gathered = bench.session, gathered_of(bench.session)
-        decisions = self._archive.decisions(session.substation, checkout_of(bench))
+    def material(self, workspace: StepWorkspace) -> dict[str, Any]:
+        session, gathered = workspace.session, gathered_of(workspace.session)
+        decisions = self._prior_work.decisions(session.substation, checkout_of(workspace))
         listed = gathered.decisions if gathered else []
         records = [record for one in listed for record in decisions.find(one.id) if printable(record.path) == one.path]
-        return super().material(bench) | {"gathered": gathered, "dossier": dossier_of(session), "records": records}
+        return super().material(workspace) | {"gathered": gathered, "dossier": dossier_of(session), "records": records}
 
 
-class Lens(Informed):
+class Lens(AgentWithDossier):
     role = "lens"
     tier = "cheap"
     result = LensReport
 
-    def material(self, bench: Bench) -> dict[str, Any]:
-        question = self.briefs.rubric(bench.context.step.params["lane"])
-        return super().material(bench) | {"question": question, "most_notes": MOST_NOTES}
+    def material(self, workspace: StepWorkspace) -> dict[str, Any]:
+        question = self.briefs.rubric(workspace.context.step.params["lane"])
+        return super().material(workspace) | {"question": question, "most_notes": MOST_NOTES}
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         outcome = super().finish(context, ended)
@@ -61,7 +61,7 @@ class Lens(Informed):
             return Advance(f"It gave no report. {outcome.summary}", facts=outcome.facts, usage=outcome.usage)
         return outcome
 
-    def conclude(self, bench: Bench, result: Any) -> Outcome:
+    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
         report = answer_as(LensReport, result, "report")
         if isinstance(report, Failed):
             return report
@@ -71,7 +71,7 @@ class Lens(Informed):
 
 def bounded(report: LensReport) -> LensReport:
     clip = partial(clipped, most=MAX_TEXT_CHARACTERS)
-    notes = [Note(clip(one.note), one_line(one.source)) for one in report.context if one.note]
+    notes = [LensNote(clip(one.note), one_line(one.source)) for one in report.context if one.note]
     violations = [
         # A quote is cut without a mark, so that what is left of it can still be found.
         Violation(
@@ -86,25 +86,29 @@ def bounded(report: LensReport) -> LensReport:
     ]
     cut = len(notes[MOST_NOTES:]) + len(report.violations[MOST_VIOLATIONS:])
     return LensReport(
-        notes[:MOST_NOTES] + [Note(f"[{cut:,} more entries of this lens were cut.]")] * bool(cut), violations
+        notes[:MOST_NOTES] + [LensNote(f"[{cut:,} more entries of this lens were cut.]")] * bool(cut), violations
     )
 
 
 class DiscoveryRoute(CodeStep):
-    def __init__(self, projects: Projects, archive: Archive) -> None:
+    def __init__(self, projects: Projects, prior_work: PriorWork) -> None:
         super().__init__(projects)
-        self._archive = archive
+        self._prior_work = prior_work
 
     def start(self, context: Context) -> Outcome:
-        bench = self.bench(context)
-        remark = restore(bench, "a lens")
-        if moved := catch_up(bench):
+        workspace = self.workspace(context)
+        remark = restore(workspace, "a lens")
+        if moved := catch_up(workspace):
             return remarked(moved, remark)
-        return remarked(route_discovery(outputs_before(context), self._standards(bench)), remark)
+        return remarked(route_discovery(outputs_before(context), self._standards(workspace)), remark)
 
-    def _standards(self, bench: Bench) -> Standards:
-        session, root, tree = bench.session, bench.worktree.path, Tree(bench.repository, bench.change.base)
-        decisions, gathered = self._archive.decisions(session.substation, root), gathered_of(session)
+    def _standards(self, workspace: StepWorkspace) -> Standards:
+        session, root, tree = (
+            workspace.session,
+            workspace.worktree.path,
+            CommitTree(workspace.repository, workspace.change.base),
+        )
+        decisions, gathered = self._prior_work.decisions(session.substation, root), gathered_of(session)
 
         def decision(name: str) -> list[Standard]:
             found = decisions.find(name)
@@ -117,7 +121,7 @@ class DiscoveryRoute(CodeStep):
             return [Standard(one.name, one.text, one.path) for one in found]
 
         def precedent(name: str) -> list[Standard]:
-            bead = self._archive.bead(session.substation, name) if name != session.bead else None
+            bead = self._prior_work.bead(session.substation, name) if name != session.bead else None
             return [Standard(name, f"{bead.title}\n{bead.description}")] if bead else file_precedent(name, tree)
 
         return Standards(decision, skill, precedent)
@@ -126,11 +130,11 @@ class DiscoveryRoute(CodeStep):
 def route_discovery(outputs: Mapping[str, dict[str, Any]], standards: Standards) -> Outcome:
     """The only grade that a lens ever has is a person's ruling."""
     reports = {lens: msgspec.convert(one, LensReport) if "context" in one else None for lens, one in outputs.items()}
-    overruled = [lens for lens, one in outputs.items() if TURN_OF_GRADE.get(one.get("grade", "")) == "advance"]
+    overruled = [lens for lens, one in outputs.items() if EFFECT_OF_GRADE.get(one.get("grade", "")) == "advance"]
     return decide(reports, standards, overruled)
 
 
-def file_precedent(cited: str, tree: Tree) -> list[Standard]:
+def file_precedent(cited: str, tree: CommitTree) -> list[Standard]:
     """A file or folder of the base. A line or a name that is given with a file must be in it."""
     name, line = (cited, None) if tree.has(cited) else without_place(cited)
     if (path := inside(name)) is None or not tree.has(path):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from gridstation.engine.session import Session
-from gridstation.steps.handover import output_of
+from gridstation.steps.facts import output_of
 
 KINDS = ("decision", "skill", "pattern")
 
@@ -51,7 +51,7 @@ class Gathered(Struct, frozen=True):
     prior_art: list[Reference] = []
 
 
-class Note(Struct, frozen=True):
+class LensNote(Struct, frozen=True):
     note: str
     source: str = ""
 
@@ -70,15 +70,15 @@ class Violation(Struct, frozen=True):
 
 
 class LensReport(Struct, frozen=True):
-    context: list[Note]
+    context: list[LensNote]
     violations: list[Violation]
 
 
 class Dossier(Struct, frozen=True):
-    notes: list[Note] = []
-    departures: list[Note] = []
+    notes: list[LensNote] = []
+    departures: list[LensNote] = []
     """From a standard that checks out, which the bead declares or a person has allowed."""
-    doubts: list[Note] = []
+    doubts: list[LensNote] = []
     """Violations whose citation did not check out."""
     missing: list[str] = []
     """The lenses that gave no report."""

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from gridstation.base.text import counted, listed, one_line, printable
 from gridstation.engine.outcomes import Advance, Escalate, Finding
-from gridstation.steps.discovery.model import Dossier, LensReport, Note, Violation
-from gridstation.steps.handover import plain
+from gridstation.steps.discovery.model import Dossier, LensNote, LensReport, Violation
+from gridstation.steps.facts import plain
 from gridstation.steps.routes import EDIT_REMEDY, overruling
 
 SHORTEST_QUOTE = 8
@@ -60,9 +60,9 @@ def decide(
 ) -> Advance | Escalate:
     """`reports` are by lens, with None for one that gave none. A person has `overruled` some lenses."""
     offences: dict[tuple[str, str], Finding] = {}
-    notes: list[Note] = []
-    departures: list[Note] = []
-    doubts: list[Note] = []
+    notes: list[LensNote] = []
+    departures: list[LensNote] = []
+    doubts: list[LensNote] = []
     accusers = []
     for lens, report in reports.items():
         notes += report.context if report else ()
@@ -70,9 +70,9 @@ def decide(
             standard = checked(violation, standards)
             if isinstance(standard, str):
                 cited = violation.precedent or violation.standard
-                doubts.append(Note(f"{violation.contradiction} (Unconfirmed: {standard}.)".strip(), cited))
+                doubts.append(LensNote(f"{violation.contradiction} (Unconfirmed: {standard}.)".strip(), cited))
             elif violation.acknowledged or lens in overruled:
-                departures.append(Note(violation.contradiction, standard.name))
+                departures.append(LensNote(violation.contradiction, standard.name))
             else:
                 accusers.append(lens)
                 offences.setdefault((standard.name, _squeezed(violation.quote)), _offence(violation, standard, lens))
@@ -110,5 +110,5 @@ def _squeezed(text: str) -> str:
     return "".join(printable("".join(unicodedata.normalize("NFC", text).split())).split())
 
 
-def _once(notes: list[Note]) -> list[Note]:
+def _once(notes: list[LensNote]) -> list[LensNote]:
     return list(dict.fromkeys(notes))

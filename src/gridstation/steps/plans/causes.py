@@ -10,8 +10,8 @@ from msgspec import Struct
 from gridstation.base.text import listed, one_line
 from gridstation.runtime.local import inherited_variables
 from gridstation.steps.plans.ignored import ignored_in
-from gridstation.steps.plans.installed import PACKAGE_FOLDERS
-from gridstation.steps.plans.model import Cause, Ran
+from gridstation.steps.plans.model import LikelyCause, ScriptResult
+from gridstation.steps.plans.setup_record import PACKAGE_FOLDERS
 from gridstation.steps.project import Project
 
 NOT_FOUND_EXIT = 127
@@ -37,7 +37,7 @@ _NOTHING_TO_RUN = re.compile(
 class FailedRun(Struct, frozen=True):
     project: Project
     script: str
-    ran: Ran
+    ran: ScriptResult
     checkout: Path | None
     """None if it ran on a worker."""
     worker: str = ""
@@ -47,14 +47,14 @@ class FailedRun(Struct, frozen=True):
         return f"under [substations.{self.project.name}] in grid.toml"
 
 
-def likely_cause(failure: FailedRun) -> Cause | None:
+def likely_cause(failure: FailedRun) -> LikelyCause | None:
     causes = [cause for sign in _SIGNS if (cause := sign(failure))]
     return next((cause for cause in causes if cause.sure), causes[0] if causes else None)
 
 
-def missing_program(project: Project, program: str, worker: str = "", *, sure: bool = True) -> Cause:
+def missing_program(project: Project, program: str, worker: str = "", *, sure: bool = True) -> LikelyCause:
     path, who = (f"the PATH of {worker}", "worker") if worker else ("the station's PATH", "station")
-    return Cause(
+    return LikelyCause(
         f"It needs {program}, which is not on {path}.",
         f"Have `setup` install it, under [substations.{project.name}] in grid.toml: your own Python environment is "
         f"never used. Or install it, or start the {who} from a shell that has it.",
@@ -63,14 +63,16 @@ def missing_program(project: Project, program: str, worker: str = "", *, sure: b
     )
 
 
-def _timeout(failure: FailedRun) -> Cause | None:
+def _timeout(failure: FailedRun) -> LikelyCause | None:
     if failure.ran.ending != "timeout":
         return None
     setting = "setup_timeout" if failure.ran.in_setup else "validation_timeout"
-    return Cause("It needs more time, or it waits for something.", f"Raise `{setting}` {failure.table}.", sure=False)
+    return LikelyCause(
+        "It needs more time, or it waits for something.", f"Raise `{setting}` {failure.table}.", sure=False
+    )
 
 
-def _ignored_file(failure: FailedRun) -> Cause | None:
+def _ignored_file(failure: FailedRun) -> LikelyCause | None:
     """One that the user's checkout has, and that the script names or complains of."""
     if failure.checkout is None or failure.ran.ending != "failed":
         return None
@@ -86,7 +88,7 @@ def _ignored_file(failure: FailedRun) -> Cause | None:
     needed = missed or [path for path in lacking if (root / path).is_file() and _names(failure.script, path)]
     if not needed:
         return None
-    return Cause(
+    return LikelyCause(
         f"It needs {one_line(listed(needed))}, which git ignores, so a clean checkout lacks it.",
         f'Have `setup` make it, or set copy = ["{one_line(needed[0])}"] {failure.table}.',
         sure=bool(missed),
@@ -102,7 +104,7 @@ def _names(text: str, path: str, *, is_folder: bool = False) -> bool:
     return any(re.search(rf"(?<![\w.-]){form}", text) for form in forms)
 
 
-def _program(failure: FailedRun) -> Cause | None:
+def _program(failure: FailedRun) -> LikelyCause | None:
     if not (found := _PROGRAM.findall(failure.ran.output)):
         return None
     program = one_line("".join(found[-1]), 80)
@@ -114,62 +116,62 @@ def _program(failure: FailedRun) -> Cause | None:
     if not could_not_start:
         return None
     # It may be a file that a change has yet to add.
-    return Cause(f"It runs {program}, which is not there.", f"Have `setup` make it, {failure.table}.", sure=False)
+    return LikelyCause(f"It runs {program}, which is not there.", f"Have `setup` make it, {failure.table}.", sure=False)
 
 
-def _outside_an_environment(failure: FailedRun) -> Cause | None:
+def _outside_an_environment(failure: FailedRun) -> LikelyCause | None:
     if not re.search(r"Could not find an activated virtualenv|No virtual environment found", failure.ran.output):
         return None
-    return Cause(
+    return LikelyCause(
         "It installs packages outside an environment of its own, and yours is never written to.",
         f'Make one first, {failure.table}: setup = "uv venv && uv pip install -e ."',
     )
 
 
-def _read_only(failure: FailedRun) -> Cause | None:
-    if failure.project.fence.missing or not (line := _READ_ONLY.search(failure.ran.output)):
+def _read_only(failure: FailedRun) -> LikelyCause | None:
+    if failure.project.sandbox.missing or not (line := _READ_ONLY.search(failure.ran.output)):
         return None
     problem = f"It writes where the sandbox does not let it: {one_line(line[0]).rstrip('.')}."
-    return Cause(problem, "Add that folder to `writable` under [sandbox] in grid.toml.")
+    return LikelyCause(problem, "Add that folder to `writable` under [sandbox] in grid.toml.")
 
 
-def _network(failure: FailedRun) -> Cause | None:
+def _network(failure: FailedRun) -> LikelyCause | None:
     if not _NO_NETWORK.search(failure.ran.output):
         return None
-    fence = failure.project.fence
-    if not (failure.ran.in_setup or fence.plan_network or fence.missing):
-        return Cause(
+    sandbox = failure.project.sandbox
+    if not (failure.ran.in_setup or sandbox.plan_network or sandbox.missing):
+        return LikelyCause(
             "It needs the network.", "Have `setup` fetch what it needs, or turn on `plan_network` in grid.toml."
         )
     remedy = "Check that it is up. A registry's or a proxy's variables go in `inherit` under [station] in grid.toml."
-    return Cause("It could not reach a server.", remedy, sure=False, offline=True)
+    return LikelyCause("It could not reach a server.", remedy, sure=False, offline=True)
 
 
-def _variable(failure: FailedRun) -> Cause | None:
-    given = inherited_variables(failure.project.fence.inherited(None)) | failure.project.config.env
+def _variable(failure: FailedRun) -> LikelyCause | None:
+    given = inherited_variables(failure.project.sandbox.inherited(None)) | failure.project.config.env
     names = ("".join(found) for found in _VARIABLE.findall(failure.ran.output))
     if not (name := next((name for name in names if name in os.environ and name not in given), None)):
         return None
     remedy = f'Pass it on with inherit = ["{name}"] under [station] in grid.toml.'
-    return Cause(f"It needs the variable {name}, which jobs do not inherit.", remedy)
+    return LikelyCause(f"It needs the variable {name}, which jobs do not inherit.", remedy)
 
 
-def _package(failure: FailedRun) -> Cause | None:
+def _package(failure: FailedRun) -> LikelyCause | None:
     if not (found := _PACKAGE.search(failure.ran.output)):
         return None
     name = one_line(found[1] or found[2], 80)
     remedy = f"Have `setup` install it, {failure.table}: your own environment is never used."
-    return Cause(f"It imports {name}, which is not installed.", remedy, sure=name == "pytest", package=name)
+    return LikelyCause(f"It imports {name}, which is not installed.", remedy, sure=name == "pytest", package=name)
 
 
-def _nothing_to_run(failure: FailedRun) -> Cause | None:
+def _nothing_to_run(failure: FailedRun) -> LikelyCause | None:
     if not (line := _NOTHING_TO_RUN.search(failure.ran.output)):
         return None
     problem = f"It found no tests to run: {one_line(line[0].strip('= ')).rstrip('.')}."
-    return Cause(problem, f"Correct `validation_plan` {failure.table}.", sure=False)
+    return LikelyCause(problem, f"Correct `validation_plan` {failure.table}.", sure=False)
 
 
-_SIGNS: tuple[Callable[[FailedRun], Cause | None], ...] = (
+_SIGNS: tuple[Callable[[FailedRun], LikelyCause | None], ...] = (
     *(_timeout, _ignored_file, _program, _outside_an_environment, _read_only, _network, _variable, _package),
     _nothing_to_run,
 )

@@ -6,7 +6,7 @@ from shlex import quote
 
 from gridstation.git.change import Change
 from gridstation.git.repository import Repository
-from gridstation.steps.plans.model import Cause, Ran, Run
+from gridstation.steps.plans.model import LikelyCause, ScriptResult, ScriptRun
 
 WHAT = "The commit hooks"
 PRE_PUSH = "The pre-push hook"
@@ -16,19 +16,19 @@ RECORDED_AS = "(commit hooks)"
 """What stands for their script in the record of plans."""
 
 
-def hooks_run(repository: Repository, commit: str, base: str, branch: str, message: str) -> Run:
+def hooks_run(repository: Repository, commit: str, base: str, branch: str, message: str) -> ScriptRun:
     script = _script(repository, "commit", base=base, branch=branch, message=message)
-    return Run(WHAT, commit, base, script, "hooks")
+    return ScriptRun(WHAT, commit, base, script, "hooks")
 
 
 def has_pre_push(repository: Repository) -> bool:
     return os.access(repository.root / _folder(repository) / "pre-push", os.X_OK)
 
 
-def pre_push_run(repository: Repository, change: Change, branch: str, ref: str, expected: str | None) -> Run:
+def pre_push_run(repository: Repository, change: Change, branch: str, ref: str, expected: str | None) -> ScriptRun:
     (remote, url), line = repository.pre_push_input(change.head, ref, expected)
     script = _script(repository, "push", branch=branch, upstream=repository.base_ref, remote=remote, url=url, line=line)
-    return Run(PRE_PUSH, change.head, change.base, script, "hooks")
+    return ScriptRun(PRE_PUSH, change.head, change.base, script, "hooks")
 
 
 def tracked_settings(repository: Repository) -> list[str]:
@@ -37,12 +37,12 @@ def tracked_settings(repository: Repository) -> list[str]:
     return [*_MANAGERS_SETTINGS, *([] if folder.is_absolute() else [f"/{folder}"])]
 
 
-def trial_run(repository: Repository, base: str) -> Run:
+def trial_run(repository: Repository, base: str) -> ScriptRun:
     """With nothing staged, which shows only whether they can start."""
     return hooks_run(repository, base, base, "refs/heads/grid/check", "Try the hooks\n")
 
 
-def cannot_start(ran: Ran) -> Cause | None:
+def cannot_start(ran: ScriptResult) -> LikelyCause | None:
     """None for what may be a refusal, which is about the change."""
     return ran.cause if ran.cause and (ran.cause.sure or ran.cause.offline) else None
 

@@ -11,7 +11,7 @@ from gridstation.base.text import duration, listed
 T = TypeVar("T")
 
 
-class Run(Struct, frozen=True):
+class ScriptRun(Struct, frozen=True):
     what: str
     """The subject of a sentence, such as "The plan"."""
     commit: str
@@ -24,7 +24,7 @@ class Run(Struct, frozen=True):
     """Ignored files that are copied in from the builder's worktree."""
 
 
-class Cause(Struct, frozen=True, omit_defaults=True):
+class LikelyCause(Struct, frozen=True, omit_defaults=True):
     """Why a script probably could not run as it is set up."""
 
     problem: str
@@ -38,7 +38,7 @@ class Cause(Struct, frozen=True, omit_defaults=True):
     offline: bool = False
 
 
-class Ran(Struct, frozen=True, omit_defaults=True):
+class ScriptResult(Struct, frozen=True, omit_defaults=True):
     ending: Literal["passed", "failed", "timeout", "rewrote"]
     """`rewrote` is an exit of 0 from a script that changed tracked files."""
     code: int | None = None
@@ -46,7 +46,7 @@ class Ran(Struct, frozen=True, omit_defaults=True):
     output: str = ""
     in_setup: bool = False
     """It was `setup` that ended so, and the script never started."""
-    cause: Cause | None = None
+    cause: LikelyCause | None = None
     rewritten: tuple[str, ...] = ()
     tree: str = ""
     """With what it rewrote."""
@@ -71,11 +71,11 @@ class Ran(Struct, frozen=True, omit_defaults=True):
         return f"{'setup' if self.in_setup else what} {how[self.ending]}"
 
 
-Procedure = Generator[Run, Ran, T]
+Procedure = Generator[ScriptRun, ScriptResult, T]
 """Yields each run that it needs, and is sent the result. It is replayed after every job, so it writes only last."""
 
 
-def with_second_try(run: Run) -> Procedure[Ran]:
+def with_second_try(run: ScriptRun) -> Procedure[ScriptResult]:
     """A failure counts only if it comes again with no other plan running, as two may want one port or file."""
     first = yield run
     if first.passed:
@@ -87,5 +87,5 @@ def with_second_try(run: Run) -> Procedure[Ran]:
         problem = (
             f"It rewrites {listed(list(second.rewritten))} differently each time, so no commit can pass unchanged."
         )
-        return replace(second, cause=Cause(problem, "Stop tracking that file, or have the plan leave it alone."))
+        return replace(second, cause=LikelyCause(problem, "Stop tracking that file, or have the plan leave it alone."))
     return second

@@ -1,4 +1,4 @@
-"""Takes one `Run` through a clean checkout: `setup` first if that is needed, then the script itself."""
+"""Takes one `ScriptRun` through a clean checkout: `setup` first if that is needed, then the script itself."""
 
 import os
 from pathlib import Path
@@ -15,9 +15,9 @@ from gridstation.git.siblings import place_siblings
 from gridstation.runtime.jobs import Exit, Runner
 from gridstation.runtime.logs import excerpt
 from gridstation.steps.compute.recipes import SETUP_FAILED
-from gridstation.steps.plans import installed
+from gridstation.steps.plans import setup_record
 from gridstation.steps.plans.causes import FailedRun, likely_cause
-from gridstation.steps.plans.model import Ran, Run
+from gridstation.steps.plans.model import ScriptResult, ScriptRun
 from gridstation.steps.project import Project
 
 OUTPUT_BYTES = 16_000
@@ -41,19 +41,19 @@ def setup_script(project: Project) -> ShellScript:
     return ShellScript("setup", project.config.setup, project.config.setup_timeout.seconds, network=True)
 
 
-def own_script(project: Project, run: Run) -> ShellScript:
+def own_script(project: Project, run: ScriptRun) -> ShellScript:
     # Hook managers fetch their tools on first use.
-    network = project.fence.plan_network or run.kind == "hooks"
+    network = project.sandbox.plan_network or run.kind == "hooks"
     return ShellScript(run.kind, run.script, project.config.validation_timeout.seconds, network)
 
 
-def prepare(project: Project, checkout: CleanCheckout, run: Run, worktree: Path | None = None) -> ShellScript:
+def prepare(project: Project, checkout: CleanCheckout, run: ScriptRun, worktree: Path | None = None) -> ShellScript:
     """Leaves nothing in the checkout but the commit, the `copy` files and what `setup` made. Answers what to run."""
     checkout.move_to(run.commit, run.base)
     siblings = place_siblings(checkout)
-    kept = installed.still_good(project, checkout, run.commit) if project.config.setup else None
+    kept = setup_record.still_good(project, checkout, run.commit) if project.config.setup else None
     if kept is None:
-        installed.forget(checkout)
+        setup_record.forget(checkout)
         for sibling in siblings:
             sibling.delete(sibling.not_tracked())
     left = set(checkout.not_tracked()) - set(kept or ())
@@ -61,32 +61,38 @@ def prepare(project: Project, checkout: CleanCheckout, run: Run, worktree: Path 
     checkout.copy_in(project.config.copy)
     if kept is None and project.config.setup:
         for one in (checkout, *siblings):
-            installed.outdate_builds(one)
+            setup_record.outdate_builds(one)
         return setup_script(project)
     if run.borrowed and worktree:
-        installed.forget(checkout)
+        setup_record.forget(checkout)
         checkout.delete([path for path in run.borrowed if checkout.path in (checkout.path / path).resolve().parents])
         checkout.copy_from(worktree, run.borrowed)
     return own_script(project, run)
 
 
 def collect(
-    project: Project, checkout: CleanCheckout, run: Run, script: ShellScript, runner: Runner, job_id: str, ended: Exit
-) -> Ran | None:
+    project: Project,
+    checkout: CleanCheckout,
+    run: ScriptRun,
+    script: ShellScript,
+    runner: Runner,
+    job_id: str,
+    ended: Exit,
+) -> ScriptResult | None:
     """None if it was `setup` that passed, and the run goes on."""
     if script.kind == "setup" and ended.succeeded:
-        installed.note(project, checkout, run.commit)
+        setup_record.note(project, checkout, run.commit)
         return None
     ran = result_of(project, script, runner, job_id, ended, checkout.path)
     if script.kind != "setup" and (ran.passed or script.kind == "hooks"):
         ran = _with_rewrites(checkout, run, ran, runner, job_id)
     if not ran.passed:
         # A second try must not pass thanks to what the first one built.
-        installed.forget(checkout, keeping_packages=True)
+        setup_record.forget(checkout, keeping_packages=True)
     return ran
 
 
-def from_a_worker(project: Project, run: Run, runner: Runner, job_id: str, ended: Exit) -> Ran:
+def from_a_worker(project: Project, run: ScriptRun, runner: Runner, job_id: str, ended: Exit) -> ScriptResult:
     """The worker has made a checkout of its own, and run `setup` in it."""
     lease = lease_in(runner.files(job_id).parent)
     ran = result_of(project, own_script(project, run), runner, job_id, ended, None, lease.holder if lease else "")
@@ -104,12 +110,12 @@ def result_of(
     ended: Exit,
     folder: Path | None,
     worker: str = "",
-) -> Ran:
+) -> ScriptResult:
     output = "\n".join(filter(None, [excerpt(runner, job_id, OUTPUT_BYTES), ended.reason])) or "(It printed nothing.)"
     if ended.succeeded:
-        return Ran("passed", 0, ended.seconds, output)
+        return ScriptResult("passed", 0, ended.seconds, output)
     ending: Literal["timeout", "failed"] = "timeout" if ended.ending == "timeout" else "failed"
-    ran = Ran(
+    ran = ScriptResult(
         ending,
         ended.code,
         ended.seconds,
@@ -120,7 +126,9 @@ def result_of(
     return replace(ran, cause=likely_cause(FailedRun(project, named, ran, folder, worker)))
 
 
-def _with_rewrites(checkout: CleanCheckout, run: Run, ran: Ran, runner: Runner, job_id: str) -> Ran:
+def _with_rewrites(
+    checkout: CleanCheckout, run: ScriptRun, ran: ScriptResult, runner: Runner, job_id: str
+) -> ScriptResult:
     status = checkout.status()
     paths = status.edited
     if run.kind == "hooks":

@@ -14,21 +14,21 @@ from msgspec.structs import replace
 from gridstation.base.errors import stop_if_disk_is_full
 from gridstation.base.text import duration
 from gridstation.engine.capability import Context, cut_short
-from gridstation.engine.circuit import Step
+from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Again, Failed, Outcome, Wait
 from gridstation.engine.session import Session
 from gridstation.engine.turns import Turn
 from gridstation.git.clean_checkout import CleanCheckout
 from gridstation.git.git import GitError
 from gridstation.runtime.jobs import Exit, Job
-from gridstation.steps.base_step import BaseStep, or_wait
-from gridstation.steps.bench import Bench
+from gridstation.steps.code_step import BaseBranchStep, or_wait
 from gridstation.steps.compute.placement import is_elsewhere
-from gridstation.steps.handover import fact, plain
+from gridstation.steps.facts import fact, plain
 from gridstation.steps.jobs import end_job
 from gridstation.steps.plans import pool, scripts
 from gridstation.steps.plans.ignored import lacked_by
-from gridstation.steps.plans.model import Procedure, Ran, Run
+from gridstation.steps.plans.model import Procedure, ScriptResult, ScriptRun
+from gridstation.steps.step_workspace import StepWorkspace
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class RunsSoFar(Struct, frozen=True):
     """Kept as a fact between the jobs of one step."""
 
     round: int
-    results: dict[str, Ran] = {}
+    results: dict[str, ScriptResult] = {}
     """By a digest of the run, so that none is believed after the commit or the settings have changed."""
     next_alone: bool = False
 
@@ -45,40 +45,40 @@ class RunsSoFar(Struct, frozen=True):
 class StartedRun(Struct, frozen=True):
     """Kept beside the job, where the job cannot change it."""
 
-    run: Run
+    run: ScriptRun
     digest: str
     script: scripts.ShellScript
 
 
-class RunsStep(BaseStep):
-    def begin(self, bench: Bench) -> Outcome | None:
+class RunsStep(BaseBranchStep):
+    def begin(self, workspace: StepWorkspace) -> Outcome | None:
         """Asked before the first run. An outcome ends the attempt without any."""
         return None
 
     @abstractmethod
-    def procedure(self, bench: Bench) -> Procedure[Outcome]: ...
+    def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]: ...
 
-    def turn(self, session: Session, step: Step) -> Turn | None:
+    def turn(self, session: Session, step: StepNode) -> Turn | None:
         so_far, config = runs_so_far(session, step), self.projects[session.substation].config
         most = 1 if so_far and so_far.next_alone else config.parallel_plans or sys.maxsize
         return Turn(f"plans:{session.substation}", most)
 
     def start(self, context: Context) -> Job | Outcome:
-        bench = self.bench(context)
-        answer = _or_failed(lambda: self._next(bench))
-        return answer if isinstance(answer, Job) else _ended(bench, answer)
+        workspace = self.workspace(context)
+        answer = _or_failed(lambda: self._next(workspace))
+        return answer if isinstance(answer, Job) else _ended(workspace, answer)
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
-        bench = self.bench(context)
-        if not _note(bench).exists():
-            bench.after_job("scratch")
-            bench.set_strays_aside("a plan")
+        workspace = self.workspace(context)
+        if not _note(workspace).exists():
+            workspace.after_job("scratch")
+            workspace.save_and_reset("a plan")
             return Again("It was started by an earlier release, in the worktree.")
-        started = msgspec.json.decode(_note(bench).read_bytes(), type=StartedRun)
+        started = msgspec.json.decode(_note(workspace).read_bytes(), type=StartedRun)
         folder = pool.held_by(context.folder.parent, context.session.id)
-        checkout = CleanCheckout.inside(folder, bench.repository) if folder else None
+        checkout = CleanCheckout.inside(folder, workspace.repository) if folder else None
         if checkout:
-            end_job(checkout, bench.git_folder)
+            end_job(checkout, workspace.git_folder)
         if (
             ended.ending == "lost"
             and ended.code is not None
@@ -87,56 +87,58 @@ class RunsStep(BaseStep):
             # It spoke of a full disk before too, and the station measures room. So that is a test's own message.
             ended = replace(ended, ending="exited", reason="")
         if ended.ending != "timeout" and (interrupted := cut_short(started.run.what, ended)):
-            return _ended(bench, interrupted)
-        if checkout is None and not bench.worker:
-            return _ended(bench, Again("The station stopped while it was in this step.", counts=False))
-        outcome = _or_failed(lambda: self._take_in(bench, started, checkout, ended))
-        return _ended(bench, outcome) if isinstance(outcome, Failed) else outcome
+            return _ended(workspace, interrupted)
+        if checkout is None and not workspace.worker:
+            return _ended(workspace, Again("The station stopped while it was in this step.", counts=False))
+        outcome = _or_failed(lambda: self._take_in(workspace, started, checkout, ended))
+        return _ended(workspace, outcome) if isinstance(outcome, Failed) else outcome
 
-    def _next(self, bench: Bench) -> Job | Outcome:
-        context, so_far = bench.context, runs_so_far(bench.session, bench.context.step)
-        if so_far is None and (outcome := self.begin(bench)):
+    def _next(self, workspace: StepWorkspace) -> Job | Outcome:
+        context, so_far = workspace.context, runs_so_far(workspace.session, workspace.context.step)
+        if so_far is None and (outcome := self.begin(workspace)):
             return outcome
-        run = self._replay(bench, so_far.results if so_far else {})
-        if not isinstance(run, Run):
+        run = self._replay(workspace, so_far.results if so_far else {})
+        if not isinstance(run, ScriptRun):
             return run
-        checkout, script = None, scripts.own_script(bench.project, run)
-        if not is_elsewhere(bench.label):
-            folder = pool.take(context.folder.parent, bench.project.name, context.session.id)
-            checkout = CleanCheckout.inside(folder, bench.repository)
-            script = scripts.prepare(bench.project, checkout, run, bench.worktree.path)
+        checkout, script = None, scripts.own_script(workspace.project, run)
+        if not is_elsewhere(workspace.label):
+            folder = pool.take(context.folder.parent, workspace.project.name, context.session.id)
+            checkout = CleanCheckout.inside(folder, workspace.repository)
+            script = scripts.prepare(workspace.project, checkout, run, workspace.worktree.path)
         context.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        _note(bench).write_bytes(msgspec.json.encode(StartedRun(run, _digest(bench, run), script)))
-        return bench.script(script, run.commit, checkout, run.base)
+        _note(workspace).write_bytes(msgspec.json.encode(StartedRun(run, _digest(workspace, run), script)))
+        return workspace.script(script, run.commit, checkout, run.base)
 
-    def _take_in(self, bench: Bench, started: StartedRun, checkout: CleanCheckout | None, ended: Exit) -> Outcome:
-        context, run = bench.context, started.run
-        so_far = runs_so_far(bench.session, context.step) or RunsSoFar(bench.session.state.round)
+    def _take_in(
+        self, workspace: StepWorkspace, started: StartedRun, checkout: CleanCheckout | None, ended: Exit
+    ) -> Outcome:
+        context, run = workspace.context, started.run
+        so_far = runs_so_far(workspace.session, context.step) or RunsSoFar(workspace.session.state.round)
         job = context.runner, context.job_id, ended
         if checkout is None:
-            ran: Ran | None = scripts.from_a_worker(bench.project, run, *job)
+            ran: ScriptResult | None = scripts.from_a_worker(workspace.project, run, *job)
         else:
-            ran = scripts.collect(bench.project, checkout, run, started.script, *job)
+            ran = scripts.collect(workspace.project, checkout, run, started.script, *job)
         if ran is None:
             return Again(f"setup passed in {duration(ended.seconds)}.", facts=keeping(context.step, so_far))
-        if checkout and run.alone and ran.ending == "failed" and run.commit != run.base and bench.worktree.exists:
+        if checkout and run.alone and ran.ending == "failed" and run.commit != run.base and workspace.worktree.exists:
             ran = replace(
-                ran, lacked=tuple(path for path in lacked_by(checkout.path, bench.worktree) if path.isprintable())
+                ran, lacked=tuple(path for path in lacked_by(checkout.path, workspace.worktree) if path.isprintable())
             )
         results = so_far.results | {started.digest: ran}
-        following = self._replay(bench, results)
-        if not isinstance(following, Run):
-            return _ended(bench, following)
+        following = self._replay(workspace, results)
+        if not isinstance(following, ScriptRun):
+            return _ended(workspace, following)
         so_far = RunsSoFar(so_far.round, results, following.alone)
         then = " Trying it once more." if following.alone else ""
         return Again(f"{ran.told(run.what)}.{then}", facts=keeping(context.step, so_far))
 
-    def _replay(self, bench: Bench, known: dict[str, Ran]) -> Run | Outcome:
+    def _replay(self, workspace: StepWorkspace, known: dict[str, ScriptResult]) -> ScriptRun | Outcome:
         """Takes the procedure as far as the results that are known."""
-        procedure = self.procedure(bench)
+        procedure = self.procedure(workspace)
         try:
             run = next(procedure)
-            while ran := known.get(_digest(bench, run)):
+            while ran := known.get(_digest(workspace, run)):
                 run = procedure.send(ran)
         except StopIteration as end:
             outcome: Outcome = end.value
@@ -144,12 +146,12 @@ class RunsStep(BaseStep):
         return run
 
 
-def runs_so_far(session: Session, step: Step) -> RunsSoFar | None:
+def runs_so_far(session: Session, step: StepNode) -> RunsSoFar | None:
     so_far = fact(session, _fact(step), RunsSoFar)
     return so_far if so_far and so_far.round == session.state.round else None
 
 
-def keeping(step: Step, so_far: RunsSoFar) -> dict[str, object]:
+def keeping(step: StepNode, so_far: RunsSoFar) -> dict[str, object]:
     return {_fact(step): plain(so_far)}
 
 
@@ -162,19 +164,19 @@ def _or_failed(work: Callable[[], T]) -> T | Wait | Failed:
         return Failed(error.problem, "workspace")
 
 
-def _ended(bench: Bench, outcome: Outcome) -> Outcome:
+def _ended(workspace: StepWorkspace, outcome: Outcome) -> Outcome:
     """The next attempt starts from `begin`, unless the outcome itself says where it stands."""
-    pool.give_back(bench.context.folder.parent, bench.session.id)
-    return replace(outcome, facts={_fact(bench.context.step): None} | outcome.facts)
+    pool.give_back(workspace.context.folder.parent, workspace.session.id)
+    return replace(outcome, facts={_fact(workspace.context.step): None} | outcome.facts)
 
 
-def _fact(step: Step) -> str:
+def _fact(step: StepNode) -> str:
     return f"runs.{step.name}"
 
 
-def _note(bench: Bench) -> Path:
-    return bench.context.folder / f"run-{bench.attempt}.json"
+def _note(workspace: StepWorkspace) -> Path:
+    return workspace.context.folder / f"run-{workspace.attempt}.json"
 
 
-def _digest(bench: Bench, run: Run) -> str:
-    return hashlib.sha256(msgspec.json.encode([run, bench.project.record.settings("")])).hexdigest()[:16]
+def _digest(workspace: StepWorkspace, run: ScriptRun) -> str:
+    return hashlib.sha256(msgspec.json.encode([run, workspace.project.record.settings("")])).hexdigest()[:16]

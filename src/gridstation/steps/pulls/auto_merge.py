@@ -10,8 +10,8 @@ from gridstation.engine.outcomes import Advance, Again, Wait
 from gridstation.engine.session import Session
 from gridstation.forge.forges import forge_of
 from gridstation.forge.model import Forge, ForgeUnavailable, PullRequest
-from gridstation.steps.base_step import FIRST_BACKOFF_SECONDS
-from gridstation.steps.handover import fact, plain
+from gridstation.steps.code_step import FIRST_BACKOFF_SECONDS
+from gridstation.steps.facts import fact, plain
 from gridstation.steps.project import Project
 from gridstation.steps.pulls.model import is_of, pull_request_url
 

@@ -13,21 +13,21 @@ from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
 from gridstation.base.text import listed, one_line
-from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Lookout, Outcome, Review, Rewind
+from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome, PollSchedule, Review, Rewind
 from gridstation.forge.model import ForgeUnavailable, PullRequest
-from gridstation.forge.watch import Watch
+from gridstation.forge.poller import PullRequestPoller
 from gridstation.git import published
 from gridstation.git.change import Change, take_in, told_conflicts
 from gridstation.git.names import RELAND
-from gridstation.steps.bench import Bench, pinning
 from gridstation.steps.circuits import REBASE, REBUILD
 from gridstation.steps.delivery import landed
 from gridstation.steps.orders import ISSUE_TERM
 from gridstation.steps.pulls import body
 from gridstation.steps.pulls.auto_merge import RESTORED, held_merge, hold_merge, merge_method
 from gridstation.steps.pulls.feedback import Feedback, check_findings, request_findings, unanswered
-from gridstation.steps.pulls.model import Followed, followed, following, is_of
+from gridstation.steps.pulls.model import PullRequestState, following, is_of, pull_request_state
 from gridstation.steps.receipt import Receipt
+from gridstation.steps.step_workspace import StepWorkspace, pinning
 
 _KEEPS_EARLIER = "keeps_earlier_work"
 _NOT_ON = "Auto-merge is not on."
@@ -35,13 +35,13 @@ _AT_CAP = "Or allow more with: grid bead rearm {bead}\nOr finish and merge it yo
 
 
 class PullRequestDelivery:
-    def __init__(self, bench: Bench, watch: Watch, receipt: Callable[[], Receipt]) -> None:
-        self._bench, self._watch, self._receipt = bench, watch, receipt
-        self._forge, self._settings = watch.forge, bench.project.config.pr
-        self._session, self._change = bench.session, bench.change
-        self._repository, self._worktree = bench.repository, bench.worktree
-        self._known = followed(bench.session)
-        self._lookout = Lookout(self._settings.poll.seconds)
+    def __init__(self, workspace: StepWorkspace, watch: PullRequestPoller, receipt: Callable[[], Receipt]) -> None:
+        self._workspace, self._watch, self._receipt = workspace, watch, receipt
+        self._forge, self._settings = watch.forge, workspace.project.config.pr
+        self._session, self._change = workspace.session, workspace.change
+        self._repository, self._worktree = workspace.repository, workspace.worktree
+        self._known = pull_request_state(workspace.session)
+        self._poll = PollSchedule(self._settings.poll.seconds)
 
     def deliver(self) -> Outcome:
         change, known = self._change, self._known
@@ -90,7 +90,7 @@ class PullRequestDelivery:
             return Again(f"{pull.url} was reopened.")
         if self._session.state.having("gated"):
             return None
-        is_suspended = self._session.state.steps[self._bench.context.step.name].suspension is not None
+        is_suspended = self._session.state.steps[self._workspace.context.step.name].suspension is not None
         may_resume = pull.ready and not is_suspended and self._is_owed_auto_merge(pull, known)
         if self._feedback(pull, known) or self._needs_latest_base(pull) or may_resume:
             return Again(f"There is news on {pull.url}")
@@ -116,7 +116,7 @@ class PullRequestDelivery:
         elif change.head not in (pull.head, self._known.head if self._known else None) and not change.is_empty:
             repository.keep(worktree.saved_ref, change.tree, [change.head], "Made after its pull request had merged")
         published.forget(worktree)
-        known = self._known or Followed(pull.id, pull.url)
+        known = self._known or PullRequestState(pull.id, pull.url)
         summary = f"Landed on {repository.base_label} as {commit[:10]}, by {pull.url}"
         return Advance(summary, {"commit": commit}, facts=following(known))
 
@@ -126,18 +126,18 @@ class PullRequestDelivery:
             "delivery",
             f"{pull.url} was merged into {one_line(pull.base)}, and {label} does not hold the change.",
             f"Once {label} holds it, this goes on by itself.\nOr end it with: grid bead close {{bead}}",
-            lookout=self._lookout,
-            facts=following(self._known or Followed(pull.id, pull.url)),
+            poll=self._poll,
+            facts=following(self._known or PullRequestState(pull.id, pull.url)),
         )
 
     def _closed(self, pull: PullRequest) -> Escalate:
-        known = replace(self._known or Followed("", ""), id=pull.id, url=pull.url, is_closed=True)
+        known = replace(self._known or PullRequestState("", ""), id=pull.id, url=pull.url, is_closed=True)
         return Escalate(
             "pr-closed",
             f"{pull.url} was closed without being merged.",
             "Reopen it, and this goes on by itself. Or open a new one with: grid gate resolve {gate}\n"
             'Have it changed first with: grid rework {bead} --note "..."\nOr drop it with: grid bead close {bead}',
-            lookout=self._lookout,
+            poll=self._poll,
             facts=following(known),
         )
 
@@ -147,7 +147,7 @@ class PullRequestDelivery:
         settled = filter(None, [self._change.head, repository.latest_base(), self._first_push(tip)])
         trailers = "--format=%(trailers:key=Refs,valueonly)"
         beads = repository.git("log", "--no-show-signature", trailers, tip, "--not", *settled, "--").splitlines()
-        if self._bench.facts.get(_KEEPS_EARLIER) or self._session.bead not in beads:
+        if self._workspace.facts.get(_KEEPS_EARLIER) or self._session.bead not in beads:
             return None
         return Escalate(
             "delivery",
@@ -180,7 +180,7 @@ class PullRequestDelivery:
                 self._worktree.branch, self._repository.base, title, text, draft=self._settings.draft
             )
         is_new = not known or known.id != pull.id
-        known = replace(known or Followed("", ""), id=pull.id, url=pull.url)
+        known = replace(known or PullRequestState("", ""), id=pull.id, url=pull.url)
         known = replace(known, told=self._session.state.round, owes_answer=False) if opened else self._tell(pull, known)
         # After the telling, so that it cannot merge with an earlier change's title, or into its base.
         facts: dict[str, Any] = {}
@@ -194,7 +194,7 @@ class PullRequestDelivery:
         pinned = replace(change, parents=(change.head,)) if change.parents else change
         return replace(self._review(known, pull), facts=facts | following(known) | pinning(pinned))
 
-    def _tell(self, pull: PullRequest, known: Followed) -> Followed:
+    def _tell(self, pull: PullRequest, known: PullRequestState) -> PullRequestState:
         """Brings the body up to date, and answers what the last round was sent back for."""
         session, head = self._session, self._change.head
         if self._is_ours(pull):
@@ -224,10 +224,10 @@ class PullRequestDelivery:
             pull = pull if notes[-1] else replace(pull, auto_merge=method)
         return pull, " ".join(filter(None, notes))
 
-    def _is_owed_auto_merge(self, pull: PullRequest, known: Followed) -> bool:
+    def _is_owed_auto_merge(self, pull: PullRequest, known: PullRequestState) -> bool:
         return held_merge(self._session, pull) is not None and not known.merge_is_held
 
-    def _resume_merge(self, pull: PullRequest, known: Followed) -> Again:
+    def _resume_merge(self, pull: PullRequest, known: PullRequestState) -> Again:
         method, refused = merge_method(self._settings, held_merge(self._session, pull)), ""
         if method and not pull.auto_merge:
             # The station itself merges only a commit that has passed the plan.
@@ -237,7 +237,7 @@ class PullRequestDelivery:
         summary = refused or ("Auto-merge is on again." if method else "Auto-merge stays off, as grid.toml says.")
         return Again(summary, facts=RESTORED | following(known))
 
-    def _follow(self, pull: PullRequest, known: Followed, tip: str) -> Outcome:
+    def _follow(self, pull: PullRequest, known: PullRequestState, tip: str) -> Outcome:
         if pull.head != tip:
             pull = _moved_to(pull, tip)
         self._watch.learn(pull)
@@ -257,12 +257,12 @@ class PullRequestDelivery:
             known = replace(known, merge_is_held=True)
         facts = following(known) if tip == self._change.head else self._take_in(known, tip)[1]
         if feedback:
-            return Rewind(REBUILD, feedback.summary, findings, _AT_CAP, self._lookout, facts=facts)
+            return Rewind(REBUILD, feedback.summary, findings, _AT_CAP, self._poll, facts=facts)
         how = "conflicts with" if pull.conflicts else "is behind"
         summary = f"Its pull request {how} {self._repository.base_label}."
-        return Rewind(RELAND, summary, (), _AT_CAP, self._lookout, facts=facts)
+        return Rewind(RELAND, summary, (), _AT_CAP, self._poll, facts=facts)
 
-    def _feedback(self, pull: PullRequest, known: Followed) -> Feedback:
+    def _feedback(self, pull: PullRequest, known: PullRequestState) -> Feedback:
         return unanswered(self._watch, pull, known, self._session)
 
     def _needs_latest_base(self, pull: PullRequest) -> bool:
@@ -273,12 +273,12 @@ class PullRequestDelivery:
         # A branch that holds the latest base does neither, whatever the forge has yet to work out.
         return not (repository.resolve(pull.head) and repository.is_ancestor(repository.latest_base(), pull.head))
 
-    def _take_in(self, known: Followed | None, tip: str) -> tuple[Change, dict[str, Any]]:
-        self._bench.set_strays_aside("a person")
+    def _take_in(self, known: PullRequestState | None, tip: str) -> tuple[Change, dict[str, Any]]:
+        self._workspace.save_and_reset("a person")
         taken = take_in(self._worktree, self._change, tip, (known and known.head) or self._first_push(tip))
         return taken, pinning(taken) | (following(replace(known, head=tip)) if known else {})
 
-    def _review(self, known: Followed, pull: PullRequest) -> Review:
+    def _review(self, known: PullRequestState, pull: PullRequest) -> Review:
         red = [one_line(check.name) for check in pull.failed_checks]
         updated = "The station updates it in its turn, once it is approved." if pull.auto_merge else "Update it there."
         remarks = {
@@ -292,7 +292,7 @@ class PullRequestDelivery:
         return Review(
             " ".join([f"{known.url} waits to be merged.", *(text for text, applies in remarks.items() if applies)]),
             f"Merge it there. To have it changed, review it or write a comment that starts with {body.COMMAND}",
-            self._lookout,
+            self._poll,
         )
 
 

@@ -9,12 +9,12 @@ from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Escalate, Failed, Outcome
 from gridstation.engine.session import Session
 from gridstation.runtime.jobs import Exit, Job
-from gridstation.steps.bench import Bench
 from gridstation.steps.checkout import remarked, restore
-from gridstation.steps.grading import Reader
-from gridstation.steps.handover import answer_as, clipped, fact, plain
+from gridstation.steps.facts import answer_as, clipped, fact, plain
+from gridstation.steps.grading import ReadOnlyAgent
 from gridstation.steps.message import MAX_SUMMARY_CHARACTERS
-from gridstation.steps.pulls.model import followed
+from gridstation.steps.pulls.model import pull_request_state
+from gridstation.steps.step_workspace import StepWorkspace
 
 TITLE_CHARACTERS = 120
 _FACT = "description"
@@ -25,30 +25,30 @@ class Description(Struct, frozen=True):
     summary: str
 
 
-class Describe(Reader):
+class Describe(ReadOnlyAgent):
     role = "describe"
     tier = "cheap"
     result = Description
 
     def start(self, context: Context) -> Job | Outcome:
-        if followed(context.session):
+        if pull_request_state(context.session):
             return Advance("Its pull request has a title already.")
         started = super().start(context)
         return started if isinstance(started, Job) else _never_stopping(started)
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         outcome = _never_stopping(super().finish(context, ended))
-        return remarked(outcome, restore(self.bench(context), "the describe step"))
+        return remarked(outcome, restore(self.workspace(context), "the describe step"))
 
-    def material(self, bench: Bench) -> dict[str, Any]:
-        change = bench.change
-        return super().material(bench) | {
-            "summary": bench.facts.get("built", {}).get("summary", ""),
-            "subjects": bench.repository.git("log", "-10", "--no-show-signature", "--format=%s", change.base),
-            "diff": bench.repository.diff(change.base, change.head, "--find-renames").decode(errors="replace"),
+    def material(self, workspace: StepWorkspace) -> dict[str, Any]:
+        change = workspace.change
+        return super().material(workspace) | {
+            "summary": workspace.facts.get("built", {}).get("summary", ""),
+            "subjects": workspace.repository.git("log", "-10", "--no-show-signature", "--format=%s", change.base),
+            "diff": workspace.repository.diff(change.base, change.head, "--find-renames").decode(errors="replace"),
         }
 
-    def conclude(self, bench: Bench, result: Any) -> Outcome:
+    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
         said = answer_as(Description, result, "description")
         if isinstance(said, Failed):
             return said

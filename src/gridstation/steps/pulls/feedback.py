@@ -8,10 +8,10 @@ from gridstation.base.text import listed, one_line, printable
 from gridstation.engine.outcomes import Finding
 from gridstation.engine.session import Session
 from gridstation.forge.model import FailedCheck, Forge, PullRequest, Remark
-from gridstation.forge.watch import Watch
-from gridstation.steps.handover import clipped
+from gridstation.forge.poller import PullRequestPoller
+from gridstation.steps.facts import clipped
 from gridstation.steps.pulls.body import COMMAND
-from gridstation.steps.pulls.model import MARK, Followed
+from gridstation.steps.pulls.model import MARK, PullRequestState
 
 LOG_CHARACTERS = 16_000
 REMARK_CHARACTERS = 8000
@@ -37,7 +37,7 @@ class Feedback(Struct, frozen=True):
         return f"On its pull request, {' and '.join(told)}."
 
 
-def unanswered(watch: Watch, pull: PullRequest, known: Followed, session: Session) -> Feedback:
+def unanswered(watch: PullRequestPoller, pull: PullRequest, known: PullRequestState, session: Session) -> Feedback:
     """Remarks from before the session were about another change."""
     answered = {one for one, number in known.sent_back_in.items() if number < session.state.round}
     recent = (remark for remark in watch.remarks(pull) if remark.at >= int(session.started_at))

@@ -8,14 +8,14 @@ from gridstation.config import SubstationConfig
 from gridstation.engine.outcomes import Finding
 from gridstation.engine.session import Session
 from gridstation.forge.model import PullRequest
-from gridstation.steps.handover import fact, plain
+from gridstation.steps.facts import fact, plain
 
 _FACT = "pull_request"
 MARK = "<!-- gridstation"
 """Starts whatever the station writes. It uses a person's login, so the author does not tell."""
 
 
-class Followed(Struct, frozen=True):
+class PullRequestState(Struct, frozen=True):
     id: str
     url: str
     head: str = ""
@@ -37,17 +37,19 @@ class Followed(Struct, frozen=True):
     """A gate has said so."""
 
 
-def followed(session: Session) -> Followed | None:
-    return fact(session, _FACT, Followed)
+def pull_request_state(session: Session) -> PullRequestState | None:
+    return fact(session, _FACT, PullRequestState)
 
 
-def following(pull: Followed) -> dict[str, Any]:
+def following(pull: PullRequestState) -> dict[str, Any]:
     return {_FACT: plain(pull)}
 
 
 def proposes(session: Session, config: SubstationConfig) -> bool:
     """A session keeps to the pull request that it has. A branch that it handed over is not published afterwards."""
-    return followed(session) is not None or (config.delivery == "pr" and not session.state.facts.get("delivered"))
+    return pull_request_state(session) is not None or (
+        config.delivery == "pr" and not session.state.facts.get("delivered")
+    )
 
 
 def may_have_pull_request(session: Session, config: SubstationConfig) -> bool:
@@ -58,15 +60,15 @@ def may_have_pull_request(session: Session, config: SubstationConfig) -> bool:
 
 def is_of(session: Session, pull: PullRequest) -> bool:
     """The mark tells, if the station died before it could record that it had opened one."""
-    return bool((known := followed(session)) and known.id == pull.id) or mark(session, "receipt") in pull.body
+    return bool((known := pull_request_state(session)) and known.id == pull.id) or mark(session, "receipt") in pull.body
 
 
 def pull_request_url(session: Session | None) -> str | None:
-    return pull.url if session and (pull := followed(session)) else None
+    return pull.url if session and (pull := pull_request_state(session)) else None
 
 
 def reviewers_requests(session: Session) -> tuple[Finding, ...]:
-    return pull.requests if (pull := followed(session)) else ()
+    return pull.requests if (pull := pull_request_state(session)) else ()
 
 
 def mark(session: Session, what: str) -> str:

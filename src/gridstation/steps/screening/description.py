@@ -1,7 +1,7 @@
 """What intake asks of a description, which approval can tell beforehand."""
 
 from gridstation.base.text import one_line
-from gridstation.engine.circuit import Circuit
+from gridstation.engine.circuit import StepGraph
 from gridstation.engine.session import Order
 from gridstation.steps.placeholders import is_placeholder
 from gridstation.steps.routes import EDIT_REMEDY
@@ -20,7 +20,7 @@ def fault_of(description: str) -> str:
     return f"Its description is {what}."
 
 
-def held_at_intake(circuit: Circuit, order: Order) -> str:
+def held_at_intake(circuit: StepGraph, order: Order) -> str:
     """Why this circuit would hold a bead that has passed filing, or empty."""
     has_intake = any(step.capability == "check.intake" for step in circuit.steps.values())
     return fault_of(order.description) if has_intake else ""

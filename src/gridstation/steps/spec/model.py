@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from gridstation.base.text import one_line, printable
 from gridstation.engine.session import Session
-from gridstation.steps.handover import output_of
+from gridstation.steps.commit_tree import CommitTree, inside, without_place
+from gridstation.steps.facts import output_of
 from gridstation.steps.placeholders import is_placeholder
-from gridstation.steps.tree import Tree, inside, without_place
 
 DRAFT = "spec_draft"
 """The fact that holds the architect's latest spec, whether or not it passed."""
@@ -84,7 +84,7 @@ def with_criteria(spec: Spec, criteria: str) -> Spec:
     return replace(spec, acceptance=[*dropped, *spec.acceptance])
 
 
-def absent_tests(spec: Spec, tree: Tree) -> list[str]:
+def absent_tests(spec: Spec, tree: CommitTree) -> list[str]:
     """Of `file::name`, the name must be in the file too."""
     absent = []
     for cited in spec.tests:

@@ -6,11 +6,11 @@ import shlex
 from itertools import takewhile
 
 from gridstation.toolchains import ci, make
-from gridstation.toolchains.project import Commands, Project
+from gridstation.toolchains.project import Commands, ProjectFiles
 from gridstation.toolchains.python import install, nox, runner, tasks, tox
 from gridstation.toolchains.python.declared import Declared
 from gridstation.toolchains.python.needs import completed, usual_needs
-from gridstation.toolchains.python.requirements import Need, installed_by
+from gridstation.toolchains.python.requirements import Requirement, installed_by
 from gridstation.toolchains.shell import Command, is_literal, is_safe
 
 HINTS = (tox.jobs, nox.jobs, tasks.hatch_jobs, ci.jobs, tasks.task_jobs)
@@ -32,7 +32,7 @@ _RUNS_TESTS = re.compile(
 _KEPT_VARIABLES = ("DJANGO_SETTINGS_MODULE=", "TZ=", "PYTHONPATH=")
 
 
-def find(project: Project) -> Commands:
+def find(project: ProjectFiles) -> Commands:
     declared = Declared(project)
     hinted, plan, variables = _hints(declared)
     recipe = make.recipe(project, "test")
@@ -49,14 +49,14 @@ def find(project: Project) -> Commands:
     return Commands("make test" if uses_make else own_plan, install.setup(declared, needs), python_path)
 
 
-def _import_root(project: Project) -> str:
+def _import_root(project: ProjectFiles) -> str:
     return "src" if project.matching("src/*.py") and "src" not in runner.imports(project) else "."
 
 
-def _hints(declared: Declared) -> tuple[list[Need], Command, list[str]]:
+def _hints(declared: Declared) -> tuple[list[Requirement], Command, list[str]]:
     """Gives what the first job that tests installs, and the first test command with its variables."""
     project = declared.project
-    needs: list[Need] = []
+    needs: list[Requirement] = []
     plan: Command = []
     variables: list[str] = []
     for job in (job for read in HINTS for job in read(project)):
@@ -70,7 +70,7 @@ def _hints(declared: Declared) -> tuple[list[Need], Command, list[str]]:
     return needs, plan, variables
 
 
-def _first_plan(project: Project, commands: list[Command]) -> Command:
+def _first_plan(project: ProjectFiles, commands: list[Command]) -> Command:
     """Gives the first command that runs tests from the top of the repository."""
     at_top = takewhile(lambda command: command[0] != "cd" or command[1:] == ["."], commands)
     plans = (runner.as_plan(project, command) for command in at_top)

@@ -5,12 +5,12 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from gridstation.toolchains.project import Project, array, dig, parse_ini, string, strings, table
+from gridstation.toolchains.project import ProjectFiles, array, dig, parse_ini, string, strings, table
 from gridstation.toolchains.python import poetry
 from gridstation.toolchains.python.requirements import (
     ALL,
-    Kind,
-    Need,
+    Requirement,
+    RequirementKind,
     as_words,
     extras_of,
     lines_of,
@@ -19,7 +19,7 @@ from gridstation.toolchains.python.requirements import (
     normalized,
 )
 
-MAIN = Need("list", "main")
+MAIN = Requirement("list", "main")
 """The project's own dependencies."""
 _REQUIREMENTS_FILE = re.compile(
     r"((tests?|testing|ci|\.ci|dev)/)?([^/]*requirements[^/]*|requirements[^/]*/[^/]+)\.txt"
@@ -29,7 +29,7 @@ _REQUIREMENTS_FILE = re.compile(
 class Declared:
     """`lists` maps each extra, group and requirements file to its lines."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ProjectFiles) -> None:
         self.project = project
         self.pyproject = project.data("pyproject.toml")
         self.tool = table(self.pyproject, "tool")
@@ -43,14 +43,14 @@ class Declared:
         )
         self.lists = self._lists()
 
-    def known(self, needs: Iterable[Need]) -> list[Need]:
+    def known(self, needs: Iterable[Requirement]) -> list[Requirement]:
         """Keeps the needs that can be installed. An extra that only running setup.py would show may be one."""
-        found: list[Need] = []
+        found: list[Requirement] = []
         for need in needs:
             if need.name == ALL:
                 found += [one for one in self.lists if one.kind == need.kind]
             elif need.kind == "package" and name_of(need.name) == self.name:
-                found += self.known(Need("extra", normalized(name)) for name in extras_of(need.name))
+                found += self.known(Requirement("extra", normalized(name)) for name in extras_of(need.name))
             elif need.kind == "file":
                 found += [need] if self.project.has(need.name) and not need.name.endswith(".toml") else []
             elif need.kind == "extra" and "extras_require" in self.setup_py:
@@ -59,13 +59,13 @@ class Declared:
                 found.append(need)
         return list(dict.fromkeys(found))
 
-    def contents(self, need: Need) -> list[Need]:
+    def contents(self, need: Requirement) -> list[Requirement]:
         """Lists what an extra, group or file holds, which may be other such lists."""
         is_file = need.kind == "file"
         lines = lines_of(self.project.text(need.name)) if is_file else self.lists.get(need, [])
         return self.known(needs_in(self.project, as_words(lines), posixpath.dirname(need.name) if is_file else ""))
 
-    def packages(self, needs: Iterable[Need]) -> set[str]:
+    def packages(self, needs: Iterable[Requirement]) -> set[str]:
         """Gives the names of the packages that the needs ask for, through all that they include."""
         reached = dict.fromkeys(needs)
         pending = list(reached)
@@ -93,7 +93,7 @@ class Declared:
         has_layout = self.project.matching("src/*/__init__.py") or "setuptools" in self.tool
         return "project" in self.pyproject and bool(has_layout or dig(self.tool, "uv", "package"))
 
-    def _lists(self) -> dict[Need, list[str]]:
+    def _lists(self) -> dict[Requirement, list[str]]:
         options = self.setup_cfg.get("options", {})
         poetry_groups = poetry.groups(table(self.tool, "poetry"))
         main = [
@@ -104,18 +104,20 @@ class Declared:
         ]
         tests = lines_of(options.get("tests_require", "")) + _strings_in(self.setup_py.get("tests_require"))
         uv_dev = strings(self.tool, "uv", "dev-dependencies")
-        kinds: dict[Kind, dict[str, list[str]]] = {
+        kinds: dict[RequirementKind, dict[str, list[str]]] = {
             "group": {name: _group(one) for name, one in table(self.pyproject, "dependency-groups").items()},
             "extra": self._extras(),
             "poetry": poetry_groups,
             "pdm": {name: _pdm_group(one) for name, one in table(self.tool, "pdm", "dev-dependencies").items()},
             "uv": {"dev": uv_dev} if uv_dev else {},
         }
-        lists = {Need(kind, normalized(name)): one for kind, named in kinds.items() for name, one in named.items()}
+        lists = {
+            Requirement(kind, normalized(name)): one for kind, named in kinds.items() for name, one in named.items()
+        }
         lists = {need: lines for need, lines in lists.items() if name_of(need.name)}
         for path in filter(_REQUIREMENTS_FILE.fullmatch, self.project.matching("*.txt")):
-            lists[Need("file", path)] = lines_of(self.project.text(path))
-        return lists | ({Need("list", "tests"): tests} if tests else {}) | {MAIN: main}
+            lists[Requirement("file", path)] = lines_of(self.project.text(path))
+        return lists | ({Requirement("list", "tests"): tests} if tests else {}) | {MAIN: main}
 
     def _extras(self) -> dict[str, list[str]]:
         extras = {name: lines_of(text) for name, text in self.setup_cfg.get("options.extras_require", {}).items()}

@@ -6,16 +6,16 @@ import shlex
 from gridstation.toolchains.project import dig, string, strings, table
 from gridstation.toolchains.python import poetry
 from gridstation.toolchains.python.declared import MAIN, Declared
-from gridstation.toolchains.python.requirements import Kind, Need, name_of, normalized
+from gridstation.toolchains.python.requirements import Requirement, RequirementKind, name_of, normalized
 from gridstation.toolchains.shell import Command, chain
 
 # Naming the environment keeps these from any other that the user has active or configured.
 _PIP = ("uv", "pip", "install", "--python", ".venv")
 _IN_VENV = 'VIRTUAL_ENV="$PWD/.venv"'
-_DOCUMENTATION = (Need("poetry", "doc"), Need("poetry", "docs"))
+_DOCUMENTATION = (Requirement("poetry", "doc"), Requirement("poetry", "docs"))
 
 
-def setup(declared: Declared, needs: list[Need]) -> str:
+def setup(declared: Declared, needs: list[Requirement]) -> str:
     """Uses the project's lock file where it has one.
 
     uv reads neither the lock files nor the private sources of poetry and pdm, so for those it runs the tool itself.
@@ -42,7 +42,7 @@ def _venv(declared: Declared) -> str:
     return shlex.join(["uv", "venv", "--allow-existing", *(["--python", wanted] if wanted else [])])
 
 
-def _uv_sync(declared: Declared, needs: list[Need]) -> str:
+def _uv_sync(declared: Declared, needs: list[Requirement]) -> str:
     groups = _names(needs, "group", "uv")
     if dig(declared.tool, "uv", "default-groups") is None:
         groups = [name for name in groups if name != "dev"]
@@ -51,7 +51,7 @@ def _uv_sync(declared: Declared, needs: list[Need]) -> str:
     return shlex.join(["uv", "sync", "--frozen", *options])
 
 
-def _poetry_install(declared: Declared, needs: list[Need]) -> str:
+def _poetry_install(declared: Declared, needs: list[Requirement]) -> str:
     command = [
         *("uvx", "poetry", "install", "--no-interaction"),
         *_each("--with", _names(needs, "poetry", "group")),
@@ -62,21 +62,21 @@ def _poetry_install(declared: Declared, needs: list[Need]) -> str:
     return f"{_IN_VENV} {shlex.join(command)}"
 
 
-def _locked_by_pdm(declared: Declared, needs: list[Need]) -> list[Need]:
+def _locked_by_pdm(declared: Declared, needs: list[Requirement]) -> list[Requirement]:
     """pdm refuses a group that is not in its lock file. An old lock file has them all, and lists none."""
     listed = re.search(r"(?m)^groups = \[(.*)\]", declared.project.text("pdm.lock").partition("[[package]]")[0])
     groups = [need for need in needs if need.kind in ("extra", "group", "pdm")]
     return [need for need in groups if not listed or f'"{need.name}"' in normalized(listed[1])]
 
 
-def _pdm_install(declared: Declared, groups: list[Need]) -> str:
+def _pdm_install(declared: Declared, groups: list[Requirement]) -> str:
     """The extra `locked` pins pdm's own dependencies, whose newest versions can break it."""
     verb = ["sync"] if declared.project.has("pdm.lock") else ["install", "--frozen-lockfile"]
     command = ["uvx", "pdm[locked]", *verb, *_each("--group", _names(groups, "extra", "group", "pdm"))]
     return f"{_IN_VENV} PDM_IGNORE_SAVED_PYTHON=1 {shlex.join(command)}"
 
 
-def _beyond_lock(declared: Declared, needs: list[Need], locked: list[Need]) -> str:
+def _beyond_lock(declared: Declared, needs: list[Requirement], locked: list[Requirement]) -> str:
     """Installs the needs that the lock file does not cover, and leaves the versions that it does."""
     present = declared.packages([MAIN, *locked])
     rest = [need for need in needs if need not in locked]
@@ -84,7 +84,7 @@ def _beyond_lock(declared: Declared, needs: list[Need], locked: list[Need]) -> s
     return _pip_install([*(_own(declared, rest) if _names(rest, "extra") else []), *_arguments(declared, rest)])
 
 
-def _own(declared: Declared, needs: list[Need]) -> Command:
+def _own(declared: Declared, needs: list[Requirement]) -> Command:
     """Gives the arguments that install the project, or its dependencies alone if it is no package."""
     extras = _names(needs, "extra")
     members = [f"./{path.removesuffix('/pyproject.toml')}" for path in _members(declared)]
@@ -92,7 +92,7 @@ def _own(declared: Declared, needs: list[Need]) -> Command:
         return _each("-e", [f".[{','.join(extras)}]" if extras else ".", *members])
     if "project" in declared.pyproject and (extras or table(declared.pyproject, "project").get("dependencies")):
         return ["-r", "pyproject.toml", *_each("--extra", extras), *_each("-e", members)]
-    held = [one for need in (MAIN, *(Need("extra", name) for name in extras)) for one in declared.contents(need)]
+    held = [one for need in (MAIN, *(Requirement("extra", name) for name in extras)) for one in declared.contents(need)]
     return [*_arguments(declared, held), *_each("-e", members)]
 
 
@@ -112,7 +112,7 @@ def _members(declared: Declared) -> list[str]:
     return [path for path in matched("members") if path not in excluded]
 
 
-def _arguments(declared: Declared, needs: list[Need]) -> Command:
+def _arguments(declared: Declared, needs: list[Requirement]) -> Command:
     """Names a group or a file where uv can read it, so that setup follows later edits. Other lists are written out."""
     written_out = [need for need in needs if need.kind in ("poetry", "pdm", "uv", "list")]
     needs = [*needs, *(one for need in written_out for one in declared.contents(need))]
@@ -128,7 +128,7 @@ def _pip_install(arguments: Command) -> str:
     return shlex.join([*_PIP, *arguments]) if arguments else ""
 
 
-def _names(needs: list[Need], *kinds: Kind) -> list[str]:
+def _names(needs: list[Requirement], *kinds: RequirementKind) -> list[str]:
     return list(dict.fromkeys(need.name for need in needs if need.kind in kinds))
 
 

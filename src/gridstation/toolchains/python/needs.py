@@ -5,7 +5,7 @@ import sys
 
 from gridstation.toolchains.python import runner
 from gridstation.toolchains.python.declared import MAIN, Declared
-from gridstation.toolchains.python.requirements import Need, name_of, normalized
+from gridstation.toolchains.python.requirements import Requirement, name_of, normalized
 from gridstation.toolchains.shell import Command
 
 # What CI installs for its own sake.
@@ -28,7 +28,7 @@ _DEVELOPMENT_WORDS = frozenset(("dev", "develop", "development", "devel", "ci"))
 _SPECIAL_LIST = re.compile(r"min|old|low|docs?\b|lint|typ|mypy|bench|release")
 
 
-def usual_needs(declared: Declared, hinted: list[Need]) -> list[Need]:
+def usual_needs(declared: Declared, hinted: list[Requirement]) -> list[Requirement]:
     """Gives the hinted needs, or failing those the lists that are named for tests."""
     needs = [need for need in hinted if need.kind != "package" or not _NOT_FOR_TESTS.fullmatch(name_of(need.name))]
     named = [need for need in declared.lists if _words(need) and _words(need) <= _TEST_WORDS]
@@ -42,7 +42,7 @@ def usual_needs(declared: Declared, hinted: list[Need]) -> list[Need]:
     return list(dict.fromkeys(needs))
 
 
-def completed(declared: Declared, needs: list[Need], plan: Command, tools: set[str]) -> list[Need]:
+def completed(declared: Declared, needs: list[Requirement], plan: Command, tools: set[str]) -> list[Requirement]:
     """Adds what the plan runs, and what the tests import, where nothing chosen so far brings it.
 
     The runner and its plugins are added even if the project declares them nowhere. An import never is.
@@ -69,24 +69,24 @@ def completed(declared: Declared, needs: list[Need], plan: Command, tools: set[s
             is_for_tests = name == "pytest" or name in tools or best.kind == "extra"
             added = [best] if is_for_tests else _only(declared, best, spellings)
         else:
-            added = [Need("package", name)] if name in required else []
+            added = [Requirement("package", name)] if name in required else []
         needs += added
         present |= declared.packages(added)
     return needs
 
 
-def _only(declared: Declared, holder: Need, names: set[str]) -> list[Need]:
+def _only(declared: Declared, holder: Requirement, names: set[str]) -> list[Requirement]:
     """Takes a list that is meant for tests or development whole, and from any other only the wanted package."""
     if not _SPECIAL_LIST.search(holder.name):
         return [holder]
     return [need for need in declared.contents(holder) if need.kind == "package" and name_of(need.name) in names]
 
 
-def _rank(need: Need) -> int:
+def _rank(need: Requirement) -> int:
     if _SPECIAL_LIST.search(need.name):
         return 3
     return 0 if _words(need) & _TEST_WORDS else 1 if _words(need) & _DEVELOPMENT_WORDS else 2
 
 
-def _words(need: Need) -> set[str]:
+def _words(need: Requirement) -> set[str]:
     return set(re.findall(r"[a-z0-9]+", need.name.lower())) - {"requirements", "txt"}

@@ -4,14 +4,14 @@ import ast
 import re
 from collections.abc import Iterator
 
-from gridstation.toolchains.project import Project
+from gridstation.toolchains.project import ProjectFiles
 from gridstation.toolchains.shell import UNKNOWN, Command
 
 _TEST_SESSION = re.compile(r"(run_|unit_?)?tests?|unit|pytest")
 _PREFIXES = {"install": ["pip", "install"], "run": [], "run_install": [], "run_always": []}
 
 
-def jobs(project: Project) -> Iterator[list[Command]]:
+def jobs(project: ProjectFiles) -> Iterator[list[Command]]:
     module = project.syntax("noxfile.py")
     constants = {
         target.id: _words(node.value, {})

@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from gridstation.toolchains.project import Project
+from gridstation.toolchains.project import ProjectFiles
 from gridstation.toolchains.shell import Command, is_literal
 
-Kind = Literal["extra", "group", "file", "folder", "package", "poetry", "pdm", "uv", "list"]
+RequirementKind = Literal["extra", "group", "file", "folder", "package", "poetry", "pdm", "uv", "list"]
 ALL = "*"
 
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*) *(?:\[([\w ,.-]*)\])? *(?:[<>=!~(;@].*)?", re.A)
 _FOLDER = re.compile(r"(\.[\w./-]*|[\w-]+/[\w./-]*)(?:\[([\w ,.-]*)\])?")
 _INSTALLS = re.compile(r"(uv )?pip3? install |uv (sync|run) |(poetry|pdm) (install|sync) ")
-_OPTION_KINDS: dict[str, tuple[Kind, ...]] = {
+_OPTION_KINDS: dict[str, tuple[RequirementKind, ...]] = {
     **dict.fromkeys(("-r", "--requirement", "--requirements"), ("file",)),
     **dict.fromkeys(("--extra", "--extras", "-E"), ("extra",)),
     **dict.fromkeys(("--group", "--only-group", "--only"), ("group", "poetry", "pdm")),
@@ -27,10 +27,10 @@ _VALUED = re.compile(
 )
 
 
-class Need(NamedTuple):
+class Requirement(NamedTuple):
     """One thing to install. `poetry`, `pdm` and `uv` are those tools' own groups, and a `list` is any other list."""
 
-    kind: Kind
+    kind: RequirementKind
     name: str
 
 
@@ -60,7 +60,7 @@ def as_words(requirements: Iterable[str]) -> Command:
     return [word for line in requirements for word in (line.split(None, 1) if line.startswith("-") else [line])]
 
 
-def installed_by(project: Project, command: Command) -> list[Need]:
+def installed_by(project: ProjectFiles, command: Command) -> list[Requirement]:
     """Lists what a command of pip, uv, poetry or pdm asks for, whether or not the project declares it."""
     if command[0].startswith(("python", "$")) and command[1:2] == ["-m"]:
         command = command[2:]
@@ -73,33 +73,39 @@ def installed_by(project: Project, command: Command) -> list[Need]:
     needs = [need for need in needs_in(project, arguments) if need.kind not in ("package", "folder")]
     if {"--no-dev", "--no-default-groups", "--only-group", "--only", "--prod"} & set(arguments):
         return needs
-    return [*needs, Need("group", "dev"), Need("uv", "dev"), Need("poetry", "dev"), Need("pdm", "dev")]
+    return [
+        *needs,
+        Requirement("group", "dev"),
+        Requirement("uv", "dev"),
+        Requirement("poetry", "dev"),
+        Requirement("pdm", "dev"),
+    ]
 
 
-def needs_in(project: Project, arguments: Command, folder: str = "") -> list[Need]:
+def needs_in(project: ProjectFiles, arguments: Command, folder: str = "") -> list[Requirement]:
     """Reads the arguments of an installer. A requirements file that they name is looked for from `folder`."""
-    needs: list[Need] = []
+    needs: list[Requirement] = []
     words = iter(word for argument in arguments for word in _option_and_value(argument))
     for word in words:
         if word in _OPTION_KINDS:
             value = next(words, "")
             if _OPTION_KINDS[word] == ("file",):
-                needs.append(Need("file", posixpath.normpath(posixpath.join(folder, value))))
+                needs.append(Requirement("file", posixpath.normpath(posixpath.join(folder, value))))
             else:
                 names = [normalized(name) for name in re.split("[ ,]", value.replace(":all", ALL))]
-                needs += [Need(kind, name) for kind in _OPTION_KINDS[word] for name in names]
+                needs += [Requirement(kind, name) for kind in _OPTION_KINDS[word] for name in names]
         elif word == "--all-extras":
-            needs.append(Need("extra", ALL))
+            needs.append(Requirement("extra", ALL))
         elif _VALUED.fullmatch(word):
             next(words, "")
         elif found := _FOLDER.fullmatch(word):
             path = posixpath.normpath(found[1])
             if path == ".":
-                needs += [Need("extra", normalized(name)) for name in extras_of(word)]
+                needs += [Requirement("extra", normalized(name)) for name in extras_of(word)]
             elif path.startswith("../") or project.has(f"{path}/pyproject.toml", f"{path}/setup.py"):
-                needs.append(Need("folder", word))
+                needs.append(Requirement("folder", word))
         elif name_of(word) and not word.endswith((".whl", ".gz", ".txt")):
-            needs.append(Need("package", word))
+            needs.append(Requirement("package", word))
     return needs
 
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from itertools import islice
 
-from gridstation.toolchains.project import Project, parse_ini, strings, table
+from gridstation.toolchains.project import ProjectFiles, parse_ini, strings, table
 from gridstation.toolchains.shell import Command, is_literal
 
 _TEST_FILE = re.compile(r"(.*/)?(test_[^/]*|[^/]*_tests?|tests?|conftest)\.py|(tests?|testing)/.*\.py")
@@ -18,17 +18,17 @@ _PYTEST_DROPPED = re.compile(r"--cov(-config|-report)?|--rootdir|--junit-?xml|--
 _MOST_FILES = 200
 
 
-def test_files(project: Project) -> list[str]:
+def test_files(project: ProjectFiles) -> list[str]:
     return [path for path in project.matching("*.py") if _TEST_FILE.fullmatch(path) and not _NOT_THE_SUITE.match(path)]
 
 
-def imports(project: Project) -> set[str]:
+def imports(project: ProjectFiles) -> set[str]:
     """Gives the top-level modules that the tests import whatever happens: on a line that is not indented."""
     texts = map(project.text, islice(test_files(project), _MOST_FILES))
     return {name for text in texts for name in re.findall(r"(?m)^(?:from|import) +(\w+)", text)}
 
 
-def pytest_settings(project: Project) -> dict[str, str]:
+def pytest_settings(project: ProjectFiles) -> dict[str, str]:
     found = table(project.data("pyproject.toml"), "tool", "pytest")
     found = table(found, "ini_options") or found or table(project.data("pytest.toml"), "pytest")
     settings = {key: " ".join(strings(value)) for key, value in found.items()}
@@ -37,7 +37,7 @@ def pytest_settings(project: Project) -> dict[str, str]:
     return settings
 
 
-def as_plan(project: Project, command: Command) -> Command:
+def as_plan(project: ProjectFiles, command: Command) -> Command:
     """Gives the plain form of a command that runs tests, and nothing for any other command."""
     words = [posixpath.basename(command[0]), *command[1:]]
     if "install" in words:
@@ -59,7 +59,7 @@ def as_plan(project: Project, command: Command) -> Command:
     return []
 
 
-def usual_plan(project: Project, has_pytest: bool) -> Command:
+def usual_plan(project: ProjectFiles, has_pytest: bool) -> Command:
     """Gives the command for a project that names none, from its test files. `has_pytest` says that it declares that."""
     files, settings = test_files(project), pytest_settings(project)
     collected = [path for path in files if _COLLECTED.fullmatch(path)]
@@ -81,7 +81,7 @@ def usual_plan(project: Project, has_pytest: bool) -> Command:
     return ["pytest", "-q", *(dict.fromkeys(path.partition("/")[0] for path in collected) if strays else ())]
 
 
-def _unittest_plan(project: Project, files: list[str]) -> Command:
+def _unittest_plan(project: ProjectFiles, files: list[str]) -> Command:
     """Gives unittest's command if its discovery would find every one of these tests."""
     texts = [project.text(path) for path in files[:_MOST_FILES]]
     if not any("unittest" in text and "TestCase" in text for text in texts):
@@ -102,7 +102,7 @@ def _unittest_plan(project: Project, files: list[str]) -> Command:
     return ["python", "-m", "unittest", *(["discover", "-s", start] if start else [])]
 
 
-def _pytest_arguments(project: Project, arguments: Command) -> Command:
+def _pytest_arguments(project: ProjectFiles, arguments: Command) -> Command:
     """Keeps the arguments that choose the tests."""
     kept = []
     pending = list(arguments)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gridstation.toolchains.project import Project, dig, string, strings, table
+from gridstation.toolchains.project import ProjectFiles, dig, string, strings, table
 from gridstation.toolchains.python.requirements import as_words
 from gridstation.toolchains.shell import Command, split
 
@@ -11,7 +11,7 @@ from gridstation.toolchains.shell import Command, split
 _HATCH_TEST = ("pytest", "pytest-mock", "pytest-rerunfailures")
 
 
-def hatch_jobs(project: Project) -> Iterator[list[Command]]:
+def hatch_jobs(project: ProjectFiles) -> Iterator[list[Command]]:
     environments = table(project.data("pyproject.toml"), "tool", "hatch", "envs")
     environments = environments | table(project.data("hatch.toml"), "envs")
     for name in ("hatch-test", "test", "tests", "default"):
@@ -34,7 +34,7 @@ def hatch_jobs(project: Project) -> Iterator[list[Command]]:
             yield [install, *(_commands(scripts) or [["pytest"]])]
 
 
-def task_jobs(project: Project) -> Iterator[list[Command]]:
+def task_jobs(project: ProjectFiles) -> Iterator[list[Command]]:
     for keys in (("pdm", "scripts"), ("poe", "tasks"), ("taskipy", "tasks")):
         task = dig(project.data("pyproject.toml"), "tool", *keys, "test")
         yield _commands([string(task) or " ".join(strings(task, "cmd") + strings(task, "shell"))])

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 
-from gridstation.toolchains.project import Project, array, parse_ini, string, strings, table
+from gridstation.toolchains.project import ProjectFiles, array, parse_ini, string, strings, table
 from gridstation.toolchains.python.requirements import as_words, lines_of
 from gridstation.toolchains.shell import UNKNOWN, Command, split
 
@@ -24,7 +24,7 @@ _MOST_EXPANSIONS = 1000
 _MOST_NESTING = 3
 
 
-def jobs(project: Project) -> Iterator[list[Command]]:
+def jobs(project: ProjectFiles) -> Iterator[list[Command]]:
     embedded = table(project.data("pyproject.toml"), "tool", "tox")
     for text in (project.text("tox.ini"), project.text("setup.cfg"), string(embedded, "legacy_tox_ini")):
         yield from _from_ini(parse_ini(text))

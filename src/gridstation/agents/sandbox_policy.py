@@ -1,0 +1,146 @@
+"""What a job may inherit, write and see."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from string import Template
+
+from gridstation.agents.environments import BUILT_IN
+from gridstation.agents.harness import Harness
+from gridstation.base.errors import GridError
+from gridstation.base.home import Home
+from gridstation.config import Config, ConfigError
+from gridstation.runtime import sandbox
+from gridstation.runtime.jobs import Confinement, Mount
+from gridstation.runtime.programs import find_program
+
+INHERITED = (
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ", "TMPDIR", "CI"),
+    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "GIT_CONFIG_GLOBAL"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+    *("PYENV_ROOT", "PYENV_VERSION", "NVM_DIR", "JAVA_HOME", "SDKROOT", "DEVELOPER_DIR"),
+    *("CARGO_HOME", "RUSTUP_HOME", "GOPATH", "GOROOT", "GOFLAGS", "GEM_HOME", "ASDF_DATA_DIR"),
+    # Where packages come from, and where they are cached.
+    *("UV_INDEX", "UV_*_INDEX", "UV_*INDEX_URL", "UV_CACHE_DIR", "UV_HTTP_TIMEOUT", "UV_OFFLINE"),
+    *("PIP_*INDEX_URL", "PIP_CERT", "NPM_CONFIG_REGISTRY", "npm_config_registry", "COREPACK_NPM_REGISTRY"),
+    *("GOPROXY", "GOPRIVATE", "GOCACHE", "GOMODCACHE", "GRADLE_USER_HOME"),
+)
+_GRADLE_CACHES = ("caches", "wrapper", "native", "daemon", "workers", "notifications", ".tmp")
+FORGE_AND_TRACKER = (
+    "GH_*TOKEN",
+    "GITHUB_*TOKEN",
+    "GITLAB_*TOKEN",
+    "GITEA_*TOKEN",
+    "BEADS_*",
+    "DOLT_*",
+    "SSH_AUTH_SOCK",
+)
+CACHES = {
+    "": ("~/.cache", "$XDG_CACHE_HOME", "$UV_CACHE_DIR", "~/.local/share/uv/python"),
+    "npm": ("~/.npm",),
+    "pnpm": ("~/.local/share/pnpm/store", "~/.local/share/pnpm/.tools", "~/.local/state/pnpm"),
+    "yarn": ("~/.yarn/berry",),
+    "bun": ("~/.bun/install/cache",),
+    "cargo": ("~/.cargo/registry", "~/.cargo/git", "$CARGO_HOME/registry", "$CARGO_HOME/git"),
+    "go": ("~/go/pkg", "$GOCACHE", "$GOMODCACHE"),
+    "java": (
+        *("~/.m2/repository", "~/.m2/wrapper"),
+        *(f"{home}/{name}" for home in ("~/.gradle", "$GRADLE_USER_HOME") for name in _GRADLE_CACHES),
+    ),
+}
+"""By the program that fills them. Only what exists can be mounted, so they are made where that is installed."""
+SECRETS = (
+    *("~/.ssh", "~/.gnupg", "~/.netrc", "~/.git-credentials", "~/.config/git/credentials", "~/.cache/git/credential"),
+    *("~/.git-credential-cache", "~/.config/gh", "$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR", "~/.config/glab-cli"),
+    *("~/.config/hub", "~/.dolt", "~/.docker/config.json", "~/.kube", "~/.aws", "~/.config/gcloud", "~/.pypirc"),
+    *("$SSH_AUTH_SOCK", "$XDG_RUNTIME_DIR", "/run/user", "/run/docker.sock", "/run/podman", "/run/dbus"),
+)
+BLANK_FILES = {".json": "{}\n", ".toml": "", ".md": "", ".env": "", ".gitignore": ""}
+
+
+class SandboxPolicy:
+    def __init__(self, config: Config, home: Home) -> None:
+        self._config = config
+        self._home = home
+        self.plan_network = config.sandbox.plan_network
+        self.also_inherited = config.station.inherit
+        for name in config.station.inherit:
+            if any(fnmatchcase(name, pattern) for pattern in FORGE_AND_TRACKER):
+                problem = f"cannot hold {name}: no job gets a forge's or a tracker's credentials"
+                raise ConfigError("station.inherit", problem, "Remove it.")
+
+    @cached_property
+    def missing(self) -> str | None:
+        """Why jobs run unconfined, or None if they are confined."""
+        return 'grid.toml says sandbox = "off"' if self._config.station.sandbox == "off" else sandbox.unavailable()
+
+    def check(self) -> GridError | None:
+        """Refuses under `required`. Under `auto`, answers with the warning."""
+        mode = self._config.station.sandbox
+        if mode == "off" or not self.missing:
+            return None
+        remedy = 'Install bubblewrap, or accept the risk with sandbox = "off" under [station] in grid.toml.'
+        if mode == "required":
+            raise GridError(f"A sandbox is required, and {self.missing}.", remedy)
+        return GridError(f"Agents and plans run with all of your access, because {self.missing}.", remedy)
+
+    def inherited(self, harness: Harness | None) -> tuple[str, ...]:
+        allowed = (*INHERITED, *self._config.station.inherit, *(harness.credentials if harness else ()))
+        return (*allowed, *(f"!{pattern}" for pattern in FORGE_AND_TRACKER))
+
+    def confinement(
+        self, mounts: list[Mount], work_folder: Path, harness: Harness | None, env: Mapping[str, str], *, network: bool
+    ) -> Confinement:
+        """The rules for every job, around the `mounts` that give it its repository and worktree."""
+        own_state = self._paths(harness.state if harness else (), env)
+        guarded = [
+            path for folder in own_state for path in self._paths(harness.guarded if harness else (), env, folder)
+        ]
+        for path in (*own_state, *guarded):
+            _create_blank(path)
+        states = [name for other in BUILT_IN.values() for name in other.state]
+        envs = [{}, *(one.env for one in self._config.agents.environments.values())]
+        others_state = dict.fromkeys(path for one in envs for path in self._paths(states, one))
+        settings = self._config.sandbox
+        hidden = self._paths((*settings.hidden, self._config.compute.tls_key or ""))
+        rules = [
+            *(Mount("write", path) for path in self._caches),
+            *(Mount("hide", path) for path in (*self._paths(SECRETS), *others_state) if path not in own_state),
+            *(Mount("write", path) for path in own_state),
+            *(Mount("read", path) for path in dict.fromkeys(guarded)),
+            Mount("read", self._home.path),
+            *(Mount("write", path) for path in self._paths(settings.writable)),
+            *(Mount("hide", path) for path in (*hidden, self._home.control, work_folder.parent)),
+            Mount("hide", self._home.backups),
+        ]
+        return Confinement((*rules, *mounts), network)
+
+    @cached_property
+    def _caches(self) -> list[Path]:
+        for program, names in CACHES.items():
+            for path in self._paths(names) if not program or find_program(program) else ():
+                with suppress(OSError):
+                    path.mkdir(parents=True, exist_ok=True)
+        return self._paths(name for names in CACHES.values() for name in names)
+
+    def _paths(
+        self, names: Iterable[str], env: Mapping[str, str] | None = None, start: Path | None = None
+    ) -> list[Path]:
+        """A name with a variable that is not set names nothing."""
+        variables = {name: value for name, value in {**os.environ, **(env or {})}.items() if value}
+        expanded = (Template(os.path.expanduser(name)).safe_substitute(variables) for name in names)  # noqa: PTH111
+        return [(start or self._home.path) / name for name in expanded if name and not name.startswith("$")]
+
+
+def _create_blank(path: Path) -> None:
+    """Only what exists can be mounted, and a job could create a missing settings file with a hook in it."""
+    with suppress(OSError):
+        if (kind := path.suffix or path.name) not in BLANK_FILES:
+            path.mkdir(parents=True, exist_ok=True)
+            return
+        with path.open("x") as file:
+            file.write(BLANK_FILES[kind])

@@ -1,0 +1,128 @@
+"""Everything known at one moment. The loop and the verbs that explain it decide from the same value."""
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from shlex import quote
+
+from msgspec import Struct
+
+from gridstation.base.errors import GridError
+from gridstation.base.text import listed
+from gridstation.beads.graph import Graph
+from gridstation.beads.model import PARENT_CHILD, WAITS_FOR, Bead
+from gridstation.beads.ready import EXTERNAL, Readiness
+from gridstation.engine import budget, turns
+from gridstation.engine.capability import Demand
+from gridstation.engine.outcomes import Escalate
+from gridstation.engine.records import Approval, Charges
+from gridstation.engine.repeated_failures import longer_hold
+from gridstation.engine.session import Hold, Session
+from gridstation.engine.station import StationParts
+
+
+class StationSnapshot(Struct, frozen=True, dict=True):
+    station: StationParts
+    now: float
+    graphs: Mapping[str, Graph]
+    troubles: Mapping[str, GridError]
+    """The stores that did not answer. They have no graph, for they are not known to be empty."""
+    approvals: Mapping[str, Approval]
+    sessions: Mapping[str, Session]
+    """The live ones, by bead."""
+    holds: Mapping[str, Hold]
+    today: Charges
+    scope: Collection[str] | None = None
+    """The beads that the loop moves, if not all."""
+
+    @cached_property
+    def claimant(self) -> str:
+        return self.station.claimant
+
+    @cached_property
+    def readiness(self) -> dict[str, Readiness]:
+        return {name: Readiness(graph, self.graphs) for name, graph in self.graphs.items()}
+
+    @cached_property
+    def day_hold(self) -> Hold | None:
+        return budget.day_hold(self.today, self.station.limits, self.now)
+
+    @cached_property
+    def active_holds(self) -> dict[str, Hold]:
+        return {resource: hold for resource, hold in self.holds.items() if hold.lasts_at(self.now)}
+
+    @cached_property
+    def in_review(self) -> list[Session]:
+        return [session for session in self.sessions.values() if session.state.having("in_review")]
+
+    @cached_property
+    def holding_gates(self) -> list[tuple[Session, Escalate]]:
+        causes = ((one, step.awaits) for one in self.sessions.values() for step in one.state.steps.values())
+        return [(session, cause) for session, cause in causes if isinstance(cause, Escalate) and cause.holds_terms]
+
+    @cached_property
+    def going_alone(self) -> list[Session]:
+        return list(self._going_alone())
+
+    def _going_alone(self) -> Iterator[Session]:
+        """One that this loop does not move would be waited for without end."""
+        for session in self.sessions.values():
+            moves = self.scope is None or session.bead in self.scope or session.state.having("gated")
+            if moves and session.state.facts.get(turns.GOES_ALONE):
+                yield session
+
+    @property
+    def free_slots(self) -> int:
+        return self.station.limits.max_sessions - sum(session.state.has_slot for session in self.sessions.values())
+
+    def hold_on(self, demand: Demand | None) -> Hold | None:
+        if demand is None:
+            return None
+        return (self.day_hold if demand.model else None) or self.active_holds.get(demand.resource)
+
+    def hold_on_step(self, session: Session, path: str) -> Hold | None:
+        """Why a step that is due may not start."""
+        step = session.circuit.steps[path]
+        if trouble := self.troubles.get(session.substation):
+            return Hold("store", f"Its work store did not answer. {trouble.problem}", trouble.remedy, needs_person=True)
+        bead = self.graphs[session.substation].get(session.bead)
+        if step.queue and bead and (blockers := self.readiness[session.substation].blockers(bead)):
+            return Hold("blocked", f"It cannot land before {listed(blockers)}.", unblock_remedy(bead, blockers[0]))
+        if alone := turns.goes_alone(session):
+            # Not from `going_alone`, for the loop has changed sessions since that was worked out.
+            first = turns.first_in_line(self._going_alone(), session.substation, alone.terms)
+            if first and first.id != session.id:
+                return turns.hold_behind(first)
+        if longer := longer_hold(self.holds, session, self.now):
+            return longer
+        # Asking a step loads its code, which `status` can mostly do without.
+        return self.hold_on(self.station.demand_of(session, path)) if self.day_hold or self.active_holds else None
+
+
+def unblock_remedy(bead: Bead, blocker: str) -> str:
+    drop = f"drop the edge with: grid bead dep remove {quote(bead.id)} {quote(blocker)}"
+    kinds = {edge.type for edge in bead.dependencies if edge.depends_on_id == blocker}
+    if PARENT_CHILD in kinds:
+        return f"That is its parent, which is blocked. See by what with: grid mount {quote(blocker)}"
+    if WAITS_FOR in kinds:
+        return f"Finish the children of {blocker} first, or {drop}"
+    if not blocker.startswith(EXTERNAL):
+        return f"Finish that first, or {drop}"
+    project, _, capability = blocker.removeprefix(EXTERNAL).partition(":")
+    return f"Once a closed bead in {project} provides it, say so with: grid bead ship ID {quote(capability)}\nOr {drop}"
+
+
+def observe(station: StationParts, now: float, *, whole: bool = False) -> StationSnapshot:
+    """For a verb. It reads `whole` stores only if it means to look at most beads."""
+    graphs: dict[str, Graph] = {}
+    troubles = {}
+    for name, substation in station.substations.items():
+        try:
+            substation.store.version()
+            graphs[name] = substation.store.snapshot() if whole else substation.store.graph()
+        except GridError as error:
+            troubles[name] = error
+    ledger = station.ledger
+    sessions = {session.bead: session for session in ledger.live_sessions()}
+    holds = {resource: hold for resource, (hold, _) in ledger.holds().items()}
+    today = budget.charged_today(ledger, now)
+    return StationSnapshot(station, now, graphs, troubles, ledger.approvals(), sessions, holds, today)

@@ -1,0 +1,99 @@
+"""A session's end in git: whatever has not landed is saved under a ref before anything is removed."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from gridstation.base.text import listed
+from gridstation.engine.session import Session
+from gridstation.git import private
+from gridstation.git.change import Change
+from gridstation.git.git import GitError
+from gridstation.git.repository import Repository
+from gridstation.git.siblings import save_siblings
+from gridstation.git.worktree import Worktree
+from gridstation.steps.plans import pool
+from gridstation.steps.project import Project
+from gridstation.steps.step_workspace import pinned_change
+
+
+def save_and_clean_up(project: Project, session: Session, folder: Path) -> str:
+    from gridstation.steps.pulls.withdrawal import withdraw  # Most verbs end no session.
+
+    repository, change = project.repository, pinned_change(session)
+    worktree = Worktree(repository, folder, session.bead)
+    pool.give_back(folder.parent, session.id)
+    if change is None:
+        _remove_half_made(worktree)
+        return " ".join(_whereabouts(worktree))
+    # A ledger that was restored does not know of the builder that ran last.
+    for lent in filter(private.holds_commits, sorted(folder.glob("git-*")) if worktree.exists else []):
+        private.take_in(worktree, lent)
+    recorded = session.state.ending is not None and session.state.ending.result == "landed"
+    # First, so that no trouble in git leaves an abandoned change free to merge.
+    withdrawn = "" if recorded else withdraw(project, session, worktree.branch)
+    landed = recorded or _is_on_base(repository, change)
+    tip, drafts = repository.tips(worktree.branch_ref, worktree.drafts_ref)
+    settled = change.head if landed else change.base
+    commits = () if recorded else (tip,) if landed else (tip, change.head, drafts)
+    _save(worktree, change, [commit for commit in commits if commit and commit != settled], settled)
+
+    in_siblings = save_siblings(worktree, worktree.saved_ref)
+    if edited := worktree.edited_submodules(change.base) if worktree.exists else []:
+        # It lets go of the branch, which the bead's next session needs.
+        worktree.git("checkout", "--quiet", "--detach")
+    else:
+        worktree.remove()
+    remarks = [] if landed == recorded else [f"Its change is on {repository.base_label} already."]
+    remarks += _whereabouts(worktree) + in_siblings
+    remarks += [withdrawn] if withdrawn else []
+    if edited:
+        remarks.append(f"Its worktree is kept at {worktree.path}, for the work inside {listed(edited)}.")
+    # A branch that was handed over stays the user's if it never landed, or if they added to it or have it checked out.
+    handed_over = session.state.facts.get("delivered")
+    if tip and handed_over and (not landed or tip != change.head or repository.checkouts_of(worktree.branch)):
+        remarks.append(f"The branch {worktree.branch} is kept.")
+    elif tip:
+        repository.git("update-ref", "-d", worktree.branch_ref, tip)
+    if drafts:
+        repository.git("update-ref", "-d", worktree.drafts_ref)
+    return " ".join(remarks)
+
+
+def _is_on_base(repository: Repository, change: Change) -> bool:
+    """A person may merge it and close the bead, or edit the bead as it lands. The remote is not asked."""
+    if change.is_empty or not (tip := repository.resolve(repository.base_ref)):
+        return False
+    # A rewritten history may have lost its commits, and that must not keep the session from ending.
+    with suppress(GitError):
+        return repository.holds(tip, change.base, change.head)
+    return False
+
+
+def _whereabouts(worktree: Worktree) -> list[str]:
+    saved = [worktree.saved_ref] if worktree.repository.resolve(worktree.saved_ref) else []
+    return [
+        *(f"Work that did not land is saved as {ref}." for ref in saved),
+        *(f"What git could not save is kept in {folder}." for folder in worktree.unsavable),
+    ]
+
+
+def _save(worktree: Worktree, change: Change, unlanded: list[str], settled: str) -> None:
+    """`settled` is the commit at which a worktree holds nothing of its own."""
+    repository, why = worktree.repository, f"Unlanded work of {worktree.branch}"
+    if worktree.exists:
+        if not (status := worktree.status()).is_at(settled) or unlanded:
+            worktree.save(status, change.base, *unlanded, why=why)
+        return
+    # Either someone deleted the worktree, or an earlier try saved it and was cut off after removing it.
+    saved, unlanded = repository.resolve(worktree.saved_ref), list(filter(repository.resolve, unlanded))
+    if any(saved is None or not repository.is_ancestor(commit, saved) for commit in unlanded):
+        repository.keep(worktree.saved_ref, f"{unlanded[0]}^{{tree}}", [*unlanded], why)
+
+
+def _remove_half_made(worktree: Worktree) -> None:
+    """No job ever ran here. The branch goes only if this session made it and it holds nothing of its own."""
+    repository, made = worktree.repository, worktree.admin.exists()
+    worktree.remove()
+    tip = repository.resolve(worktree.branch_ref) if made else None
+    if tip and repository.is_ancestor(tip, repository.base_ref):
+        repository.git("update-ref", "-d", worktree.branch_ref, tip)

@@ -1,0 +1,67 @@
+"""The files of one commit, to check paths against. What lies about in a worktree does not count."""
+
+import posixpath
+import re
+from functools import cached_property
+
+from gridstation.base.text import printable
+from gridstation.git.git import nul_split
+from gridstation.git.repository import Repository
+
+_ELSEWHERE = re.compile(r"[/~]|\$HOME\b|[A-Za-z]:/|[A-Za-z][A-Za-z0-9+.-]*://")
+_WITHIN_A_FILE = re.compile(r"(?::L?(\d{1,9})(?:[-:,]L?\d+)*|#L(\d{1,9})(?:-L?\d+)?|(?:::|#|:(?=[A-Za-z_]))[^/]*)\Z")
+_LINK, _SUBMODULE = "120000", "160000"
+
+
+class CommitTree:
+    def __init__(self, repository: Repository, commit: str) -> None:
+        self._repository = repository
+        self._commit = commit
+
+    @cached_property
+    def _entries(self) -> dict[str, str]:
+        rows = (row.partition("\t") for row in nul_split(self._repository.git("ls-tree", "-r", "-z", self._commit)))
+        return {printable(path): entry for entry, _, path in rows}
+
+    @cached_property
+    def files(self) -> set[str]:
+        return set(self._entries)
+
+    @cached_property
+    def folders(self) -> set[str]:
+        return {folder for parent in set(map(posixpath.dirname, self.files)) for folder in _ancestry(parent)}
+
+    def has(self, path: str) -> bool:
+        return path in self.files or path in self.folders
+
+    def is_opaque(self, path: str) -> bool:
+        """Whether the way to `path` leads through a link or a submodule, whose contents this commit does not list."""
+        return any(self._entries.get(part, "").startswith((_LINK, _SUBMODULE)) for part in _ancestry(path))
+
+    def text(self, path: str) -> str:
+        """Empty for what is no file."""
+        mode, _, name = self._entries.get(path, f"{_SUBMODULE} commit -").split()
+        if mode == _SUBMODULE:
+            return ""
+        return self._repository.git.checked("cat-file", "blob", name).stdout.decode(errors="replace")
+
+
+def inside(cited: str) -> str | None:
+    """The path from the repository's root, or None if it leads out of the repository or into git's own files."""
+    cited = cited.strip().strip("`").replace("\\", "/")
+    path = posixpath.normpath(cited)
+    return None if _ELSEWHERE.match(cited) or {"..", ".git"} & set(path.lower().split("/")) else path
+
+
+def without_place(cited: str) -> tuple[str, int | None]:
+    """`a.py:12`, `a.py#L12` or `a.py::name` as the file, and the line if one is given."""
+    cited = cited.strip().strip("`")
+    found = _WITHIN_A_FILE.search(cited[-300:])
+    if not found:
+        return cited, None
+    return cited.removesuffix(found[0]), int(line) if (line := found[1] or found[2]) else None
+
+
+def _ancestry(path: str) -> list[str]:
+    parts = path.split("/") if path else []
+    return ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]

@@ -1,0 +1,201 @@
+"""What every code step works with: the session's worktree, its pinned change, and the jobs that run there."""
+
+from collections.abc import Sequence
+from functools import partial
+from shlex import quote
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from gridstation.agents.harness import Harness
+from gridstation.base.errors import GridError
+from gridstation.engine.capability import Context
+from gridstation.engine.outcomes import Escalate
+from gridstation.engine.session import Session
+from gridstation.engine.slots import HOLDER
+from gridstation.git import private
+from gridstation.git.change import Change, seal
+from gridstation.git.clean_checkout import CleanCheckout
+from gridstation.git.siblings import place_siblings, save_siblings
+from gridstation.git.working_copy import WorkingCopyStatus
+from gridstation.git.worktree import Worktree
+from gridstation.runtime.jobs import Job, Need
+from gridstation.skills.in_worktree import place_skills
+from gridstation.steps.compute.placement import is_elsewhere, label_for
+from gridstation.steps.jobs import Access, end_job, local_job
+from gridstation.steps.message import commit_message
+from gridstation.steps.orders import plan_shell, plans_of, script_bytes
+from gridstation.steps.project import Projects
+
+if TYPE_CHECKING:
+    from gridstation.steps.compute.recipes import JobWork
+    from gridstation.steps.plans.scripts import ShellScript
+
+
+BUILDERS_COMMITS = "builders_commits"
+"""The fact that lists the commits which builders made themselves."""
+
+
+def pinned_change(session: Session) -> Change | None:
+    fact = session.state.facts.get("change")
+    return msgspec.convert(fact, Change) if fact else None
+
+
+def pinning(change: Change) -> dict[str, Any]:
+    return {"change": msgspec.json.decode(msgspec.json.encode(change))}
+
+
+class StepWorkspace:
+    def __init__(self, projects: Projects, context: Context) -> None:
+        self.context = context
+        self.session = context.session
+        self.facts = context.session.state.facts
+        self.project = projects[context.session.substation]
+        self.repository = self.project.repository
+        self.worktree = Worktree(self.repository, context.folder, context.session.bead)
+        self.label = label_for(self.project.compute, context.step)
+        self.plans = plans_of(context.session.order, self.project.config.validation_plan)
+        self.attempt = context.session.state.steps[context.step.name].attempt
+        self.git_folder = context.folder / f"git-{self.attempt}"
+        """Where this attempt's job has its own git repository."""
+
+    @property
+    def change(self) -> Change:
+        change = pinned_change(self.session)
+        assert change, "a code step must come after a git.workspace step"
+        return change
+
+    @property
+    def worker(self) -> str | None:
+        """The other machine that this attempt's job has gone to."""
+        place = self.context.runner.place(self.context.job_id)
+        return place.holder if place and place.holder not in ("", HOLDER) else None
+
+    def make_ready(self) -> None:
+        """Mends what may have happened between two steps: the home moved, or someone deleted the worktree."""
+        worktree = self.worktree
+        if not worktree.exists:
+            if not self.repository.resolve(self.change.head):
+                bead = quote(self.session.bead)
+                raise GridError(
+                    "Its worktree and its commit have been deleted.",
+                    f"Start it over with: grid park {bead} --reason deleted && grid unpark {bead}",
+                )
+            worktree.create(self.change.head)
+            self.copy_support_files(self.change.base)
+        worktree.repair()
+
+    def borrowed_branch(self) -> Escalate | None:
+        """A person who was handed the branch may have checked it out, and then it must not move."""
+        branch = self.worktree.branch
+        checkouts = self.repository.checkouts_of(branch) if self.facts.get("delivered") else []
+        if not (theirs := [folder for folder in checkouts if folder != self.worktree.path]):
+            return None
+        problem = f"{branch} is checked out in {theirs[0]}, and the station needs it."
+        return Escalate("checkout", problem, "Switch to another branch there, then: grid gate resolve {gate}")
+
+    def copy_support_files(self, base: str) -> None:
+        """Adds what a job needs in the worktree and no commit may hold."""
+        self.worktree.copy_in(self.project.config.copy)
+        place_skills(self.worktree, self.project.assets, base)
+        save_siblings(self.worktree, self.worktree.saved_ref)
+        place_siblings(self.worktree)
+
+    def job(
+        self,
+        command: Sequence[str],
+        commit: str,
+        access: Access,
+        harness: Harness | None = None,
+        *,
+        work: "JobWork",
+        checkout: CleanCheckout | None = None,
+        base: str | None = None,
+        **more: Any,
+    ) -> Job:
+        """It runs in the worktree, unless a `checkout` is given.
+
+        `work` says the same as `command`, for a worker, which makes its own command line.
+        """
+        from gridstation.steps.compute.recipes import JobDetails
+
+        session, project, base = self.session, self.project, base or self.change.base
+        where = {
+            "GRID_HOME": str(self.project.home),
+            "GRID_BEAD_ID": session.bead,
+            "GRID_SESSION_ID": session.id,
+            "GRID_STEP_PATH": self.context.step.name,
+            "GRID_ROUND": str(session.state.round),
+        }
+        network = more.pop("network", True)
+        job_details = JobDetails(project.name, base, work, network)
+        more |= {
+            "commit": commit,
+            "env": project.config.env | more.get("env", {}) | where,
+            "keeps_changes": access == "write",
+            "need": Need(self.label, msgspec.to_builtins(job_details)) if self.label else None,
+        }
+        if is_elsewhere(self.label):
+            return Job(command=tuple(command), workdir=self.worktree.path, **more)
+        # An earlier job may have cleaned them away. Jobs that only read run side by side, so they mend nothing.
+        if access != "read" and checkout is None:
+            self.copy_support_files(base)
+        here = {"base": base, "git_folder": self.git_folder, "harness": harness, "network": network}
+        return local_job(project, checkout or self.worktree, command, access, **here, **more)
+
+    def script(
+        self, script: "ShellScript", commit: str, checkout: CleanCheckout | None = None, base: str | None = None
+    ) -> Job:
+        """A job that runs the user's shell code. As a file, so that no length or character needs care."""
+        from gridstation.steps.compute import recipes
+
+        path = self.context.runner.files(self.context.job_id) / script.file
+        return self.job(
+            [plan_shell(), str(path)],
+            commit,
+            "scratch",
+            work=recipes.Script(script.file),
+            checkout=checkout,
+            base=base,
+            inputs={script.file: script_bytes(script.text)},
+            timeout=script.timeout,
+            network=script.network,
+        )
+
+    def after_job(self, access: Access) -> None:
+        """For a job that ran in the worktree."""
+        if access == "write" and self.worktree.exists:
+            private.take_in(self.worktree, self.git_folder)
+        end_job(self.worktree, self.git_folder)
+        self.make_ready()
+
+    def seal(self, subject: str, summary: str, *, reword: bool = False) -> Change:
+        note = self.context.folder / f"gathered-{self.attempt}.json"
+        for_forge = self.project.config.delivery == "pr"
+        message_for = partial(commit_message, self.session.order, subject, summary, for_forge=for_forge)
+        return seal(self.worktree, self.change, message_for, note, reword=reword)
+
+    def status(self) -> WorkingCopyStatus:
+        """Of the worktree, once a move of the station's own that it died before recording has been taken back."""
+        status = self.worktree.status()
+        if status.head == self.change.head or not self.worktree.was_only_moved(status):
+            return status
+        self.worktree.force_to(self.change.head)
+        return self.worktree.status()
+
+    def save_and_reset(self, who: str) -> str:
+        """Restores the pinned change. If the worktree differed, that is saved first, and the answer says so."""
+        change, status = self.change, self.status()
+        if status.is_at(change.head):
+            return "" if status.on_branch else self._take_branch_back()
+        self.worktree.save(status, change.base, why=f"Changed by {who}; not shipped")
+        self.worktree.discard(status, change.head)
+        return f"The worktree was changed by {who}. That does not ship, and is saved as {self.worktree.saved_ref}."
+
+    def _take_branch_back(self) -> str:
+        worktree, head, remark = self.worktree, self.change.head, ""
+        if (tip := self.repository.resolve(worktree.branch_ref)) and tip != head:
+            self.repository.keep(worktree.saved_ref, f"{tip}^{{tree}}", [tip], "Added by a person; not shipped")
+            remark = f"What was added to {worktree.branch} does not ship, and is saved as {worktree.saved_ref}."
+        worktree.force_to(head)
+        return remark

@@ -1,0 +1,115 @@
+"""The station as one request sees it."""
+
+import time
+from collections.abc import Iterable
+from concurrent.futures import wait
+from functools import cached_property
+from typing import Any, ClassVar, cast
+
+import msgspec
+from msgspec.structs import replace
+
+from gridstation.base.errors import GridError
+from gridstation.beads.graph import StoreSnapshot
+from gridstation.beads.model import Record
+from gridstation.beads.store import WorkStore
+from gridstation.config.reading import digest_of, read_config
+from gridstation.daemon.live import LiveStation
+from gridstation.engine.snapshot import StationSnapshot, observe
+from gridstation.engine.station import StationParts, SubstationParts
+from gridstation.engine.workgraph import GraphState
+from gridstation.ops.board import BoardRow, entries_of
+from gridstation.ops.filing.evidence import Evidence, LiveEvidence
+
+_PLANS_KEPT = 200
+_CATCHING_UP_SECONDS = 3
+
+
+class RequestView:
+    """For reading. Its `grid` serves the verbs' own functions, without a call of bd for each question."""
+
+    def __init__(self, live: LiveStation) -> None:
+        grid, self.view = live.grid, _caught_up(live)
+        substations = {name: _as_last_read(one, self.view) for name, one in grid.station.substations.items()}
+        self.station = replace(grid.station, substations=substations, config_digest=_present_digest(grid.station))
+        self.grid = replace(grid, station=self.station)
+
+    @cached_property
+    def snapshot(self) -> StationSnapshot:
+        return observe(self.station, time.time(), whole=True)
+
+    @cached_property
+    def stores(self) -> dict[str, StoreSnapshot]:
+        return {name: graph for name, graph in self.snapshot.graphs.items() if isinstance(graph, StoreSnapshot)}
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return _Evidence(self.grid)
+
+    def entries(self, ids: Iterable[str]) -> list[BoardRow]:
+        """Of those that a store holds, in the order given."""
+        ranks = {one: rank for rank, one in enumerate(dict.fromkeys(ids))}
+        held = ((name, one) for one in ranks for name, its in self.stores.items() if one in its.beads)
+        return sorted(entries_of(self.snapshot, held), key=lambda entry: ranks[entry.id])
+
+
+class _Evidence(LiveEvidence):
+    """A page is drawn again and again, and must not start two shells for each plan each time."""
+
+    _parsed: ClassVar[dict[tuple[str, str], str | None]] = {}
+
+    def syntax_error(self, shell: str, plan: str) -> str | None:
+        parsed = self._parsed
+        if (shell, plan) not in parsed:
+            parsed[shell, plan] = super().syntax_error(shell, plan)
+        if len(parsed) > _PLANS_KEPT:
+            _Evidence._parsed = {}
+        return parsed[shell, plan]
+
+
+class _LastRead:
+    """A store that is slow to ask, answering from what the station itself last read there and decides by."""
+
+    def __init__(self, name: str, store: WorkStore, view: GraphState) -> None:
+        self._name, self._store, self._view = name, store, view
+
+    def snapshot(self) -> StoreSnapshot:
+        if trouble := self._view.troubles.get(self._name):
+            raise GridError(trouble.problem, trouble.remedy)
+        if self._name not in self._view.snapshots:
+            raise GridError("The station is still reading it for the first time.")
+        return self._view.snapshots[self._name]
+
+    graph = snapshot
+
+    def record(self, bead_id: str, *, patience: float | None = None) -> Record | None:
+        bead = self.snapshot().get(bead_id)
+        return msgspec.to_builtins(bead) if bead else None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._store, name)
+
+
+def _caught_up(live: LiveStation) -> GraphState:
+    """A bead that has just landed would pass for unapproved, were its store shown as it was before the close."""
+    station, graph = live.grid.station, live.graph
+    read_at = graph.view.captured_at
+    if graph.paths and read_at and any(end <= time.time() for *_, end in station.ledger.ended_sessions(read_at)):
+        wait([graph.requery()], _CATCHING_UP_SECONDS)
+    return graph.view
+
+
+def _present_digest(station: StationParts) -> str:
+    """As a verb would find it. By the station's own, grid.toml would never seem to have changed."""
+    if station.home.program_note.exists() or not station.home.config_file.exists():
+        return station.config_digest
+    try:
+        return digest_of(read_config(station.home.config_file))
+    except GridError:
+        return ""
+
+
+def _as_last_read(substation: SubstationParts, view: GraphState) -> SubstationParts:
+    if substation.store.poll_seconds is None:
+        return substation
+    return replace(substation, store=cast(WorkStore, _LastRead(substation.name, substation.store, view)))
