@@ -17,6 +17,7 @@ from gridstation.base.lazy import LazyTable
 from gridstation.base.text import one_line
 from gridstation.beads.embedded import EmbeddedStore
 from gridstation.beads.store import WorkStore
+from gridstation.built_in import built_in_pack
 from gridstation.config import Config, ConfigError
 from gridstation.config.reading import config_from, digest_of, parse_config, read_config
 from gridstation.engine.capability import Capability
@@ -27,11 +28,11 @@ from gridstation.engine.session import Session
 from gridstation.engine.station import Limits, StationParts, SubstationParts, work_folder
 from gridstation.extension.pack import Pack
 from gridstation.git.repository import Repository
-from gridstation.packs.built_in import built_in_pack
+from gridstation.ops.operations import verb_names
 from gridstation.packs.circuits import Resolver, ask_resolver
 from gridstation.packs.grid import Grid, job_limits
 from gridstation.packs.installed import installed_packs
-from gridstation.packs.names import check_packs
+from gridstation.packs.names import check_packs, commands_of
 from gridstation.packs.parts import assets_of, circuits_of, with_environments
 from gridstation.runtime.doorbell import Doorbell
 from gridstation.steps.briefs import Briefs
@@ -95,6 +96,7 @@ def compose(
     """Checks the names that the configuration and the packs use. It starts no process and writes nothing."""
     packs = [built_in_pack(config.station.max_rounds), *installed_packs(config.station.packs), *packs]
     check_packs(packs)
+    commands_of(packs, verb_names())
     config, assets, circuits = with_environments(packs, config), assets_of(packs, command), circuits_of(packs)
     agents, briefs, sandbox = Agents(config.agents, home.path), Briefs(home.path), SandboxPolicy(config, home)
     projects = {

@@ -10,7 +10,7 @@ from support.site import OWN_FILE, is_alive, wait_for
 
 from gridstation.base.home import home_at
 from gridstation.compose import load
-from gridstation.packs.verbs import COMMANDS
+from gridstation.ops.operations import COMMANDS
 
 
 def test_init_finds_the_base_and_the_test_command_in_tracked_files(make_site):

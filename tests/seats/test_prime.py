@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from support.seats import DISC, hand_off, hook_context, note
 
 from gridstation.cli.prime import prime
-from gridstation.packs.verbs import VERBS
+from gridstation.ops.operations import VERBS
 from gridstation.seats import prime as priming
 
 

@@ -10,8 +10,8 @@ from support.seats import hook_context
 from support.site import GRID
 
 from gridstation.base.files import front_matter_value, split_front_matter
+from gridstation.built_in import built_in_pack
 from gridstation.cli import grid
-from gridstation.packs.built_in import built_in_pack
 from gridstation.packs.parts import assets_of
 from gridstation.skills.built_in import SKILLS
 from gridstation.skills.install import show_asset

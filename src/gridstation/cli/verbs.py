@@ -13,7 +13,7 @@ from gridstation.base.errors import DiskFull, GridError, is_disk_full
 from gridstation.base.text import printable
 from gridstation.cli import streams
 from gridstation.cli.options import BoundStation
-from gridstation.packs.verbs import BUILT_IN_PACK, COMMANDS, VERBS
+from gridstation.ops.operations import COMMANDS, VERBS
 
 if TYPE_CHECKING:
     from gridstation.extension.pack import Pack
@@ -115,14 +115,11 @@ class Verbs(click.Group):
     def _pack_sections(self, ctx: click.Context) -> dict[str, _Section]:
         if not (packs := self._station.grid.packs[1:] if self._station else _packs_of_home(ctx)):
             return {}
-        from gridstation.extension.pack import Pack
         from gridstation.packs.names import commands_of
 
         sections: dict[str, _Section] = {}
-        owned = commands_of([Pack(name=BUILT_IN_PACK, commands=list(COMMANDS.values())), *packs])
-        for name, (pack, command) in owned.items():
-            if name not in COMMANDS:
-                sections.setdefault(f"From the pack {pack}", {})[name] = command
+        for name, (pack, command) in commands_of(packs, COMMANDS).items():
+            sections.setdefault(f"From the pack {pack}", {})[name] = command
         return sections
 
 

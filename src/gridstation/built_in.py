@@ -6,7 +6,7 @@ from gridstation.agents.environments import BUILT_IN
 from gridstation.base.lazy import LazyTable
 from gridstation.extension.pack import Environment, Pack
 from gridstation.packs.circuits import BuiltInCircuit
-from gridstation.packs.verbs import BUILT_IN_PACK, COMMANDS
+from gridstation.packs.names import BUILT_IN_PACK
 from gridstation.skills.built_in import ASSETS
 from gridstation.steps.circuits import built_in_circuits
 
@@ -22,7 +22,6 @@ def built_in_pack(max_rounds: int) -> Pack:
         circuits=[BuiltInCircuit(name=graph.name, extends="", steps=(), graph=graph) for graph in graphs],
         environments=[Environment(name=name, harness=name) for name in BUILT_IN],
         assets=ASSETS,
-        commands=list(COMMANDS.values()),
     )
 
 

@@ -4,7 +4,6 @@ from importlib import import_module
 
 import click
 
-BUILT_IN_PACK = "gridstation"
 # By task: the verb, its module under cli/, and its line in `grid --help`.
 VERBS = {
     "Get started": {
@@ -72,6 +71,11 @@ class LazyCommand(click.Command):
         command: click.Command = getattr(import_module(self._module), str(self.name))
         command.short_help = self.short_help
         return command
+
+
+def verb_names() -> list[str]:
+    """Return the names of the built-in verbs, which no pack may take."""
+    return list(COMMANDS)
 
 
 COMMANDS = {name: LazyCommand(name, *entry) for verbs in VERBS.values() for name, entry in verbs.items()}
