@@ -29,7 +29,7 @@ UNWANTED = {
         "msgspec",
         "gridstation.engine",
         "gridstation.steps",
-        "gridstation.ops",
+        "gridstation.ops.board",
         "gridstation.extension",
     ],
     "status": [*LIBRARIES, *STEPS, *NOT_FOR_READING],
