@@ -8,20 +8,36 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gridstation.base.errors import GridError
     from gridstation.base.version import __version__
+    from gridstation.extension.agent_step import AgentStep
+    from gridstation.extension.delivery import Delivery, Review, Target
+    from gridstation.extension.forge import FailedCheck, Forge, ForgeAddress, ForgeUnavailable, PullRequest, Remark
+    from gridstation.extension.harness import AgentReply, AgentRequest, Harness
     from gridstation.extension.pack import Circuit, Environment, Pack, Role, Skill, Step
     from gridstation.extension.work import Advance, Answer, Bead, Escalate, Finished, Rewind, Run, Work
     from gridstation.station import SourceControl, Station, Substation, pass_station
 
 __all__ = [
     "Advance",
+    "AgentReply",
+    "AgentRequest",
+    "AgentStep",
     "Answer",
     "Bead",
     "Circuit",
+    "Delivery",
     "Environment",
     "Escalate",
+    "FailedCheck",
     "Finished",
+    "Forge",
+    "ForgeAddress",
+    "ForgeUnavailable",
     "GridError",
+    "Harness",
     "Pack",
+    "PullRequest",
+    "Remark",
+    "Review",
     "Rewind",
     "Role",
     "Run",
@@ -30,11 +46,22 @@ __all__ = [
     "Station",
     "Step",
     "Substation",
+    "Target",
     "Work",
     "__version__",
     "pass_station",
 ]
-_MODULES = ("base.version", "base.errors", "extension.work", "extension.pack", "station")
+_MODULES = (
+    "base.version",
+    "base.errors",
+    "extension.work",
+    "extension.pack",
+    "extension.agent_step",
+    "extension.delivery",
+    "extension.harness",
+    "extension.forge",
+    "station",
+)
 
 # Hidden from type checkers, which would else accept any misspelt name.
 if not TYPE_CHECKING:

@@ -2,14 +2,14 @@
 
 import hashlib
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from shlex import quote
 
 import msgspec
 
-from gridstation.agents.environments import TIER_OF_ROLE, Agents
+from gridstation.agents.environments import DRAFT_ROLE, Agents, role_of
 from gridstation.agents.sandbox_policy import SandboxPolicy
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.home import Home
@@ -17,10 +17,9 @@ from gridstation.base.lazy import LazyTable
 from gridstation.base.text import one_line
 from gridstation.beads.embedded import EmbeddedStore
 from gridstation.beads.store import WorkStore
-from gridstation.built_in import built_in_pack
+from gridstation.built_in import BUILT_IN
 from gridstation.config import Config, ConfigError
 from gridstation.config.reading import config_from, digest_of, parse_config, read_config
-from gridstation.engine.capability import Capability
 from gridstation.engine.circuit import StepGraph
 from gridstation.engine.lease import LeasingRunner
 from gridstation.engine.ledger import Ledger
@@ -32,9 +31,19 @@ from gridstation.ops.operations import verb_names
 from gridstation.packs.circuits import Resolver, ask_resolver
 from gridstation.packs.grid import Grid, job_limits
 from gridstation.packs.installed import installed_packs
-from gridstation.packs.names import check_packs, commands_of
-from gridstation.packs.parts import assets_of, circuits_of, with_environments
+from gridstation.packs.parts import (
+    assets_of,
+    capabilities_of,
+    circuits_of,
+    deliveries_of,
+    filing_checks_of,
+    forges_of,
+    harnesses_of,
+    with_environments,
+)
+from gridstation.packs.registry import check_packs, commands_of
 from gridstation.runtime.doorbell import Doorbell
+from gridstation.skills.catalog import AssetCatalog
 from gridstation.steps.briefs import Briefs
 from gridstation.steps.circuits import AUTO, fitted_to, lanes_of, resolve_circuit
 from gridstation.steps.compute.placement import check_placement
@@ -42,6 +51,7 @@ from gridstation.steps.earlier_plans import earlier_defaults
 from gridstation.steps.orders import order_for
 from gridstation.steps.plans.record import PlanRecord
 from gridstation.steps.project import Project
+from gridstation.steps.services import StepServices
 from gridstation.workers.providers import Providers
 
 Resolvers = Mapping[str, Resolver]
@@ -94,81 +104,112 @@ def compose(
     command: str = "grid",
 ) -> Grid:
     """Checks the names that the configuration and the packs use. It starts no process and writes nothing."""
-    packs = [built_in_pack(config.station.max_rounds), *installed_packs(config.station.packs), *packs]
+    packs = [BUILT_IN, *installed_packs(config.station.packs), *packs]
     check_packs(packs)
     commands_of(packs, verb_names())
-    config, assets, circuits = with_environments(packs, config), assets_of(packs, command), circuits_of(packs)
-    agents, briefs, sandbox = Agents(config.agents, home.path), Briefs(home.path), SandboxPolicy(config, home)
-    projects = {
-        name: Project(name, one, repository, sandbox, home.path, assets, config.compute, PlanRecord(home, config, name))
-        for (name, one), repository in zip(config.substations.items(), _repositories(home, config), strict=True)
-    }
+    config = with_environments(packs, config)
+    circuits = circuits_of(packs, config.station.max_rounds)
+    assets = assets_of(packs, command)
+    harnesses = harnesses_of(packs)
+    agents = Agents(config.agents, home.path, harnesses)
+    sandbox = SandboxPolicy(config, home, harnesses)
+    projects = _projects(home, config, packs, sandbox, assets)
+
+    ledger = Ledger(home.control / "ledger.db", backups=home.backups)
+    doorbell = Doorbell()
+    jobs_folder = partial(work_folder, home, ledger)
+    providers = Providers(config.compute, projects, home.path, jobs_folder)
+    runner = LeasingRunner(jobs_folder, doorbell.ring, providers, job_limits(config))
+    stores = {name: _store(home, project) for name, project in projects.items()}
+    services = StepServices(projects, agents, Briefs(home.path), stores, ledger, runner)
+    steps = capabilities_of(packs, services)
+    resolvers = resolvers or {}
     substations = {
-        name: _substation(home, config, project, circuits, (resolvers or {}).get(name))
+        name: _substation(home, services, config, project, stores[name], circuits, resolvers.get(name))
         for name, project in projects.items()
     }
-    ledger, doorbell, budget = Ledger(home.control / "ledger.db", backups=home.backups), Doorbell(), config.budget
-    _check_names(config, circuits)
-    check_placement(config.compute, circuits.values())
-    jobs_folder = partial(work_folder, home, ledger)
     station = StationParts(
         home=home,
         ledger=ledger,
         substations=substations,
-        capabilities=LazyTable(lambda: _capabilities(grid)),
-        runner=LeasingRunner(
-            jobs_folder, doorbell.ring, Providers(config.compute, projects, home.path, jobs_folder), job_limits(config)
-        ),
-        limits=Limits(
-            config.station.max_sessions, config.station.max_in_review, budget.bead_usd, budget.day_usd, budget.day_calls
-        ),
+        capabilities=steps,
+        runner=runner,
+        limits=_limits(config),
         doorbell=doorbell,
         config_digest=digest,
     )
-    grid = Grid(station, config, projects, agents, briefs, sandbox, assets, circuits, packs, set(resolvers or ()))
-    # The built-in pack cannot collide with itself, and alone it leaves the steps unloaded until one is needed.
-    if any(pack.capabilities or pack.circuits for pack in packs[1:]):
-        grid.check_steps()
+    grid = Grid(
+        station=station,
+        config=config,
+        projects=projects,
+        agents=agents,
+        briefs=services.briefs,
+        sandbox=sandbox,
+        assets=assets,
+        circuits=circuits,
+        steps=steps,
+        filing_checks=filing_checks_of(packs),
+        packs=packs,
+        with_resolver=set(resolvers),
+    )
+    _check(grid)
     return grid
 
 
-def _capabilities(grid: Grid) -> Mapping[str, Capability]:
-    from gridstation.packs.steps import capabilities_of
-    from gridstation.steps.capabilities import StepServices
-    from gridstation.steps.discovery.prior_work import PriorWork
-    from gridstation.steps.pulls.steps import PullRequests
+def _projects(
+    home: Home, config: Config, packs: Sequence[Pack], sandbox: SandboxPolicy, assets: AssetCatalog
+) -> dict[str, Project]:
+    deliveries = deliveries_of(packs)
+    forges = forges_of(packs)
+    projects = {}
+    for (name, settings), repository in zip(config.substations.items(), _repositories(home, config), strict=True):
+        _check_choice(f"substations.{name}.delivery", settings.delivery, deliveries)
+        _check_choice(f"substations.{name}.pr.forge", settings.pr.forge, forges)
+        record = PlanRecord(home, config, name)
+        projects[name] = Project(
+            name, settings, repository, sandbox, home.path, assets, config.compute, record, deliveries, forges
+        )
+    return projects
 
-    prior_work, pulls = PriorWork(grid.projects, grid.station.stores), PullRequests(grid.station.ledger)
-    return capabilities_of(grid.packs, StepServices(grid.projects, grid.agents, grid.briefs, prior_work, pulls))
+
+def _limits(config: Config) -> Limits:
+    station, budget = config.station, config.budget
+    return Limits(station.max_sessions, station.max_in_review, budget.bead_usd, budget.day_usd, budget.day_calls)
 
 
 def _substation(
-    home: Home, config: Config, project: Project, circuits: Mapping[str, StepGraph], resolver: Resolver | None
+    home: Home,
+    services: StepServices,
+    config: Config,
+    project: Project,
+    store: WorkStore,
+    circuits: Mapping[str, StepGraph],
+    resolver: Resolver | None,
 ) -> SubstationParts:
-    prefix = project.config.prefix or project.name
-    circuits = {name: fitted_to([project.config], circuit) for name, circuit in circuits.items()}
-    configured = partial(resolve_circuit, circuits, project.config.circuit or config.station.circuit)
+    fitted = LazyTable(circuits, lambda name: fitted_to([project], circuits[name]))
+    configured = partial(resolve_circuit, fitted, project.config.circuit or config.station.circuit)
+    plan = project.config.validation_plan
     return SubstationParts(
         name=project.name,
-        prefix=prefix,
-        store=_store(home, project, prefix),
-        order_for=partial(order_for, project.config.validation_plan),
-        circuit_for=partial(ask_resolver, resolver, circuits) if resolver else configured,
-        save_and_clean_up=partial(_save_and_clean_up, project),
-        earlier_defaults=cache(partial(earlier_defaults, home, project.name, project.config.validation_plan)),
+        prefix=project.prefix,
+        store=store,
+        order_for=partial(order_for, plan),
+        circuit_for=partial(ask_resolver, resolver, fitted) if resolver else configured,
+        save_and_clean_up=partial(_save_and_clean_up, services),
+        earlier_defaults=cache(partial(earlier_defaults, home, project.name, plan)),
     )
 
 
-def _save_and_clean_up(project: Project, session: Session, folder: Path) -> str:
+def _save_and_clean_up(services: StepServices, session: Session, folder: Path) -> str:
     from gridstation.steps.clean_up import save_and_clean_up
 
-    return save_and_clean_up(project, session, folder)
+    return save_and_clean_up(services, session, folder)
 
 
-def _store(home: Home, project: Project, prefix: str) -> WorkStore:
+def _store(home: Home, project: Project) -> WorkStore:
     folder, config = home.state / "stores", project.config
     if config.store == "embedded":
-        return EmbeddedStore(folder / f"{project.name}.db", prefix, home.backups)
+        return EmbeddedStore(folder / f"{project.name}.db", project.prefix, home.backups)
     from gridstation.beads.bd import BdStore
     from gridstation.beads.bd_program import Bd
 
@@ -191,11 +232,26 @@ def _root(home: Home, root: str) -> Path:
     return (home.path / (Path.home() / root[2:] if root.startswith("~/") else root)).resolve()
 
 
-def _check_names(config: Config, circuits: Mapping[str, StepGraph]) -> None:
-    chosen = {f"substations.{name}.circuit": one.circuit for name, one in config.substations.items()}
-    for setting, name in {"station.circuit": config.station.circuit, **chosen}.items():
-        if name and name != AUTO and name not in circuits:
-            raise ConfigError(setting, f'cannot be "{name}"', nearest(name, [*circuits, AUTO]))
-    known = {*TIER_OF_ROLE, *(lane for circuit in circuits.values() for lane in lanes_of(circuit))}
-    for key in config.agents.use.keys() - known:
-        raise ConfigError(f"agents.use.{key}", "is neither a role nor a lane", nearest(key, known))
+def _check(grid: Grid) -> None:
+    """Refuse a setting that names nothing. With the built-in pack alone, this leaves the steps unloaded."""
+    config, circuits = grid.config, grid.circuits
+    _check_choice("station.circuit", config.station.circuit, [*circuits, AUTO])
+    for name, settings in config.substations.items():
+        _check_choice(f"substations.{name}.circuit", settings.circuit or AUTO, [*circuits, AUTO])
+    check_placement(config.compute, circuits.values())
+
+    roles = {role_of(name) for name in grid.steps if name.startswith("agent.")}
+    if any(pack.capabilities or pack.circuits for pack in grid.packs[1:]):
+        grid.check_steps()
+        roles = set(grid.tier_of_role())
+    lanes = {lane for circuit in circuits.values() for lane in lanes_of(circuit)}
+    known = {*roles, DRAFT_ROLE, *lanes}
+    unknown = sorted(config.agents.use.keys() - known)
+    if unknown:
+        raise ConfigError(f"agents.use.{unknown[0]}", "is neither a role nor a lane", nearest(unknown[0], known))
+    grid.agents.check_models(grid.tier_of_role)
+
+
+def _check_choice(setting: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise ConfigError(setting, f'cannot be "{one_line(value, 60)}"', nearest(value, choices))

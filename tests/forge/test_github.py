@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support.forge_contract import ForgeContract
 from support.github_state import closed_by, mentioned_in
 
+from gridstation.extension.forge import ForgeUnavailable
 from gridstation.forge.address import from_url
-from gridstation.forge.model import ForgeUnavailable
 from gridstation.forge.poller import PullRequestPoller
 from gridstation.forge.wording import code_block, inert, prose
 

@@ -7,9 +7,9 @@ from unittest import mock
 import pytest
 
 from gridstation.base.errors import GridError
+from gridstation.extension.forge import ForgeUnavailable
 from gridstation.forge.address import from_name
 from gridstation.forge.github import GitHub
-from gridstation.forge.model import ForgeUnavailable
 from support.github_server import rate_limited
 
 SECONDARY = {"message": "You have exceeded a secondary rate limit."}

@@ -1,43 +1,32 @@
 """Named ways to start an agent, and the choice of one, with its model, for a step."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
-from gridstation.agents.claude import ClaudeHarness
-from gridstation.agents.codex import CodexHarness
 from gridstation.agents.command import CommandHarness
-from gridstation.agents.gemini import GeminiHarness
 from gridstation.agents.harness import Harness
-from gridstation.agents.opencode import OpencodeHarness
 from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError, nearest
+from gridstation.base.lazy import LazyTable
 from gridstation.config import AgentsConfig, ConfigError, EnvironmentConfig, Tier, TiersConfig
 from gridstation.engine.session import Order
 from gridstation.runtime.programs import find_program
 
 AGENT_TERM = "grid.agent"
-BUILT_IN: dict[str, Harness] = {
-    "claude": ClaudeHarness(),
-    "codex": CodexHarness(),
-    "opencode": OpencodeHarness(),
-    "gemini": GeminiHarness(),
-}
-ANY_COMMAND = CommandHarness()
-TIER_OF_ROLE: dict[str, Tier] = {
-    "readiness": "cheap",
-    "lens": "cheap",
-    "specify": "frontier",
-    "spec-critic": "mid",
-    "build": "frontier",
-    "critic": "mid",
-    "describe": "cheap",
-    "draft": "cheap",
-}
+DRAFT_ROLE = "draft"
+"""The one role that no step has: `grid bead draft` calls it outside any session."""
+DRAFT_TIER: Tier = "cheap"
+_TIERS = get_args(Tier)
+
+
+def role_of(capability: str) -> str:
+    """Return the part that the agent of that capability plays, as `[agents.use]` and GRID_ROLE name it."""
+    return capability.removeprefix("agent.")
 
 
 class AgentEnvironment(Struct, frozen=True):
@@ -48,11 +37,8 @@ class AgentEnvironment(Struct, frozen=True):
     models: Mapping[Tier, str]
     """Its own model, else the station's for the tier, else the program's default. A tier may have none."""
     seat_options: SeatOptions
-
-    @property
-    def program(self) -> str | None:
-        """The built-in harness's name, or None for any other command."""
-        return next((name for name, harness in BUILT_IN.items() if harness is self.harness), None)
+    program: str | None
+    """The name of its harness, or None for any other command."""
 
     def check_installed(self) -> None:
         if not find_program(self.command[0], path=self.env.get("PATH")):
@@ -71,11 +57,16 @@ class AgentChoice(Struct, frozen=True):
 
 
 class Agents:
-    def __init__(self, config: AgentsConfig, home: Path) -> None:
+    """A station's environments. Making it refuses settings that cannot work, and loads no harness that is not used."""
+
+    def __init__(self, config: AgentsConfig, home: Path, harnesses: Mapping[str, Harness]) -> None:
         self.config = config
-        self.environments = {
-            name: _environment(name, one, config.tiers, home) for name, one in config.environments.items()
-        }
+        self.harnesses = harnesses
+        self._home = home
+        self.environments = LazyTable(config.environments, self._environment)
+        for name, settings in config.environments.items():
+            if settings != EnvironmentConfig(harness=name) or name not in harnesses:
+                self.environments.get(name)  # Making it checks it.
         named = {"agents.environment": config.environment} | {
             f"agents.use.{key}": name for key, name in config.use.items()
         }
@@ -83,7 +74,9 @@ class Agents:
             if name not in self.environments:
                 raise ConfigError(setting, f'names "{name}", which is no environment', nearest(name, self.environments))
         self.in_use = [self.environments[name] for name in dict.fromkeys(named.values())]
-        self._check_models()
+
+    def harness_named(self, name: str | None) -> Harness:
+        return self.harnesses.get(name or "") or CommandHarness()
 
     def choose(self, order: Order, role: str, lane: str, tier: Tier) -> tuple[AgentEnvironment, str]:
         """The bead's own wish comes first. After it, an environment is looked up by lane, then by role."""
@@ -98,39 +91,56 @@ class Agents:
             raise GridError(f"The agent {name} has no model for {tier} steps.", _model_remedy(name))
         return environment, model
 
-    def _check_models(self) -> None:
-        for role, tier in TIER_OF_ROLE.items():
+    def check_models(self, tier_of_role: Callable[[], Mapping[str, Tier]]) -> None:
+        """Refuse an environment that lacks the model for a role which it serves.
+
+        To learn the roles' tiers imports every step, so that is asked only where some model is missing.
+        """
+        if all(len(environment.models) == len(_TIERS) for environment in self.in_use):
+            return
+        for role, tier in {**tier_of_role(), DRAFT_ROLE: DRAFT_TIER}.items():
             name = self.config.use.get(role) or self.config.environment
             if tier not in self.environments[name].models:
                 raise ConfigError(f"agents.environments.{name}", f"has no model for {tier} steps", _model_remedy(name))
-        for name in (environment.name for environment in self.in_use if not environment.models):
-            raise ConfigError(f"agents.environments.{name}", "has no model", _model_remedy(name))
+        for environment in self.in_use:
+            if not environment.models:
+                name = environment.name
+                raise ConfigError(f"agents.environments.{name}", "has no model", _model_remedy(name))
+
+    def _environment(self, name: str) -> AgentEnvironment:
+        config, setting = self.config.environments[name], f"agents.environments.{name}"
+        if config.harness and config.harness not in self.harnesses:
+            remedy = nearest(config.harness, self.harnesses)
+            raise ConfigError(f"{setting}.harness", f'cannot be "{config.harness}"', remedy)
+        harness = self.harness_named(config.harness)
+        program, *arguments = config.command or harness.command or ("",)
+        if not program:
+            remedy = 'Give the program and its arguments: ["my-agent", "--flag"]'
+            raise ConfigError(f"{setting}.command", "is missing", remedy)
+        if os.sep in program:
+            # Path.expanduser would raise for an unknown user.
+            program = str(self._home / os.path.expanduser(program))  # noqa: PTH111
+        return AgentEnvironment(
+            name,
+            harness,
+            (program, *arguments),
+            {**harness.env, **config.env},
+            _models(config, self.config.tiers, harness),
+            harness.seat_options.configured(config, setting),
+            config.harness,
+        )
 
 
 def _model_remedy(name: str) -> str:
     return f'The default models are claude\'s. Add model = "..." under [agents.environments.{name}] in grid.toml.'
 
 
-def _environment(name: str, config: EnvironmentConfig, tiers: TiersConfig, home: Path) -> AgentEnvironment:
-    setting = f"agents.environments.{name}"
-    if config.harness and config.harness not in BUILT_IN:
-        raise ConfigError(f"{setting}.harness", f'cannot be "{config.harness}"', nearest(config.harness, BUILT_IN))
-    harness = BUILT_IN[config.harness] if config.harness else ANY_COMMAND
-    program, *arguments = config.command or harness.command or ("",)
-    if not program:
-        raise ConfigError(
-            f"{setting}.command", "is missing", 'Give the program and its arguments: ["my-agent", "--flag"]'
-        )
-    if os.sep in program:
-        program = str(home / os.path.expanduser(program))  # noqa: PTH111 - Path.expanduser raises for an unknown user
-    own = TiersConfig(*[config.model] * 3) if isinstance(config.model, str) else config.model or TiersConfig()
-    models = {
-        tier: model
-        for tier in get_args(Tier)
-        if (model := getattr(own, tier) or getattr(tiers, tier) or harness.models.get(tier))
-    }
-    seat_options = harness.seat_options.configured(config, setting)
-    return AgentEnvironment(name, harness, (program, *arguments), {**harness.env, **config.env}, models, seat_options)
+def _models(config: EnvironmentConfig, station: TiersConfig, harness: Harness) -> dict[Tier, str]:
+    if isinstance(config.model, str):
+        return dict.fromkeys(_TIERS, config.model)
+    own = config.model or TiersConfig()
+    chosen = {tier: getattr(own, tier) or getattr(station, tier) or harness.models.get(tier) for tier in _TIERS}
+    return {tier: model for tier, model in chosen.items() if model}
 
 
 def _agent_choice(value: Any) -> AgentChoice:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 
 from gridstation.agents.harness import MAX_RESULT_BYTES, CallReport
 
@@ -16,7 +15,7 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _OBJECT_ON_ITS_OWN_LINE = re.compile(r'^(?:```\w*\n)?(?P<object>\{\s*")', re.MULTILINE)
 
 
-def result_schema(result: type[Struct]) -> dict[str, Any]:
+def result_schema(result: type) -> dict[str, Any]:
     """With the object at the top, where agent programs expect it, and not behind a reference."""
     schema = msgspec.json.schema(result)
     top: dict[str, Any] = schema["$defs"].pop(result.__name__)

@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from string import Template
 
-from gridstation.agents.environments import BUILT_IN
 from gridstation.agents.harness import Harness
 from gridstation.base.errors import GridError
 from gridstation.base.home import Home
@@ -63,7 +62,8 @@ BLANK_FILES = {".json": "{}\n", ".toml": "", ".md": "", ".env": "", ".gitignore"
 
 
 class SandboxPolicy:
-    def __init__(self, config: Config, home: Home) -> None:
+    def __init__(self, config: Config, home: Home, harnesses: Mapping[str, Harness]) -> None:
+        self._harnesses = harnesses
         self._config = config
         self._home = home
         self.plan_network = config.sandbox.plan_network
@@ -102,7 +102,7 @@ class SandboxPolicy:
         ]
         for path in (*own_state, *guarded):
             _create_blank(path)
-        states = [name for other in BUILT_IN.values() for name in other.state]
+        states = [name for other in self._harnesses.values() for name in other.state]
         envs = [{}, *(one.env for one in self._config.agents.environments.values())]
         others_state = dict.fromkeys(path for one in envs for path in self._paths(states, one))
         settings = self._config.sandbox

@@ -19,6 +19,14 @@ class RemoteError(GridError):
     """Another machine's trouble. Whatever it says of a disk is not about this machine's."""
 
 
+class Outage(GridError):
+    """Something outside does not answer for now. `detail` differs from try to try, and `gist` leaves it out."""
+
+    def __init__(self, problem: str, remedy: str = "", *, detail: str = "") -> None:
+        super().__init__(f"{problem.removesuffix('.')}: {detail}." if detail else problem, remedy)
+        self.gist = problem
+
+
 class DiskFull(Exception):
     """No bead is to blame, so this is no GridError that a step could take for its own failure."""
 

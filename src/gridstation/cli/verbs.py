@@ -115,7 +115,7 @@ class Verbs(click.Group):
     def _pack_sections(self, ctx: click.Context) -> dict[str, _Section]:
         if not (packs := self._station.grid.packs[1:] if self._station else _packs_of_home(ctx)):
             return {}
-        from gridstation.packs.names import commands_of
+        from gridstation.packs.registry import commands_of
 
         sections: dict[str, _Section] = {}
         for name, (pack, command) in commands_of(packs, COMMANDS).items():

@@ -116,7 +116,7 @@ class PullRequestConfig(Section, frozen=True):
     auto_merge: Literal["off", "squash", "merge", "rebase"] = "off"
     poll: Duration = Duration("60s")
     repository: Word | None = None
-    forge: Literal["github"] = "github"
+    forge: Word = "github"
 
 
 class SubstationConfig(Section, frozen=True):
@@ -127,7 +127,7 @@ class SubstationConfig(Section, frozen=True):
     store_poll: Duration = Duration("10s")
     base: Word | None = None
     remote: str | None = None
-    delivery: Literal["branch", "merge", "pr"] = "branch"
+    delivery: Word = "branch"
     pr: PullRequestConfig = PullRequestConfig()
     circuit: Word | None = None
     validation_plan: str = ""

@@ -66,6 +66,11 @@ class StepGraph:
                 reached.add(step.name)
         return reached
 
+    def runs_alone(self, path: str) -> bool:
+        """Return whether every other step comes before or after that one, and none beside it."""
+        later = self.onward_from(path)
+        return all(other in later or path in self.onward_from(other) for other in self.steps)
+
     def check_capabilities(self, known: Collection[str]) -> None:
         for step in self.steps.values():
             _refuse_unknown(self.name, f"step {step.name}", step.capability, known)

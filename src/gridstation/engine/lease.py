@@ -7,7 +7,6 @@ verb can say where a job is.
 import fcntl
 import threading
 import time
-from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -20,9 +19,8 @@ from msgspec.structs import replace
 
 from gridstation.base.crashpoints import effect
 from gridstation.base.errors import GridError
-from gridstation.engine.capability import Capability, Context
-from gridstation.engine.outcomes import Outcome, Usage
-from gridstation.runtime.jobs import Exit, Job, JobLimits, Need, Place, Progress
+from gridstation.engine.outcomes import Usage
+from gridstation.runtime.jobs import Exit, Job, JobLimits, Place, Progress
 from gridstation.runtime.local import NO_LIMITS, LocalRunner
 
 FIRST_PAUSE_SECONDS = 0.1
@@ -204,15 +202,3 @@ def _advance(provider: Provider, holding: Holding) -> None:
         provider.dispatch(holding)
     else:
         provider.acquire(holding)
-
-
-class LeaseCapability(Capability):
-    """A step that runs in a leased slot. Mounting it acquires and dispatches; unmounting it releases."""
-
-    @abstractmethod
-    def work(self, context: Context) -> Job | Outcome:
-        """A job that names no need gets one of this machine's own slots."""
-
-    def start(self, context: Context) -> Job | Outcome:
-        work = self.work(context)
-        return replace(work, need=work.need or Need()) if isinstance(work, Job) else work

@@ -59,6 +59,8 @@ class Advance(OutcomeBase, frozen=True):
     output: dict[str, Any] = {}
     clears_findings: bool = False
     """What sent the last round back has been answered, so later steps are not told of it."""
+    skipped: bool = False
+    """The step had nothing to do, and `summary` says why."""
 
 
 class Rewind(OutcomeBase, frozen=True):

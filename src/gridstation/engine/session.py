@@ -68,6 +68,8 @@ class StepState(Struct, frozen=True, omit_defaults=True):
     """How often in a row it has answered `Again`."""
     not_before: float = 0
     hold: Hold | None = None
+    skipped: bool = False
+    """It is done without having run."""
     summary: str = ""
     output: dict[str, Any] = {}
     awaits: Escalate | Review | None = None

@@ -12,7 +12,7 @@ from gridstation.base.text import one_line, printable
 from gridstation.engine import budget, repeated_failures, transitions
 from gridstation.engine.capability import Capability, Context, Demand
 from gridstation.engine.ledger_cache import LedgerCache
-from gridstation.engine.outcomes import Again, Escalate, Failed, Finding, Outcome, Review, Rewind, Usage, Wait
+from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome, Review, Rewind, Usage, Wait
 from gridstation.engine.records import Event
 from gridstation.engine.session import Session
 from gridstation.engine.station import StationParts
@@ -159,6 +159,8 @@ class StepRunner:
             # Listeners must not hear of a pass or a review that counts for nothing.
             outcome = Again("Its answer was dropped, because the work was sent back meanwhile.")
         details: dict[str, object] = {"remedy": outcome.remedy} if isinstance(outcome, Review) else {}
+        if isinstance(outcome, Advance) and outcome.skipped:
+            details["skipped"] = True
         if isinstance(outcome, Rewind):
             details |= {"rewinding": outcome.rewinding, "findings": outcome.findings}
         self._cache.change(

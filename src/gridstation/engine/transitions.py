@@ -44,7 +44,7 @@ def settle(circuit: StepGraph, state: SessionState, path: str, outcome: Outcome,
     state = _with_step(state, path, status="pending", awaits=None, summary=outcome.summary, repeats=repeats)
     match outcome:
         case Advance():
-            state = _with_step(state, path, status="done", output=outcome.output, failures=0)
+            state = _with_step(state, path, status="done", output=outcome.output, skipped=outcome.skipped, failures=0)
             state = replace(state, findings=()) if outcome.clears_findings else state
         case Rewind():
             state = _rewind(circuit, state, path, outcome)

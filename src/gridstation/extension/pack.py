@@ -3,11 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from gridstation.extension.checks import check_kind, check_list, check_name, check_settings
-from gridstation.extension.work import Answer, Work
+
+if TYPE_CHECKING:
+    from gridstation.extension.agent_step import AgentStep
+    from gridstation.extension.delivery import Delivery
+    from gridstation.extension.forge import Forge
+    from gridstation.extension.harness import Harness
+    from gridstation.extension.work import Answer, Bead, Work
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +78,10 @@ class _Vended:
 
 
 class Skill(_Vended):
-    """A folder in the Agent Skills format, for each repository that has all `if_paths` and `if_dependencies`."""
+    """A folder in the Agent Skills format, for each repository that has all `if_paths` and `if_dependencies`.
+
+    A path may be a glob, such as "packages/*/pubspec.yaml".
+    """
 
 
 class Role(_Vended):
@@ -80,19 +90,32 @@ class Role(_Vended):
 
 @dataclass(frozen=True, kw_only=True)
 class Pack:
-    """All that one package adds to a station."""
+    """All that one package adds to a station.
+
+    In each dict, a part may be given as "module:attribute", and is then imported only when it is first used.
+    """
 
     name: str
-    capabilities: Mapping[str, "Callable[[Work], Answer]"] = field(default_factory=dict)
+    capabilities: Mapping[str, "Callable[[Work], Answer] | type[AgentStep] | AgentStep | str"] = field(
+        default_factory=dict
+    )
     circuits: Sequence[Circuit] = ()
     environments: Sequence[Environment] = ()
     assets: Sequence[Skill | Role] = ()
     commands: Sequence[click.Command] = ()
+    harnesses: Mapping[str, "type[Harness] | Harness | str"] = field(default_factory=dict)
+    deliveries: Mapping[str, "type[Delivery] | Delivery | str"] = field(default_factory=dict)
+    forges: Mapping[str, "type[Forge] | str"] = field(default_factory=dict)
+    filing_checks: Mapping[str, "Callable[[Bead], str | None] | str"] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_name("a pack", self.name)
         of = f"of the pack {self.name}"
         check_kind(f"The capabilities {of}", self.capabilities, Mapping, 'a dict: {"name": function}')
+        for kind in ("harnesses", "deliveries", "forges", "filing_checks"):
+            check_kind(f"The {kind} {of}", getattr(self, kind), Mapping, 'a dict: {"name": part}')
+            for name in getattr(self, kind):
+                check_name(f"one of the {kind} {of}", name)
         check_list(f"The circuits {of}", self.circuits, Circuit, "Circuit values")
         check_list(f"The environments {of}", self.environments, Environment, "Environment values")
         check_list(f"The assets {of}", self.assets, _Vended, "Skill and Role values")

@@ -2,10 +2,9 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
-from msgspec import Struct
-from msgspec.structs import replace
-
+from gridstation.extension.forge import ForgeAddress
 from gridstation.runtime.programs import ProgramError, run_program
 
 GITHUB = "github.com"
@@ -20,16 +19,7 @@ _HOST_NAME = re.compile(r"^hostname ([\w.-]*[a-z][\w.-]*)$", re.MULTILINE | re.I
 _SSH_SECONDS = 10
 
 
-class Address(Struct, frozen=True):
-    host: str
-    owner: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.host}/{self.owner}/{self.name}".removeprefix(f"{GITHUB}/")
-
-
-def from_url(url: str) -> Address | None:
+def from_url(url: str) -> ForgeAddress | None:
     """The repository that a remote's URL names. An SSH alias is resolved, as gh does."""
     address = _first_fit(url, _FORMS)
     if address is None or address.host == GITHUB or _NOT_SSH.match(url):
@@ -37,15 +27,15 @@ def from_url(url: str) -> Address | None:
     return replace(address, host=_usual_name(_ssh_host(address.host)))
 
 
-def from_name(name: str) -> Address | None:
+def from_name(name: str) -> ForgeAddress | None:
     """OWNER/REPO, HOST/OWNER/REPO or a URL."""
     return _first_fit(name, (*_FORMS, _SHORT_FORM))
 
 
-def _first_fit(text: str, forms: tuple[str, ...]) -> Address | None:
+def _first_fit(text: str, forms: tuple[str, ...]) -> ForgeAddress | None:
     for form in forms:
         if found := re.fullmatch(form, text.strip(), re.ASCII):
-            return Address(_usual_name(found["host"] or GITHUB), found["owner"], found["name"])
+            return ForgeAddress(host=_usual_name(found["host"] or GITHUB), owner=found["owner"], name=found["name"])
     return None
 
 

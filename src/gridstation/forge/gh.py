@@ -13,7 +13,7 @@ from msgspec import Struct
 from gridstation.base.crashpoints import effect
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
-from gridstation.forge.model import ForgeUnavailable
+from gridstation.extension.forge import ForgeUnavailable
 from gridstation.runtime.programs import Completed, ProgramError, find_program, run_program
 
 REQUEST_SECONDS = 60
@@ -77,7 +77,7 @@ class Gh:
         if done.code == _LOGGED_OUT:
             raise self._logged_out(f"gh is not logged in to {self._host}.")
         if (reply := _reply_in(done.stdout)) is None:
-            raise ForgeUnavailable(f"{self._host} could not be reached: {done.complaint}.")
+            raise ForgeUnavailable(f"{self._host} could not be reached.", detail=done.complaint)
         if reply.status >= 300:
             raise self._trouble(reply, _message_in(reply), missing=reply.status in (404, 410))
         return reply

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 from urllib.parse import quote
 
-from msgspec.structs import replace
+from msgspec import Struct
 
 from gridstation.base.errors import GridError
 from gridstation.base.text import program_output
 from gridstation.beads.model import epoch
+from gridstation.extension.forge import FailedCheck, Forge, ForgeAddress, ForgeUnavailable, PullRequest, Remark
 from gridstation.forge import github_checks
 from gridstation.forge import github_queries as queries
-from gridstation.forge.address import Address
 from gridstation.forge.gh import HIDDEN, Gh, NotFound
-from gridstation.forge.model import FailedCheck, ForgeUnavailable, Issue, PullRequest, Remark
 
 POLLED_AT_ONCE = 50
 # The states in which auto-merge would merge, and in which GitHub refuses to turn it on.
@@ -23,9 +23,18 @@ _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 Node = dict[str, Any]
 
 
-class GitHub:
-    def __init__(self, address: Address) -> None:
-        self._address = address
+class Issue(Struct, frozen=True):
+    number: int
+    url: str
+    title: str
+    body: str
+    labels: tuple[str, ...]
+    created_at: str
+
+
+class GitHub(Forge):
+    def __init__(self, address: ForgeAddress) -> None:
+        super().__init__(address)
         self._gh = Gh(address.host)
         self._rest = f"repos/{address.owner}/{address.name}"
 
@@ -35,17 +44,17 @@ class GitHub:
         # An app's token has no permission of this kind.
         if found["repository"]["viewerPermission"] in ("READ", "TRIAGE"):
             remedy = "Ask for write access, or log in as someone who has it: gh auth login"
-            raise GridError(f"gh is logged in as {login}, who may not write to {self._address}.", remedy)
+            raise GridError(f"gh is logged in as {login}, who may not write to {self.address}.", remedy)
         recent = self._about(queries.RECENT_CHECKS)["repository"]
         commits = [commit for pull in recent["pullRequests"]["nodes"] for commit in _commits(pull)]
         commits += [recent["defaultBranchRef"]["target"]] if recent["defaultBranchRef"] else []
         if any(map(_hides, commits)):
             return GridError(
-                f"gh's token may not read the check runs of {self._address}, as no fine-grained token may. A failed "
+                f"gh's token may not read the check runs of {self.address}, as no fine-grained token may. A failed "
                 "check reaches the builder only if it ran on GitHub Actions and the token may read Actions.",
                 "To have them all read, log in through the browser or with a classic token: gh auth login",
             )
-        return f"gh is logged in to {self._address} as {login}."
+        return f"gh is logged in to {self.address} as {login}."
 
     def find(self, branch: str) -> list[PullRequest]:
         nodes = self._about(queries.FIND, branch=branch)["repository"]["pullRequests"]["nodes"]
@@ -138,7 +147,7 @@ class GitHub:
         return found
 
     def closing(self, issue_url: str) -> str:
-        pattern = rf"https://{re.escape(self._address.host)}/([\w.-]+/[\w.-]+)/issues/(\d+)"
+        pattern = rf"https://{re.escape(self.address.host)}/([\w.-]+/[\w.-]+)/issues/(\d+)"
         return f"Closes {found[1]}#{found[2]}" if (found := re.fullmatch(pattern, issue_url, re.ASCII)) else ""
 
     def _id(self) -> str:
@@ -146,9 +155,9 @@ class GitHub:
 
     def _about(self, document: str, **variables: Any) -> Any:
         try:
-            return self._gh.graphql(document, owner=self._address.owner, name=self._address.name, **variables)
+            return self._gh.graphql(document, owner=self.address.owner, name=self.address.name, **variables)
         except NotFound:
-            problem = f"There is no repository {self._address}, or gh's login may not see it."
+            problem = f"There is no repository {self.address}, or gh's login may not see it."
             raise ForgeUnavailable(problem, "Check its name, and: gh auth status", needs_person=True) from None
 
     def _pages(self, document: str, owner_id: str, after: str | None = None, **variables: Any) -> Iterator[Node]:
@@ -255,7 +264,15 @@ def _standing_reviews(nodes: list[Node]) -> Iterator[Remark]:
 
 
 def _remark(kind: Literal["review", "line", "talk"], node: Node, place: str = "", excerpt: str = "") -> Remark:
-    return Remark(node["id"], kind, _author(node), node["body"], epoch(node["publishedAt"] or ""), place, excerpt)
+    return Remark(
+        id=node["id"],
+        kind=kind,
+        author=_author(node),
+        text=node["body"],
+        at=epoch(node["publishedAt"] or ""),
+        place=place,
+        excerpt=excerpt,
+    )
 
 
 def _author(node: Node) -> str:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from gridstation.forge.model import FailedCheck
+from gridstation.extension.forge import FailedCheck
 
 Node = dict[str, Any]
 # A run that was cancelled, could not start or awaits approval says nothing about the change.
@@ -40,13 +40,15 @@ def run_of_context(node: Node) -> CheckRun:
     """For a node of a commit's rollup: a commit status or a check run."""
     if "context" in node:
         run_id = f"{node['id']} {node['createdAt']}"
-        check = FailedCheck(run_id, node["context"], node["targetUrl"] or "", node["description"] or "")
+        check = FailedCheck(
+            id=run_id, name=node["context"], url=node["targetUrl"] or "", report=node["description"] or ""
+        )
         return CheckRun(check, node["state"] in _FAILED)
     app, run = (node["checkSuite"]["app"] or {}).get("slug", ""), node["checkSuite"]["workflowRun"]
     name = f"{run['workflow']['name']} / {node['name']}" if run else node["name"]
     report = "\n".join(filter(None, (node["title"], node["summary"])))
     job = str(node["databaseId"]) if app == "github-actions" else ""
-    check = FailedCheck(node["id"], name, node["detailsUrl"] or "", report, job)
+    check = FailedCheck(id=node["id"], name=name, url=node["detailsUrl"] or "", report=report, job=job)
     source, event = (run["workflow"]["id"], run["event"]) if run else (app, "")
     return CheckRun(check, node["conclusion"] in _FAILED, node["databaseId"] or 0, source, event)
 
@@ -59,9 +61,10 @@ def failed_workflow_runs(runs: list[Node]) -> Iterator[Node]:
 
 def run_of_job(workflow_run: Node, job: Node) -> CheckRun:
     """For a job in the Actions API."""
-    check = FailedCheck(job["node_id"], f"{workflow_run['name']} / {job['name']}", job["html_url"] or "")
+    name = f"{workflow_run['name']} / {job['name']}"
+    check = FailedCheck(id=job["node_id"], name=name, url=job["html_url"] or "", job=str(job["id"]))
     source, event = str(workflow_run["workflow_id"]), workflow_run["event"]
-    return CheckRun(replace(check, job=str(job["id"])), _has_failed(job), job["id"], source, event)
+    return CheckRun(check, _has_failed(job), job["id"], source, event)
 
 
 def _has_failed(node: Node) -> bool:

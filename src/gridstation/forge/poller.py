@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from gridstation.base.errors import GridError
-from gridstation.forge.model import Forge, ForgeUnavailable, PullRequest, Remark
+from gridstation.extension.forge import Forge, ForgeUnavailable, PullRequest, Remark
 
 PATIENCE_SECONDS = 600
 """How long the last answer stands in for a forge that is down, before every bead says so."""

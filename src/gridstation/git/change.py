@@ -15,6 +15,7 @@ from gridstation.base.crashpoints import effect
 from gridstation.base.text import printable
 from gridstation.git.conflicts import Conflict, conflicts_in
 from gridstation.git.git import GitError, literal
+from gridstation.git.target import Target
 from gridstation.git.working_copy import WorkingCopyStatus, remove_tree
 from gridstation.git.worktree import PINNED, Worktree
 
@@ -94,14 +95,14 @@ def amend(worktree: Worktree, change: Change, tree: str, message: str) -> Change
     return replace(change, head=head, tree=tree)
 
 
-def rebase(worktree: Worktree, change: Change, base: str) -> Change:
-    """The same change on another commit of the base. A conflict is committed with its markers, for a builder."""
+def rebase(worktree: Worktree, change: Change, base: str, branch: str) -> Change:
+    """The same change on `base`, a commit of `branch`. A conflict is committed with its markers, for a builder."""
     repository, message, parents = worktree.repository, message_of(worktree, change), change.parents
     if change.is_empty:
         worktree.force_to(base)
         return Change(base, base, worktree.git("write-tree"), parents=_with_base(worktree, parents, base))
     if len(parents) == 1:
-        message, parents = f"Merge {repository.base} into {worktree.branch}\n\nRefs: {worktree.bead}\n", (change.head,)
+        message, parents = f"Merge {branch} into {worktree.branch}\n\nRefs: {worktree.bead}\n", (change.head,)
     whole = repository.commit(change.tree, [change.base], "The whole change") if parents else change.head
     conflicts = _replay(worktree, whole, base, is_base=True)
     gone = [one.path for one in conflicts if one.deleted_on_base]
@@ -111,11 +112,11 @@ def rebase(worktree: Worktree, change: Change, base: str) -> Change:
     return _as_staged(worktree, base, _with_base(worktree, parents, base), conflicts, message)
 
 
-def take_in(worktree: Worktree, change: Change, tip: str, since: str | None) -> Change:
+def take_in(worktree: Worktree, change: Change, target: Target, tip: str, since: str | None) -> Change:
     """The change on top of `tip`, to which people have pushed. `since` is the station's work that they started from."""
     repository = worktree.repository
-    if not (theirs := repository.fork_point(tip, repository.latest_base())):
-        raise GitError(f"The remote's {worktree.branch} shares no history with {repository.base_label}.")
+    if not (theirs := repository.fork_point(tip, target.latest())):
+        raise GitError(f"The remote's {worktree.branch} shares no history with {target.label}.")
     if repository.is_ancestor(change.head, tip):
         since = change.head
     # From a commit that has more of the base than `tip` has, the difference would undo that part of the base.

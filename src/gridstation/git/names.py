@@ -1,10 +1,8 @@
-"""Names in git's part of a circuit. A bead's id is opaque text, so it is encoded where git would refuse it."""
+"""Turns a bead's id, which is opaque text, into a name that git accepts."""
 
 import hashlib
 import re
 
-RELAND = "reland"
-"""The way back that a delivery takes when the base has moved."""
 _LONGEST = 120
 _NOT_IN_A_REF = r"[^A-Za-z0-9_.-]|^[.-]|\.$|(?<=\.)\.|\.(?=lock$)"
 

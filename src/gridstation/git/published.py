@@ -18,7 +18,3 @@ def publish(worktree: Worktree, change: Change, tip: str | None) -> str | None:
     if not change.parents:
         repository.git("update-ref", worktree.pushed_ref, change.head)
     return None
-
-
-def forget(worktree: Worktree) -> None:
-    worktree.repository.git("update-ref", "-d", worktree.pushed_ref)

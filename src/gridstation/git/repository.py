@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gridstation.base.errors import GridError, RemoteError
+from gridstation.base.errors import GridError, Outage, RemoteError
 from gridstation.base.home import find_checkout
 from gridstation.base.text import printable, program_output
 from gridstation.git.git import NETWORK_SECONDS, Git, literal, nul_split
@@ -33,7 +33,7 @@ _OUT_OF_ORDER = re.compile(
 _COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,}\n", re.MULTILINE)
 
 
-class BaseUnavailable(GridError):
+class BaseUnavailable(Outage):
     """Where the base branch stands cannot be learned now."""
 
 
@@ -333,8 +333,8 @@ class Repository:
         # A refusal's reason comes last.
         complaint = " ".join(program_output(done.stdout + done.stderr).split())[-REFUSAL_CHARACTERS:].rstrip(".")
         if _OUT_OF_ORDER.search(complaint):
-            problem = f"{remote} could not take the push: {complaint}."
-            raise RemoteUnavailable(problem, "It is tried again by itself. If it lasts, tell whoever runs that remote.")
+            remedy = "It is tried again by itself. If it lasts, tell whoever runs that remote."
+            raise RemoteUnavailable(f"{remote} could not take the push.", remedy, detail=complaint)
         return complaint
 
     def pre_push_input(self, commit: str, ref: str, expected: str | None) -> tuple[list[str], str]:
@@ -366,7 +366,7 @@ class Repository:
             complaint = error.problem.rstrip(".")
         if complaint and "couldn't find remote ref" not in complaint:
             kind = RemoteUnavailable if re.search(r"remote(?: error)?:", complaint) else BaseUnavailable
-            raise kind(f"{remote}/{branch} could not be fetched: {complaint}.", f"Try: git fetch {remote}")
+            raise kind(f"{remote}/{branch} could not be fetched.", f"Try: git fetch {remote}", detail=complaint)
         return complaint is None
 
     def _no_base(self) -> BaseMissing:

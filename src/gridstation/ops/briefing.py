@@ -19,9 +19,8 @@ from gridstation.packs.grid import Grid
 from gridstation.steps.agent_step import AgentStep
 from gridstation.steps.briefs import BRIEF_FILE
 from gridstation.steps.discovery.gather import Gather
-from gridstation.steps.facts import plain
+from gridstation.steps.facts import CHANGE, plain
 from gridstation.steps.grading import lane_of
-from gridstation.steps.step_workspace import pinned_change, pinning
 
 _MOST_BYTES = 1_000_000
 
@@ -88,11 +87,11 @@ def _unstarted(substation: SubstationParts, bead: Bead) -> Session:
 
 def _preview(grid: Grid, session: Session, step: StepNode) -> BriefReport:
     station, circuit, state = grid.station, session.circuit, session.state
-    if pinned_change(session) is None:
+    if CHANGE.of(session) is None:
         repository = grid.projects[session.substation].repository
         repository.check()
         base = repository.resolve(repository.base_ref) or "HEAD"
-        state = replace(state, facts=state.facts | pinning(Change(base, base)))
+        state = replace(state, facts=state.facts | CHANGE.set(Change(base, base)))
     before = [path for path in circuit.steps if path != step.name and step.name in circuit.onward_from(path)]
     lacking = []
 

@@ -12,29 +12,6 @@ from gridstation.steps.agent_step import AgentStep
 from gridstation.steps.circuits import AUTO, CHOSEN_BY_AUTO, circuit_named, fitted_to, lanes_of
 
 _ANY_BEAD = Order("", "")
-_DOES = {
-    "check.intake": "Holds a bead with no real description",
-    "git.workspace": "Tries the plan on a new base, makes the worktree and runs setup",
-    "agent.readiness": "Grades the bead",
-    "route.readiness": "Holds it on a D or worse",
-    "discovery.gather": "Looks up files, symbols, decisions, skills and prior art",
-    "agent.lens": "Takes notes and cites violations",
-    "route.discovery": "Checks the citations, and holds it on an offence",
-    "agent.specify": "Writes the spec",
-    "check.spec": "Checks its form, paths and citations",
-    "agent.spec-critic": "Grades the spec",
-    "agent.build": "Makes the change",
-    "check.hooks": "Runs the repository's commit hooks",
-    "check.plan": "Runs the plans on a clean checkout",
-    "check.doc-paths": "Checks the paths that a change of docs cites",
-    "check.proof": "Runs the plan on the base with only the new tests",
-    "agent.critic": "Grades the diff",
-    **dict.fromkeys(("route.spec", "route.code"), "Goes on, sends it back or gates"),
-    "check.protected": "Gates a change to a protected path",
-    "agent.describe": "Writes the pull request's title and summary",
-    "git.rebase": "Moves the change to the latest base",
-    "git.deliver": "Hands it over",
-}
 
 
 class StepView(Struct, frozen=True):
@@ -71,15 +48,16 @@ def describe(grid: Grid, name: str | None) -> CircuitList:
     overrides = [path for kind in ("prompts", "rubrics") for path in grid.briefs.overrides(kind) if path not in unread]
     circuits = [circuit_named(grid.circuits, one) for one in names]
     return CircuitList(
-        [_view(grid, fitted_to(grid.config.substations.values(), circuit)) for circuit in circuits],
+        [_view(grid, fitted_to(grid.projects.values(), circuit)) for circuit in circuits],
         {name: grid.configured_circuit(name) for name in grid.projects},
         [str(path.relative_to(home)) for path in overrides],
     )
 
 
 def unread_overrides(grid: Grid) -> dict[Path, GridError]:
-    roles = [one.role for one in grid.station.capabilities.values() if isinstance(one, AgentStep)]
-    return grid.briefs.unread(roles, [lane for circuit in grid.circuits.values() for lane in lanes_of(circuit)])
+    return grid.briefs.unread(
+        grid.tier_of_role(), [lane for circuit in grid.circuits.values() for lane in lanes_of(circuit)]
+    )
 
 
 def _view(grid: Grid, circuit: StepGraph) -> CircuitView:
@@ -90,9 +68,8 @@ def _view(grid: Grid, circuit: StepGraph) -> CircuitView:
 
 
 def _step_view(grid: Grid, step: StepNode) -> StepView:
-    capability = grid.station.capabilities[step.capability]
-    does = _DOES.get(step.capability) or (capability.__doc__ or step.capability).strip().partition("\n")[0]
-    about = step.name, step.capability, list(step.depends_on), does
+    capability = grid.steps[step.capability]
+    about = step.name, step.capability, list(step.depends_on), capability.does
     if not isinstance(capability, AgentStep):
         return StepView(*about, None, None, None)
     environment, model = capability.choose(_ANY_BEAD, step)

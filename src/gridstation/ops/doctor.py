@@ -18,7 +18,6 @@ from gridstation.beads.bd_program import FOLDER
 from gridstation.beads.embedded import EmbeddedStore
 from gridstation.beads.graph import cycles
 from gridstation.engine.station import SubstationParts
-from gridstation.forge.forges import forge_of
 from gridstation.git.git import Git
 from gridstation.git.repository import STAND_IN_IDENTITY
 from gridstation.ops import safekeeping
@@ -76,7 +75,7 @@ def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], CheckResult]]]:
         yield f"{name} store", partial(_store, grid.station.substations[name], project)
         yield f"{name} plan", partial(_plan, project)
         yield f"{name} delivery", partial(_delivery, project)
-        if project.config.delivery == "pr":
+        if project.delivery.uses_forge:
             yield f"{name} forge", partial(_forge, project)
 
 
@@ -225,7 +224,7 @@ def _plan(project: Project) -> CheckResult:
 
 
 def _forge(project: Project) -> CheckResult:
-    return forge_of(project.repository, project.config.pr).check()
+    return project.forge().check()
 
 
 def _delivery(project: Project) -> CheckResult:

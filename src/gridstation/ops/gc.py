@@ -13,8 +13,8 @@ from gridstation.engine.session import Session
 from gridstation.git.working_copy import remove_tree
 from gridstation.git.worktree import Worktree
 from gridstation.packs.grid import Grid
+from gridstation.steps.facts import CHANGE
 from gridstation.steps.plans import pool
-from gridstation.steps.step_workspace import pinned_change
 
 
 class SessionFolder(Struct, frozen=True):
@@ -59,7 +59,7 @@ def _reason_to_keep(grid: Grid, session: Session | None, folder: Path) -> str | 
         return "This station does not know it, so it may hold unsaved work."
     if not (session.state.ending and session.state.ending.done):
         return "Its session is live. Closing the bead saves its work and frees it."
-    worktree, change = _worktree(grid, session, folder), pinned_change(session)
+    worktree, change = _worktree(grid, session, folder), CHANGE.of(session)
     if worktree.unsavable:
         return "It holds files that git could not save. Delete it when you have what you need."
     if worktree.path.exists() and not (worktree.exists and change):
@@ -70,7 +70,7 @@ def _reason_to_keep(grid: Grid, session: Session | None, folder: Path) -> str | 
 
 
 def _free(grid: Grid, session: Session, folder: Path) -> str:
-    worktree, change, remark = _worktree(grid, session, folder), pinned_change(session), ""
+    worktree, change, remark = _worktree(grid, session, folder), CHANGE.of(session), ""
     if change and worktree.exists:
         worktree.save(worktree.status(), change.base, why=f"Left in the worktree of {session.bead}")
         worktree.remove()

@@ -17,7 +17,7 @@ def preflight(grid: Grid) -> list[GridError]:
     if not grid.sends_agents:
         for environment in grid.agents.in_use:
             environment.check_installed()
-    grid.check_steps()
+    grid.check_parts()
     grid.briefs.check()
     check_templates(grid.assets)
     warning = grid.sandbox.check()

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from gridstation.agents.environments import BUILT_IN
 from gridstation.agents.harness import messages
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import program_output
@@ -19,13 +18,12 @@ from gridstation.engine.station import StationParts
 from gridstation.git.worktree import Worktree
 from gridstation.packs.grid import Grid
 from gridstation.runtime.logs import LogReader
-from gridstation.steps.checks.proof import Proof, proof_of
-from gridstation.steps.discovery.model import Dossier, dossier_of
-from gridstation.steps.facts import fact
-from gridstation.steps.plans.passed import checked
+from gridstation.steps.checks.proof import PROOF, Proof
+from gridstation.steps.discovery.model import DOSSIER, Dossier
+from gridstation.steps.plans.passed import LATEST_PASS
 from gridstation.steps.pulls.model import pull_request_url
 from gridstation.steps.receipt import Receipt, receipt
-from gridstation.steps.spec.model import DRAFT, Spec, spec_of
+from gridstation.steps.spec.model import DRAFT, SPEC, Spec
 
 FOLLOW_SECONDS = 0.2
 _TOLD = (
@@ -60,6 +58,12 @@ class StepReport(Struct, frozen=True):
     """The machine whose slot it leased."""
     tries: int = 0
     """Its attempts, where the several jobs of one try count as one."""
+    skipped: bool = False
+    """It is done without having run."""
+
+    @property
+    def shown_state(self) -> str:
+        return "skipped" if self.skipped else self.state
 
 
 class Setback(Struct, frozen=True):
@@ -130,11 +134,11 @@ def round_report(grid: Grid, bead_id: str) -> RoundReport:
             for one in attempts
             if isinstance(outcome := one.outcome, Rewind | Escalate)
         ],
-        dossier=dossier_of(session),
-        spec=spec_of(session) or fact(session, DRAFT, Spec),
-        proof=proof_of(session),
+        dossier=DOSSIER.of(session),
+        spec=SPEC.of(session) or DRAFT.of(session),
+        proof=PROOF.of(session),
         receipt=receipt(session, attempts),
-        flaky=bool((latest := checked(session)) and latest.flaky),
+        flaky=bool((latest := LATEST_PASS.of(session)) and latest.flaky),
     )
 
 
@@ -162,6 +166,7 @@ def _step_report(station: StationParts, session: Session, path: str, attempts: l
         job=session.job_id(path) if latest else None,
         where=where(station, session, latest) if latest else None,
         tries=len(firsts),
+        skipped=step.skipped,
     )
 
 
@@ -175,8 +180,9 @@ class LogPiece(Struct, frozen=True):
     where: str | None
 
 
-def logs(station: StationParts, name: str, *, step: str | None, raw: bool, follow: bool) -> Iterator[LogPiece]:
+def logs(grid: Grid, name: str, *, step: str | None, raw: bool, follow: bool) -> Iterator[LogPiece]:
     """The output of each job of a session, or of a bead's latest one. It can `follow` while the session moves."""
+    station = grid.station
     session = station.ledger.session(name) or station.ledger.latest_session(name)
     if session is None:
         bead = station.locate(name)[1]
@@ -194,7 +200,9 @@ def logs(station: StationParts, name: str, *, step: str | None, raw: bool, follo
                 reader = readers.setdefault(attempt.number, LogReader(station.runner, job_id))
                 for lines in reader.blocks(final=bool(attempt.ended_at) or not following):
                     yield LogPiece(
-                        attempt, program_output(lines) if raw else narrated(lines), where(station, session, attempt)
+                        attempt,
+                        program_output(lines) if raw else narrated(grid, lines),
+                        where(station, session, attempt),
                     )
                 if attempt.ended_at:
                     ended.add(attempt.number)
@@ -203,11 +211,15 @@ def logs(station: StationParts, name: str, *, step: str | None, raw: bool, follo
         time.sleep(FOLLOW_SECONDS)
 
 
-def narrated(lines: bytes) -> str:
+def narrated(grid: Grid, lines: bytes) -> str:
     """Output for a person to read: an agent's JSON events become what it said and did."""
     told = []
     for line in lines.splitlines(keepends=True):
-        tellings = (harness.narrate(message) for message in messages(line.rstrip()) for harness in BUILT_IN.values())
+        tellings = (
+            harness.narrate(message)
+            for message in messages(line.rstrip())
+            for harness in grid.agents.harnesses.values()
+        )
         telling = next((text for text in tellings if text is not None), None)
         told.append(line if telling is None else (telling and telling + "\n").encode(errors="replace"))
     return program_output(b"".join(told))

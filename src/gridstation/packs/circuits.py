@@ -1,7 +1,6 @@
 """Puts a pack's steps into the circuit that it extends, where they cannot undo a guarantee."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -25,16 +24,7 @@ RESERVED_STEPS = ("describe", *REARMED_GATES)
 """A pull request's step, and the kinds of gate that `bead rearm` answers."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class BuiltInCircuit(Circuit):
-    """A circuit that extends none. Only the built-in pack has these, for a graph of one's own could skip the plan."""
-
-    graph: engine.StepGraph
-
-
 def graph_of(circuit: Circuit, earlier: Mapping[str, engine.StepGraph]) -> engine.StepGraph:
-    if isinstance(circuit, BuiltInCircuit):
-        return circuit.graph
     if circuit.name == AUTO:
         raise GridError(f'No circuit can be named "{AUTO}", which stands for a choice between two.', "Rename it.")
     if circuit.extends not in earlier:
@@ -121,5 +111,4 @@ def _places(graph: engine.StepGraph) -> list[str]:
     with_worktree = {name for step in steps if step.capability == "git.workspace" for name in onward[step.name]}
     landing = {name for step in steps if step.queue for name in onward[step.name]}
     graded = {name for step in steps if step.capability.startswith("route.") for name in step.depends_on}
-    alone = [name for name in onward if all(other in onward[name] or name in onward[other] for other in onward)]
-    return [name for name in alone if name in with_worktree - landing - graded]
+    return [name for name in graph.steps if name in with_worktree - landing - graded and graph.runs_alone(name)]

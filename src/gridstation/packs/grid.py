@@ -1,20 +1,25 @@
 """A station together with its opinions: what the verbs work on."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from gridstation.agents.environments import Agents
 from gridstation.agents.sandbox_policy import SandboxPolicy
-from gridstation.config import Config
+from gridstation.config import Config, Tier
 from gridstation.engine.circuit import StepGraph
 from gridstation.engine.station import StationParts
 from gridstation.extension.pack import Pack
 from gridstation.runtime.jobs import JobLimits
 from gridstation.skills.catalog import AssetCatalog
 from gridstation.steps.briefs import Briefs
+from gridstation.steps.circuits import fitted_to
 from gridstation.steps.compute.placement import is_elsewhere, sends_agents
 from gridstation.steps.project import Projects
+
+if TYPE_CHECKING:
+    from gridstation.steps.code_step import CodeStep
 
 
 def job_limits(config: Config) -> JobLimits:
@@ -30,6 +35,9 @@ class Grid(Struct, frozen=True):
     sandbox: SandboxPolicy
     assets: AssetCatalog
     circuits: Mapping[str, StepGraph]
+    steps: Mapping[str, "CodeStep"]
+    """By capability. The station has the same table."""
+    filing_checks: Mapping[str, Callable[..., Any]]
     packs: Sequence[Pack]
     """The built-in one comes first."""
     with_resolver: Collection[str]
@@ -50,6 +58,25 @@ class Grid(Struct, frozen=True):
         return self.uses_workers and sends_agents(self.config.compute, self.circuits.values())
 
     def check_steps(self) -> None:
-        """This imports the code of every step."""
+        """Refuse a circuit that names an unknown capability, or has a step too early. This imports every step."""
+        from gridstation.steps.code_step import check_reads
+
         for circuit in self.circuits.values():
-            circuit.check_capabilities(self.station.capabilities)
+            circuit.check_capabilities(self.steps)
+            check_reads(fitted_to(self.projects.values(), circuit), self.steps)
+
+    def check_parts(self) -> None:
+        """Import every part that the settings use, so that a broken one is refused before any bead meets it."""
+        self.check_steps()
+        for project in self.projects.values():
+            if project.delivery.uses_forge:
+                project.forges.get(project.config.pr.forge)
+        # The sandbox asks every harness where it keeps its login, to hide that from plans.
+        dict(self.agents.harnesses)
+        dict(self.filing_checks)
+
+    def tier_of_role(self) -> dict[str, Tier]:
+        """Return the tier of each agent step's role. This imports every step."""
+        from gridstation.steps.agent_step import AgentStep
+
+        return {step.role: step.tier for step in self.steps.values() if isinstance(step, AgentStep)}

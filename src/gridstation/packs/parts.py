@@ -1,7 +1,13 @@
-"""Each kind of part, gathered from all of a station's packs."""
+"""Turns each kind of part that the packs offer into what the station works with.
 
-from collections.abc import Mapping, Sequence
+A pack's part keeps a small public interface, and gets an adapter. A built-in one may keep the station's own.
+Every verb comes through here, so each adapter is imported only when a part needs it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict, replace
 
@@ -9,51 +15,152 @@ from gridstation.base.errors import GridError
 from gridstation.config import Config, ConfigError, EnvironmentConfig
 from gridstation.config.reading import config_from
 from gridstation.engine.circuit import StepGraph
+from gridstation.extension.checks import Misuse
 from gridstation.extension.pack import Environment, Pack, Role, Skill
-from gridstation.packs.circuits import graph_of
-from gridstation.packs.names import by_name
-from gridstation.skills.built_in import Hook
-from gridstation.skills.catalog import (
-    ALWAYS,
-    AllOf,
-    Asset,
-    AssetCatalog,
-    DependsOn,
-    PathExists,
-    Selector,
-    role,
-    skill,
-)
+from gridstation.packs.circuits import check_open, graph_of
+from gridstation.packs.registry import BUILT_IN_PACK, by_name, table_of, taken
+from gridstation.skills.built_in import HOOK
+from gridstation.skills.catalog import ALWAYS, AllOf, Asset, AssetCatalog, DependsOn, PathExists, Selector, role, skill
+from gridstation.steps.circuits import built_in_circuits
+from gridstation.steps.services import StepServices
+
+if TYPE_CHECKING:
+    from gridstation.agents.harness import Harness
+    from gridstation.extension.forge import ForgeMaker
+    from gridstation.steps.code_step import CodeStep
+    from gridstation.steps.deliveries.protocol import Delivery
 
 
-def circuits_of(packs: Sequence[Pack]) -> dict[str, StepGraph]:
-    graphs: dict[str, StepGraph] = {}
-    declared = by_name("circuit", packs, lambda pack: ((one.name, one) for one in pack.circuits))
-    for name, (_, circuit) in declared.items():
+def capabilities_of(packs: Sequence[Pack], services: StepServices) -> Mapping[str, "CodeStep"]:
+    return table_of("capability", packs, lambda pack: pack.capabilities, partial(_step, services))
+
+
+def harnesses_of(packs: Sequence[Pack]) -> Mapping[str, "Harness"]:
+    return table_of("harness", packs, lambda pack: pack.harnesses, _harness)
+
+
+def deliveries_of(packs: Sequence[Pack]) -> Mapping[str, "Delivery"]:
+    return table_of("delivery", packs, lambda pack: pack.deliveries, _delivery)
+
+
+def forges_of(packs: Sequence[Pack]) -> Mapping[str, "ForgeMaker"]:
+    return table_of("forge", packs, lambda pack: pack.forges, _forge)
+
+
+def filing_checks_of(packs: Sequence[Pack]) -> Mapping[str, Callable[..., Any]]:
+    return table_of("filing check", packs, lambda pack: pack.filing_checks, _filing_check)
+
+
+def circuits_of(packs: Sequence[Pack], max_rounds: int) -> dict[str, StepGraph]:
+    """Return the built-in circuits and the packs'. Each of those extends another, so none can lack the plan."""
+    graphs = built_in_circuits(max_rounds)
+    declared = by_name("circuit", packs, lambda pack: ((circuit.name, circuit) for circuit in pack.circuits))
+    for name, (pack, circuit) in declared.items():
+        if name in graphs:
+            raise taken("circuit", name, pack, BUILT_IN_PACK)
         graphs[name] = graph_of(circuit, graphs)
+        check_open(circuit, packs[0].capabilities)
     return graphs
 
 
 def assets_of(packs: Sequence[Pack], command: str) -> AssetCatalog:
-    """`command` is how people start this station's program. The templates call it `grid`."""
-    assets = by_name("asset", packs, lambda pack: ((asset.id, asset) for asset in map(_asset, pack.assets)))
+    """Return all that can be vended. `command` is how people start this station, and templates call it `grid`."""
+    assets = by_name("asset", packs, lambda pack: ((asset.id, asset) for asset in _assets(pack)))
     return AssetCatalog(tuple(asset for _, asset in assets.values()), {"grid": command})
 
 
 def with_environments(packs: Sequence[Pack], config: Config) -> Config:
-    """The configuration has the last word on each key of an environment, so that it can choose the model."""
-    declared = by_name("environment", packs, lambda pack: ((one.name, one) for one in pack.environments))
-    environments = {name: _environment(pack, one) for name, (pack, one) in declared.items()}
+    """Add the packs' environments. The configuration has the last word on each key, so that it can choose the model."""
+    declared = by_name("environment", packs, lambda pack: _environments(pack).items())
+    environments = {name: settings for name, (_, settings) in declared.items()}
     for name, own in config.agents.environments.items():
         environments[name] = _overlaid(environments.get(name, EnvironmentConfig()), own)
     return replace(config, agents=replace(config.agents, environments=environments))
 
 
+def _step(services: StepServices, name: str, part: Any) -> "CodeStep":
+    from gridstation.extension.agent_step import AgentStep
+    from gridstation.packs.agent_step import PackAgentStep
+    from gridstation.packs.function_step import FunctionStep
+    from gridstation.steps.code_step import CodeStep
+
+    if _is_subclass(part, CodeStep):
+        step: CodeStep = part(name, services)
+        return step
+    if isinstance(part, AgentStep) or _is_subclass(part, AgentStep):
+        return PackAgentStep(name, services, _instance(part))
+    if not callable(part):
+        raise Misuse("It is no function, and no AgentStep.")
+    return FunctionStep(name, services, part)
+
+
+def _harness(name: str, part: Any) -> "Harness":
+    harness: Harness = _instance(part)
+    if hasattr(harness, "transcript"):
+        return harness
+    from gridstation.extension import harness as public
+    from gridstation.packs.harness import PackHarness
+
+    if not isinstance(harness, public.Harness):
+        raise Misuse("It is no gridstation.Harness.")
+    return PackHarness(harness)
+
+
+def _delivery(name: str, part: Any) -> "Delivery":
+    from gridstation.steps.deliveries.protocol import Delivery
+
+    delivery = _instance(part)
+    if isinstance(delivery, Delivery):
+        return delivery
+    from gridstation.extension import delivery as public
+    from gridstation.packs.delivery import PackDelivery
+
+    if not isinstance(delivery, public.Delivery):
+        raise Misuse("It is no gridstation.Delivery.")
+    return PackDelivery(name, delivery)
+
+
+def _forge(name: str, part: Any) -> "ForgeMaker":
+    from gridstation.extension.forge import Forge
+
+    if not _is_subclass(part, Forge):
+        raise Misuse("It is no subclass of gridstation.Forge.")
+    if part.__abstractmethods__:
+        raise Misuse(f"It lacks these methods: {', '.join(sorted(part.__abstractmethods__))}.")
+    maker: ForgeMaker = part
+    return maker
+
+
+def _filing_check(name: str, part: Callable[..., Any]) -> Callable[..., Any]:
+    if not callable(part):
+        raise Misuse("It is no function.")
+    return part
+
+
+def _is_subclass(part: object, kind: type) -> bool:
+    return isinstance(part, type) and issubclass(part, kind)
+
+
+def _instance(part: Any) -> Any:
+    return part() if isinstance(part, type) else part
+
+
+def _assets(pack: Pack) -> list[Asset]:
+    assets = [_asset(vended) for vended in pack.assets]
+    return [*assets, HOOK] if pack.name == BUILT_IN_PACK else assets
+
+
 def _asset(vended: Skill | Role) -> Asset:
-    if isinstance(vended, Hook):
-        return vended.asset
     needs: tuple[Selector, ...] = (*map(PathExists, vended.if_paths), *map(DependsOn, vended.if_dependencies))
-    return (skill if isinstance(vended, Skill) else role)(Path(vended.path), AllOf(needs) if needs else ALWAYS)
+    make = skill if isinstance(vended, Skill) else role
+    return make(Path(vended.path), AllOf(needs) if needs else ALWAYS)
+
+
+def _environments(pack: Pack) -> dict[str, EnvironmentConfig]:
+    """Each harness comes with an environment of its own name, unless the pack has one."""
+    declared = by_name("environment", [pack], lambda _: ((one.name, one) for one in pack.environments))
+    own = {name: _environment(pack.name, environment) for name, (_, environment) in declared.items()}
+    return {name: EnvironmentConfig(harness=name) for name in pack.harnesses} | own
 
 
 def _environment(pack: str, one: Environment) -> EnvironmentConfig:

@@ -8,9 +8,9 @@ from pathlib import Path
 from gridstation.base.text import printable
 from gridstation.extension.checks import Misuse
 from gridstation.packs.circuits import bead_of
-from gridstation.steps.checkout import restore
 from gridstation.steps.commit_tree import CommitTree
-from gridstation.steps.step_workspace import StepWorkspace, pinned_change
+from gridstation.steps.facts import CHANGE
+from gridstation.steps.step_workspace import StepWorkspace
 
 
 class WorkAtStep:
@@ -18,16 +18,16 @@ class WorkAtStep:
 
     def __init__(self, workspace: StepWorkspace) -> None:
         self._workspace = workspace
-        self._remarks: list[str] = []
+        self._has_seen_worktree = False
         self.bead = bead_of(workspace.session.order)
         self.substation = workspace.session.substation
         self.params: Mapping[str, str] = dict(workspace.context.step.params)
-        self.gate_resolved = escalation(workspace).items() <= workspace.facts.items()
+        self.gate_resolved = escalation(workspace).items() <= workspace.session.state.facts.items()
 
-    @cached_property
+    @property
     def worktree(self) -> Path:
-        self._remarks.append(restore(self._workspace, "an earlier step"))
-        return self._workspace.worktree.path
+        self._has_seen_worktree = True
+        return self._workspace.checkout
 
     @property
     def base(self) -> str:
@@ -51,16 +51,17 @@ class WorkAtStep:
     def _trees(self) -> list[CommitTree]:
         return [CommitTree(self._workspace.repository, commit) for commit in (self.head, self.base)]
 
-    def _put_back(self) -> str:
-        """Undoes what the function wrote. The answer is a remark on all that was set aside, or empty."""
-        if self._remarks:
-            self._remarks.append(restore(self._workspace, f"the step {self._workspace.context.step.name}"))
-        return " ".join(filter(None, self._remarks))
+    def _undo_writes(self) -> str:
+        """Set aside what the pack's code wrote in the worktree. Return a remark on that, which may be empty."""
+        workspace = self._workspace
+        if not (self._has_seen_worktree and workspace.worktree.exists):
+            return ""
+        return workspace.save_and_reset(f"the step {workspace.context.step.name} or a person")
 
 
 def escalation(workspace: StepWorkspace) -> dict[str, object]:
     """The fact that an escalation leaves. Only a person's answer runs a step again in that round and on that tree."""
-    change = pinned_change(workspace.session)
+    change = CHANGE.of(workspace.session)
     return {
         f"escalated:{workspace.context.step.name}": [workspace.session.state.round, change.tree if change else None]
     }

@@ -10,16 +10,9 @@ SKILLS = ("discover", "intake-refinement", "station-operations", "gate-medicine"
 _VENDED = Path(__file__).with_name("vended")
 
 
-class Hook(Role):
-    """Goes into a settings file that the user owns too. There is one such file, so no other pack can have a hook."""
-
-    @property
-    def asset(self) -> Asset:
-        return Asset("prime-hook", "hook", {".claude/settings.json": Path(self.path)}, marker=PRIME_HOOK)
-
-
+HOOK = Asset("prime-hook", "hook", {".claude/settings.json": _VENDED / "settings.json"}, marker=PRIME_HOOK)
+"""It goes into a settings file that the user owns too. There is one such file, so a pack cannot have a hook."""
 ASSETS: tuple[Skill | Role, ...] = (
     *(Skill(path=_VENDED / "skills" / name) for name in SKILLS),
     Role(path=_VENDED / "roles/governor.md"),
-    Hook(path=_VENDED / "settings.json"),
 )

@@ -6,13 +6,13 @@ from abc import abstractmethod
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gridstation.agents.environments import AGENT_TERM, ANY_COMMAND, BUILT_IN, AgentEnvironment, Agents
+from gridstation.agents.environments import AGENT_TERM, AgentEnvironment, role_of
 from gridstation.agents.harness import (
     MAX_RESULT_BYTES,
     RESULT_FILE,
@@ -34,13 +34,14 @@ from gridstation.engine.outcomes import Again, Escalate, Failed, Finding, Outcom
 from gridstation.engine.session import Order
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.runtime.logs import LogReader, excerpt
-from gridstation.steps.briefs import BRIEF_FILE, Briefs
+from gridstation.steps.briefs import BRIEF_FILE, USUAL_BRIEF_BYTES
 from gridstation.steps.code_step import CodeStep
 from gridstation.steps.compute.placement import is_elsewhere
 from gridstation.steps.compute.recipes import AgentCall
-from gridstation.steps.invocation import Invocation, invocation
+from gridstation.steps.facts import Fact
+from gridstation.steps.invocation import Invocation, Question, invocation
 from gridstation.steps.jobs import Access
-from gridstation.steps.project import Projects
+from gridstation.steps.services import StepServices
 from gridstation.steps.step_workspace import StepWorkspace
 
 FAILURE_OUTPUT_BYTES = 4000
@@ -68,50 +69,56 @@ class TranscriptReader(Struct, frozen=True):
 
 
 class AgentStep(CodeStep):
-    role: ClassVar[str]
-    tier: ClassVar[Tier]
-    access: ClassVar[Access]
-    result: ClassVar[type[Struct]]
-    result_required: ClassVar[bool] = True
-    gate_kind: ClassVar[str] = "failed"
+    """A step that calls an agent. Its role is its capability's name without `agent.`, and names its prompt too."""
 
-    def __init__(self, projects: Projects, agents: Agents, briefs: Briefs) -> None:
-        super().__init__(projects)
-        self.agents = agents
-        self.briefs = briefs
+    tier: Tier
+    access: Access = "read"
+    result: type
+    """The shape of the agent's answer."""
+    result_required = True
+    brief_bytes = USUAL_BRIEF_BYTES
+    gate_kind = "no-verdict"
+    """The gate that opens when its tries are used up."""
+
+    def __init__(self, name: str, services: StepServices) -> None:
+        super().__init__(name, services)
+        self.role = role_of(name)
+        self.agents = services.agents
+        self.briefs = services.briefs
         self._readers: dict[str, TranscriptReader] = {}
         self._readers_lock = Lock()
 
-    def prepare(self, workspace: StepWorkspace) -> None:
-        """Puts the worktree in order. Only for a step that has it to itself."""
+    @property
+    def prompt(self) -> str:
+        return self.role
 
-    @abstractmethod
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
-        """What the role's prompt needs besides the bead. It changes nothing, for a preview asks too."""
+        """Return the values that the prompt is filled in with. It changes nothing, for a preview asks too."""
+        session = workspace.session
+        lane = workspace.context.step.params.get("lane", "")
+        return {"order": session.order, "lane": lane, "plan": workspace.plans.first, "notes": session.state.notes}
 
     @abstractmethod
     def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
-        """The agent came to its own end, and `result` is whatever it gave."""
+        """Judge the `result` of an agent that came to its own end. It is whatever the agent gave."""
 
     def demand(self, substation: str, order: Order, step: StepNode) -> Demand:
         environment, model = self.choose(order, step)
         return Demand(f"agent:{environment.name}", self.tier, model)
 
-    def start(self, context: Context) -> Job | Outcome:
-        session = context.session
+    def run(self, workspace: StepWorkspace) -> Job | Outcome:
+        context = workspace.context
         try:
-            environment, model = self.choose(session.order, context.step)
+            environment, model = self.choose(context.session.order, context.step)
         except GridError as error:
             remedy = f"{error.remedy}\nCorrect it with: grid bead update {{bead}} --set {AGENT_TERM}=..."
             return Escalate("agent", error.problem, remedy + "\nThen: grid approve {bead}")
-        workspace = self.workspace(context)
         try:
             if not is_elsewhere(workspace.label):
                 environment.check_installed()
         except GridError as error:
             return Wait(error.problem, error.remedy, backoff=60, needs_person=True)
 
-        self.prepare(workspace)
         call = self._call(workspace, environment, model)
         job = self._job(workspace, environment, call)
         _record_of(context).write_bytes(msgspec.json.encode(StartedCall(environment.program, call)))
@@ -128,7 +135,8 @@ class AgentStep(CodeStep):
                 _result_file(context)
             )
 
-    def finish(self, context: Context, ended: Exit) -> Outcome:
+    def collect(self, workspace: StepWorkspace, ended: Exit) -> Outcome:
+        context = workspace.context
         output = excerpt(context.runner, context.job_id, FAILURE_OUTPUT_BYTES)
         exit_output = ExitOutput(ended, _result_file(context), output.rpartition("\n")[2])
         with self._readers_lock:
@@ -138,7 +146,7 @@ class AgentStep(CodeStep):
         if ended.reason:
             # Its log may tell of a success whose work never came back.
             report = CallReport(trouble=cut_short(f"The agent {call.environment}", ended))
-        outcome = self._take_in(context, call, report)
+        outcome = self._take_in(workspace, call, report)
         # Not every program keeps a conversation in which no model has answered.
         conversation = report.conversation if call.resume or usage.input_tokens or usage.output_tokens else None
         if isinstance(outcome, Failed) and call.resume and ended.ending == "exited" and not usage.input_tokens:
@@ -149,8 +157,10 @@ class AgentStep(CodeStep):
             outcome = replace(outcome, symptom=symptom(outcome, exit_output, context.session.bead))
         elif isinstance(outcome, Wait) and not self._still_chosen(context, call):
             outcome = Again(outcome.summary)
-        left = conversation and InterruptedConversation(call.environment, context.session.state.round, conversation)
-        facts = outcome.facts | {_conversation_fact(context): msgspec.to_builtins(left)}
+        left = None
+        if conversation:
+            left = InterruptedConversation(call.environment, context.session.state.round, conversation)
+        facts = outcome.facts | _conversation(context).set(left)
         return replace(outcome, usage=usage, facts=facts)
 
     def choose(self, order: Order, step: StepNode) -> tuple[AgentEnvironment, str]:
@@ -179,11 +189,9 @@ class AgentStep(CodeStep):
         )
 
     def _ask(self, workspace: StepWorkspace, environment: AgentEnvironment, call: Call) -> Invocation:
-        lane, material = (
-            workspace.context.step.params.get("lane", ""),
-            {"order": workspace.session.order} | self.material(workspace),
-        )
-        return invocation(self.briefs, environment, call, self.role, lane, self.result, material)
+        lane = workspace.context.step.params.get("lane", "")
+        question = Question(self.role, self.prompt, self.material(workspace), self.result, lane, self.brief_bytes)
+        return invocation(self.briefs, environment, call, question)
 
     def _job(self, workspace: StepWorkspace, environment: AgentEnvironment, call: Call) -> Job:
         config, asking = self.agents.config, self._ask(workspace, environment, call)
@@ -201,13 +209,12 @@ class AgentStep(CodeStep):
             stall=config.stall.seconds,
         )
 
-    def _take_in(self, context: Context, call: Call, report: CallReport) -> Outcome:
-        workspace = self.workspace(context)
+    def _take_in(self, workspace: StepWorkspace, call: Call, report: CallReport) -> Outcome:
         try:
-            if self.access != "read":
+            if self.access == "write":
                 workspace.after_job(self.access)
             return report.trouble or self.conclude(
-                workspace, result_of(report, call.schema, self.result.__struct_fields__)
+                workspace, result_of(report, call.schema, result_schema(self.result)["properties"])
             )
         except (GridError, OSError) as error:
             # The agent did its part, so asking it again would only spend.
@@ -228,11 +235,12 @@ class AgentStep(CodeStep):
             started = msgspec.json.decode(_record_of(context).read_bytes(), type=StartedCall)
         except (FileNotFoundError, msgspec.DecodeError) as error:
             raise GridError("The record of the agent's call was lost, as it can be in a power cut.") from error
-        call, harness = started.call, BUILT_IN.get(started.program or "", ANY_COMMAND)
+        call = started.call
+        harness = self.agents.harness_named(started.program)
         environment = self.agents.environments.get(call.environment)
         env = {
             **os.environ,
-            **self.projects[context.session.substation].config.env,
+            **self.services.projects[context.session.substation].config.env,
             **(environment.env if environment else {}),
         }
         transcript = harness.transcript(call, self.agents.config.prices, env)
@@ -252,14 +260,13 @@ def _result_file(context: Context) -> bytes | None:
     return context.runner.output(context.job_id, RESULT_FILE, MAX_RESULT_BYTES + 1)
 
 
-def _conversation_fact(context: Context) -> str:
-    return f"conversation.{context.step.name}"
+def _conversation(context: Context) -> Fact[InterruptedConversation]:
+    return Fact(f"conversation.{context.step.name}", InterruptedConversation)
 
 
 def _resumed(context: Context, environment: AgentEnvironment) -> Conversation | None:
-    state = context.session.state
     with suppress(msgspec.ValidationError):
-        left = msgspec.convert(state.facts.get(_conversation_fact(context)), InterruptedConversation)
-        if (left.environment, left.round) == (environment.name, state.round):
+        left = _conversation(context).of(context.session)
+        if left and (left.environment, left.round) == (environment.name, context.session.state.round):
             return left.conversation
     return None

@@ -2,24 +2,26 @@
 
 from gridstation.base.text import listed, printable
 from gridstation.engine.outcomes import Escalate, Rewind
-from gridstation.git.names import RELAND
-from gridstation.steps.step_workspace import BUILDERS_COMMITS, StepWorkspace
+from gridstation.steps.circuits import RELAND
+from gridstation.steps.facts import Fact
+from gridstation.steps.plans.passed import ON_WITHDRAWN
+from gridstation.steps.step_workspace import StepWorkspace
+from gridstation.steps.take_work import BUILDERS_COMMITS
 
-ON_WITHDRAWN = "on_withdrawn"
-"""The fact that names a commit which must not land, since it stands on what was taken off the base."""
-REWOUND = "base_rewound"
-"""The fact that holds the base as it was before a rewind, and after."""
-_ALLOWED_BACK = "withdrawn_lines_shown"
+REWOUND = Fact("base_rewound", tuple[str, str])
+"""The base as it was before a rewind, and after."""
+_ALLOWED_BACK = Fact("withdrawn_lines_shown", tuple[int, str])
+"""The round and the tree for which a gate has said that withdrawn lines would come back."""
 _SHORTEST_TELLING_LINE = 8
 
 
 def on_withdrawn_commits(workspace: StepWorkspace, *, within: float) -> Rewind | None:
     """To merge such a change would bring back what was taken off the base, which may be a secret."""
-    tip, base = workspace.repository.latest_base(within=within), workspace.change.base
+    tip, base = workspace.target.latest(within=within), workspace.change.base
     if tip == base or workspace.repository.is_ancestor(base, tip):
         return None
-    summary = f"{workspace.repository.base_label} was rewound, and the change stood on what was taken back."
-    return Rewind(RELAND, summary, facts={ON_WITHDRAWN: workspace.change.head})
+    summary = f"{workspace.target.label} was rewound, and the change stood on what was taken back."
+    return Rewind(RELAND, summary, facts=ON_WITHDRAWN.set(workspace.change.head))
 
 
 def history_holds_withdrawn(workspace: StepWorkspace, base: str) -> Escalate | None:
@@ -30,7 +32,7 @@ def history_holds_withdrawn(workspace: StepWorkspace, base: str) -> Escalate | N
     branch = workspace.worktree.branch
     return Escalate(
         "delivery",
-        f"{repository.base_label} was rewound, and {branch} holds what was taken back, below people's commits.",
+        f"{workspace.target.label} was rewound, and {branch} holds what was taken back, below people's commits.",
         f"Save those commits, close its pull request, and delete {branch} on the remote. Then start it over with: "
         'grid park {bead} --reason "..." && grid unpark {bead}',
     )
@@ -38,8 +40,9 @@ def history_holds_withdrawn(workspace: StepWorkspace, base: str) -> Escalate | N
 
 def brings_back_withdrawn(workspace: StepWorkspace) -> Escalate | None:
     """A conflict shows the builder what the base has taken back as if it were its own. The lines are not repeated."""
-    rewound = workspace.facts.get(REWOUND)
-    if not rewound or workspace.facts.get(_ALLOWED_BACK) == [workspace.session.state.round, workspace.change.tree]:
+    rewound = REWOUND.of(workspace.session)
+    this_change = workspace.session.state.round, workspace.change.tree
+    if not rewound or _ALLOWED_BACK.of(workspace.session) == this_change:
         return None
     repository, change = workspace.repository, workspace.change
     before, after = rewound
@@ -57,9 +60,9 @@ def brings_back_withdrawn(workspace: StepWorkspace) -> Escalate | None:
         return None
     return Escalate(
         "delivery",
-        f"The change would bring back lines that were taken off {repository.base_label}, in {listed(paths)}.",
+        f"The change would bring back lines that were taken off {workspace.target.label}, in {listed(paths)}.",
         'Have them taken out with: grid rework {bead} --note "..."\nOr, if they are harmless: grid gate resolve {gate}',
-        facts={_ALLOWED_BACK: [workspace.session.state.round, change.tree]},
+        facts=_ALLOWED_BACK.set(this_change),
     )
 
 
@@ -71,7 +74,7 @@ def _added_lines(diff: bytes) -> set[bytes]:
 
 def pushed_by_the_builder(workspace: StepWorkspace) -> Escalate | None:
     """A job's own repository cannot push, but outside the sandbox a determined builder can get round that."""
-    repository, own = workspace.repository, workspace.facts.get(BUILDERS_COMMITS, [])
+    repository, own = workspace.repository, BUILDERS_COMMITS.of(workspace.session)
     if not own:
         return None
     new_on_base = repository.git("rev-list", repository.latest_base(), "--not", workspace.change.base, "--").split()
@@ -81,5 +84,5 @@ def pushed_by_the_builder(workspace: StepWorkspace) -> Escalate | None:
         "delivery",
         f"The builder itself pushed {listed([one[:10] for one in pushed])} to {repository.base_label}, unchecked.",
         f"Read that with: git show {pushed[0][:10]}\nKeep or revert it there, then: grid gate resolve {{gate}}",
-        facts={BUILDERS_COMMITS: []},
+        facts=BUILDERS_COMMITS.set([]),
     )

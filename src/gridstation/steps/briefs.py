@@ -18,8 +18,6 @@ INLINE_BYTES = 24_000
 BRIEF_FILE = "brief.md"
 MAX_SOURCE_BYTES = 100_000
 USUAL_BRIEF_BYTES = 100_000
-BRIEF_BYTES = {"readiness": 40_000, "lens": 60_000, "build": 120_000, "critic": 150_000}
-"""The most that a brief holds, by prompt, where that is not the usual."""
 _SHARES = tuple(0.7**step for step in range(12))
 _ANSWER_BYTES = 2500
 """Kept free for the schema that follows the brief of a program with no structured output."""
@@ -73,9 +71,9 @@ class Briefs:
             raise GridError(f"The rubric {lane} is missing or empty.", remedy)
         return text
 
-    def write(self, prompt: str, folder: Path, **values: object) -> Brief:
-        """`folder` is where the agent will find the brief's files. The longest quotations shrink until it fits."""
-        room = BRIEF_BYTES.get(prompt, USUAL_BRIEF_BYTES) - _ANSWER_BYTES
+    def write(self, prompt: str, folder: Path, values: dict[str, object], most_bytes: int = USUAL_BRIEF_BYTES) -> Brief:
+        """Fill the prompt in, shrinking the longest quotations until it fits. The agent finds its files in `folder`."""
+        room = most_bytes - _ANSWER_BYTES
         for share in _SHARES:
             brief = self._render(prompt, folder, share, values)
             if len(data := brief.text.encode()) <= room:

@@ -6,32 +6,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.base.errors import stop_if_disk_is_full
-from gridstation.base.text import counted, listed, printable
-from gridstation.engine.capability import Context
-from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Rewind
-from gridstation.git.change import Change, builders_commits, told_conflicts
+from gridstation.base.text import printable
+from gridstation.engine.outcomes import Escalate, Outcome
 from gridstation.git.git import GitError
 from gridstation.runtime.jobs import Job
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.checkout import checkout_of
-from gridstation.steps.circuits import REBUILD
+from gridstation.steps.answers import clipped
 from gridstation.steps.conventions import instructions, recent_subjects
-from gridstation.steps.discovery.model import dossier_of, gathered_of
-from gridstation.steps.facts import clipped, plain
+from gridstation.steps.discovery.model import DOSSIER, GATHERED
+from gridstation.steps.facts import BUILT, CHANGE, Fact
 from gridstation.steps.make_worktree import RED_BASE_OUTPUT
 from gridstation.steps.message import MAX_SUMMARY_CHARACTERS
 from gridstation.steps.skills import skill_references
-from gridstation.steps.spec.model import spec_of
-from gridstation.steps.step_workspace import BUILDERS_COMMITS, StepWorkspace, pinning
+from gridstation.steps.spec.model import SPEC
+from gridstation.steps.step_workspace import StepWorkspace
+from gridstation.steps.take_work import HOOKS_REFUSED, take_work
 
-MOST_FILES_IN_A_RECEIPT = 50
-UNTAKEN = "untaken"
-"""The fact that a builder finished and its work could not be committed, so that a retry does not pay for it again."""
-HOOKS_REFUSED = "hooks_refused"
-"""The fact that they may have refused the message, so that a new one counts although no file has changed."""
 QUESTION, DECLINED = "question", "declined"
 """The kinds of gate that `grid answer` answers."""
-_STOPPED = "builder_stopped"
+_STOPPED = Fact("builder_stopped", str)
+"""What the builder asked, or why it declined."""
 _MOST_CHARACTERS = 4000
 
 
@@ -42,48 +36,54 @@ class BuildResult(Struct, frozen=True):
     declined: str = ""
 
 
+class UntakenWork(Struct, frozen=True):
+    """A builder finished and its work could not be committed. This keeps a retry from paying for it again."""
+
+    round: int
+    summary: str
+    subject: str = ""
+
+
+_UNTAKEN = Fact("untaken", UntakenWork)
+
+
 class Build(AgentStep):
-    role = "build"
+    """Makes the change."""
+
     tier = "frontier"
     access = "write"
+    writes = (CHANGE, BUILT)
     result = BuildResult
     result_required = False
+    brief_bytes = 120_000
+    gate_kind = "failed"
 
-    def start(self, context: Context) -> Job | Outcome:
-        state, workspace = context.session.state, self.workspace(context)
-        if borrowed := workspace.borrowed_branch():
-            return borrowed
-        if (untaken := state.facts.get(UNTAKEN)) and untaken["round"] == state.round:
-            workspace.make_ready()
-            return _take_or_remember(workspace, untaken.get("subject", ""), untaken["summary"])
-        return super().start(context)
-
-    def prepare(self, workspace: StepWorkspace) -> None:
-        workspace.make_ready()
-        _return_to_branch(workspace)
+    def run(self, workspace: StepWorkspace) -> Job | Outcome:
+        untaken = _UNTAKEN.of(workspace.session)
+        if untaken and untaken.round == workspace.session.state.round:
+            return _take_or_remember(workspace, untaken.subject, untaken.summary)
+        return super().run(workspace)
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         session, state = workspace.session, workspace.session.state
-        return {
-            "spec": spec_of(session),
-            "gathered": gathered_of(session),
-            "dossier": dossier_of(session),
-            "skills": skill_references(checkout_of(workspace)),
+        return super().material(workspace) | {
+            "spec": SPEC.of(session),
+            "gathered": GATHERED.of(session),
+            "dossier": DOSSIER.of(session),
+            "skills": skill_references(workspace.checkout),
             "protected": workspace.project.config.protected,
-            "plan": workspace.plans.first,
             "substations_plan": workspace.plans.substations if workspace.plans.own else "",
-            "red_base_output": workspace.facts.get(RED_BASE_OUTPUT) if workspace.change.is_empty else None,
+            "red_base_output": RED_BASE_OUTPUT.of(session) if workspace.change.is_empty else None,
             "setup": workspace.project.config.setup,
             "hooks": workspace.project.config.hooks,
             "siblings": list(workspace.repository.siblings),
             "subjects": recent_subjects(workspace.repository, workspace.change.base),
             "instructions": instructions(workspace.repository, workspace.change.base),
-            "stopped": workspace.facts.get(_STOPPED),
+            "stopped": _STOPPED.of(session),
             "base": workspace.change.base,
             "round": state.round,
-            "tried_before": state.steps[workspace.context.step.name].attempts > 1,
+            "tried_before": workspace.step_state.attempts > 1,
             "findings": state.findings,
-            "notes": state.notes,
         }
 
     def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
@@ -107,7 +107,7 @@ def _stop_for_a_person(said: BuildResult) -> Escalate:
             'If it is right, put the bead aside with: grid park {bead} --reason "..."\n'
             "Or, if the base already does what was asked: grid bead close {bead}"
         )
-    return Escalate(kind, summary, remedy, facts={_STOPPED: summary})
+    return Escalate(kind, summary, remedy, facts=_STOPPED.set(summary))
 
 
 def _take_or_remember(workspace: StepWorkspace, subject: str, summary: str) -> Outcome:
@@ -117,66 +117,6 @@ def _take_or_remember(workspace: StepWorkspace, subject: str, summary: str) -> O
         stop_if_disk_is_full(error)
         remedy = f"It is in {workspace.worktree.path}. Mend the cause, then: grid gate resolve {{gate}}"
         outcome = Escalate("workspace", f"The builder's work could not be committed. {error.problem}", remedy)
-    untaken = {"round": workspace.session.state.round, "subject": subject, "summary": summary}
-    facts = {UNTAKEN: untaken if isinstance(outcome, Escalate) else None, _STOPPED: None, HOOKS_REFUSED: False}
+    untaken = UntakenWork(workspace.session.state.round, summary, subject) if isinstance(outcome, Escalate) else None
+    facts = _UNTAKEN.set(untaken) | _STOPPED.set(None) | HOOKS_REFUSED.set(False)
     return replace(outcome, facts=outcome.facts | facts)
-
-
-def take_hand_edits(workspace: StepWorkspace) -> Outcome:
-    """Every job is cleared up after, so a difference here is a person's fix, made at a gate or during a pause."""
-    taken = take_work(workspace, "", workspace.facts.get("built", {}).get("summary", ""))
-    return Again("Took in edits made by hand.", facts=taken.facts) if isinstance(taken, Advance) else taken
-
-
-def described_change(workspace: StepWorkspace, change: Change, **said: str) -> dict[str, Any]:
-    """The facts that pin a change and tell of it."""
-    files = workspace.repository.changed_files(change.base, change.head)
-    shown = {"file_count": len(files), "files": files[:MOST_FILES_IN_A_RECEIPT]}
-    return pinning(change) | {"built": workspace.facts.get("built", {}) | said | plain(shown)}
-
-
-def take_work(workspace: StepWorkspace, subject: str, summary: str) -> Outcome:
-    """Commits what is in the worktree and pins it. No change, or one with conflict markers, is a failed round."""
-    if edited := workspace.worktree.edited_submodules(workspace.change.base):
-        problem = f"The change has work inside the submodule {listed(edited)}, which belongs to another repository."
-        remedy = f"Push it or move it out of {workspace.worktree.path}, then: grid gate resolve {{gate}}"
-        return Escalate("submodule", problem, remedy)
-    before = workspace.facts.get("built", {}).get("subject", "")
-    subject = subject or before
-    reword = not workspace.change.is_empty and (subject != before or bool(workspace.facts.get(HOOKS_REFUSED)))
-    change = workspace.seal(subject, summary, reword=reword)
-    if change.unmarked:
-        problem = f"Its work was done on another commit, and part of it did not apply.\n{told_conflicts(change)}"
-    elif change.is_empty:
-        problem = "The builder changed nothing." + (f" It said: {summary}" if summary else "")
-    elif change.conflicts:
-        problem = f"Conflict markers are left in {listed(list(change.conflicts))}."
-    else:
-        facts = described_change(
-            workspace, change, subject=subject, summary=summary, **_left_unresolved(workspace, change)
-        )
-        facts["built"]["ignored"] = ignored = listed(list(map(printable, workspace.worktree.personally_ignored())), 20)
-        facts[BUILDERS_COMMITS] = builders_commits(workspace.worktree)
-        changed = f"Changed {counted(facts['built']['file_count'], 'file')}."
-        left_out = f" Your own ignore rules leave out {ignored}." if ignored else ""
-        return Advance(changed + left_out, {"commit": change.head}, facts=facts)
-    earlier = tuple(finding for finding in workspace.session.state.findings if finding.source != "build")
-    return Rewind(REBUILD, problem, (*earlier, Finding("build", problem)), facts=pinning(change))
-
-
-def _left_unresolved(workspace: StepWorkspace, change: Change) -> dict[str, str]:
-    """For the receipt: the conflicts without markers whose files the builder then left alone."""
-    before = workspace.change
-    if not before.unmarked:
-        return {}
-    touched = [printable(path) for path in workspace.repository.changed_paths(before.head, change.head)]
-    left = [told for told in before.unmarked if not any(told.startswith(f"{path}: ") for path in touched)]
-    return {"unresolved": "\n".join(left)}
-
-
-def _return_to_branch(workspace: StepWorkspace) -> None:
-    """The station itself leaves the branch to deliver it."""
-    worktree, change = workspace.worktree, workspace.change
-    head = (worktree.admin / "HEAD").read_text().strip()
-    if head == change.head and workspace.repository.resolve(worktree.branch_ref):
-        worktree.git("checkout", "--quiet", worktree.branch, "--")

@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping
 from msgspec.structs import replace
 
 from gridstation.base.errors import GridError, nearest
-from gridstation.config import SubstationConfig
 from gridstation.engine.circuit import Nested, Rewinding, StepGraph, StepNode
 from gridstation.engine.session import Order
-from gridstation.git.names import RELAND
+from gridstation.steps.project import Project
 
 CIRCUIT_TERM = "grid.circuit"
 AUTO = "auto"
 CHOSEN_BY_AUTO = ("screened", "full")
+RELAND = "reland"
 REBUILD = "rebuild"
 REBASE = "rebase"
 RESPEC = "respec"
@@ -93,37 +93,28 @@ def built_in_circuits(max_rounds: int) -> dict[str, StepGraph]:
 # fmt: on
 
 
-def fitted_to(substations: Collection[SubstationConfig], circuit: StepGraph) -> StepGraph:
-    """With the steps that the settings of any of those substations add."""
-    if any(one.hooks for one in substations):
-        circuit = hooked(circuit)
-    return described(circuit) if any(one.delivery == "pr" for one in substations) else circuit
+def fitted_to(projects: Collection[Project], circuit: StepGraph) -> StepGraph:
+    """Return the circuit with the steps that the settings of any of those substations add."""
+    if any(project.config.hooks for project in projects):
+        back = Rewinding(REHOOK, to=HOOKS_STEP, limit=10, new_round=False)
+        circuit = _with_step_before(circuit, "validation", HOOKS_STEP, "check.hooks", back)
+    if any(project.delivery.uses_forge for project in projects):
+        circuit = _with_step_before(circuit, "land.rebase", "describe", "agent.describe")
+    return circuit
 
 
-def hooked(circuit: StepGraph) -> StepGraph:
-    """The same circuit, with the commit hooks just before its validation."""
-    steps, validation = list(circuit.steps.values()), circuit.steps["validation"]
-    added = [StepNode(HOOKS_STEP, "check.hooks", validation.depends_on), replace(validation, depends_on=[HOOKS_STEP])]
-    steps[steps.index(validation) : steps.index(validation) + 1] = added
-    back = Rewinding(REHOOK, to=HOOKS_STEP, limit=10, new_round=False)
-    return StepGraph(circuit.name, steps, [*circuit.rewindings.values(), back])
-
-
-def described(circuit: StepGraph) -> StepGraph:
-    """The same circuit, with a `describe` step just before its landing."""
+def _with_step_before(circuit: StepGraph, path: str, name: str, capability: str, *rewindings: Rewinding) -> StepGraph:
     steps = list(circuit.steps.values())
-    first = next((step for step in steps if step.queue), None)
-    if first is None or "describe" in circuit.steps:
-        return circuit
-    added = [StepNode("describe", "agent.describe", first.depends_on), replace(first, depends_on=["describe"])]
-    steps[steps.index(first) : steps.index(first) + 1] = added
-    return StepGraph(circuit.name, steps, list(circuit.rewindings.values()))
+    later = circuit.steps[path]
+    at = steps.index(later)
+    steps[at : at + 1] = [StepNode(name, capability, later.depends_on), replace(later, depends_on=[name])]
+    return StepGraph(circuit.name, steps, [*circuit.rewindings.values(), *rewindings])
 
 
 def resolve_circuit(circuits: Mapping[str, StepGraph], configured: str, order: Order) -> StepGraph:
     name = str(order.terms.get(CIRCUIT_TERM) or configured)
     if name == AUTO:
-        name = CHOSEN_BY_AUTO[order.issue_type == "feature"]
+        name = "full" if order.issue_type == "feature" else "screened"
     return circuit_named(circuits, name)
 
 

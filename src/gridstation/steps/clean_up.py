@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gridstation.base.text import listed
+from gridstation.engine.capability import Context
 from gridstation.engine.session import Session
 from gridstation.git import private
 from gridstation.git.change import Change
@@ -11,15 +12,18 @@ from gridstation.git.git import GitError
 from gridstation.git.repository import Repository
 from gridstation.git.siblings import save_siblings
 from gridstation.git.worktree import Worktree
+from gridstation.steps.deliveries.choice import delivery_of
+from gridstation.steps.facts import BRANCH_HANDED_OVER, CHANGE
 from gridstation.steps.plans import pool
-from gridstation.steps.project import Project
-from gridstation.steps.step_workspace import pinned_change
+from gridstation.steps.pulls.model import MERGED_WITHOUT_IT
+from gridstation.steps.services import StepServices
+from gridstation.steps.step_workspace import StepWorkspace
 
 
-def save_and_clean_up(project: Project, session: Session, folder: Path) -> str:
-    from gridstation.steps.pulls.withdrawal import withdraw  # Most verbs end no session.
-
-    repository, change = project.repository, pinned_change(session)
+def save_and_clean_up(services: StepServices, session: Session, folder: Path) -> str:
+    """Withdraw and save what has not landed, then remove the worktree and its refs. Return what became of them."""
+    repository = services.projects[session.substation].repository
+    change = CHANGE.of(session)
     worktree = Worktree(repository, folder, session.bead)
     pool.give_back(folder.parent, session.id)
     if change is None:
@@ -30,9 +34,11 @@ def save_and_clean_up(project: Project, session: Session, folder: Path) -> str:
         private.take_in(worktree, lent)
     recorded = session.state.ending is not None and session.state.ending.result == "landed"
     # First, so that no trouble in git leaves an abandoned change free to merge.
-    withdrawn = "" if recorded else withdraw(project, session, worktree.branch)
+    withdrawn = "" if recorded else _withdraw(services, session, folder)
     landed = recorded or _is_on_base(repository, change)
-    tip, drafts = repository.tips(worktree.branch_ref, worktree.drafts_ref)
+    if MERGED_WITHOUT_IT.of(session):
+        repository.keep(worktree.saved_ref, change.tree, [change.head], "Made after its pull request had merged")
+    tip, drafts, pushed = repository.tips(worktree.branch_ref, worktree.drafts_ref, worktree.pushed_ref)
     settled = change.head if landed else change.base
     commits = () if recorded else (tip,) if landed else (tip, change.head, drafts)
     _save(worktree, change, [commit for commit in commits if commit and commit != settled], settled)
@@ -49,14 +55,26 @@ def save_and_clean_up(project: Project, session: Session, folder: Path) -> str:
     if edited:
         remarks.append(f"Its worktree is kept at {worktree.path}, for the work inside {listed(edited)}.")
     # A branch that was handed over stays the user's if it never landed, or if they added to it or have it checked out.
-    handed_over = session.state.facts.get("delivered")
+    handed_over = BRANCH_HANDED_OVER.of(session)
     if tip and handed_over and (not landed or tip != change.head or repository.checkouts_of(worktree.branch)):
         remarks.append(f"The branch {worktree.branch} is kept.")
     elif tip:
         repository.git("update-ref", "-d", worktree.branch_ref, tip)
     if drafts:
         repository.git("update-ref", "-d", worktree.drafts_ref)
+    # Otherwise it stays, to tell a later session which commit on the remote is the station's own.
+    if pushed and recorded:
+        repository.git("update-ref", "-d", worktree.pushed_ref)
     return " ".join(remarks)
+
+
+def _withdraw(services: StepServices, session: Session, folder: Path) -> str:
+    """Ask the delivery if it was ever tried, since the station may have died before it recorded what that did."""
+    for path, step in session.circuit.steps.items():
+        if step.capability == "git.deliver" and session.state.steps[path].attempts:
+            workspace = StepWorkspace(services, Context(session, step, folder, services.runner))
+            return delivery_of(workspace.project, session).withdraw(workspace)
+    return ""
 
 
 def _is_on_base(repository: Repository, change: Change) -> bool:

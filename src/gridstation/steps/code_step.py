@@ -1,27 +1,84 @@
-"""What the code steps share."""
+"""The base of every step. A step declares what it needs, and this class sees to it."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
-from gridstation.base.errors import stop_if_disk_is_full
+from gridstation.base.errors import GridError, stop_if_disk_is_full
 from gridstation.engine.capability import Capability, Context, Demand
-from gridstation.engine.circuit import StepNode
-from gridstation.engine.outcomes import Wait
+from gridstation.engine.circuit import StepGraph, StepNode
+from gridstation.engine.outcomes import Advance, Again, Failed, Outcome, Wait
 from gridstation.engine.session import Order
+from gridstation.engine.transitions import ATTEMPTS_PER_STEP
 from gridstation.git.repository import BaseMissing, BaseUnavailable
-from gridstation.steps.project import Projects
+from gridstation.runtime.jobs import Exit, Job
+from gridstation.steps.facts import CHANGE, Fact, Output
+from gridstation.steps.services import StepServices
 from gridstation.steps.step_workspace import StepWorkspace
+from gridstation.steps.worktree_access import WorktreeAccess, clear_up_after_job, prepare_worktree, remarked
 
 T = TypeVar("T")
+Declared = Sequence[Fact[Any] | Output[Any]]
 FIRST_BACKOFF_SECONDS = 15
 
 
 class CodeStep(Capability):
-    def __init__(self, projects: Projects) -> None:
-        self.projects = projects
+    """One capability. The first line of a subclass's docstring is what `grid circuit show` says of it."""
+
+    access: WorktreeAccess = "none"
+    follows = "a person"
+    """Who may have changed the worktree before this step. It is said when such a change is set aside."""
+    reads: Declared = (CHANGE,)
+    """What it cannot do without. An earlier step of each circuit must write it."""
+    writes: Declared = ()
+    """What is there for later steps once it has advanced."""
+
+    def __init__(self, name: str, services: StepServices) -> None:
+        self.name = name
+        self.services = services
+
+    @property
+    def does(self) -> str:
+        return (self.__doc__ or self.name).partition("\n")[0].removesuffix(".")
+
+    def skip(self, workspace: StepWorkspace) -> str | None:
+        """Return why the step has nothing to do this time, or None to run it."""
+        return None
+
+    @abstractmethod
+    def run(self, workspace: StepWorkspace) -> Job | Outcome:
+        """Do the step, or return the job that will. The worktree is as `access` asks."""
+
+    def collect(self, workspace: StepWorkspace, ended: Exit) -> Outcome:
+        """Judge the job that `run` returned, however it ended."""
+        raise NotImplementedError(f"{self.name} started a job and cannot collect one")
 
     def workspace(self, context: Context) -> StepWorkspace:
-        return StepWorkspace(self.projects, context)
+        return StepWorkspace(self.services, context)
+
+    def start(self, context: Context) -> Job | Outcome:
+        workspace = self.workspace(context)
+        if why := self.skip(workspace):
+            return Advance(why, skipped=True)
+        remark = prepare_worktree(workspace, self.access, self.follows)
+        if not isinstance(remark, str):
+            return remark
+        answer = self.run(workspace)
+        if not isinstance(answer, Job):
+            return remarked(answer, remark)
+        # A job carries no remark, so the remark is recorded first. Only once, in case the worktree never stays clean.
+        if remark and not context.session.state.steps[context.step.name].repeats:
+            return Again(remark)
+        return answer
+
+    def finish(self, context: Context, ended: Exit) -> Outcome:
+        workspace = self.workspace(context)
+        try:
+            remark = clear_up_after_job(workspace, self.access)
+        except (GridError, OSError) as error:
+            stop_if_disk_is_full(error)
+            return Failed(str(error), "workspace", usage=self.spent(context))
+        return remarked(self.collect(workspace, ended), remark)
 
 
 class BaseBranchStep(CodeStep):
@@ -31,11 +88,29 @@ class BaseBranchStep(CodeStep):
         return Demand(f"base:{substation}")
 
 
+def check_reads(circuit: StepGraph, capabilities: Mapping[str, CodeStep]) -> None:
+    """Refuse a circuit in which a step reads what no step before it writes."""
+    written_by_end_of: dict[str, set[str]] = {}
+    for step in circuit.steps.values():
+        capability = capabilities[step.capability]
+        written = {name for earlier in step.depends_on for name in written_by_end_of[earlier]}
+        missing = [read.name for read in capability.reads if read.name not in written]
+        if missing:
+            problem = f'In the circuit {circuit.name}, the step {step.name} needs "{missing[0]}" from an earlier step.'
+            writers = [name for name, other in capabilities.items() if missing[0] in (one.name for one in other.writes)]
+            raise GridError(problem, f"Put it after a step of {' or '.join(writers)}.")
+        written_by_end_of[step.name] = written | {write.name for write in capability.writes}
+
+
+def is_last_try(context: Context) -> bool:
+    return context.session.state.steps[context.step.name].failures + 1 >= ATTEMPTS_PER_STEP
+
+
 def or_wait(work: Callable[[], T]) -> T | Wait:
+    """Return what `work` returns, or a wait if it could not learn where the base is."""
     try:
         return work()
     except BaseUnavailable as error:
         stop_if_disk_is_full(error)
-        return Wait(
-            error.problem, error.remedy, backoff=FIRST_BACKOFF_SECONDS, needs_person=isinstance(error, BaseMissing)
-        )
+        needs_person = isinstance(error, BaseMissing)
+        return Wait(error.problem, error.remedy, backoff=FIRST_BACKOFF_SECONDS, needs_person=needs_person)

@@ -1,56 +1,72 @@
-"""What one step leaves for later ones, and what an agent hands back, as typed values."""
+"""What one step leaves for later ones, as typed values.
 
-from typing import Any, TypeVar
+A `Fact` lasts as long as its session. An `Output` belongs to one step, and is gone once a rewind has passed over it.
+Ledgers store both, so their names and the fields of their values never change.
+"""
+
+from typing import Any, Generic, TypeVar
 
 import msgspec
+from msgspec import Struct
 
-from gridstation.base.text import one_line, printable
-from gridstation.engine.capability import Context
-from gridstation.engine.outcomes import Failed
 from gridstation.engine.session import Session
-from gridstation.engine.transitions import ATTEMPTS_PER_STEP
+from gridstation.git.change import Change
+from gridstation.git.repository import FileChange
 
 T = TypeVar("T")
+Facts = dict[str, Any]
+"""New values of facts, as an outcome carries them."""
 
 
 def plain(value: object) -> Any:
-    """As it will come back from the ledger."""
+    """Return the value as it will come back from the ledger."""
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
-def fact(session: Session, name: str, kind: type[T]) -> T | None:
-    value = session.state.facts.get(name)
-    return None if value is None else msgspec.convert(value, kind)
+class Fact(Generic[T]):
+    def __init__(self, name: str, kind: type[T]) -> None:
+        self.name = name
+        self._kind = kind
+
+    def of(self, session: Session) -> T | None:
+        value = session.state.facts.get(self.name)
+        return None if value is None else msgspec.convert(value, self._kind)
+
+    def set(self, value: T | None) -> Facts:
+        """Return the `facts` with which an outcome records that value. None forgets the fact."""
+        return {self.name: plain(value)}
 
 
-def output_of(session: Session, capability: str, kind: type[T]) -> T | None:
-    """Unlike a fact, a step's output is gone once a rewind has passed over it."""
-    steps = session.circuit.steps
-    outputs = (step.output for path, step in session.state.steps.items() if steps[path].capability == capability)
-    return next((msgspec.convert(output, kind) for output in outputs if output), None)
+class Output(Generic[T]):
+    def __init__(self, name: str, capability: str, kind: type[T]) -> None:
+        self.name = name
+        self._capability = capability
+        self._kind = kind
+
+    def of(self, session: Session) -> T | None:
+        for path, step in session.state.steps.items():
+            if step.output and session.circuit.steps[path].capability == self._capability:
+                return msgspec.convert(step.output, self._kind)
+        return None
 
 
-def is_last_try(context: Context) -> bool:
-    return context.session.state.steps[context.step.name].failures + 1 >= ATTEMPTS_PER_STEP
+class Built(Struct, frozen=True):
+    """What the builder said of its change, and the files in it."""
+
+    summary: str = ""
+    subject: str = ""
+    files: list[FileChange] = []
+    file_count: int = 0
+    ignored: str = ""
+    """New files that the user's personal ignore rules kept out of it."""
+    unresolved: str = ""
+    """The conflicts that git could not mark, and that the builder left as they were."""
 
 
-def answer_as(kind: type[T], result: Any, what: str) -> T | Failed:
-    """An agent's result, with its text made safe to print. A null stands for a key that was left out."""
-    if result is None:
-        return Failed(f"The agent gave no {what}: one JSON object of at most 1 MB was expected.")
-    try:
-        return msgspec.convert(_tidied(result), kind)
-    except (msgspec.ValidationError, RecursionError) as error:
-        return Failed(f"The agent's {what} is malformed: {one_line(str(error))}.")
-
-
-def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]} [Cut after {most:,} characters.]"
-
-
-def _tidied(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {printable(key): _tidied(inner) for key, inner in value.items() if inner is not None}
-    if isinstance(value, list):
-        return [_tidied(inner) for inner in value]
-    return printable(value).strip() if isinstance(value, str) else value
+CHANGE = Fact("change", Change)
+"""The commit that is to land. Steps judge this, and never what lies in the worktree."""
+BUILT = Fact("built", Built)
+TARGET = Fact("target", str)
+"""The branch that the change is built on, where that is not the substation's base."""
+BRANCH_HANDED_OVER = Fact("delivered", bool)
+"""The session's branch has been left for a person to merge, so they may have added to it or checked it out."""

@@ -1,7 +1,7 @@
 """What graded stages share: an agent that grades on one rubric, a route over the grades, and a person's ruling."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -14,31 +14,19 @@ from gridstation.engine.outcomes import Advance, Failed, Outcome
 from gridstation.engine.records import Gate
 from gridstation.engine.session import Session
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.checkout import remarked, restore
+from gridstation.steps.answers import answer_as, clipped
 from gridstation.steps.code_step import CodeStep
-from gridstation.steps.facts import answer_as, clipped, plain
-from gridstation.steps.jobs import Access
-from gridstation.steps.project import Projects
-from gridstation.steps.routes import EFFECT_OF_GRADE, SpecVerdict, Verdict
+from gridstation.steps.facts import plain
+from gridstation.steps.routes import EFFECT_OF_GRADE, SpecVerdict, Verdict, code_route, readiness_route, spec_route
 from gridstation.steps.step_workspace import StepWorkspace
 
 MAX_RATIONALE_CHARACTERS = 8000
 
 
-class ReadOnlyAgent(AgentStep):
-    """An agent that changes nothing, and must answer."""
+class Grader(AgentStep):
+    """An agent that grades on the rubric which its step's `lane` names."""
 
-    access: ClassVar[Access] = "read"
-    gate_kind = "no-verdict"
-
-    def material(self, workspace: StepWorkspace) -> dict[str, Any]:
-        session = workspace.session
-        lane = workspace.context.step.params.get("lane", "")
-        return {"lane": lane, "plan": workspace.plans.first, "notes": session.state.notes}
-
-
-class Grader(ReadOnlyAgent):
-    result: ClassVar[type[Verdict]] = Verdict
+    result: type[Verdict] = Verdict
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         return super().material(workspace) | {"rubric": self.briefs.rubric(workspace.context.step.params["lane"])}
@@ -52,16 +40,33 @@ class Grader(ReadOnlyAgent):
 
 
 class Route(CodeStep):
-    """Puts back what the graders before it changed, now that all have ended, and decides from their grades."""
+    """A step that decides from the grades before it, once all the graders have ended."""
 
-    def __init__(self, projects: Projects, decide: Callable[[Mapping[str, SpecVerdict]], Outcome]) -> None:
-        super().__init__(projects)
-        self._decide = decide
+    access = "read"
+    follows = "a critic or a person"
+    decide: Callable[[Mapping[str, SpecVerdict]], Outcome]
 
-    def start(self, context: Context) -> Outcome:
-        remark = restore(self.workspace(context), "a critic")
-        graded = {lane: output for lane, output in outputs_before(context).items() if output}
-        return remarked(self._decide(msgspec.convert(graded, dict[str, SpecVerdict])), remark)
+    def run(self, workspace: StepWorkspace) -> Outcome:
+        graded = {lane: output for lane, output in outputs_before(workspace.context).items() if output}
+        return self.decide(msgspec.convert(graded, dict[str, SpecVerdict]))
+
+
+class ReadinessRoute(Route):
+    """Holds it on a D or worse."""
+
+    decide = staticmethod(readiness_route)
+
+
+class SpecRoute(Route):
+    """Goes on, sends it back or gates."""
+
+    decide = staticmethod(spec_route)
+
+
+class CodeRoute(Route):
+    """Goes on, sends it back or gates."""
+
+    decide = staticmethod(code_route)
 
 
 def outputs_before(context: Context) -> dict[str, dict[str, Any]]:

@@ -10,7 +10,7 @@ from gridstation.agents.command import ReportedUsage
 from gridstation.agents.environments import AgentEnvironment
 from gridstation.agents.harness import RESULT_FILE, SCHEMA_FILE, Call, merged_json
 from gridstation.agents.results import result_schema
-from gridstation.steps.briefs import BRIEF_FILE, Briefs
+from gridstation.steps.briefs import BRIEF_FILE, USUAL_BRIEF_BYTES, Briefs
 
 
 class Invocation(Struct, frozen=True):
@@ -20,25 +20,30 @@ class Invocation(Struct, frozen=True):
     env: dict[str, str]
 
 
-def invocation(
-    briefs: Briefs,
-    environment: AgentEnvironment,
-    call: Call,
-    role: str,
-    lane: str,
-    result: type[Struct],
-    material: dict[str, object],
-) -> Invocation:
-    """The prompt is the one named as the role, filled in with `material`."""
+class Question(Struct, frozen=True):
+    """What an agent is asked."""
+
+    role: str
+    prompt: str
+    material: dict[str, object]
+    """The values that the prompt is filled in with."""
+    result: type
+    lane: str = ""
+    brief_bytes: int = USUAL_BRIEF_BYTES
+
+
+def invocation(briefs: Briefs, environment: AgentEnvironment, call: Call, question: Question) -> Invocation:
     harness, files = environment.harness, Path(call.files)
     result_file = files / RESULT_FILE if harness.answers_in == "file" else None
-    brief = briefs.write(role, files, **{"resumed": bool(call.resume), "result_file": result_file} | material)
+    values = {"resumed": bool(call.resume), "result_file": result_file} | question.material
+    brief = briefs.write(question.prompt, files, values, question.brief_bytes)
     text = brief.text
     if call.schema and harness.answers_in == "message":
-        text += "\n" + briefs.write("answer", files, schema=msgspec.json.encode(call.schema).decode()).text
+        text += "\n" + briefs.write("answer", files, {"schema": msgspec.json.encode(call.schema).decode()}).text
     if "@" in text and harness.launch(call).escapes_at_signs:
-        text = briefs.write("escaped", files).text + "\n" + text.replace("@", "\\@")
-    schema, launch = result_schema(result), launching(environment, call, role, lane)
+        text = briefs.write("escaped", files, {}).text + "\n" + text.replace("@", "\\@")
+    launch = launching(environment, call, question.role, question.lane)
+    schema = result_schema(question.result)
     schema["properties"]["usage"] = result_schema(ReportedUsage)
     inputs = {**brief.files, **launch.inputs, BRIEF_FILE: text.encode(), SCHEMA_FILE: msgspec.json.encode(schema)}
     return Invocation(launch.command, inputs, launch.env)

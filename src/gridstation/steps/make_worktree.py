@@ -7,13 +7,14 @@ from gridstation.engine.capability import Context, cut_short
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome
 from gridstation.engine.session import Session
-from gridstation.engine.turns import GOES_ALONE, GoesAlone, Turn, goes_alone
+from gridstation.engine.turns import GoesAlone, Turn, goes_alone
 from gridstation.git.change import Change
 from gridstation.git.git import GitError
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.runtime.programs import find_program
+from gridstation.steps.code_step import is_last_try
 from gridstation.steps.compute.placement import is_elsewhere, label_of_plans
-from gridstation.steps.facts import is_last_try, plain
+from gridstation.steps.facts import CHANGE, Fact, Facts
 from gridstation.steps.jobs import variables
 from gridstation.steps.orders import PLAN_TERM
 from gridstation.steps.plans import gates, hooks, scripts
@@ -22,20 +23,25 @@ from gridstation.steps.plans.first_program import first_program
 from gridstation.steps.plans.model import Procedure
 from gridstation.steps.plans.step import RunsSoFar, RunsStep, keeping, runs_so_far
 from gridstation.steps.plans.trial import try_base
-from gridstation.steps.step_workspace import StepWorkspace, pinned_change, pinning
+from gridstation.steps.step_workspace import StepWorkspace
 
-AWAITS_SETUP = "awaits_setup"
-BASE_ON_TRIAL = "base_on_trial"
-RED_BASE_OUTPUT = "red_base_output"
+RED_BASE_OUTPUT = Fact("red_base_output", str)
+_AWAITS_SETUP = Fact("awaits_setup", bool)
+_BASE_ON_TRIAL = Fact("base_on_trial", str)
+_ON_A_GREEN_BASE = gates.LINE.set(None) | RED_BASE_OUTPUT.set(None)
 _KEPT_CHARACTERS = 6000
 
 
 class MakeWorktree(RunsStep):
-    """Tries the substation's plan on the latest base unless it is known to pass there, then makes the worktree.
+    """Tries the plan on a new base, makes the worktree and runs setup.
 
-    One session does that for all. If the base is red, sessions build one at a time, since a change may mend it. The
-    first whose change does not is gated, and holds the others.
+    One session tries the substation's plan for all. If the base is red, sessions build one at a time, since a change
+    may mend it. The first whose change does not is gated, and holds the others.
     """
+
+    access = "none"
+    reads = ()
+    writes = (CHANGE,)
 
     def workspace(self, context: Context) -> StepWorkspace:
         workspace = super().workspace(context)
@@ -48,50 +54,51 @@ class MakeWorktree(RunsStep):
 
     def start(self, context: Context) -> Job | Outcome:
         workspace = self.workspace(context)
-        if workspace.facts.get(AWAITS_SETUP):
+        if _AWAITS_SETUP.of(context.session):
             workspace.make_ready()
             return workspace.script(scripts.setup_script(workspace.project), workspace.change.base)
         return super().start(context)
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         workspace = self.workspace(context)
-        if not workspace.facts.get(AWAITS_SETUP):
+        if not _AWAITS_SETUP.of(context.session):
             return super().finish(context, ended)
         outcome = _after_setup(workspace, ended)
-        return replace(outcome, facts=outcome.facts | {AWAITS_SETUP: False})
+        return replace(outcome, facts=outcome.facts | _AWAITS_SETUP.set(False))
 
     def look(self, context: Context) -> Outcome | None:
         return gates.look(self.workspace(context))
 
     def begin(self, workspace: StepWorkspace) -> Outcome:
-        project, base, label = workspace.project, workspace.repository.latest_base(), workspace.repository.base_label
+        project, base, label = workspace.project, workspace.target.latest(), workspace.target.label
         if not workspace.plans.first:
             return gates.no_plan_gate(workspace, base)
         # Only `grid rework` leaves a note this early, and it says that the bead is meant to mend what a gate found.
-        if workspace.session.state.notes and gates.trouble_of(workspace):
-            return _provision(workspace, base, {GOES_ALONE: None, gates.MENDS_FAULT: True})
+        if workspace.session.state.notes and gates.GATE_CAUSE.of(workspace.session):
+            return _provision(workspace, base, gates.LINE.set(None) | gates.MENDS_FAULT.set(True))
         plan, state = workspace.plans.substations, gates.state_of(project, base, fetch=True)
         if not project.config.hooks or project.record.has_ever_passed(hooks.RECORDED_AS):
             if not plan or project.record.has_passed(plan, state):
-                return _provision(workspace, base, {GOES_ALONE: None, RED_BASE_OUTPUT: None})
+                return _provision(workspace, base, _ON_A_GREEN_BASE)
             if (output := project.record.failure(plan, state)) is not None:
                 return _on_a_red_base(workspace, base, output)
         trying = GoesAlone({}, f"That one first tries the plan on {label}.", "It goes on by itself.")
         if not _is_first(workspace, trying):
-            return Again(f"The plan has not yet passed on {label} at {base[:10]}.", facts={GOES_ALONE: plain(trying)})
-        facts = {GOES_ALONE: plain(replace(trying, begun=True)), BASE_ON_TRIAL: base}
+            return Again(f"The plan has not yet passed on {label} at {base[:10]}.", facts=gates.LINE.set(trying))
+        facts = gates.LINE.set(replace(trying, begun=True)) | _BASE_ON_TRIAL.set(base)
         so_far = RunsSoFar(workspace.session.state.round)
         return Again("Trying it there before any call.", facts=facts | keeping(workspace.context.step, so_far))
 
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
-        base = workspace.facts[BASE_ON_TRIAL]
+        base = _BASE_ON_TRIAL.of(workspace.session)
+        assert base
         trial = yield from try_base(workspace.project, base, workspace.plans.substations)
         if trial.result == "fault" and trial.cause:
             what = gates.SUBSTATIONS_PLAN if trial.what == gates.PLAN and workspace.plans.own else trial.what
             return gates.fault_gate(workspace, base, what, trial.cause, trial.ran)
         if trial.result == "red":
             return _on_a_red_base(workspace, base, trial.ran.output)
-        return _provision(workspace, base, {GOES_ALONE: None, RED_BASE_OUTPUT: None})
+        return _provision(workspace, base, _ON_A_GREEN_BASE)
 
 
 def _is_first(workspace: StepWorkspace, line: GoesAlone) -> bool:
@@ -102,32 +109,32 @@ def _is_first(workspace: StepWorkspace, line: GoesAlone) -> bool:
 
 def _on_a_red_base(workspace: StepWorkspace, base: str, output: str) -> Outcome:
     """Beads with one plan go one at a time. A plan that holds the substation's counts as that one."""
-    label, plans = workspace.repository.base_label, workspace.plans
+    label, plans = workspace.target.label, workspace.plans
     line = GoesAlone(
         {PLAN_TERM: plans.substations if plans.substations in plans.first else plans.own},
         f"The plan fails on {label} itself, so beads are built one at a time.",
         f"Mend {label}. See the failure with: grid check",
     )
     if not _is_first(workspace, line):
-        return Again(f"The plan fails on {label} itself, at {base[:10]}.", facts={GOES_ALONE: plain(line)})
-    facts = {GOES_ALONE: plain(replace(line, begun=True)), RED_BASE_OUTPUT: output[-_KEPT_CHARACTERS:]}
+        return Again(f"The plan fails on {label} itself, at {base[:10]}.", facts=gates.LINE.set(line))
+    facts = gates.LINE.set(replace(line, begun=True)) | RED_BASE_OUTPUT.set(output[-_KEPT_CHARACTERS:])
     return _provision(workspace, base, facts)
 
 
-def _provision(workspace: StepWorkspace, base: str, facts: dict[str, object]) -> Outcome:
+def _provision(workspace: StepWorkspace, base: str, facts: Facts) -> Outcome:
     worktree = workspace.worktree
     try:
         # An earlier attempt's worktree is made anew on the present base. A person may have worked in it.
-        remark = workspace.save_and_reset("a person") if worktree.exists and pinned_change(workspace.session) else ""
+        remark = workspace.save_and_reset("a person") if worktree.exists and CHANGE.of(workspace.session) else ""
         remark = f"{remark} {worktree.create(base)}".strip()
         workspace.copy_support_files(base)
     except GitError as error:
         return _no_worktree(error)
-    summary, facts = f"{_ready(workspace, base)} {remark}".strip(), facts | pinning(Change(base, base))
+    summary, facts = f"{_ready(workspace, base)} {remark}".strip(), facts | CHANGE.set(Change(base, base))
     if workspace.project.config.setup:
         # The base is recorded before setup runs, because a job is collected by what the ledger knows.
-        return Again(summary, facts=facts | {AWAITS_SETUP: True})
-    outcome = _lacks_program(workspace, base) or Advance(summary, facts={gates.TROUBLE: None})
+        return Again(summary, facts=facts | _AWAITS_SETUP.set(True))
+    outcome = _lacks_program(workspace, base) or Advance(summary, facts=gates.GATE_CAUSE.set(None))
     return replace(outcome, facts=facts | outcome.facts)
 
 
@@ -138,7 +145,7 @@ def _after_setup(workspace: StepWorkspace, ended: Exit) -> Outcome:
     if ended.succeeded:
         worktree.exclude(status.untracked)
         worktree.discard(replace(status, untracked=[]), base)
-        return _lacks_program(workspace, base) or Advance(_ready(workspace, base), facts={gates.TROUBLE: None})
+        return _lacks_program(workspace, base) or Advance(_ready(workspace, base), facts=gates.GATE_CAUSE.set(None))
     if isinstance(interrupted := cut_short("setup", ended), Again):
         worktree.discard(status, base)
         return interrupted
@@ -155,7 +162,7 @@ def _lacks_program(workspace: StepWorkspace, base: str) -> Escalate | None:
     """For a bead's own plan, which is not run before the build."""
     project, program = workspace.project, first_program(workspace.plans.own)
     elsewhere = is_elsewhere(label_of_plans(project.compute, workspace.session.circuit))
-    if program is None or elsewhere or (workspace.session.state.notes and gates.trouble_of(workspace)):
+    if program is None or elsewhere or (workspace.session.state.notes and gates.GATE_CAUSE.of(workspace.session)):
         return None
     if find_program(program, variables(project, workspace.worktree, project.config.env, own_environment=True)["PATH"]):
         return None
@@ -168,4 +175,4 @@ def _no_worktree(error: GitError) -> Failed:
 
 
 def _ready(workspace: StepWorkspace, base: str) -> str:
-    return f"{workspace.worktree.branch} starts from {workspace.repository.base_label} at {base[:10]}."
+    return f"{workspace.worktree.branch} starts from {workspace.target.label} at {base[:10]}."

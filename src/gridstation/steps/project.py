@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -11,6 +12,10 @@ from gridstation.config import ComputeConfig, SubstationConfig
 from gridstation.git.repository import Repository
 from gridstation.skills.catalog import AssetCatalog
 from gridstation.steps.plans.record import PlanRecord
+
+if TYPE_CHECKING:
+    from gridstation.extension.forge import Forge, ForgeMaker
+    from gridstation.steps.deliveries.protocol import Delivery
 
 
 class Project(Struct, frozen=True):
@@ -22,9 +27,26 @@ class Project(Struct, frozen=True):
     assets: AssetCatalog
     compute: ComputeConfig
     record: PlanRecord
+    deliveries: Mapping[str, "Delivery"]
+    forges: Mapping[str, "ForgeMaker"]
+
+    @property
+    def prefix(self) -> str:
+        """What the ids of its beads start with."""
+        return self.config.prefix or self.name
+
+    @property
+    def delivery(self) -> "Delivery":
+        """The one that its settings name."""
+        return self.deliveries[self.config.delivery]
+
+    def forge(self) -> "Forge":
+        from gridstation.forge.forges import forge_of
+
+        return forge_of(self.repository, self.config.pr, self.forges)
 
     def unproven(self) -> GridError | None:
-        """A warning, unless `setup` and the plan have passed on a clean checkout with the present settings."""
+        """Return a warning, unless `setup` and the plan have passed on a clean checkout with the present settings."""
         plan = self.config.validation_plan if self.config.validation_plan.strip() else ""
         if not (plan or self.config.setup) or self.record.has_ever_passed(plan):
             return None

@@ -2,20 +2,21 @@
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from gridstation.base.text import cost, counted, duration
 from gridstation.engine.records import Attempt
 from gridstation.engine.session import Session
 from gridstation.git.repository import FileChange
-from gridstation.steps.checks.proof import Proof, proof_of
+from gridstation.steps.checks.hooks import HOOKS_VERDICT
+from gridstation.steps.checks.proof import PROOF, Proof
 from gridstation.steps.checks.protected import allowed_paths
-from gridstation.steps.facts import output_of
+from gridstation.steps.facts import BUILT, CHANGE, Built
 from gridstation.steps.grading import lane_of
 from gridstation.steps.orders import PLAN_TERM, plans_of
-from gridstation.steps.plans.passed import PASSED, checked
+from gridstation.steps.plans.passed import LATEST_PASS, PASSED
 from gridstation.steps.prose import criteria
-from gridstation.steps.spec.model import spec_of
-from gridstation.steps.step_workspace import pinned_change
+from gridstation.steps.spec.model import SPEC
 
 
 class LaneGrade(Struct, frozen=True):
@@ -58,31 +59,31 @@ def receipt(session: Session, attempts: list[Attempt]) -> Receipt | None:
     """None until the change has been delivered."""
     state = session.state
     delivered = state.having("in_review") or (state.ending and state.ending.result == "landed")
-    return receipt_so_far(session, attempts) if delivered and pinned_change(session) else None
+    return receipt_so_far(session, attempts) if delivered and CHANGE.of(session) else None
 
 
 def receipt_so_far(session: Session, attempts: list[Attempt]) -> Receipt:
-    state, change = session.state, pinned_change(session)
+    state, change = session.state, CHANGE.of(session)
     assert change
     calls = [attempt for attempt in attempts if attempt.model]
     costs = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
     models = (model for call in calls for model in (call.usage and call.usage.models) or [f"{call.model} (asked for)"])
-    steps, spec = session.circuit.steps, spec_of(session)
+    steps, spec = session.circuit.steps, SPEC.of(session)
     graded = {lane_of(steps[path]): step.output for path, step in state.steps.items() if "grade" in step.output}
     asked = "\n".join(one.text.strip() for one in criteria(session.order))
-    latest = checked(session)
+    latest = LATEST_PASS.of(session)
     plans = plans_of(session.order, latest.substations_plan if latest else session.order.terms[PLAN_TERM])
     return msgspec.convert(
         {
-            **state.facts.get("built", {"summary": "", "files": [], "file_count": 0}),
+            **asdict(BUILT.of(session) or Built()),
             "acceptance_criteria": spec.sections["Acceptance"] if spec else asked,
             "plan": plans.first,
             "substations_plan": plans.substations if plans.own else "",
             "excused": latest.excused if latest else "",
             "flaky": bool(latest and latest.flaky),
-            **(output_of(session, "check.hooks", dict[str, str]) or {}),
-            "passed_on": state.facts.get(PASSED, {}).get(change.tree, ""),
-            "proof": proof_of(session),
+            **(HOOKS_VERDICT.of(session) or {}),
+            "passed_on": (PASSED.of(session) or {}).get(change.tree, ""),
+            "proof": PROOF.of(session),
             "protected": allowed_paths(session),
             "grades": [{"lane": lane, **output} for lane, output in graded.items()],
             "rounds": state.round,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from shlex import quote
 from typing import TYPE_CHECKING, Any
 
@@ -11,59 +12,62 @@ from gridstation.agents.harness import Harness
 from gridstation.base.errors import GridError
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Escalate
-from gridstation.engine.session import Session
 from gridstation.engine.slots import HOLDER
 from gridstation.git import private
 from gridstation.git.change import Change, seal
 from gridstation.git.clean_checkout import CleanCheckout
 from gridstation.git.siblings import place_siblings, save_siblings
+from gridstation.git.target import Target
 from gridstation.git.working_copy import WorkingCopyStatus
 from gridstation.git.worktree import Worktree
 from gridstation.runtime.jobs import Job, Need
 from gridstation.skills.in_worktree import place_skills
 from gridstation.steps.compute.placement import is_elsewhere, label_for
+from gridstation.steps.facts import BRANCH_HANDED_OVER, BUILT, CHANGE, TARGET, Built
 from gridstation.steps.jobs import Access, end_job, local_job
 from gridstation.steps.message import commit_message
 from gridstation.steps.orders import plan_shell, plans_of, script_bytes
-from gridstation.steps.project import Projects
+from gridstation.steps.services import StepServices
 
 if TYPE_CHECKING:
     from gridstation.steps.compute.recipes import JobWork
     from gridstation.steps.plans.scripts import ShellScript
 
 
-BUILDERS_COMMITS = "builders_commits"
-"""The fact that lists the commits which builders made themselves."""
-
-
-def pinned_change(session: Session) -> Change | None:
-    fact = session.state.facts.get("change")
-    return msgspec.convert(fact, Change) if fact else None
-
-
-def pinning(change: Change) -> dict[str, Any]:
-    return {"change": msgspec.json.decode(msgspec.json.encode(change))}
-
-
 class StepWorkspace:
-    def __init__(self, projects: Projects, context: Context) -> None:
+    def __init__(self, services: StepServices, context: Context) -> None:
+        self.services = services
         self.context = context
         self.session = context.session
-        self.facts = context.session.state.facts
-        self.project = projects[context.session.substation]
+        self.step_state = context.session.state.steps[context.step.name]
+        self.project = services.projects[context.session.substation]
         self.repository = self.project.repository
         self.worktree = Worktree(self.repository, context.folder, context.session.bead)
         self.label = label_for(self.project.compute, context.step)
         self.plans = plans_of(context.session.order, self.project.config.validation_plan)
-        self.attempt = context.session.state.steps[context.step.name].attempt
+        self.target = Target(self.repository, TARGET.of(context.session))
+        self.attempt = self.step_state.attempt
         self.git_folder = context.folder / f"git-{self.attempt}"
         """Where this attempt's job has its own git repository."""
 
     @property
     def change(self) -> Change:
-        change = pinned_change(self.session)
-        assert change, "a code step must come after a git.workspace step"
+        change = CHANGE.of(self.session)
+        assert change, "a step that uses the change must declare that it reads it"
         return change
+
+    @property
+    def built(self) -> Built:
+        return BUILT.of(self.session) or Built()
+
+    @property
+    def checkout(self) -> Path:
+        """The worktree, or the repository's root if there is none yet, as when a brief is previewed."""
+        return self.worktree.path if self.worktree.exists else self.repository.root
+
+    def diff(self) -> str:
+        """Return the change as a patch for an agent to read."""
+        return self.repository.diff(self.change.base, self.change.head, "--find-renames").decode(errors="replace")
 
     @property
     def worker(self) -> str | None:
@@ -86,13 +90,19 @@ class StepWorkspace:
         worktree.repair()
 
     def borrowed_branch(self) -> Escalate | None:
-        """A person who was handed the branch may have checked it out, and then it must not move."""
+        """Return a gate if a person who was handed the branch has it checked out, for then it must not move."""
         branch = self.worktree.branch
-        checkouts = self.repository.checkouts_of(branch) if self.facts.get("delivered") else []
+        checkouts = self.repository.checkouts_of(branch) if BRANCH_HANDED_OVER.of(self.session) else []
         if not (theirs := [folder for folder in checkouts if folder != self.worktree.path]):
             return None
         problem = f"{branch} is checked out in {theirs[0]}, and the station needs it."
         return Escalate("checkout", problem, "Switch to another branch there, then: grid gate resolve {gate}")
+
+    def return_to_branch(self) -> None:
+        """Check the branch out again, if the station left it in order to hand it over."""
+        head = (self.worktree.admin / "HEAD").read_text().strip()
+        if head == self.change.head and self.repository.resolve(self.worktree.branch_ref):
+            self.worktree.git("checkout", "--quiet", self.worktree.branch, "--")
 
     def copy_support_files(self, base: str) -> None:
         """Adds what a job needs in the worktree and no commit may hold."""
@@ -171,7 +181,7 @@ class StepWorkspace:
 
     def seal(self, subject: str, summary: str, *, reword: bool = False) -> Change:
         note = self.context.folder / f"gathered-{self.attempt}.json"
-        for_forge = self.project.config.delivery == "pr"
+        for_forge = self.project.delivery.uses_forge
         message_for = partial(commit_message, self.session.order, subject, summary, for_forge=for_forge)
         return seal(self.worktree, self.change, message_for, note, reword=reword)
 
@@ -182,6 +192,10 @@ class StepWorkspace:
             return status
         self.worktree.force_to(self.change.head)
         return self.worktree.status()
+
+    def has_edits(self) -> bool:
+        """Return whether the worktree differs from the pinned change."""
+        return not self.status().is_at(self.change.head)
 
     def save_and_reset(self, who: str) -> str:
         """Restores the pinned change. If the worktree differed, that is saved first, and the answer says so."""

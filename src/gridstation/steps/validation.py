@@ -5,34 +5,40 @@ from msgspec.structs import replace
 from gridstation.base.text import listed
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Finding, Outcome, Rewind
-from gridstation.engine.turns import GOES_ALONE
 from gridstation.steps.base_guards import pushed_by_the_builder
-from gridstation.steps.build import take_hand_edits
 from gridstation.steps.checks.hooks import awaits_hooks
 from gridstation.steps.circuits import REBUILD, REHOOK
 from gridstation.steps.commit_tree import CommitTree
-from gridstation.steps.landing import leave_a_failing_base
+from gridstation.steps.facts import BUILT, CHANGE
+from gridstation.steps.moving import leave_a_failing_base
 from gridstation.steps.plans import gates
 from gridstation.steps.plans.blame import ExcusedFailure, blame
 from gridstation.steps.plans.model import Procedure, ScriptRun, with_second_try
-from gridstation.steps.plans.passed import RECHECK, PassedPlans, checked, has_passed, passing
+from gridstation.steps.plans.passed import LATEST_PASS, PASSED, RECHECK, PassedPlans, has_passed, passing
 from gridstation.steps.plans.step import RunsStep
-from gridstation.steps.spec.model import absent_tests, spec_of
+from gridstation.steps.spec.model import SPEC, absent_tests
 from gridstation.steps.step_workspace import StepWorkspace
+from gridstation.steps.take_work import take_hand_edits
 
-_NO_MORE_DOUBT = {GOES_ALONE: None, gates.TROUBLE: None, RECHECK: False}
+_NO_MORE_DOUBT = gates.LINE.set(None) | gates.GATE_CAUSE.set(None) | RECHECK.set(False)
 
 
 class Validation(RunsStep):
+    """Runs the plans on a clean checkout."""
+
+    reads = (CHANGE, BUILT)
+    writes = (PASSED,)
+
     def begin(self, workspace: StepWorkspace) -> Outcome | None:
-        workspace.make_ready()
         if not workspace.plans.first:
             return gates.no_plan_gate(workspace, workspace.change.base)
         if "rewinding" not in workspace.context.step.params and (gate := pushed_by_the_builder(workspace)):
             return gate
-        if checked(workspace.session) and has_passed(workspace.session, workspace.change, workspace.plans.substations):
+        if LATEST_PASS.of(workspace.session) and has_passed(
+            workspace.session, workspace.change, workspace.plans.substations
+        ):
             return _once_hooked(workspace, Advance("This tree has already passed.", facts=_NO_MORE_DOUBT))
-        if not workspace.facts.get(RECHECK) and not workspace.status().is_at(workspace.change.head):
+        if not RECHECK.of(workspace.session) and workspace.has_edits():
             return take_hand_edits(workspace)
         return _unkept_promise(workspace) or leave_a_failing_base(workspace)
 
@@ -50,14 +56,16 @@ class Validation(RunsStep):
                 continue
             verdict = yield from blame(workspace, run, ran)
             if not isinstance(verdict, ExcusedFailure):
-                return replace(verdict, facts=verdict.facts | ({RECHECK: False} if isinstance(verdict, Rewind) else {}))
+                return replace(
+                    verdict, facts=verdict.facts | (RECHECK.set(False) if isinstance(verdict, Rewind) else {})
+                )
             excused = verdict.reason
             said.append(f"{what} does not bind it. {excused}")
         for plan in passed:
             workspace.project.record.note(plan, gates.state_of(workspace.project, change.head))
         if flaky:
             workspace.project.record.note_flake(workspace.session.id, workspace.session.bead)
-        earlier = checked(workspace.session)
+        earlier = LATEST_PASS.of(workspace.session)
         latest = PassedPlans(
             change.tree, change.base, plans.substations, excused, flaky or bool(earlier and earlier.flaky)
         )
@@ -76,7 +84,7 @@ def _once_hooked(workspace: StepWorkspace, passed: Advance) -> Outcome:
 
 def _unkept_promise(workspace: StepWorkspace) -> Rewind | None:
     """Not asked again in the landing, where the base may have renamed a test that was there."""
-    spec = None if "rewinding" in workspace.context.step.params else spec_of(workspace.session)
+    spec = None if "rewinding" in workspace.context.step.params else SPEC.of(workspace.session)
     if not (absent := absent_tests(spec, CommitTree(workspace.repository, workspace.change.head)) if spec else []):
         return None
     summary = f"The change lacks a test that the spec promised: {listed(absent)}."

@@ -18,9 +18,9 @@ from gridstation.ops.board import BoardRow
 from gridstation.ops.filing.mount import MountReport, mount
 from gridstation.ops.rounds import RoundReport, StepReport, narrated, round_report
 from gridstation.runtime.jobs import Runner
+from gridstation.steps.facts import CHANGE
 from gridstation.steps.grading import lane_of
 from gridstation.steps.receipt import LaneGrade
-from gridstation.steps.step_workspace import pinned_change
 from gridstation.web.now_page import Proposal, WaitingBead, proposal, waiters
 from gridstation.web.patch import Patch, parsed
 from gridstation.web.request_view import RequestView
@@ -84,7 +84,7 @@ def bead_page(request_view: RequestView, bead_id: str, attempt: int | None) -> B
     printing = [one for one in attempts if _has_output(station.runner, session, one)]
     # An address from an earlier session may name an attempt that this one has not had.
     shown = next((one for one in attempts if one.number == attempt), None) or _most_telling(session, printing)
-    change, steps = pinned_change(session), session.circuit.steps
+    change, steps = CHANGE.of(session), session.circuit.steps
     graded = [(path, step.output) for path, step in session.state.steps.items() if "grade" in step.output]
     repository = request_view.grid.projects[substation.name].repository
     return replace(

@@ -13,7 +13,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from gridstation.agents.environments import AgentEnvironment
+from gridstation.agents.environments import DRAFT_ROLE, DRAFT_TIER, AgentEnvironment
 from gridstation.agents.harness import MAX_RESULT_BYTES, RESULT_FILE, Call, CallReport, ExitOutput, read_into
 from gridstation.agents.results import result_of, result_schema
 from gridstation.base.errors import GridError
@@ -33,11 +33,10 @@ from gridstation.packs.grid import Grid
 from gridstation.runtime.jobs import Exit, Job, Mount
 from gridstation.runtime.logs import LogReader, excerpt
 from gridstation.steps.briefs import BRIEF_FILE
-from gridstation.steps.invocation import invocation
+from gridstation.steps.invocation import Question, invocation
 from gridstation.steps.orders import PLAN_TERM
 from gridstation.steps.prose import criteria
 
-ROLE = "draft"
 LONGEST_SECONDS = 300
 _GLANCE_SECONDS = 0.05
 _WORKDIR = "empty"
@@ -94,7 +93,7 @@ class _Drafter:
         if bead.closed or criteria(bead):
             problem = "It is closed." if bead.closed else "It has acceptance criteria already."
             return Draft(bead.id, bead.title, problem=problem, remedy=f"See it with: grid show {quote(bead.id)}")
-        folder = self._station.work_folder / f"{ROLE}-{secrets.token_hex(4)}"
+        folder = self._station.work_folder / f"{DRAFT_ROLE}-{secrets.token_hex(4)}"
         try:
             return self._ask(substation, bead, folder)
         except GridError as error:
@@ -103,14 +102,14 @@ class _Drafter:
             remove_tree(folder)
 
     def _ask(self, substation: SubstationParts, bead: Bead, folder: Path) -> Draft:
-        station, job_id = self._station, f"{folder.name}/001-{ROLE}"
-        environment, model = self._grid.agents.choose(substation.order_for(bead), ROLE, "", "cheap")
+        station, job_id = self._station, f"{folder.name}/001-{DRAFT_ROLE}"
+        environment, model = self._grid.agents.choose(substation.order_for(bead), DRAFT_ROLE, "", DRAFT_TIER)
         environment.check_installed()
-        demand = Demand(f"agent:{environment.name}", "cheap", model)
+        demand = Demand(f"agent:{environment.name}", DRAFT_TIER, model)
         self._refuse_if_limited(demand)
         folder.mkdir(parents=True, mode=0o700)
         Git(folder)("init", "--quiet", "--template=", _WORKDIR)
-        number, allowance = outside_calls.begin(station, bead.id, ROLE, demand, time.time())
+        number, allowance = outside_calls.begin(station, bead.id, DRAFT_ROLE, demand, time.time())
         call = Call(
             environment.name,
             model,
@@ -148,8 +147,13 @@ class _Drafter:
     ) -> Job:
         grid, order, workdir = self._grid, substation.order_for(bead), folder / _WORKDIR
         material = {"order": order, "plan": order.terms[PLAN_TERM], "notes": ()}
-        asking = invocation(grid.briefs, environment, call, ROLE, "", DraftResult, material)
-        where = {"GRID_BEAD_ID": bead.id, "GRID_SESSION_ID": folder.name, "GRID_STEP_PATH": ROLE, "GRID_ROUND": "1"}
+        asking = invocation(grid.briefs, environment, call, Question(DRAFT_ROLE, DRAFT_ROLE, material, DraftResult))
+        where = {
+            "GRID_BEAD_ID": bead.id,
+            "GRID_SESSION_ID": folder.name,
+            "GRID_STEP_PATH": DRAFT_ROLE,
+            "GRID_ROUND": "1",
+        }
         env = (
             grid.projects[substation.name].config.env | asking.env | where | {"GRID_HOME": str(self._station.home.path)}
         )

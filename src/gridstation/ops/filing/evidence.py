@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any, Protocol, TypeVar
 
 from gridstation.base.errors import GridError
@@ -20,6 +20,14 @@ T = TypeVar("T")
 
 class Evidence(Protocol):
     """Each question has three answers: yes, no, and a GridError for one that could not be answered."""
+
+    @property
+    def checks(self) -> Mapping[str, Callable[..., Any]]:
+        """The station's filing checks, by name."""
+
+    @property
+    def built_in_checks(self) -> Collection[str]:
+        """The names of those that are given this evidence. A pack's check gets the bead's text alone."""
 
     @property
     def roster(self) -> Mapping[str, str]:
@@ -44,6 +52,8 @@ class LiveEvidence:
         self._answers: dict[Hashable, Any] = {}
         self.roster = {name: one.prefix for name, one in grid.station.substations.items()}
         self.shell = plan_shell()
+        self.checks = grid.filing_checks
+        self.built_in_checks = grid.packs[0].filing_checks
 
     def syntax_error(self, shell: str, plan: str) -> str | None:
         return self._once(_syntax_error, shell, plan)

@@ -17,8 +17,7 @@ from gridstation.beads.jsonl import write_backlog
 from gridstation.beads.model import MAX_TITLE_BYTES, Bead, Record, timestamp, to_bead
 from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.forge.address import from_name
-from gridstation.forge.github import GitHub
-from gridstation.forge.model import Issue
+from gridstation.forge.github import GitHub, Issue
 from gridstation.ops.filing.editing import import_backlog
 from gridstation.steps.orders import ISSUE_TERM
 

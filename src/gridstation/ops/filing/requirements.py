@@ -1,27 +1,26 @@
-"""What a bead must have before it can be approved, as a table of rows. It does no I/O but through its evidence."""
+"""Puts a bead through the filing checks, the built-in ones and those of packs, and gives a row for each."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from shlex import quote
 from typing import Literal
 
 from msgspec import Struct
 
-from gridstation.base.errors import GridError, nearest
-from gridstation.base.text import counted, listed, one_line
-from gridstation.beads.model import DRIVEABLE_TYPES, Bead
+from gridstation.base.errors import GridError
+from gridstation.base.text import one_line
+from gridstation.beads.model import Bead
+from gridstation.engine.session import Order
 from gridstation.engine.station import SubstationParts
 from gridstation.ops.filing.dependencies import Dependency, dependencies
 from gridstation.ops.filing.evidence import Evidence, LiveEvidence
+from gridstation.packs.circuits import bead_of
 from gridstation.packs.grid import Grid
-from gridstation.steps import scanners
+from gridstation.packs.installed import what_broke
 from gridstation.steps.orders import PLAN_TERM
-from gridstation.steps.prose import Mention, criteria, scan
 
 WAIVABLE = ("repo_relative_paths", "bead_references", "release_versions", "decision_references")
 """These guess at what prose means, so a person may overrule them."""
-_QUOTED = 3
 
 RowStatus = Literal["passed", "failed", "unanswered"]
 
@@ -49,10 +48,14 @@ class FilingReport(Struct, frozen=True):
 class FilingInput:
     bead: Bead
     substation: str
-    plan: str
+    order: Order
     evidence: Evidence
     mend: str
     """The start of the command that changes the bead."""
+
+    @property
+    def plan(self) -> str:
+        return str(self.order.terms[PLAN_TERM])
 
 
 RowResult = tuple[RowStatus, str] | tuple[RowStatus, str, str]
@@ -63,11 +66,11 @@ def filing(grid: Grid, bead_id: str) -> FilingReport:
 
 
 def examine(evidence: Evidence, substation: SubstationParts, bead: Bead, mend: str = "") -> FilingReport:
-    plan = substation.order_for(bead).terms[PLAN_TERM]
-    case, rows = FilingInput(bead, substation.name, plan, evidence, mend or update_command(bead.id)), []
-    for name, check in REQUIREMENTS.items():
+    case = FilingInput(bead, substation.name, substation.order_for(bead), evidence, mend or update_command(bead.id))
+    rows = []
+    for name, check in evidence.checks.items():
         try:
-            rows.append(FilingRow(name, *check(case)))
+            rows.append(FilingRow(name, *(check(case) if name in evidence.built_in_checks else _ask_pack(check, case))))
         except GridError as error:
             rows.append(FilingRow(name, "unanswered", error.problem, error.remedy))
     passed = all(row.status != "failed" for row in rows)
@@ -78,156 +81,14 @@ def update_command(bead_id: str) -> str:
     return f"grid bead update {quote(bead_id)}"
 
 
-def _driveable_type(case: FilingInput) -> RowResult:
-    if case.bead.issue_type in DRIVEABLE_TYPES:
-        return "passed", f"It is a {case.bead.issue_type}."
-    detail = f"Its type is {one_line(case.bead.issue_type, 40)}, and only a task, bug, feature or chore is built."
-    return "failed", detail, f"If it is one piece of work, say so with: {case.mend} --type task"
-
-
-def _validation_plan(case: FilingInput) -> RowResult:
-    if case.plan.strip():
-        return "passed", one_line(case.plan)
-    default = f"Or give every bead one: set validation_plan under [substations.{case.substation}] in grid.toml."
-    detail = "It has no validation plan, the command that proves it done."
-    return "failed", detail, f"Give it one with: {case.mend} --plan '...'\n{default}"
-
-
-def _acceptance_criteria(case: FilingInput) -> RowResult:
-    if found := criteria(case.bead):
-        return "passed", "The description has them." if found[0].field == "description" else "It has them."
-    write = f"Write them with: {case.mend} --acceptance '...'"
-    return (
-        "failed",
-        "It has no acceptance criteria.",
-        f"{write}\nOr ask an agent with: grid bead draft {quote(case.bead.id)}",
-    )
-
-
-def _dependencies(case: FilingInput) -> RowResult:
-    roster = case.evidence.roster
-    rows = dependencies(case.bead, roster)
-    if not (strays := [row for row in rows if row.off_roster]):
-        return "passed", f"It depends on {listed([row.target for row in rows])}." if rows else "It has none."
-    hint = nearest(strays[0].substation or "", roster) if roster else "The roster is empty."
-    return (
-        "failed",
-        f"No substation on the roster answers for {listed([row.target for row in strays])}. {hint}",
-        "Put that repository on the roster with: grid substation add PATH\n"
-        f"Or drop the edge with: grid bead dep remove {quote(case.bead.id)} {quote(strays[0].target)}",
-    )
-
-
-def _plan_syntax(case: FilingInput) -> RowResult:
-    return _parses(case, case.evidence.shell, "Correct it")
-
-
-def _plan_portability(case: FilingInput) -> RowResult:
+def _ask_pack(check: Callable[..., object], case: FilingInput) -> RowResult:
+    """Put the bead's text to a pack's check. One that breaks refuses the bead, so that a mistake lets none through."""
     try:
-        broken = _plan_syntax(case)[0] == "failed"
+        problem = check(bead_of(case.order))
     except GridError:
-        broken = False
-    if broken:
-        return "unanswered", "Not probed, because the row above fails."
-    return _parses(case, "dash", "Write it in POSIX shell")
-
-
-def _parses(case: FilingInput, shell: str, advice: str) -> RowResult:
-    if not case.plan.strip():
-        return "passed", "There is no plan to parse."
-    if (error := case.evidence.syntax_error(shell, case.plan)) is None:
-        return "passed", f"{shell} parses it."
-    detail = f"Its validation plan does not parse in {shell} ({error}): {one_line(case.plan, 120)}"
-    return "failed", detail, f"{advice} with: {case.mend} --plan '...'"
-
-
-def _repo_relative_paths(case: FilingInput) -> RowResult:
-    if found := scan(case.bead, scanners.absolute_paths):
-        advice = "Name it from the repository's root (pasted output belongs in a fenced block)"
-        return _refusal(case, "It names a file by an absolute path", found, advice)
-    return "passed", "It names no file by an absolute path."
-
-
-def _bead_references(case: FilingInput) -> RowResult:
-    bead = case.bead
-    # An imported bead keeps the prefix that it had, and so do the beads that it cites.
-    relatives = (bead.id, *(edge.depends_on_id for edge in bead.dependencies if ":" not in edge.depends_on_id))
-    prefixes = {*case.evidence.roster.values(), *(one.rpartition("-")[0] for one in relatives)} - {""}
-    cited = scan(bead, partial(scanners.bead_ids, prefixes=prefixes))
-    if missing := _unknown(cited, case.evidence.holds):
-        return _refusal(case, "It cites an id that no store holds", missing, "Correct the id or take it out")
-    return "passed", _all_there(cited, "bead")
-
-
-def _release_versions(case: FilingInput) -> RowResult:
-    pins = [
-        Mention(pin.text, part.offset + pin.offset, part.field)
-        for part in criteria(case.bead)
-        for pin in scanners.exact_versions(part.text)
-    ]
-    if pins:
-        advice = 'That goes stale. Give a range or say "the next release"'
-        return _refusal(case, "Its acceptance criteria pin an exact release", pins, advice)
-    return "passed", "Its criteria pin no release."
-
-
-def _decision_references(case: FilingInput) -> RowResult:
-    def recorded(citation: str) -> bool:
-        named, mark, _ = citation.partition("#")
-        return case.evidence.decision(named if mark else case.substation, citation) is not None
-
-    scanner = partial(scanners.decision_citations, substations=case.evidence.roster)
-    cited = scan(case.bead, scanner, ("description", "design"))
-    if missing := _unknown(cited, recorded):
-        advice = "Record it in docs/decisions/ first, or correct the citation"
-        return _refusal(case, "It cites a decision that is not recorded", missing, advice)
-    return "passed", _all_there(cited, "decision")
-
-
-def _no_corrupting_text(case: FilingInput) -> RowResult:
-    if found := scan(case.bead, scanners.nul_bytes):
-        return _refusal(case, "It holds a NUL byte, at which bd cuts a text off", found, "Write the text without it")
-    return "passed", "It holds no NUL byte."
-
-
-REQUIREMENTS: dict[str, Callable[[FilingInput], RowResult]] = {
-    "driveable_type": _driveable_type,
-    "validation_plan": _validation_plan,
-    "acceptance_criteria": _acceptance_criteria,
-    "dependencies": _dependencies,
-    "validation_plan_syntax": _plan_syntax,
-    "validation_plan_portability": _plan_portability,
-    "repo_relative_paths": _repo_relative_paths,
-    "bead_references": _bead_references,
-    "release_versions": _release_versions,
-    "decision_references": _decision_references,
-    "no_corrupting_text": _no_corrupting_text,
-}
-
-
-def _unknown(cited: list[Mention], exists: Callable[[str], bool]) -> list[Mention]:
-    """Those known not to exist. One that does not settles the row, whatever else went unanswered."""
-    missing, silence = set(), None
-    for text in dict.fromkeys(one.text for one in cited):
-        try:
-            if not exists(text):
-                missing.add(text)
-        except GridError as error:
-            silence = silence or GridError(f"{one_line(text, 80)} was not checked. {error.problem}", error.remedy)
-    if silence and not missing:
-        raise silence
-    return [one for one in cited if one.text in missing]
-
-
-def _all_there(cited: Collection[Mention], noun: str) -> str:
-    count = len({one.text for one in cited})
-    return f"It cites {counted(count, noun)}, and none is missing." if count else f"It cites no {noun}."
-
-
-def _refusal(case: FilingInput, what: str, found: list[Mention], advice: str) -> RowResult:
-    quotes = ", ".join(f'"{one_line(one.text, 100)}" ({one.field}, offset {one.offset})' for one in found[:_QUOTED])
-    more = f" and {len(found) - _QUOTED:,} more" if len(found) > _QUOTED else ""
-    options = " ".join(
-        f"--{name.removesuffix('_criteria')} '...'" for name in dict.fromkeys(one.field for one in found)
-    )
-    return "failed", f"{what}: {quotes}{more}.", f"{advice} with: {case.mend} {options}"
+        raise
+    except (Exception, SystemExit) as error:
+        return "failed", f"The check itself broke: {what_broke(error)}", "Mend or upgrade its pack, or leave it out."
+    if not problem:
+        return "passed", "It finds no fault."
+    return "failed", one_line(str(problem), 1000), f"Change the bead with: {case.mend} ..."

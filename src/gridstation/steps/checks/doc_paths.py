@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from gridstation.base.text import counted, listed, one_line
-from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Finding, Rewind
 from gridstation.git.git import nul_joined, nul_split
 from gridstation.steps.circuits import REBUILD
@@ -32,11 +31,13 @@ _PAGE_FORMS = ("", *DOC_SUFFIXES, ".mdx")
 
 
 class DocPaths(CodeStep):
-    def start(self, context: Context) -> Advance | Rewind:
-        workspace = self.workspace(context)
+    """Checks the paths that a change of docs cites."""
+
+    def skip(self, workspace: StepWorkspace) -> str | None:
+        return None if is_docs_alone(workspace) else "Not needed: it changes more than docs."
+
+    def run(self, workspace: StepWorkspace) -> Advance | Rewind:
         change, repository = workspace.change, workspace.repository
-        if not is_docs_alone(workspace):
-            return Advance("Not needed: it changes more than docs.")
         before, after = CommitTree(repository, change.base), CommitTree(repository, change.head)
         broken = [
             (file.path, cited, path)

@@ -1,36 +1,36 @@
 """Has the repository's commit hooks judge the change."""
 
-from msgspec.structs import replace
-
 from gridstation.base.text import listed, printable
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Again, Finding, Outcome, Rewind
 from gridstation.git.change import amend, message_of
-from gridstation.steps.build import HOOKS_REFUSED, described_change, take_hand_edits
 from gridstation.steps.circuits import REBUILD, REHOOK
-from gridstation.steps.landing import leave_a_failing_base
+from gridstation.steps.facts import CHANGE, Fact, Output
+from gridstation.steps.moving import leave_a_failing_base
 from gridstation.steps.plans import gates, hooks
 from gridstation.steps.plans.model import Procedure
 from gridstation.steps.plans.step import RunsStep
-from gridstation.steps.step_workspace import StepWorkspace, pinning
+from gridstation.steps.step_workspace import StepWorkspace
+from gridstation.steps.take_work import HOOKS_REFUSED, amended_change, take_hand_edits
 
 MOST_REWRITES = 3
-_JUDGED = "hooks_judged"
-_REWRITES = "hooks_rewrites"
+HOOKS_VERDICT = Output("hooks", "check.hooks", dict[str, str])
+_JUDGED = Fact("hooks_judged", str)
+"""The commit that they last let through."""
+_REWRITES = Fact("hooks_rewrites", int)
 
 
 class CommitHooks(RunsStep):
-    """What a formatter rewrites becomes part of the change, and is judged again. A refusal goes to the builder."""
+    """Runs the repository's commit hooks.
+
+    What a formatter rewrites becomes part of the change, and is judged again. A refusal goes to the builder.
+    """
+
+    def skip(self, workspace: StepWorkspace) -> str | None:
+        return None if workspace.project.config.hooks else "`hooks` has been turned off."
 
     def begin(self, workspace: StepWorkspace) -> Outcome | None:
-        workspace.make_ready()
-        if not workspace.project.config.hooks:
-            return Advance("`hooks` has been turned off.")
-        return (
-            leave_a_failing_base(workspace)
-            if workspace.status().is_at(workspace.change.head)
-            else take_hand_edits(workspace)
-        )
+        return take_hand_edits(workspace) if workspace.has_edits() else leave_a_failing_base(workspace)
 
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
         repository, change = workspace.repository, workspace.change
@@ -45,24 +45,26 @@ class CommitHooks(RunsStep):
             if hooks.are_installed(repository):
                 return gates.fault_gate(workspace, change.base, hooks.WHAT, cause, ran)
             left_out = f"They are not installed in your checkout, and could not run. {cause.problem}"
-            return Advance(left_out, {"hooks": left_out}, facts={_JUDGED: change.head})
-        rewrites = workspace.facts.get(_REWRITES, 0)
+            return Advance(left_out, {"hooks": left_out}, facts=_JUDGED.set(change.head))
+        rewrites = _REWRITES.of(workspace.session) or 0
         if ran.tree and rewrites < MOST_REWRITES and ran.tree != repository.tree_of(change.base):
             workspace.save_and_reset("a person")
             amended = amend(workspace.worktree, change, ran.tree, message)
-            facts = described_change(workspace, amended) | {_REWRITES: rewrites + 1}
+            facts = amended_change(workspace, amended) | _REWRITES.set(rewrites + 1)
             return Again(f"Took in what they rewrote: {listed(list(ran.rewritten))}.", facts=facts)
         if not ran.passed:
             unsettled = "take the whole change back" if rewrites < MOST_REWRITES else "rewrite it every time"
             summary = f"The commit hooks {unsettled if ran.tree else 'refused it'}."
             evidence = f"{summary} The commit's message was:\n\n{message}\nThey printed:\n\n{ran.output}"
-            return Rewind(REBUILD, summary, (Finding("hooks", evidence),), facts={_REWRITES: 0, HOOKS_REFUSED: True})
+            return Rewind(
+                REBUILD, summary, (Finding("hooks", evidence),), facts=_REWRITES.set(0) | HOOKS_REFUSED.set(True)
+            )
         # A hook may add a trailer, such as Gerrit's Change-Id.
         if ran.message != message and f"Refs: {workspace.session.bead}\n" in ran.message:
             workspace.save_and_reset("a person")
             change = amend(workspace.worktree, change, change.tree, printable(ran.message))
-        passed = Advance(f"{ran.told(hooks.WHAT)}.", {"hooks": "They passed."})
-        return replace(passed, facts=pinning(change) | {_JUDGED: change.head, _REWRITES: 0, gates.TROUBLE: None})
+        facts = CHANGE.set(change) | _JUDGED.set(change.head) | _REWRITES.set(0) | gates.GATE_CAUSE.set(None)
+        return Advance(f"{ran.told(hooks.WHAT)}.", {"hooks": "They passed."}, facts=facts)
 
     def look(self, context: Context) -> Outcome | None:
         return gates.look(self.workspace(context))
@@ -71,4 +73,4 @@ class CommitHooks(RunsStep):
 def awaits_hooks(workspace: StepWorkspace) -> bool:
     """Whether they are to judge the change, and it has been edited or moved since they last did."""
     judges = workspace.project.config.hooks and REHOOK in workspace.session.circuit.rewindings
-    return judges and not workspace.change.is_empty and workspace.facts.get(_JUDGED) != workspace.change.head
+    return judges and not workspace.change.is_empty and _JUDGED.of(workspace.session) != workspace.change.head

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from gridstation.base.text import counted, printable
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Failed, Outcome
-from gridstation.engine.session import Session
 from gridstation.git.git import nul_split
 from gridstation.runtime.jobs import Exit
 from gridstation.steps.checks.changed_tests import changed_tests, is_test
 from gridstation.steps.checks.trial import trial_commit
-from gridstation.steps.facts import is_last_try, output_of, plain
+from gridstation.steps.code_step import is_last_try
+from gridstation.steps.facts import Output, plain
 from gridstation.steps.plans.model import Procedure, ScriptRun
 from gridstation.steps.plans.step import RunsStep
 from gridstation.steps.step_workspace import StepWorkspace
@@ -49,7 +49,15 @@ class Proof(Struct, frozen=True, omit_defaults=True):
         return "\n".join([self.meaning, *(f"{label}: {one}" for label, entries in lists.items() for one in entries)])
 
 
+PROOF = Output("proof", "check.proof", Proof)
+
+
 class Prove(RunsStep):
+    """Runs the plan on the base with only the new tests."""
+
+    access = "none"
+    writes = (PROOF,)
+
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
         trial = trial_commit(workspace.repository, workspace.change)
         if trial is None:
@@ -69,10 +77,6 @@ class Prove(RunsStep):
         if isinstance(outcome, Failed) and is_last_try(context):
             return replace(_recorded(self.workspace(context), "unfinished"), facts=outcome.facts)
         return outcome
-
-
-def proof_of(session: Session) -> Proof | None:
-    return output_of(session, "check.proof", Proof)
 
 
 def _recorded(workspace: StepWorkspace, result: ProofResult, output: str = "") -> Outcome:

@@ -4,37 +4,40 @@ import hashlib
 from collections.abc import Sequence
 
 from gridstation.base.text import listed, printable, program_output
-from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Escalate, Finding, Outcome
 from gridstation.engine.session import Session
 from gridstation.git.change import Change
 from gridstation.git.git import nul_joined, nul_split
 from gridstation.git.repository import Repository
-from gridstation.steps.checkout import remarked
 from gridstation.steps.code_step import CodeStep
-from gridstation.steps.facts import output_of
+from gridstation.steps.facts import Fact, Output
 from gridstation.steps.plans import hooks
+from gridstation.steps.step_workspace import StepWorkspace
+from gridstation.steps.worktree_access import remarked
 
-SHOWN = "protected_shown"
+_SHOWN = Fact("protected_shown", tuple[int, str])
+"""The round in which a gate showed protected paths, and a digest of those."""
+_ALLOWED = Output("allowed", "check.protected", dict[str, list[str]])
 DIFF_BYTES = 8000
 
 
 class ProtectedPaths(CodeStep):
-    """It follows the rebase, which carries an edit along to wherever the base has moved its file.
+    """Gates a change to a protected path.
 
-    Once it has gated, only `gate resolve` runs it again in the same round, so that is the person's consent.
+    It follows the rebase, which carries an edit along to wherever the base has moved its file. Once it has gated, only
+    `gate resolve` runs it again in the same round, so that is the person's consent.
     """
 
-    def start(self, context: Context) -> Outcome:
-        workspace = self.workspace(context)
+    def run(self, workspace: StepWorkspace) -> Outcome:
         change, repository, config = workspace.change, workspace.repository, workspace.project.config
         runs_hooks = config.protected and (config.hooks or hooks.has_pre_push(repository))
         patterns = [*config.protected, *(hooks.tracked_settings(repository) if runs_hooks else ())]
         if not (paths := protected_paths(repository, change, patterns)):
             return Advance("It touches no protected path.")
         names = list(map(printable, paths))
-        shown = [context.session.state.round, hashlib.sha256(nul_joined(paths)).hexdigest()]
-        if workspace.facts.get(SHOWN) == shown:
+        shown = workspace.session.state.round, hashlib.sha256(nul_joined(paths)).hexdigest()
+        if _SHOWN.of(workspace.session) == shown:
+            # Only after a gate can the worktree have changed since the rebase.
             workspace.make_ready()
             allowed = Advance(f"A person allowed its change to {listed(names)}.", {"allowed": names[:50]})
             return remarked(allowed, workspace.save_and_reset("a person"))
@@ -46,12 +49,12 @@ class ProtectedPaths(CodeStep):
             f"The change touches a protected path: {listed(names)}.",
             'Allow it with: grid gate resolve {gate}\nOr have it undone with: grid rework {bead} --note "..."',
             (Finding("protected paths", evidence),),
-            facts={SHOWN: shown},
+            facts=_SHOWN.set(shown),
         )
 
 
 def allowed_paths(session: Session) -> list[str]:
-    return (output_of(session, "check.protected", dict[str, list[str]]) or {}).get("allowed", [])
+    return (_ALLOWED.of(session) or {}).get("allowed", [])
 
 
 def protected_paths(repository: Repository, change: Change, patterns: Sequence[str]) -> list[str]:

@@ -7,12 +7,11 @@ from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
 from gridstation.base.text import duration, parse_duration
-from gridstation.engine.capability import Context, cut_short
+from gridstation.engine.capability import cut_short
 from gridstation.engine.circuit import StepNode
-from gridstation.engine.lease import LeaseCapability
 from gridstation.engine.outcomes import Advance, Escalate, Finding, Outcome, Rewind
 from gridstation.engine.transitions import RETRY_REMEDY
-from gridstation.runtime.jobs import Exit, Job
+from gridstation.runtime.jobs import Exit, Job, Need
 from gridstation.steps.circuits import REBUILD
 from gridstation.steps.code_step import CodeStep
 from gridstation.steps.compute.commands import (
@@ -26,20 +25,21 @@ from gridstation.steps.compute.commands import (
 )
 from gridstation.steps.compute.placement import is_elsewhere
 from gridstation.steps.compute.recipes import DispatchCommand
+from gridstation.steps.step_workspace import StepWorkspace
 
 LOCAL_REMEDY = "Add it to allow under [compute] in grid.toml."
 KEPT_CHARACTERS = 4000
 
 
-class RunCommand(LeaseCapability, CodeStep):
+class RunCommand(CodeStep):
     """Runs the `command` in its params in a leased slot, and sends the work back if that fails."""
 
-    def work(self, context: Context) -> Job | Outcome:
-        workspace, command = self.workspace(context), _command(context.step)
-        config = workspace.project.compute
+    access = "scratch"
+
+    def run(self, workspace: StepWorkspace) -> Job | Outcome:
+        context, config = workspace.context, workspace.project.compute
+        command = _command(context.step)
         timeout = _timeout(context.step) or config.timeout.seconds
-        workspace.make_ready()
-        workspace.save_and_reset("a person")
         line, folder = (command.program, *command.arguments), workspace.worktree.path
         try:
             if not is_elsewhere(workspace.label):
@@ -49,12 +49,11 @@ class RunCommand(LeaseCapability, CodeStep):
             return _judged(context.step, refusal.result())
         network = workspace.project.sandbox.plan_network
         job = workspace.job(line, workspace.change.head, "scratch", work=command, timeout=timeout, network=network)
-        return replace(job, workdir=folder)
+        # A job that names no need gets one of this machine's own slots.
+        return replace(job, workdir=folder, need=job.need or Need())
 
-    def finish(self, context: Context, ended: Exit) -> Outcome:
-        workspace = self.workspace(context)
-        workspace.after_job("scratch")
-        workspace.save_and_reset("the command or a person")
+    def collect(self, workspace: StepWorkspace, ended: Exit) -> Outcome:
+        context = workspace.context
         if ended.ending != "timeout" and (interrupted := cut_short("The command", ended)):
             return interrupted
         place = context.runner.place(context.job_id)

@@ -8,7 +8,6 @@ from typing import TypeVar
 from gridstation.base.errors import GridError, stop_if_disk_is_full
 from gridstation.base.text import counted, listed, one_line, printable
 from gridstation.beads.fulltext import Document, in_memory
-from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Outcome
 from gridstation.engine.session import Order
 from gridstation.search import lexical
@@ -16,16 +15,14 @@ from gridstation.search.corpora import Corpora, Corpus, Source
 from gridstation.search.decisions import Decision
 from gridstation.search.finding import EVERYTHING, prior_art
 from gridstation.search.terms import terms_of
-from gridstation.steps.briefs import Briefs
-from gridstation.steps.checkout import catch_up, checkout_of, remarked, restore
 from gridstation.steps.circuits import lanes_of
 from gridstation.steps.code_step import CodeStep
 from gridstation.steps.commit_tree import CommitTree
 from gridstation.steps.discovery.anchors import cut_at, files_of, symbols_of
-from gridstation.steps.discovery.model import Coverage, Gathered, Reference
-from gridstation.steps.discovery.prior_work import Decisions, PriorWork
+from gridstation.steps.discovery.model import GATHERED, Coverage, Gathered, Reference
+from gridstation.steps.discovery.prior_work import Decisions, prior_work_of
 from gridstation.steps.facts import plain
-from gridstation.steps.project import Projects
+from gridstation.steps.moving import catch_up
 from gridstation.steps.prose import scan
 from gridstation.steps.scanners import decision_citations
 from gridstation.steps.skills import skill_references
@@ -39,27 +36,23 @@ _MOST_CITATIONS = 100
 
 
 class Gather(CodeStep):
-    def __init__(self, projects: Projects, briefs: Briefs, prior_work: PriorWork) -> None:
-        super().__init__(projects)
-        self._briefs = briefs
-        self._prior_work = prior_work
+    """Looks up files, symbols, decisions, skills and prior art."""
 
-    def start(self, context: Context) -> Outcome:
-        workspace = self.workspace(context)
-        remark = restore(workspace, "an agent")
+    access = "read"
+    follows = "an agent or a person"
+    writes = (GATHERED,)
+
+    def run(self, workspace: StepWorkspace) -> Outcome:
         if moved := catch_up(workspace):
-            return remarked(moved, remark)
+            return moved
         gathered = self.gather(workspace)
-        return remarked(Advance(_summary(gathered), plain(gathered)), remark)
+        return Advance(_summary(gathered), plain(gathered))
 
     def gather(self, workspace: StepWorkspace) -> Gathered:
-        """It writes nothing."""
-        session, order, root, prior_work = (
-            workspace.session,
-            workspace.session.order,
-            checkout_of(workspace),
-            self._prior_work,
-        )
+        """Ask every source. It writes nothing."""
+        session, order = workspace.session, workspace.session.order
+        root = workspace.checkout
+        prior_work = prior_work_of(workspace)
         git = workspace.worktree.git if workspace.worktree.exists else workspace.repository.git
         coverage: dict[str, Coverage] = {}
 
@@ -72,7 +65,7 @@ class Gather(CodeStep):
             return found
 
         lanes = [*lanes_of(session.circuit, "agent.spec-critic"), *lanes_of(session.circuit, "agent.critic")]
-        rubrics = ask("rubrics", lambda: (list(filter(self._briefs.rubric, lanes)), Coverage("complete")))
+        rubrics = ask("rubrics", lambda: (list(filter(self.services.briefs.rubric, lanes)), Coverage("complete")))
         files = ask("files", partial(files_of, order, CommitTree(workspace.repository, workspace.change.base)))
         symbols = ask("symbols", partial(symbols_of, order, git))
         anchors = [*(path for one in files for path in one.paths or [one.cited]), *(one.name for one in symbols)]

@@ -7,21 +7,20 @@ from typing import Any
 
 import msgspec
 
-from gridstation.agents.environments import Agents
 from gridstation.base.text import counted, one_line, printable
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Failed, Outcome
 from gridstation.runtime.jobs import Exit
-from gridstation.steps.briefs import Briefs
-from gridstation.steps.checkout import catch_up, checkout_of, remarked, restore
-from gridstation.steps.code_step import CodeStep
+from gridstation.steps.agent_step import AgentStep
+from gridstation.steps.answers import answer_as, clipped
+from gridstation.steps.code_step import CodeStep, is_last_try
 from gridstation.steps.commit_tree import CommitTree, inside, without_place
-from gridstation.steps.discovery.model import LensNote, LensReport, Violation, dossier_of, gathered_of
+from gridstation.steps.discovery.model import DOSSIER, GATHERED, LensNote, LensReport, Violation
 from gridstation.steps.discovery.offences import Standard, Standards, decide
-from gridstation.steps.discovery.prior_work import PriorWork
-from gridstation.steps.facts import answer_as, clipped, is_last_try, plain
-from gridstation.steps.grading import ReadOnlyAgent, outputs_before
-from gridstation.steps.project import Projects
+from gridstation.steps.discovery.prior_work import prior_work_of
+from gridstation.steps.facts import CHANGE, plain
+from gridstation.steps.grading import outputs_before
+from gridstation.steps.moving import catch_up
 from gridstation.steps.routes import EFFECT_OF_GRADE
 from gridstation.steps.skills import applicable_skills
 from gridstation.steps.step_workspace import StepWorkspace
@@ -31,24 +30,23 @@ MOST_VIOLATIONS = 12
 MAX_TEXT_CHARACTERS = 600
 
 
-class AgentWithDossier(ReadOnlyAgent):
+class AgentWithDossier(AgentStep):
     """An agent that is told what discovery has found so far."""
 
-    def __init__(self, projects: Projects, agents: Agents, briefs: Briefs, prior_work: PriorWork) -> None:
-        super().__init__(projects, agents, briefs)
-        self._prior_work = prior_work
-
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
-        session, gathered = workspace.session, gathered_of(workspace.session)
-        decisions = self._prior_work.decisions(session.substation, checkout_of(workspace))
+        session, gathered = workspace.session, GATHERED.of(workspace.session)
+        decisions = prior_work_of(workspace).decisions(session.substation, workspace.checkout)
         listed = gathered.decisions if gathered else []
         records = [record for one in listed for record in decisions.find(one.id) if printable(record.path) == one.path]
-        return super().material(workspace) | {"gathered": gathered, "dossier": dossier_of(session), "records": records}
+        return super().material(workspace) | {"gathered": gathered, "dossier": DOSSIER.of(session), "records": records}
 
 
 class Lens(AgentWithDossier):
-    role = "lens"
+    """Takes notes and cites violations."""
+
     tier = "cheap"
+    reads = (CHANGE, GATHERED)
+    brief_bytes = 60_000
     result = LensReport
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
@@ -91,16 +89,15 @@ def bounded(report: LensReport) -> LensReport:
 
 
 class DiscoveryRoute(CodeStep):
-    def __init__(self, projects: Projects, prior_work: PriorWork) -> None:
-        super().__init__(projects)
-        self._prior_work = prior_work
+    """Checks the citations, and holds it on an offence."""
 
-    def start(self, context: Context) -> Outcome:
-        workspace = self.workspace(context)
-        remark = restore(workspace, "a lens")
-        if moved := catch_up(workspace):
-            return remarked(moved, remark)
-        return remarked(route_discovery(outputs_before(context), self._standards(workspace)), remark)
+    access = "read"
+    follows = "a lens or a person"
+    reads = (CHANGE, GATHERED)
+    writes = (DOSSIER,)
+
+    def run(self, workspace: StepWorkspace) -> Outcome:
+        return catch_up(workspace) or route_discovery(outputs_before(workspace.context), self._standards(workspace))
 
     def _standards(self, workspace: StepWorkspace) -> Standards:
         session, root, tree = (
@@ -108,7 +105,7 @@ class DiscoveryRoute(CodeStep):
             workspace.worktree.path,
             CommitTree(workspace.repository, workspace.change.base),
         )
-        decisions, gathered = self._prior_work.decisions(session.substation, root), gathered_of(session)
+        decisions, gathered = prior_work_of(workspace).decisions(session.substation, root), GATHERED.of(session)
 
         def decision(name: str) -> list[Standard]:
             found = decisions.find(name)
@@ -121,7 +118,7 @@ class DiscoveryRoute(CodeStep):
             return [Standard(one.name, one.text, one.path) for one in found]
 
         def precedent(name: str) -> list[Standard]:
-            bead = self._prior_work.bead(session.substation, name) if name != session.bead else None
+            bead = prior_work_of(workspace).bead(session.substation, name) if name != session.bead else None
             return [Standard(name, f"{bead.title}\n{bead.description}")] if bead else file_precedent(name, tree)
 
         return Standards(decision, skill, precedent)

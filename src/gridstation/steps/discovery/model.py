@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from gridstation.engine.session import Session
-from gridstation.steps.facts import output_of
+from gridstation.steps.facts import Output
 
 KINDS = ("decision", "skill", "pattern")
 
@@ -84,9 +83,5 @@ class Dossier(Struct, frozen=True):
     """The lenses that gave no report."""
 
 
-def gathered_of(session: Session) -> Gathered | None:
-    return output_of(session, "discovery.gather", Gathered)
-
-
-def dossier_of(session: Session) -> Dossier | None:
-    return output_of(session, "route.discovery", Dossier)
+GATHERED = Output("gathered", "discovery.gather", Gathered)
+DOSSIER = Output("dossier", "route.discovery", Dossier)

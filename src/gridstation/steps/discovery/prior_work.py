@@ -12,6 +12,7 @@ from gridstation.beads.store import WorkReader
 from gridstation.search.corpora import Source
 from gridstation.search.decisions import Decision, Register, read_register
 from gridstation.steps.project import Projects
+from gridstation.steps.step_workspace import StepWorkspace
 
 
 @dataclass(frozen=True)
@@ -84,3 +85,7 @@ class Decisions:
                 register.unreadable[f"the store of {name}"] = error.problem.rstrip(".")
             self._registers[name] = register
         return self._registers[name]
+
+
+def prior_work_of(workspace: StepWorkspace) -> PriorWork:
+    return PriorWork(workspace.services.projects, workspace.services.stores)

@@ -10,7 +10,7 @@ from gridstation.engine.outcomes import Escalate, Finding, Rewind
 from gridstation.steps.circuits import REBUILD
 from gridstation.steps.plans import gates
 from gridstation.steps.plans.model import LikelyCause, Procedure, ScriptResult, ScriptRun, with_second_try
-from gridstation.steps.plans.passed import RECHECK, checked
+from gridstation.steps.plans.passed import LATEST_PASS, RECHECK
 from gridstation.steps.step_workspace import StepWorkspace
 
 DIFF_BYTES = 8000
@@ -38,10 +38,10 @@ def blame(workspace: StepWorkspace, run: ScriptRun, ran: ScriptResult) -> Proced
     if on_base.passed or fails_worse:
         return (yield from _for_the_builder(workspace, run, ran))
     fault = gates.set_up_fault(project, plan, on_base)
-    if fault and (on_base.in_setup or not workspace.facts.get(gates.MENDS_FAULT)):
+    if fault and (on_base.in_setup or not gates.MENDS_FAULT.of(workspace.session)):
         return gates.fault_gate(workspace, base, run.what, fault, on_base)
     if workspace.plans.own:
-        where = f"{workspace.repository.base_label} at {base[:10]}"
+        where = f"{workspace.target.label} at {base[:10]}"
         return ExcusedFailure(f"It fails on {where} too.{f' {fault.problem}' if fault else ''}")
     if fault or gates.is_meant_to_mend(workspace):
         return (yield from _for_the_builder(workspace, run, ran))
@@ -56,7 +56,7 @@ def _outside_its_own_plan(workspace: StepWorkspace, run: ScriptRun, ran: ScriptR
         return gates.fault_gate(workspace, base, run.what, ran.cause, ran)
     if gates.is_meant_to_mend(workspace):
         return None
-    earlier, suite = checked(workspace.session), workspace.plans.substations
+    earlier, suite = LATEST_PASS.of(workspace.session), workspace.plans.substations
     once_passed = _has_passed_on_an_ancestor(workspace, plan)
     if not once_passed and earlier and earlier.base != base:
         once_passed = (yield from _on(earlier.base, plan)).passed
@@ -121,7 +121,7 @@ def _for_the_builder(workspace: StepWorkspace, run: ScriptRun, ran: ScriptResult
 
 def _rewind(workspace: StepWorkspace, run: ScriptRun, ran: ScriptResult) -> Rewind:
     rewinding = workspace.context.step.params.get("rewinding", REBUILD)
-    moved = rewinding != REBUILD and not workspace.facts.get(RECHECK)
+    moved = rewinding != REBUILD and not RECHECK.of(workspace.session)
     summary = f"{ran.told(run.what)}{' after the change was moved to the latest base' if moved else ''}."
     evidence = ran.output
     if ran.ending == "rewrote":

@@ -6,20 +6,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.engine.outcomes import Again, Escalate, Finding, Wait
+from gridstation.engine.turns import GOES_ALONE, GoesAlone
 from gridstation.git.siblings import sibling_bases
 from gridstation.runtime.programs import find_program
 from gridstation.steps.code_step import or_wait
-from gridstation.steps.delivery import base_poll_schedule
-from gridstation.steps.facts import fact, plain
+from gridstation.steps.deliveries.protocol import poll_schedule
+from gridstation.steps.facts import CHANGE, Fact, Facts
 from gridstation.steps.orders import PLAN_TERM
 from gridstation.steps.plans.model import LikelyCause, ScriptResult
 from gridstation.steps.project import Project
-from gridstation.steps.step_workspace import StepWorkspace, pinned_change
+from gridstation.steps.step_workspace import StepWorkspace
 
 PLAN, SUBSTATIONS_PLAN = "The plan", "The substation's plan"
-TROUBLE = "base_trouble"
-MENDS_FAULT = "mends_fault"
-"""The fact that a person had the bead built although its plan could not run."""
+MENDS_FAULT = Fact("mends_fault", bool)
+"""A person had the bead built although its plan could not run."""
+LINE = Fact(GOES_ALONE, GoesAlone)
+"""The line of sessions, which go one at a time, that this one has joined. The engine reads it."""
 RETRY_MINUTES = (10, 30, 90, 240)
 """After which a gate is tried again though nothing has moved, for the cause may be a server that is down."""
 _GOES_ON = "It then goes on by itself. Apply an edit of grid.toml to a running station with: grid reload"
@@ -36,6 +38,9 @@ class GateCause(Struct, frozen=True):
     red: bool
     lifted: bool = False
     """By the station. If the step runs again without that, a person has resolved the gate."""
+
+
+GATE_CAUSE = Fact("base_trouble", GateCause)
 
 
 def state_of(project: Project, commit: str, *, fetch: bool = False) -> str:
@@ -59,7 +64,7 @@ def fault_gate(
     workspace: StepWorkspace, base: str, what: str, cause: LikelyCause, ran: ScriptResult | None = None
 ) -> Escalate:
     in_setup = bool(ran and ran.in_setup)
-    told = f"{ran.told(what)} on a clean checkout of {workspace.repository.base_label}" if ran and in_setup else ""
+    told = f"{ran.told(what)} on a clean checkout of {workspace.target.label}" if ran and in_setup else ""
     remedy = [cause.remedy, _GOES_ON, "Or try it now with: grid gate resolve {gate}"]
     if workspace.plans.own and what == PLAN and not in_setup:
         remedy.append("Or give it another plan: grid bead update {bead} --plan '...' && grid approve {bead}")
@@ -70,7 +75,7 @@ def fault_gate(
         f"{told or f'{what} cannot run'}. {cause.problem}",
         "\n".join(remedy),
         (Finding("setup" if in_setup else what.lower(), ran.output),) if ran else (),
-        base_poll_schedule(workspace.repository),
+        poll_schedule(workspace.target),
         holds_terms={PLAN_TERM: workspace.plans.first},
         facts=_remembering(workspace, base, cause.program, red=False),
     )
@@ -82,7 +87,7 @@ def no_plan_gate(workspace: StepWorkspace, base: str) -> Escalate:
 
 
 def red_base_gate(workspace: StepWorkspace, findings: tuple[Finding, ...], on_base: ScriptResult) -> Escalate:
-    label, base = workspace.repository.base_label, workspace.change.base
+    label, base = workspace.target.label, workspace.change.base
     proven = workspace.project.record.has_ever_passed(workspace.plans.first)
     doubt = "" if proven else " It has never passed here, so the set-up may be what is wrong."
     return Escalate(
@@ -91,35 +96,31 @@ def red_base_gate(workspace: StepWorkspace, findings: tuple[Finding, ...], on_ba
         f"Mend {label}, and this goes on by itself. See the failure with: grid check\n"
         "Or, if this bead is meant to mend it: grid gate resolve {gate}",
         (*findings, Finding("the plan on the base", on_base.output)),
-        base_poll_schedule(workspace.repository),
+        poll_schedule(workspace.target),
         holds_terms={PLAN_TERM: workspace.plans.first},
         facts=_remembering(workspace, base, "", red=True),
     )
 
 
-def trouble_of(workspace: StepWorkspace) -> GateCause | None:
-    return fact(workspace.session, TROUBLE, GateCause)
-
-
 def is_meant_to_mend(workspace: StepWorkspace) -> bool:
     """Whether a person has resolved a red-base gate on the base that the change still has."""
-    trouble = trouble_of(workspace)
+    trouble = GATE_CAUSE.of(workspace.session)
     same_base = trouble and trouble.state == state_of(workspace.project, workspace.change.base)
     return bool(trouble and same_base and trouble.red and not trouble.lifted)
 
 
 def look(workspace: StepWorkspace) -> Again | None:
     """Lifts the gate if its cause may have ended."""
-    tip, trouble = or_wait(workspace.repository.latest_base), trouble_of(workspace)
+    tip, trouble = or_wait(workspace.target.latest), GATE_CAUSE.of(workspace.session)
     state = tip if isinstance(tip, Wait) else or_wait(lambda: state_of(workspace.project, tip, fetch=True))
     if isinstance(state, Wait):
         return None
     if trouble is None:
-        change = pinned_change(workspace.session)
-        return Again(f"{workspace.repository.base_label} has moved.") if change and change.base != tip else None
+        change = CHANGE.of(workspace.session)
+        return Again(f"{workspace.target.label} has moved.") if change and change.base != tip else None
     retries, waited = trouble.retries, (time.time() - trouble.at) / 60
     if state != trouble.state:
-        why = f"{workspace.repository.base_label} has moved."
+        why = f"{workspace.target.label} has moved."
     elif _settings(workspace) != trouble.settings:
         why = "The settings have changed."
     elif trouble.program and find_program(trouble.program, workspace.project.config.env.get("PATH")):
@@ -128,19 +129,16 @@ def look(workspace: StepWorkspace) -> Again | None:
         why, retries = "Its cause may have passed.", retries + 1
     else:
         return None
-    return Again(why, facts={TROUBLE: plain(replace(trouble, retries=retries, lifted=True))})
+    return Again(why, facts=GATE_CAUSE.set(replace(trouble, retries=retries, lifted=True)))
 
 
-def _remembering(workspace: StepWorkspace, base: str, program: str, *, red: bool) -> dict[str, object]:
-    before, path = trouble_of(workspace), workspace.project.config.env.get("PATH")
+def _remembering(workspace: StepWorkspace, base: str, program: str, *, red: bool) -> Facts:
+    before, path = GATE_CAUSE.of(workspace.session), workspace.project.config.env.get("PATH")
     # One that the station can find and a job cannot would lift the gate at every look.
     awaited = "" if program and find_program(program, path) else program
     retries = before.retries if before else 0
-    return {
-        TROUBLE: plain(
-            GateCause(state_of(workspace.project, base), _settings(workspace), time.time(), retries, awaited, red)
-        )
-    }
+    state = state_of(workspace.project, base)
+    return GATE_CAUSE.set(GateCause(state, _settings(workspace), time.time(), retries, awaited, red))
 
 
 def _settings(workspace: StepWorkspace) -> str:

@@ -1,19 +1,18 @@
 """What a session remembers of the plans that its change has passed."""
 
-from typing import Any
-
 from msgspec import Struct
 
 from gridstation.engine.session import Session
 from gridstation.git.change import Change
-from gridstation.steps.facts import fact, plain
+from gridstation.steps.facts import Fact, Facts
 from gridstation.steps.orders import PLAN_TERM
 
-PASSED = "passed"
-"""The fact that maps each tree that passed to the commit it passed on."""
-RECHECK = "recheck"
-"""The fact that a delivered change is being checked again, and so must stay where it is."""
-_CHECKED = "checked"
+PASSED = Fact("passed", dict[str, str])
+"""Each tree that has passed, with the commit that it passed on."""
+RECHECK = Fact("recheck", bool)
+"""A delivered change is being checked again, and so must stay where it is."""
+ON_WITHDRAWN = Fact("on_withdrawn", str)
+"""A commit that must not land although it passed, since it stands on what was taken off the base."""
 
 
 class PassedPlans(Struct, frozen=True):
@@ -28,20 +27,19 @@ class PassedPlans(Struct, frozen=True):
     """At some time in this session, a plan failed and then passed on one tree."""
 
 
-def checked(session: Session) -> PassedPlans | None:
-    return fact(session, _CHECKED, PassedPlans)
+LATEST_PASS = Fact("checked", PassedPlans)
 
 
-def passing(session: Session, change: Change, latest: PassedPlans) -> dict[str, Any]:
-    return {PASSED: session.state.facts.get(PASSED, {}) | {change.tree: change.head}, _CHECKED: plain(latest)}
+def passing(session: Session, change: Change, latest: PassedPlans) -> Facts:
+    """Return the facts which record that the change has passed."""
+    passed = (PASSED.of(session) or {}) | {change.tree: change.head}
+    return PASSED.set(passed) | LATEST_PASS.set(latest)
 
 
 def has_passed(session: Session, change: Change, substations_plan: str) -> bool:
-    """Whether this tree has passed, and with the substation's plan as it is now."""
-    if latest := checked(session):
+    """Return whether this tree has passed, and with the substation's plan as it is now."""
+    if latest := LATEST_PASS.of(session):
         return latest.tree == change.tree and substations_plan in ("", latest.substations_plan)
     # Release 0.1 ran the one plan that the bead was approved with.
-    return change.tree in session.state.facts.get(PASSED, {}) and substations_plan in (
-        "",
-        session.order.terms[PLAN_TERM],
-    )
+    is_same_plan = substations_plan in ("", session.order.terms[PLAN_TERM])
+    return is_same_plan and change.tree in (PASSED.of(session) or {})

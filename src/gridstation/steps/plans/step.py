@@ -4,6 +4,7 @@ import hashlib
 import sys
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,12 +24,13 @@ from gridstation.git.git import GitError
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.steps.code_step import BaseBranchStep, or_wait
 from gridstation.steps.compute.placement import is_elsewhere
-from gridstation.steps.facts import fact, plain
+from gridstation.steps.facts import Fact, Facts
 from gridstation.steps.jobs import end_job
 from gridstation.steps.plans import pool, scripts
 from gridstation.steps.plans.ignored import lacked_by
 from gridstation.steps.plans.model import Procedure, ScriptResult, ScriptRun
 from gridstation.steps.step_workspace import StepWorkspace
+from gridstation.steps.worktree_access import WorktreeAccess
 
 T = TypeVar("T")
 
@@ -51,6 +53,10 @@ class StartedRun(Struct, frozen=True):
 
 
 class RunsStep(BaseBranchStep):
+    """A step whose jobs run on clean checkouts. Each job is one attempt, and `procedure` says which comes next."""
+
+    access: WorktreeAccess = "as-is"
+
     def begin(self, workspace: StepWorkspace) -> Outcome | None:
         """Asked before the first run. An outcome ends the attempt without any."""
         return None
@@ -59,14 +65,18 @@ class RunsStep(BaseBranchStep):
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]: ...
 
     def turn(self, session: Session, step: StepNode) -> Turn | None:
-        so_far, config = runs_so_far(session, step), self.projects[session.substation].config
+        so_far, config = runs_so_far(session, step), self.services.projects[session.substation].config
         most = 1 if so_far and so_far.next_alone else config.parallel_plans or sys.maxsize
         return Turn(f"plans:{session.substation}", most)
 
     def start(self, context: Context) -> Job | Outcome:
         workspace = self.workspace(context)
-        answer = _or_failed(lambda: self._next(workspace))
+        is_midway = runs_so_far(context.session, context.step) is not None
+        answer = _or_failed(partial(self._next, workspace) if is_midway else partial(super().start, context))
         return answer if isinstance(answer, Job) else _ended(workspace, answer)
+
+    def run(self, workspace: StepWorkspace) -> Job | Outcome:
+        return self.begin(workspace) or self._next(workspace)
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         workspace = self.workspace(context)
@@ -95,8 +105,6 @@ class RunsStep(BaseBranchStep):
 
     def _next(self, workspace: StepWorkspace) -> Job | Outcome:
         context, so_far = workspace.context, runs_so_far(workspace.session, workspace.context.step)
-        if so_far is None and (outcome := self.begin(workspace)):
-            return outcome
         run = self._replay(workspace, so_far.results if so_far else {})
         if not isinstance(run, ScriptRun):
             return run
@@ -147,12 +155,12 @@ class RunsStep(BaseBranchStep):
 
 
 def runs_so_far(session: Session, step: StepNode) -> RunsSoFar | None:
-    so_far = fact(session, _fact(step), RunsSoFar)
+    so_far = _fact(step).of(session)
     return so_far if so_far and so_far.round == session.state.round else None
 
 
-def keeping(step: StepNode, so_far: RunsSoFar) -> dict[str, object]:
-    return {_fact(step): plain(so_far)}
+def keeping(step: StepNode, so_far: RunsSoFar) -> Facts:
+    return _fact(step).set(so_far)
 
 
 def _or_failed(work: Callable[[], T]) -> T | Wait | Failed:
@@ -167,11 +175,11 @@ def _or_failed(work: Callable[[], T]) -> T | Wait | Failed:
 def _ended(workspace: StepWorkspace, outcome: Outcome) -> Outcome:
     """The next attempt starts from `begin`, unless the outcome itself says where it stands."""
     pool.give_back(workspace.context.folder.parent, workspace.session.id)
-    return replace(outcome, facts={_fact(workspace.context.step): None} | outcome.facts)
+    return replace(outcome, facts=_fact(workspace.context.step).set(None) | outcome.facts)
 
 
-def _fact(step: StepNode) -> str:
-    return f"runs.{step.name}"
+def _fact(step: StepNode) -> Fact[RunsSoFar]:
+    return Fact(f"runs.{step.name}", RunsSoFar)
 
 
 def _note(workspace: StepWorkspace) -> Path:

@@ -1,23 +1,17 @@
 """Turns a pull request's auto-merge off, and remembers that it is to be turned on again."""
 
-from typing import Any
-
 from msgspec import Struct
 
 from gridstation.base.errors import GridError, stop_if_disk_is_full
 from gridstation.config import PullRequestConfig
 from gridstation.engine.outcomes import Advance, Again, Wait
 from gridstation.engine.session import Session
-from gridstation.forge.forges import forge_of
-from gridstation.forge.model import Forge, ForgeUnavailable, PullRequest
-from gridstation.steps.code_step import FIRST_BACKOFF_SECONDS
-from gridstation.steps.facts import fact, plain
+from gridstation.extension.forge import Forge, ForgeUnavailable, PullRequest
+from gridstation.steps.facts import Fact
 from gridstation.steps.project import Project
 from gridstation.steps.pulls.model import is_of, pull_request_url
 
-_FACT = "held_merge"
-RESTORED: dict[str, Any] = {_FACT: None}
-"""The facts of a session that owes its pull request no auto-merge."""
+BACKOFF_SECONDS = 15
 
 
 class HeldMerge(Struct, frozen=True):
@@ -26,8 +20,12 @@ class HeldMerge(Struct, frozen=True):
     """Set only where a person had turned it on. Otherwise the settings decide, as they are by then."""
 
 
+HELD_MERGE = Fact("held_merge", HeldMerge)
+"""The auto-merge that the session owes its pull request."""
+
+
 def held_merge(session: Session, pull: PullRequest) -> HeldMerge | None:
-    held = fact(session, _FACT, HeldMerge)
+    held = HELD_MERGE.of(session)
     return held if held and held.pull == pull.id else None
 
 
@@ -45,7 +43,7 @@ def hold_merge(forge: Forge, settings: PullRequestConfig, session: Session, pull
     if pull.auto_merge or (pull.ejection and by_settings):
         held = HeldMerge(pull.id, "" if by_settings else pull.auto_merge)
         if held != held_merge(session, pull):
-            return Again(f"Auto-merge is to be turned off for {pull.url}", facts={_FACT: plain(held)})
+            return Again(f"Auto-merge is to be turned off for {pull.url}", facts=HELD_MERGE.set(held))
     if pull.auto_merge:
         forge.cancel_merge(pull)
     return None
@@ -54,7 +52,7 @@ def hold_merge(forge: Forge, settings: PullRequestConfig, session: Session, pull
 def suspend(project: Project, session: Session, branch: str) -> Advance | Again | Wait:
     """Keeps the session's pull request from merging by itself."""
     try:
-        forge = forge_of(project.repository, project.config.pr)
+        forge = project.forge()
         pull = next((one for one in forge.find(branch) if one.state == "open" and is_of(session, one)), None)
         if pull is None:
             return Advance()
@@ -64,7 +62,7 @@ def suspend(project: Project, session: Session, branch: str) -> Advance | Again 
         trouble = still_on(project.config.pr, session, error)
         if trouble is None:
             return Advance(left_alone(session, error))
-        return Wait(trouble.problem, trouble.remedy, None, FIRST_BACKOFF_SECONDS, needs_person=bool(trouble.remedy))
+        return Wait(trouble.problem, trouble.remedy, None, BACKOFF_SECONDS, needs_person=bool(trouble.remedy))
 
 
 def still_on(settings: PullRequestConfig, session: Session, error: GridError) -> GridError | None:

@@ -4,7 +4,7 @@ import re
 
 from gridstation.engine.session import Session
 from gridstation.forge.wording import code_block, inert, prose
-from gridstation.steps.facts import clipped
+from gridstation.steps.answers import clipped
 from gridstation.steps.pulls.describe import description_of
 from gridstation.steps.pulls.model import MARK, mark
 from gridstation.steps.receipt import Receipt, receipt_sections

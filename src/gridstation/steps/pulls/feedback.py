@@ -7,9 +7,9 @@ from msgspec import Struct
 from gridstation.base.text import listed, one_line, printable
 from gridstation.engine.outcomes import Finding
 from gridstation.engine.session import Session
-from gridstation.forge.model import FailedCheck, Forge, PullRequest, Remark
+from gridstation.extension.forge import FailedCheck, Forge, PullRequest, Remark
 from gridstation.forge.poller import PullRequestPoller
-from gridstation.steps.facts import clipped
+from gridstation.steps.answers import clipped
 from gridstation.steps.pulls.body import COMMAND
 from gridstation.steps.pulls.model import MARK, PullRequestState
 

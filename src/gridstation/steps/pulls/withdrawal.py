@@ -2,20 +2,17 @@
 
 from gridstation.base.errors import GridError
 from gridstation.engine.session import Session
-from gridstation.forge.forges import forge_of
-from gridstation.forge.model import Forge
+from gridstation.extension.forge import Forge
 from gridstation.steps.project import Project
 from gridstation.steps.pulls.auto_merge import left_alone, still_on
 from gridstation.steps.pulls.body import farewell_of
-from gridstation.steps.pulls.model import is_of, may_have_pull_request
+from gridstation.steps.pulls.model import is_of
 
 
 def withdraw(project: Project, session: Session, branch: str) -> str:
     """Answers with what became of it. To raise keeps the session from ending, so that this is tried again."""
-    if not may_have_pull_request(session, project.config):
-        return ""
     try:
-        return _withdraw(forge_of(project.repository, project.config.pr), session, branch)
+        return _withdraw(project.forge(), session, branch)
     except GridError as error:
         if trouble := still_on(project.config.pr, session, error):
             raise trouble from error

@@ -7,6 +7,7 @@ from gridstation.steps.screening.description import DESCRIBE_REMEDY, fault_of
 
 
 def intake(work: Work) -> Advance | Escalate:
+    """Holds a bead with no real description"""
     bead = work.bead
     if bead.type not in DRIVEABLE_TYPES:
         summary = f"Its type is {one_line(bead.type)}. The station builds only a task, bug, feature or chore."

@@ -3,30 +3,25 @@
 from typing import Any
 
 from gridstation.base.text import duration
-from gridstation.engine.capability import Context
-from gridstation.engine.outcomes import Again, Outcome
+from gridstation.engine.outcomes import Outcome
 from gridstation.runtime.jobs import Job
-from gridstation.steps.checkout import catch_up, remarked, restore
 from gridstation.steps.grading import Grader
+from gridstation.steps.moving import catch_up
 from gridstation.steps.step_workspace import StepWorkspace
 
 
 class GradeReadiness(Grader):
-    role = "readiness"
+    """Grades the bead."""
+
     tier = "cheap"
+    follows = "an agent or a person"
+    brief_bytes = 40_000
 
-    def start(self, context: Context) -> Job | Outcome:
-        if context.session.state.round > 1:
-            workspace = self.workspace(context)
-            remark = restore(workspace, "an agent")
-            if moved := catch_up(workspace) or (remark and Again("")):
-                return remarked(moved, remark)
-        return super().start(context)
-
-    def prepare(self, workspace: StepWorkspace) -> None:
-        workspace.make_ready()
+    def run(self, workspace: StepWorkspace) -> Job | Outcome:
+        if workspace.session.state.round > 1 and (moved := catch_up(workspace)):
+            return moved
+        return super().run(workspace)
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
-        return super().material(workspace) | {
-            "time_limit": duration(workspace.project.config.validation_timeout.seconds)
-        }
+        time_limit = duration(workspace.project.config.validation_timeout.seconds)
+        return super().material(workspace) | {"time_limit": time_limit}

@@ -7,13 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.base.text import one_line, printable
-from gridstation.engine.session import Session
 from gridstation.steps.commit_tree import CommitTree, inside, without_place
-from gridstation.steps.facts import output_of
+from gridstation.steps.facts import Fact, Output
 from gridstation.steps.placeholders import is_placeholder
 
-DRAFT = "spec_draft"
-"""The fact that holds the architect's latest spec, whether or not it passed."""
 _LEFT_OPEN = re.compile(r"\bTB[DC]\b|^(?:TODO|FIXME):|\?\?\?|(?i:\bto be (?:determined|decided)\W*$)")
 _QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|(?<!\w)'[^']*'")
 _BULLET = re.compile(r"^[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]+(?:\[[ xX]\][ \t]+)?", re.M)
@@ -44,9 +41,10 @@ class Spec(Struct, frozen=True):
         return "\n\n".join(f"{heading}:\n{text or '(none)'}" for heading, text in self.sections.items())
 
 
-def spec_of(session: Session) -> Spec | None:
-    """The spec that passed validation."""
-    return output_of(session, "check.spec", Spec)
+DRAFT = Fact("spec_draft", Spec)
+"""The fact that holds the architect's latest spec, whether or not it passed."""
+SPEC = Output("spec", "check.spec", Spec)
+"""The draft, once the station has checked it."""
 
 
 def faults(

@@ -3,6 +3,7 @@
 `look` only notices. Whatever changes git, the forge or the session's memory is done by `deliver`, from what it finds.
 """
 
+import dataclasses
 import time
 from collections.abc import Callable
 from functools import partial
@@ -14,33 +15,41 @@ from msgspec.structs import replace
 from gridstation.base.errors import GridError
 from gridstation.base.text import listed, one_line
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome, PollSchedule, Review, Rewind
-from gridstation.forge.model import ForgeUnavailable, PullRequest
+from gridstation.extension.forge import ForgeUnavailable, PullRequest
 from gridstation.forge.poller import PullRequestPoller
 from gridstation.git import published
 from gridstation.git.change import Change, take_in, told_conflicts
-from gridstation.git.names import RELAND
-from gridstation.steps.circuits import REBASE, REBUILD
-from gridstation.steps.delivery import landed
+from gridstation.git.target import Target
+from gridstation.steps.circuits import REBASE, REBUILD, RELAND
+from gridstation.steps.deliveries.protocol import landed
+from gridstation.steps.facts import CHANGE, Fact
 from gridstation.steps.orders import ISSUE_TERM
 from gridstation.steps.pulls import body
-from gridstation.steps.pulls.auto_merge import RESTORED, held_merge, hold_merge, merge_method
+from gridstation.steps.pulls.auto_merge import HELD_MERGE, held_merge, hold_merge, merge_method
 from gridstation.steps.pulls.feedback import Feedback, check_findings, request_findings, unanswered
-from gridstation.steps.pulls.model import PullRequestState, following, is_of, pull_request_state
-from gridstation.steps.receipt import Receipt
-from gridstation.steps.step_workspace import StepWorkspace, pinning
+from gridstation.steps.pulls.model import MERGED_WITHOUT_IT, PULL_REQUEST, PullRequestState, is_of
+from gridstation.steps.receipt import Receipt, receipt_so_far
+from gridstation.steps.step_workspace import StepWorkspace
 
-_KEEPS_EARLIER = "keeps_earlier_work"
+_KEEPS_EARLIER = Fact("keeps_earlier_work", bool)
 _NOT_ON = "Auto-merge is not on."
 _AT_CAP = "Or allow more with: grid bead rearm {bead}\nOr finish and merge it yourself, and this goes on."
 
 
-class PullRequestDelivery:
-    def __init__(self, workspace: StepWorkspace, watch: PullRequestPoller, receipt: Callable[[], Receipt]) -> None:
-        self._workspace, self._watch, self._receipt = workspace, watch, receipt
-        self._forge, self._settings = watch.forge, workspace.project.config.pr
-        self._session, self._change = workspace.session, workspace.change
-        self._repository, self._worktree = workspace.repository, workspace.worktree
-        self._known = pull_request_state(workspace.session)
+class PullRequestFollower:
+    """Serves one call of the delivery, with the session as it stood then."""
+
+    def __init__(self, workspace: StepWorkspace, target: Target, poller: PullRequestPoller) -> None:
+        self._workspace = workspace
+        self._target = target
+        self._poller = poller
+        self._forge = poller.forge
+        self._settings = workspace.project.config.pr
+        self._session = workspace.session
+        self._change = workspace.change
+        self._repository = workspace.repository
+        self._worktree = workspace.worktree
+        self._known = PULL_REQUEST.of(workspace.session)
         self._poll = PollSchedule(self._settings.poll.seconds)
 
     def deliver(self) -> Outcome:
@@ -50,10 +59,9 @@ class PullRequestDelivery:
         pull = next((one for one in pulls if one.state == "open"), None)
         if ours and (end := self._end(ours)):
             return end
-        if change.is_empty:
+        if change.is_empty and self._target.is_base:
             if pull:
                 self._forge.cancel_merge(pull)
-            published.forget(self._worktree)
             done = landed(self._repository, change, change.head)
             return replace(done, summary=f"{done.summary} {pull.url} can be closed.") if pull else done
         # Only `gate resolve` or `rework` gets past this gate, which is a person's word for a new pull request.
@@ -74,13 +82,13 @@ class PullRequestDelivery:
         if pull and (pull.queued or pull.ejection):
             if again := hold_merge(self._forge, self._settings, self._session, pull):
                 return again
-            pull = replace(pull, auto_merge="", queued=False)
+            pull = dataclasses.replace(pull, auto_merge="", queued=False)
         return self._push(tip) or self._present(pull)
 
     def look(self) -> Outcome | None:
         if not (known := self._known):
             return Again("It is to be delivered by pull request now.")
-        if (pull := self._watch.latest(known.id)) is None:
+        if (pull := self._poller.latest(known.id)) is None:
             return Again(f"{known.url} is gone.")
         if end := self._end(pull):
             return end
@@ -90,7 +98,7 @@ class PullRequestDelivery:
             return Again(f"{pull.url} was reopened.")
         if self._session.state.having("gated"):
             return None
-        is_suspended = self._session.state.steps[self._workspace.context.step.name].suspension is not None
+        is_suspended = self._workspace.step_state.suspension is not None
         may_resume = pull.ready and not is_suspended and self._is_owed_auto_merge(pull, known)
         if self._feedback(pull, known) or self._needs_latest_base(pull) or may_resume:
             return Again(f"There is news on {pull.url}")
@@ -99,26 +107,28 @@ class PullRequestDelivery:
     def is_merged(self) -> bool:
         return any(pull.state == "merged" for pull in filter(self._is_ours, self._forge.find(self._worktree.branch)))
 
+    def _receipt(self) -> Receipt:
+        return receipt_so_far(self._session, self._workspace.services.ledger.attempts(self._session.id))
+
     def _is_ours(self, pull: PullRequest) -> bool:
         return is_of(self._session, pull)
 
     def _end(self, pull: PullRequest) -> Outcome | None:
         """None unless it has merged, or was closed because someone landed the change by hand."""
-        repository, worktree, change = self._repository, self._worktree, self._change
+        repository, change = self._repository, self._change
         if pull.state == "open" or (pull.state == "closed" and self._known and self._known.is_closed):
             return None
         tip = repository.latest_base()
         commit = repository.resolve(pull.merged_as) if pull.merged_as else None
+        facts = PULL_REQUEST.set(self._known or PullRequestState(pull.id, pull.url))
         if not (commit and repository.is_ancestor(commit, tip)):
             if not repository.holds(tip, change.base, change.head):
                 return self._not_on_base(pull) if pull.state == "merged" else None
             commit = tip
         elif change.head not in (pull.head, self._known.head if self._known else None) and not change.is_empty:
-            repository.keep(worktree.saved_ref, change.tree, [change.head], "Made after its pull request had merged")
-        published.forget(worktree)
-        known = self._known or PullRequestState(pull.id, pull.url)
+            facts |= MERGED_WITHOUT_IT.set(True)
         summary = f"Landed on {repository.base_label} as {commit[:10]}, by {pull.url}"
-        return Advance(summary, {"commit": commit}, facts=following(known))
+        return Advance(summary, {"commit": commit}, facts=facts)
 
     def _not_on_base(self, pull: PullRequest) -> Escalate:
         label = self._repository.base_label
@@ -127,7 +137,7 @@ class PullRequestDelivery:
             f"{pull.url} was merged into {one_line(pull.base)}, and {label} does not hold the change.",
             f"Once {label} holds it, this goes on by itself.\nOr end it with: grid bead close {{bead}}",
             poll=self._poll,
-            facts=following(self._known or PullRequestState(pull.id, pull.url)),
+            facts=PULL_REQUEST.set(self._known or PullRequestState(pull.id, pull.url)),
         )
 
     def _closed(self, pull: PullRequest) -> Escalate:
@@ -138,16 +148,16 @@ class PullRequestDelivery:
             "Reopen it, and this goes on by itself. Or open a new one with: grid gate resolve {gate}\n"
             'Have it changed first with: grid rework {bead} --note "..."\nOr drop it with: grid bead close {bead}',
             poll=self._poll,
-            facts=following(known),
+            facts=PULL_REQUEST.set(known),
         )
 
     def _earlier_work_gate(self, tip: str) -> Escalate | None:
         """Of what an earlier session pushed, only a first commit is taken out. The rest would ship as people's."""
         repository, branch = self._repository, self._worktree.branch
-        settled = filter(None, [self._change.head, repository.latest_base(), self._first_push(tip)])
+        settled = filter(None, [self._change.head, self._target.latest(), self._first_push(tip)])
         trailers = "--format=%(trailers:key=Refs,valueonly)"
         beads = repository.git("log", "--no-show-signature", trailers, tip, "--not", *settled, "--").splitlines()
-        if self._workspace.facts.get(_KEEPS_EARLIER) or self._session.bead not in beads:
+        if _KEEPS_EARLIER.of(self._session) or self._session.bead not in beads:
             return None
         return Escalate(
             "delivery",
@@ -156,7 +166,7 @@ class PullRequestDelivery:
             "Ship all of that with this change: grid gate resolve {gate}\n"
             "Or first drop the branch, people's commits included: "
             f"git push {quote(repository.remote or '')} --delete {quote(branch)}",
-            facts={_KEEPS_EARLIER: True},
+            facts=_KEEPS_EARLIER.set(True),
         )
 
     def _first_push(self, tip: str) -> str | None:
@@ -176,9 +186,7 @@ class PullRequestDelivery:
         change, known, opened = self._change, self._known, pull is None
         if pull is None:
             title, text = body.title_of(self._session), self._body("")
-            pull = self._forge.open(
-                self._worktree.branch, self._repository.base, title, text, draft=self._settings.draft
-            )
+            pull = self._forge.open(self._worktree.branch, self._target.branch, title, text, draft=self._settings.draft)
         is_new = not known or known.id != pull.id
         known = replace(known or PullRequestState("", ""), id=pull.id, url=pull.url)
         known = replace(known, told=self._session.state.round, owes_answer=False) if opened else self._tell(pull, known)
@@ -188,11 +196,11 @@ class PullRequestDelivery:
             pull, notes = self._apply_settings(pull, labels=is_new)
             known = replace(known, notes=notes, merge_is_held=False)
             # GitHub refuses it while nothing holds a merge up. What was on before is then still owed.
-            facts = RESTORED if pull.auto_merge else {}
+            facts = HELD_MERGE.set(None) if pull.auto_merge else {}
         known = replace(known, head=change.head, is_closed=False, reworks=len(self._session.state.notes))
-        self._watch.learn(pull := _moved_to(pull, change.head))
+        self._poller.learn(pull := _moved_to(pull, change.head))
         pinned = replace(change, parents=(change.head,)) if change.parents else change
-        return replace(self._review(known, pull), facts=facts | following(known) | pinning(pinned))
+        return replace(self._review(known, pull), facts=facts | PULL_REQUEST.set(known) | CHANGE.set(pinned))
 
     def _tell(self, pull: PullRequest, known: PullRequestState) -> PullRequestState:
         """Brings the body up to date, and answers what the last round was sent back for."""
@@ -200,9 +208,9 @@ class PullRequestDelivery:
         if self._is_ours(pull):
             self._forge.edit(pull, self._body(pull.body))
         else:
-            base = None if pull.base == self._repository.base else self._repository.base
+            base = None if pull.base == self._target.branch else self._target.branch
             self._forge.edit(pull, self._body(pull.body), title=body.title_of(session), base=base)
-        said = (remark.text for remark in self._watch.remarks(pull)) if known.owes_answer else None
+        said = (remark.text for remark in self._poller.remarks(pull)) if known.owes_answer else None
         if said and not any(text.startswith(body.answer_mark(session)) for text in said):
             self._forge.comment(pull, body.answer_of(session, self._receipt(), head, changed=head != known.head))
         reworks = len(session.state.notes)
@@ -221,7 +229,7 @@ class PullRequestDelivery:
         method = merge_method(settings, held_merge(self._session, pull))
         if method and not pull.auto_merge:
             notes.append(_refusal(_NOT_ON, partial(self._forge.merge_when_ready, pull, method)))
-            pull = pull if notes[-1] else replace(pull, auto_merge=method)
+            pull = pull if notes[-1] else dataclasses.replace(pull, auto_merge=method)
         return pull, " ".join(filter(None, notes))
 
     def _is_owed_auto_merge(self, pull: PullRequest, known: PullRequestState) -> bool:
@@ -235,17 +243,17 @@ class PullRequestDelivery:
             refused = _refusal(_NOT_ON, partial(turn_on, pull, method))
         known = replace(known, notes=" ".join(filter(None, [known.notes.partition(_NOT_ON)[0].strip(), refused])))
         summary = refused or ("Auto-merge is on again." if method else "Auto-merge stays off, as grid.toml says.")
-        return Again(summary, facts=RESTORED | following(known))
+        return Again(summary, facts=HELD_MERGE.set(None) | PULL_REQUEST.set(known))
 
     def _follow(self, pull: PullRequest, known: PullRequestState, tip: str) -> Outcome:
         if pull.head != tip:
             pull = _moved_to(pull, tip)
-        self._watch.learn(pull)
+        self._poller.learn(pull)
         feedback = self._feedback(pull, known)
         if not (feedback or self._needs_latest_base(pull)):
             if self._is_owed_auto_merge(pull, known):
                 return self._resume_merge(pull, known)
-            return replace(self._review(known, pull), facts=following(known))
+            return replace(self._review(known, pull), facts=PULL_REQUEST.set(known))
         requests = request_findings(feedback.remarks)
         findings = check_findings(self._forge, feedback.checks) + requests
         if feedback:
@@ -255,28 +263,30 @@ class PullRequestDelivery:
         # A comment blocks no merge, so what it objects to would land after a rebuild that changes nothing.
         if requests and (pull.auto_merge or held_merge(self._session, pull)):
             known = replace(known, merge_is_held=True)
-        facts = following(known) if tip == self._change.head else self._take_in(known, tip)[1]
+        facts = PULL_REQUEST.set(known) if tip == self._change.head else self._take_in(known, tip)[1]
         if feedback:
             return Rewind(REBUILD, feedback.summary, findings, _AT_CAP, self._poll, facts=facts)
         how = "conflicts with" if pull.conflicts else "is behind"
-        summary = f"Its pull request {how} {self._repository.base_label}."
+        summary = f"Its pull request {how} {self._target.label}."
         return Rewind(RELAND, summary, (), _AT_CAP, self._poll, facts=facts)
 
     def _feedback(self, pull: PullRequest, known: PullRequestState) -> Feedback:
-        return unanswered(self._watch, pull, known, self._session)
+        return unanswered(self._poller, pull, known, self._session)
 
     def _needs_latest_base(self, pull: PullRequest) -> bool:
         """Whether it conflicts, or is behind and has its turn. Auto-merge never updates a branch."""
         repository = self._repository
-        if pull.base != repository.base or not (pull.conflicts or self._watch.is_next_to_update(pull)):
+        if pull.base != self._target.branch or not (pull.conflicts or self._poller.is_next_to_update(pull)):
             return False
         # A branch that holds the latest base does neither, whatever the forge has yet to work out.
-        return not (repository.resolve(pull.head) and repository.is_ancestor(repository.latest_base(), pull.head))
+        return not (repository.resolve(pull.head) and repository.is_ancestor(self._target.latest(), pull.head))
 
     def _take_in(self, known: PullRequestState | None, tip: str) -> tuple[Change, dict[str, Any]]:
         self._workspace.save_and_reset("a person")
-        taken = take_in(self._worktree, self._change, tip, (known and known.head) or self._first_push(tip))
-        return taken, pinning(taken) | (following(replace(known, head=tip)) if known else {})
+        taken = take_in(
+            self._worktree, self._change, self._target, tip, (known and known.head) or self._first_push(tip)
+        )
+        return taken, CHANGE.set(taken) | (PULL_REQUEST.set(replace(known, head=tip)) if known else {})
 
     def _review(self, known: PullRequestState, pull: PullRequest) -> Review:
         red = [one_line(check.name) for check in pull.failed_checks]
@@ -298,8 +308,8 @@ class PullRequestDelivery:
 
 def _moved_to(pull: PullRequest, head: str) -> PullRequest:
     """Drops what the forge said of the commit before, for it lags behind the branch."""
-    unjudged = replace(pull, failed_checks=(), conflicts=False, behind=False, ready=False, ejection="")
-    return replace(unjudged, head=head, checking_since=time.time())
+    unjudged = dataclasses.replace(pull, failed_checks=(), conflicts=False, behind=False, ready=False, ejection="")
+    return dataclasses.replace(unjudged, head=head, checking_since=time.time())
 
 
 def _refusal(otherwise: str, wish: Callable[[], None]) -> str:

@@ -1,0 +1,98 @@
+"""Makes a pack's `Harness` into one that the station can use as it does its own."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, cast
+
+import msgspec
+
+from gridstation.agents import troubles
+from gridstation.agents.harness import Call, CallReport, ExitOutput, Launch
+from gridstation.agents.prices import Amount, Cost, ModelReply, Tokens, usage_of
+from gridstation.agents.seat_options import SeatOptions
+from gridstation.base.errors import GridError
+from gridstation.config import Price, Tier
+from gridstation.engine.capability import cut_short
+from gridstation.engine.outcomes import Failed, Usage
+from gridstation.extension.checks import check_kind, check_list
+from gridstation.extension.harness import AgentReply, AgentRequest, Harness
+from gridstation.packs.installed import what_broke
+
+_LOGIN_REMEDY = "Log it in, or give the station its key."
+
+
+class PackHarness:
+    install = "Install it, or correct the environment's `command` in grid.toml."
+    answers_in: Literal["file", "schema", "message"] = "message"
+    states_cost = True
+    env: Mapping[str, str] = {}
+    guarded: tuple[str, ...] = ()
+    seat_options = SeatOptions()
+
+    def __init__(self, harness: Harness) -> None:
+        for name in ("command", "credentials", "state"):
+            check_list(f"Its {name}", getattr(harness, name, None), str, "strings")
+        check_kind("Its models", harness.models, Mapping, "a dict from tiers to models")
+        self._harness = harness
+        self.command = tuple(harness.command)
+        self.models = cast(Mapping[Tier, str], harness.models)
+        self.credentials = tuple(harness.credentials)
+        self.state = tuple(harness.state)
+
+    def launch(self, call: Call) -> Launch:
+        request = AgentRequest(model=call.model, read_only=call.read_only, allowance_usd=call.allowance_usd)
+        try:
+            arguments = self._harness.arguments(request)
+            check_list("Its arguments", arguments, str, "strings")
+        except (Exception, SystemExit) as error:
+            raise GridError(f"The harness of {call.environment} broke: {what_broke(error)}") from error
+        return Launch(tuple(arguments))
+
+    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "PackTranscript":
+        return PackTranscript(self._harness, call, prices)
+
+    def narrate(self, message: dict[str, Any]) -> str | None:
+        return None
+
+    def check_login(self, command: Sequence[str], env: Mapping[str, str], models: Sequence[str]) -> GridError | None:
+        return None
+
+
+class PackTranscript:
+    def __init__(self, harness: Harness, call: Call, prices: Mapping[str, Price]) -> None:
+        self._harness = harness
+        self._call = call
+        self._prices = prices
+        self._reply = AgentReply()
+        self._broke = ""
+
+    def read_message(self, message: dict[str, Any]) -> None:
+        """A line that the harness cannot read is passed over, so that what the others say of spend still counts."""
+        try:
+            self._reply = _checked(self._harness.read(message, self._reply))
+        except (Exception, SystemExit) as error:
+            self._broke = what_broke(error)
+
+    def usage(self, result_file: bytes | None) -> Usage:
+        reply = self._reply
+        if not (reply.input_tokens or reply.output_tokens or reply.cost_usd is not None):
+            return Usage()
+        used = ModelReply(Tokens(reply.input_tokens, reply.output_tokens), reply.model, reply.cost_usd)
+        return usage_of([used], self._call.model, self._prices)
+
+    def report(self, exit_output: ExitOutput) -> CallReport:
+        reply, name = self._reply, self._call.environment
+        if interrupted := cut_short(f"The agent {name}", exit_output.ended):
+            return CallReport(trouble=interrupted)
+        if reply.error or reply.status:
+            return CallReport(trouble=troubles.refusal(name, reply.status, reply.error, _LOGIN_REMEDY))
+        if reply.message is None and self._broke:
+            return CallReport(trouble=Failed(f"The harness of {name} broke: {self._broke}"))
+        if reply.message is None or not exit_output.ended.succeeded:
+            return CallReport(trouble=troubles.unfinished(name, exit_output))
+        return CallReport(last_message=reply.message)
+
+
+def _checked(reply: AgentReply) -> AgentReply:
+    """Refuse a reply whose values, which come from a program's output, are not of their types."""
+    msgspec.convert((reply.input_tokens, reply.output_tokens, reply.cost_usd), tuple[Amount, Amount, Cost | None])
+    return msgspec.convert(vars(reply), AgentReply)

@@ -1,0 +1,22 @@
+"""Which delivery serves a session. The setting decides, unless it was changed after the session had delivered."""
+
+from gridstation.engine.session import Session
+from gridstation.steps.deliveries.branch import BranchDelivery
+from gridstation.steps.deliveries.protocol import Delivery
+from gridstation.steps.facts import BRANCH_HANDED_OVER, Fact
+from gridstation.steps.project import Project
+from gridstation.steps.pulls.model import PULL_REQUEST
+
+PUBLISHED_BY = Fact("published_by", str)
+"""The delivery that has shown the change to others. For a pull request, its own record says so."""
+
+
+def delivery_of(project: Project, session: Session) -> Delivery:
+    """Return the delivery that has published the change, or else the configured one."""
+    name = "pr" if PULL_REQUEST.of(session) else PUBLISHED_BY.of(session)
+    if name:
+        # If its pack has gone, the branch is what is left to offer.
+        return project.deliveries.get(name) or BranchDelivery()
+    if project.delivery.publishes and BRANCH_HANDED_OVER.of(session):
+        return BranchDelivery()
+    return project.delivery

@@ -1,0 +1,89 @@
+"""Delivery by merge: the station itself moves the base to the change."""
+
+from typing import TYPE_CHECKING
+
+from gridstation.engine.outcomes import Again, Escalate, Failed, Outcome, Rewind
+from gridstation.git.change import Change
+from gridstation.git.git import Git
+from gridstation.git.repository import Repository
+from gridstation.git.target import Target
+from gridstation.steps.circuits import RELAND
+from gridstation.steps.deliveries.branch import BranchDelivery
+from gridstation.steps.deliveries.protocol import Delivery, Push, found_on_base, landed, poll_schedule
+
+if TYPE_CHECKING:
+    from gridstation.steps.step_workspace import StepWorkspace
+
+
+class MergeDelivery(Delivery):
+    pushes_to_base = True
+
+    def deliver(self, workspace: "StepWorkspace", target: Target) -> Outcome:
+        if not target.is_base:
+            # To push it would land the target's commits too, before their turn.
+            return BranchDelivery().deliver(workspace, target)
+        repository, change = workspace.repository, workspace.change
+        refusal = _push(repository, change) if repository.remote else _fast_forward(repository, change)
+        if refusal is None and not (repository.remote and repository.may_push_elsewhere):
+            return landed(repository, change, change.head)
+        tip = repository.latest_base()
+        if repository.is_ancestor(change.head, tip):
+            return landed(repository, change, change.head)
+        if refusal is None:
+            return _pushed_elsewhere(repository)
+        return refusal if tip == change.base else Rewind(RELAND, f"{repository.base_label} moved during the landing.")
+
+    def look(self, workspace: "StepWorkspace", target: Target) -> Outcome | None:
+        if landing := found_on_base(workspace):
+            return landing
+        if workspace.session.state.having("gated") or not target.is_base:
+            return None
+        # It was left on its branch before `delivery` was switched, and must wait for its turn to land.
+        return Again("It is to be merged by the station now.")
+
+    def next_push(self, workspace: "StepWorkspace", target: Target) -> Push | None:
+        if not workspace.repository.remote or workspace.change.is_empty or not target.is_base:
+            return None
+        return Push(f"refs/heads/{target.branch}", workspace.change.base)
+
+
+def _push(repository: Repository, change: Change) -> Outcome | None:
+    """Push only onto the commit that the change was checked on, so that a rewound base gets no commit back."""
+    complaint = repository.push(change.head, f"refs/heads/{repository.base}", change.base)
+    return Failed(f"The push to {repository.base_label} was refused: {complaint}.", "delivery") if complaint else None
+
+
+def _pushed_elsewhere(repository: Repository) -> Escalate:
+    label = repository.base_label
+    return Escalate(
+        "delivery",
+        f"The change was pushed, and {label} does not hold it: the remote pushes elsewhere than it fetches from.",
+        f"Once {label} holds it, this goes on by itself.\nSee the remote's addresses with: git remote -v",
+        poll=poll_schedule(Target(repository)),
+    )
+
+
+def _fast_forward(repository: Repository, change: Change) -> Outcome | None:
+    if repository.resolve(repository.base_ref) != change.base:
+        return Failed(f"{repository.base} is not where the change was checked.", "delivery")
+    if checkouts := repository.checkouts_of(repository.base):
+        # With --squash among the user's options, git would succeed and move nothing.
+        plain = ("merge.autoStash=false", f"branch.{repository.base}.mergeOptions=")
+        git = Git(checkouts[0], settings=(*plain, *repository.identity))
+        done = git.attempt("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", change.head)
+        problem = f"{repository.base} could not be moved in your checkout, {checkouts[0]}: {done.complaint}."
+    elif _is_being_rebased(repository):
+        return _checkout_gate(f"You are in the middle of rebasing {repository.base}.")
+    else:
+        done = repository.git.attempt("update-ref", "-m", "grid: land", repository.base_ref, change.head, change.base)
+        problem = f"{repository.base} could not be moved: {done.complaint}."
+    return _checkout_gate(problem) if done.code else None
+
+
+def _checkout_gate(problem: str) -> Escalate:
+    return Escalate("checkout", problem, "Finish, commit or stash what is in the way, then: grid gate resolve {gate}")
+
+
+def _is_being_rebased(repository: Repository) -> bool:
+    names = (*repository.git_dir.glob("rebase-*/head-name"), *repository.git_dir.glob("worktrees/*/rebase-*/head-name"))
+    return any(name.read_text().strip() == repository.base_ref for name in names)
