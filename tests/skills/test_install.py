@@ -5,6 +5,7 @@ import pytest
 from support.files import contents
 
 from gridstation.base.errors import GridError
+from gridstation.git.git import Git
 from gridstation.skills import stamp
 from gridstation.skills.catalog import AllOf, Asset, AssetCatalog, DependsOn, PathExists, skill
 from gridstation.skills.facts import RepositoryFacts, observe
@@ -197,4 +198,4 @@ def test_the_home_gets_an_asset_when_one_substation_meets_its_whole_selector(hom
     ],
 )
 def test_direct_dependencies_are_read_from_each_kind_of_manifest(home, tidy, manifest, text):
-    assert observe(put(home, {manifest: text}), tidy(when=DependsOn("one"))).packages == {"one", "t-wo"}
+    assert observe(Git(put(home, {manifest: text})), tidy(when=DependsOn("one"))).packages == {"one", "t-wo"}

@@ -1,6 +1,6 @@
 """What can be vended, as plain values: assets, and the selectors that say where each applies."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -20,7 +20,7 @@ class Always(Struct, frozen=True):
 
 class PathExists(Struct, frozen=True):
     path: str
-    """From the substation's root."""
+    """A path from the substation's root, or a glob if it holds `*` or `?`."""
 
     def __str__(self) -> str:
         return f"{self.path} exists"
@@ -42,6 +42,15 @@ class AllOf(Struct, frozen=True):
 
 Selector = Always | PathExists | DependsOn | AllOf
 ALWAYS = Always()
+
+
+def conditions(selector: Selector) -> Iterator[Selector]:
+    """Yield the single conditions that a selector is made of."""
+    if isinstance(selector, AllOf):
+        for part in selector.selectors:
+            yield from conditions(part)
+    else:
+        yield selector
 
 
 class Asset(Struct, frozen=True):
@@ -79,16 +88,21 @@ class AssetCatalog(Struct, frozen=True):
     """What the templates may name."""
 
     def __post_init__(self) -> None:
-        for name, twice in _shared((asset.id, asset) for asset in self.assets):
-            sources = " and ".join(str(next(iter(asset.files.values()), "")) for asset in twice)
+        if clash := _first_clash((asset.id, asset) for asset in self.assets):
+            name, *namesakes = clash
+            sources = " and ".join(str(next(iter(asset.files.values()), "")) for asset in namesakes)
             raise GridError(f"Two assets are named {name}: {sources}.", "Rename one, or leave out its pack.")
         targets = [(target, asset) for asset in self.assets for target in asset.files]
-        for target, (one, other) in _shared(targets):
-            raise GridError(f"The assets {one.id} and {other.id} both write {target}.", "Leave out one of their packs.")
+        if clash := _first_clash(targets):
+            target, first, second = clash
+            problem = f"The assets {first.id} and {second.id} both write {target}."
+            raise GridError(problem, "Leave out one of their packs.")
         for target, asset in targets:
             path = PurePosixPath(target)
             if path.is_absolute() or not path.parts or {"..", ".git"} & set(path.parts):
                 raise GridError(f"The asset {asset.id} cannot write {target}.", "Give it a path inside the repository.")
+        for asset in self.assets:
+            _check_if_paths(asset)
 
     def find(self, asset_id: str) -> Asset:
         by_id = {asset.id: asset for asset in self.assets}
@@ -97,9 +111,20 @@ class AssetCatalog(Struct, frozen=True):
         return by_id[asset_id]
 
 
-def _shared(pairs: Iterable[tuple[str, Asset]]) -> Iterable[tuple[str, tuple[Asset, Asset]]]:
+def _check_if_paths(asset: Asset) -> None:
+    for path in (condition.path for condition in conditions(asset.when) if isinstance(condition, PathExists)):
+        if path.startswith("/") or ".." in path.split("/") or "\0" in path:
+            raise GridError(
+                f'The if_paths of the asset {asset.id} cannot hold "{path}": it must stay inside the repository.',
+                'In its pack, give a path from the repository\'s root with no "..", such as "packages/*/package.json".',
+            )
+
+
+def _first_clash(pairs: Iterable[tuple[str, Asset]]) -> tuple[str, Asset, Asset] | None:
+    """Return the first key that two assets share, whatever its case, with both assets."""
     seen: dict[str, Asset] = {}
     for key, asset in pairs:
         if key.casefold() in seen:
-            yield key, (seen[key.casefold()], asset)
+            return key, seen[key.casefold()], asset
         seen[key.casefold()] = asset
+    return None

@@ -1,9 +1,11 @@
 """Looks at a repository once, for just what the selectors ask about."""
 
 import json
+import os
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -11,41 +13,85 @@ from msgspec import Struct
 
 from gridstation.base.errors import GridError
 from gridstation.base.files import read_text
-from gridstation.skills.catalog import AllOf, AssetCatalog, DependsOn, PathExists, Selector
+from gridstation.base.home import find_checkout
+from gridstation.git.git import Git, nul_split
+from gridstation.skills.catalog import AssetCatalog, DependsOn, PathExists, conditions
 
 MAX_MANIFEST_BYTES = 1_000_000
+MAX_MANIFESTS = 500
+_NOT_MEMBERS = frozenset({"node_modules", "vendor", "third_party", "testdata", "fixtures"})
+"""Folders whose manifests describe other people's code or test data, even when they are committed."""
+_TRACKED = ("--cached",)
+_UNTRACKED = ("--others", "--exclude-standard")
 
 
 class RepositoryFacts(Struct, frozen=True):
+    """What one repository has, of the things that selectors ask about."""
+
     paths: frozenset[str] = frozenset()
+    """The paths and globs that match, as the selectors spell them."""
     packages: frozenset[str] = frozenset()
     """Direct dependencies, each as `package_key` gives it."""
     unreadable: tuple[str, ...] = ()
-    """Manifests that did not answer: a package that is not listed may still be a dependency."""
+    """Manifests that were not read, so a package that is not listed may still be a dependency."""
 
 
-def observe(root: Path, registry: AssetCatalog) -> RepositoryFacts:
-    asked = list(_leaves(asset.when for asset in registry.assets))
-    paths = frozenset(one.path for one in asked if isinstance(one, PathExists) and (root / one.path).exists())
-    if not any(isinstance(one, DependsOn) for one in asked):
+def observe(git: Git, catalog: AssetCatalog) -> RepositoryFacts:
+    """Gather the facts that the catalog's selectors ask about, from the folder that `git` runs in."""
+    asked = [condition for asset in catalog.assets for condition in conditions(asset.when)]
+    paths = _matching(git, {condition.path for condition in asked if isinstance(condition, PathExists)})
+    if not any(isinstance(condition, DependsOn) for condition in asked):
         return RepositoryFacts(paths)
-    packages, unreadable = set[str](), list[str]()
-    for pattern, names_in in _MANIFESTS.items():
-        for manifest in sorted(root.glob(pattern)):
-            try:
-                packages.update(map(package_key, names_in(read_text(manifest, MAX_MANIFEST_BYTES))))
-            except (GridError, ValueError, TypeError, AttributeError, RecursionError):
-                unreadable.append(str(manifest))
+    packages: set[str] = set()
+    unreadable = []
+    manifests = _manifests(git)
+    for manifest in manifests[:MAX_MANIFESTS]:
+        names_in = next(reader for name, reader in _MANIFESTS.items() if fnmatchcase(manifest.name, name))
+        try:
+            packages.update(map(package_key, names_in(read_text(manifest, MAX_MANIFEST_BYTES))))
+        except (GridError, ValueError, TypeError, AttributeError, RecursionError):
+            unreadable.append(str(manifest))
+    if beyond := manifests[MAX_MANIFESTS:]:
+        unreadable.append(f"{beyond[0]} (the first of {len(beyond):,} past the limit of {MAX_MANIFESTS} manifests)")
     return RepositoryFacts(paths, frozenset(packages), tuple(unreadable))
 
 
 def package_key(name: str) -> str:
+    """Return a package's name in a form that ignores case and the choice of `-`, `_` or `.`."""
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def _leaves(selectors: Iterable[Selector]) -> Iterator[Selector]:
-    for selector in selectors:
-        yield from _leaves(selector.selectors) if isinstance(selector, AllOf) else [selector]
+def _matching(git: Git, patterns: set[str]) -> frozenset[str]:
+    """Return the patterns that name a file or folder, literally or as a glob."""
+    found = {pattern for pattern in patterns if os.path.exists(git.folder / pattern)}  # noqa: PTH110 - never raises
+    globs = [pattern for pattern in patterns - found if "*" in pattern or "?" in pattern]
+    # Looking for untracked files walks the tree. One walk usually shows that the index can answer for every glob.
+    kinds = _TRACKED + _UNTRACKED if _files(git, _UNTRACKED, globs) else _TRACKED
+    for glob in globs:
+        # The index also lists a file that has been deleted.
+        if any(os.path.lexists(git.folder / path) for path in _files(git, kinds, [glob])):
+            found.add(glob)
+    return frozenset(found)
+
+
+def _manifests(git: Git) -> list[Path]:
+    """Return the manifests of the root and of every member package, the shallowest first."""
+    at_root = [path for name in _MANIFESTS for path in sorted(git.folder.glob(name))]
+    listed = set(_files(git, _TRACKED + _UNTRACKED, [f"*/**/{name}" for name in _MANIFESTS], folders=False))
+    members = [path for path in listed if _NOT_MEMBERS.isdisjoint(path.split("/"))]
+    members.sort(key=lambda path: (path.count("/"), path))
+    return at_root + [git.folder / path for path in members if os.path.lexists(git.folder / path)]
+
+
+def _files(git: Git, kinds: tuple[str, ...], globs: list[str], *, folders: bool = True) -> list[str]:
+    """List the files that match a glob or, with `folders`, lie in a folder that does. Git skips ignored folders."""
+    if not (globs and git.folder.is_dir() and find_checkout(git.folder)):
+        return []
+    if folders:
+        globs = globs + [f"{glob.rstrip('/')}/**" for glob in globs]
+    # Brackets are a set of characters in `*.[ch]`, and part of a name in `*/app/[id]`, so both readings are tried.
+    readings = {*globs, *(glob.replace("[", r"\[") for glob in globs)}
+    return nul_split(git("ls-files", "-z", *kinds, "--", *(f":(glob){glob}" for glob in readings)))
 
 
 def _at(table: Any, *paths: str) -> list[Any]:

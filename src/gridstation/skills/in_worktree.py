@@ -29,7 +29,7 @@ class WorktreeSkill(Struct, frozen=True):
 def place_skills(worktree: Worktree, registry: AssetCatalog, base: str) -> None:
     """Adds the selected skills that the worktree lacks. A skill folder that the repository has is left wholly alone."""
     root = worktree.path
-    placements = [one for one in resolve(registry, [observe(root, registry)]) if _skill_folder(one.target)]
+    placements = [one for one in resolve(registry, [observe(worktree.git, registry)]) if _skill_folder(one.target)]
     if not (absent := [one for one in placements if not os.path.lexists(root / one.target)]):
         return
     missing = [one for one in survey(root, absent, registry.holes) if one.state == "MISSING" and one.is_to_write]

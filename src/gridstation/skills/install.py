@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gridstation.base.files import folder_lock, front_matter_value, split_front_matter
+from gridstation.git.git import Git
 from gridstation.skills.catalog import ROLE_FOLDER, SKILL_FOLDERS, Asset, AssetCatalog
 from gridstation.skills.facts import RepositoryFacts, observe
 from gridstation.skills.resolution import Placement, holds, resolve
@@ -88,7 +89,7 @@ def show_asset(registry: AssetCatalog, asset_id: str) -> ShownAsset:
 
 
 def _observe(registry: AssetCatalog, home: Path, roots: Mapping[str, Path]) -> dict[str, RepositoryFacts]:
-    return {name: observe(root, registry) for name, root in (roots or {"home": home}).items()}
+    return {name: observe(Git(root), registry) for name, root in (roots or {"home": home}).items()}
 
 
 def _unselected(registry: AssetCatalog, home: Path, placements: list[Placement]) -> list[Path]:
