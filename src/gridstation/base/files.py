@@ -1,4 +1,4 @@
-"""Care for the small text files that the station keeps among a user's own."""
+"""Reads and writes the small files that the station keeps, often among a user's own."""
 
 import fcntl
 import os
@@ -14,11 +14,12 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z
 
 
 def as_text(data: bytes) -> str:
-    """However it was saved, with plain line ends."""
+    """Decode a file in whatever encoding it was saved, and give it plain line ends."""
     return re.sub(r"\r\n?", "\n", decode_file(data))
 
 
 def read_text(path: Path, most_bytes: int) -> str:
+    """Return a plain file's text. Raise GridError if it is missing, too large or unreadable."""
     try:
         if not path.is_file():
             raise GridError(f"{path} is not a plain file.", "Move it out of the way.")
@@ -30,25 +31,33 @@ def read_text(path: Path, most_bytes: int) -> str:
 
 
 def split_front_matter(text: str) -> tuple[str, str]:
+    """Return the front matter without its `---` lines, and the text after it."""
     found = _FRONT_MATTER.match(text)
     return (found[1] or "", text[found.end() :]) if found else ("", text)
 
 
 def front_matter_value(front_matter: str, key: str) -> str:
-    """Not by a YAML parser: people and models write `title: Next: the walrus`, which no parser accepts."""
+    """Return a key's value, or "" if the key is absent.
+
+    No YAML parser is used: people and models write `title: Next: the walrus`, which no parser accepts.
+    """
     found = re.search(rf"^{key}[ \t]*:[ \t]*(?:[>|][-+]?)?(?:\n[ \t-]+)?(.*)$", front_matter, re.I | re.M)
     return found[1].strip().strip("\"'") if found else ""
 
 
 def link_on_the_way(root: Path, path: Path) -> Path | None:
-    """The first symbolic link below `root` that a write to `path` would go through, or replace."""
+    """Return the first symbolic link below `root` that a write to `path` would go through, or replace."""
     steps = [root / step for step in reversed(path.relative_to(root).parents[:-1])]
     return next((step for step in (*steps, path) if step.is_symlink()), None)
 
 
-def write_whole(path: Path, data: bytes, mode: int | None = None) -> None:
-    """A reader, or a crash, finds the old file or the new one and never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def write_whole(path: Path, data: bytes, mode: int | None = None, *, make_folders: bool = True) -> None:
+    """Replace a file in one step, so that a reader or a crash finds the old file or the new one, never a part.
+
+    Without `make_folders`, a folder that has been deleted stays deleted, and FileNotFoundError is raised.
+    """
+    if make_folders:
+        path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.urandom(6).hex()}.draft")
     try:
         with draft.open("xb") as file:
@@ -62,7 +71,7 @@ def write_whole(path: Path, data: bytes, mode: int | None = None) -> None:
 
 @contextmanager
 def folder_lock(folder: Path) -> Iterator[None]:
-    """Waits for its turn. The lock is on the folder itself, so it leaves no file for git to see."""
+    """Wait for an exclusive lock on a folder and hold it. It leaves no lock file for git to see."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
