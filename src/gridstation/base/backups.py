@@ -26,6 +26,8 @@ _NAME = re.compile(r"(\d{8}T\d{6}Z)-(\d+)(-format-\d+)?\.db")
 
 
 class Backup(NamedTuple):
+    """One copy, as its file name describes it. Copies sort by progress, then by time."""
+
     progress: int
     at: float
     path: Path
@@ -33,22 +35,23 @@ class Backup(NamedTuple):
 
 
 class Backups(NamedTuple):
+    """The folder of one file's backups, and the SQL query that gives that file's progress."""
+
     folder: Path
     progress_query: str
 
     @property
     def lost(self) -> "Backups":
-        """Those of an earlier file that was deleted, kept apart so that the new file's never displace them."""
+        """The backups of an earlier file that was deleted, kept apart so that the new file's never displace them."""
         return self._replace(folder=self.folder.with_name(f"{self.folder.name}~lost"))
 
     def listed(self) -> list[Backup]:
-        """Lists them, the latest first. Progress decides that, since the clock may have jumped."""
-        found = (_NAME.fullmatch(path.name) for path in self.folder.glob("*.db"))
-        backups = (
-            Backup(int(name[2]), datetime.fromisoformat(name[1]).timestamp(), self.folder / name[0], bool(name[3]))
-            for name in found
-            if name
-        )
+        """List the backups, the latest first. Progress decides the order, since the clock may have jumped."""
+        backups = []
+        for path in self.folder.glob("*.db"):
+            if name := _NAME.fullmatch(path.name):
+                stamp, progress, old_format = name.groups()
+                backups.append(Backup(int(progress), datetime.fromisoformat(stamp).timestamp(), path, bool(old_format)))
         return sorted(backups, reverse=True)
 
     def latest(self) -> Backup | None:
@@ -58,7 +61,7 @@ class Backups(NamedTuple):
         return connection.execute(self.progress_query).fetchall()[0][0] or 0
 
     def take(self, source: sqlite3.Connection, *, before_migration_from: int | None = None) -> None:
-        """Adds a copy of `source`, and only once that has proved sound drops the copies that it outdates."""
+        """Add a copy of `source`. Drop the copies that it outdates only once it has proved sound."""
         self.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.folder.mkdir(exist_ok=True, mode=0o700)
         suffix = f"-format-{before_migration_from}" if before_migration_from else ""
@@ -76,7 +79,7 @@ class Backups(NamedTuple):
                     backup.path.unlink()
 
     def new_folder_aside(self) -> Path:
-        """Makes a folder for files that are out of use. Only a person deletes it."""
+        """Make a folder for files that are out of use. Only a person deletes it."""
         folder = self.folder.with_name(f"{self.folder.name}~aside-{_stamp()}-{os.urandom(2).hex()}")
         folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         folder.mkdir(mode=0o700)
@@ -84,14 +87,14 @@ class Backups(NamedTuple):
 
 
 def is_due(latest: Backup | None, progress: int, size: int, now: float) -> bool:
-    """Says whether a file of this progress and size needs a new backup."""
+    """Return whether a file of this progress and size needs a new backup."""
     if latest is None or abs(now - latest.at) >= DAY_SECONDS:
         return True
     return progress > latest.progress and (size < SMALL_BYTES or abs(now - latest.at) >= LARGE_FILE_SECONDS)
 
 
 def outdated(backups: list[Backup]) -> list[Backup]:
-    """Picks all but the last of each of the latest few days, and those from before a migration."""
+    """Return the backups to delete. The last of each recent day stays, as does any from before a migration."""
     routine = [backup for backup in backups if not backup.before_migration]
     last_of_day: dict[float, Backup] = {}
     for backup in routine:
@@ -101,7 +104,7 @@ def outdated(backups: list[Backup]) -> list[Backup]:
 
 
 def check_integrity(connection: sqlite3.Connection) -> None:
-    """Reads every page, and raises SQLite's own error for a damaged file if one is wrong."""
+    """Read every page, and raise SQLite's own error for a damaged file if one is wrong."""
     [(verdict,)] = connection.execute("PRAGMA integrity_check(1)").fetchall()
     if verdict != "ok":
         error = sqlite3.DatabaseError(verdict.splitlines()[-1])
@@ -110,13 +113,13 @@ def check_integrity(connection: sqlite3.Connection) -> None:
 
 
 def with_companions(path: Path) -> list[Path]:
-    """Lists an SQLite file and the files that SQLite keeps beside it, whether or not they exist."""
+    """List an SQLite file and the files that SQLite keeps beside it, whether or not they exist."""
     return [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-shm", "-journal")]
 
 
 @contextmanager
 def drafted(path: Path) -> Iterator[Path]:
-    """Gives a path for an SQLite file in the making. What a crash or a failure leaves there is removed."""
+    """Yield a path at which to build an SQLite file. Remove what a crash or a failure leaves there."""
 
     def remove() -> None:
         for file in with_companions(path):
@@ -130,7 +133,7 @@ def drafted(path: Path) -> Iterator[Path]:
 
 
 def put_in_place(draft: Path, path: Path) -> None:
-    """Renames a closed file once it is on the disk, so that a power cut never leaves a part under the new name."""
+    """Flush a closed file, then rename it, so that a power cut never leaves a part under the new name."""
     with draft.open("rb") as file:
         os.fsync(file)
     draft.replace(path)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 @contextmanager
 def effect(name: str) -> Iterator[None]:
+    """Put the crash points "before NAME" and "after NAME" around a block."""
     _reach(f"before {name}")
     yield
     _reach(f"after {name}")

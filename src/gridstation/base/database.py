@@ -24,7 +24,7 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _MAYBE_NO_ROOM = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 
 Query = Callable[..., list[Any]]
-"""Answers an SQL statement, given with its parameters."""
+"""A function that takes an SQL statement and its parameters, and returns the rows."""
 
 
 class DatabaseError(GridError):
@@ -36,8 +36,9 @@ class DatabaseDamaged(DatabaseError):
 
 
 class Database:
-    """Opens `path` on first use and applies the `migrations` it lacks; their count is the format's version.
+    """An SQLite file that is opened on first use and given the `migrations` that it lacks.
 
+    The number of migrations is the format's version.
     Reading a file that does not exist yet sees empty tables and creates nothing.
     A file that holds less than its `backups` is refused, and so is one that is gone, unless it `may_start_anew`.
     """
@@ -65,17 +66,18 @@ class Database:
         weakref.finalize(self, _close, self._local)
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
-        with self._explained("read"):
+        with self._explaining_errors("read"):
             return self._connection(create=False).execute(sql, parameters).fetchall()
 
     def value(self, sql: str, *parameters: object) -> Any:
+        """Return the first column of the first row, or None if there is no row."""
         rows = self.query(sql, *parameters)
         return rows[0][0] if rows else None
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """A write transaction. One opened inside another joins it."""
-        with self._explained("written"):
+        """Open a write transaction. One opened inside another joins it."""
+        with self._explaining_errors("written"):
             connection = self._connection(create=True)
             if connection.in_transaction:
                 yield connection
@@ -86,15 +88,15 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Query | None]:
-        """One unchanging view of the file, through a connection that cannot write. None if nothing is stored yet."""
-        with self._explained("read"):
+        """Yield one unchanging, read-only view of the file, or None if nothing is stored yet."""
+        with self._explaining_errors("read"):
             connection = self._connect(reading_uri(self.path)) if self._exists() else None
         if connection is None:
             yield None
             return
 
         def query(sql: str, *parameters: object) -> list[Any]:
-            with self._explained("read"):
+            with self._explaining_errors("read"):
                 return connection.execute(sql, parameters).fetchall()
 
         with closing(connection):
@@ -108,12 +110,12 @@ class Database:
         return any(connection.in_transaction for connection in vars(self._local).values())
 
     def close(self) -> None:
-        """Closes the calling thread's connections."""
+        """Close the calling thread's connections."""
         _close(self._local)
 
     def back_up(self) -> None:
-        """Takes a backup if one is due. A damaged file raises, and the backups stay as they were."""
-        with self._explained("backed up"):
+        """Take a backup if one is due. A damaged file raises, and the backups stay as they were."""
+        with self._explaining_errors("backed up"):
             if not (self.backups and self._exists()):
                 return
             with closing(self._connect(reading_uri(self.path))) as source:
@@ -122,17 +124,19 @@ class Database:
                     self.backups.take(source)
 
     def verify(self) -> None:
-        """Reads the whole file, and raises if any of it is damaged."""
-        with self._explained("read"):
+        """Read the whole file, and raise if any of it is damaged."""
+        with self._explaining_errors("read"):
             if self._exists():
                 with closing(self._connect(reading_uri(self.path))) as connection:
                     check_integrity(connection)
 
     def loss(self) -> GridError | None:
-        """Warns of a file that was deleted and may start anew, until a person has decided about its backups."""
+        """Return a warning if the file was deleted and may start anew, until a person decides about its backups."""
         if not (self.backups and self._may_start_anew):
             return None
-        latest = (None if self.path.exists() else self.backups.latest()) or self.backups.lost.latest()
+        latest = None if self.path.exists() else self.backups.latest()
+        if latest is None:
+            latest = self.backups.lost.latest()
         if not (latest and latest.progress):
             return None
         return GridError(
@@ -152,7 +156,7 @@ class Database:
         return connections[kind]
 
     def _exists(self) -> bool:
-        """Says whether there is a file to open, and raises for one that is lost.
+        """Return whether there is a file to open, and raise for one that is lost.
 
         It is asked on every use, because an open connection would go on with a file that has been deleted.
         """
@@ -174,7 +178,7 @@ class Database:
         return True
 
     def _create(self) -> None:
-        """Makes the file whole or not at all, so that an empty one is always a damaged one."""
+        """Make the file whole or not at all, so that an empty one is always a damaged one."""
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with folder_lock(self.path.parent), drafted(self.path.with_name(f".{self.path.name}.new")) as draft:
             if self.path.exists():
@@ -204,7 +208,8 @@ class Database:
     def _open(self) -> sqlite3.Connection:
         connection = self._connect(f"{self.path.absolute().as_uri()}?mode=rw")
         connection.execute(f"PRAGMA synchronous = {'FULL' if self._synchronous else 'OFF'}")
-        if (version := self._version(connection)) < len(self._migrations):
+        version = self._version(connection)
+        if version < len(self._migrations):
             if self.backups:
                 self.backups.take(connection, before_migration_from=version)
             self._migrate(connection)
@@ -212,7 +217,7 @@ class Database:
         return connection
 
     def _connect(self, uri: str) -> sqlite3.Connection:
-        """Connects to the file, once it is seen to hold all that it is known to have held."""
+        """Connect to the file, and refuse it if it holds less than it is known to have held."""
         latest = self.backups.latest() if self.backups else None  # First, since another process may be adding one.
         # SQLite reads the missing end of a page as zeros. Beside a log, the page may be there whole.
         if self.path.stat().st_size % _PAGE_BYTES and not _has_log(self.path):
@@ -246,14 +251,16 @@ class Database:
         return version
 
     def _damaged(self, how: str) -> DatabaseDamaged:
-        if latest := self.backups.latest() if self.backups else None:
+        latest = self.backups.latest() if self.backups else None
+        if latest:
             remedy = f"Put back its backup of {local_time(latest.at)} with: grid restore"
         else:
             remedy = "It has no backup. Keep it aside, and start an empty one, with: grid restore --without-backup"
         return DatabaseDamaged(f"The {self.label} at {self.path} could not be read: {how}.", remedy)
 
     @contextmanager
-    def _explained(self, participle: str) -> Iterator[None]:
+    def _explaining_errors(self, participle: str) -> Iterator[None]:
+        """Turn an error of SQLite or the system into a DatabaseError that says "could not be `participle`"."""
         try:
             yield
         except (sqlite3.Error, OSError) as error:
@@ -284,7 +291,7 @@ def _close(local: threading.local) -> None:
 
 
 def reading_uri(path: Path) -> str:
-    """How to open a file in WAL mode so that it and its folder are left as they were. Set `query_only` as well."""
+    """Return the URI that opens a WAL file and leaves it and its folder unchanged. Set `query_only` as well."""
     if path.with_name(f"{path.name}-wal").exists():
         return f"{path.as_uri()}?mode=ro"  # A writable connection would fold the log into the file as it closed.
     if os.access(path.parent, os.W_OK) and os.access(path, os.W_OK):

@@ -13,8 +13,8 @@ NETWORK_FILE_SYSTEMS = frozenset((
 
 
 def shortage(folder: Path) -> str | None:
-    """Says what the folder's disk has run out of, or None if it has room. The folder need not exist yet."""
-    disk = os.statvfs(next(one for one in (folder, *folder.parents) if one.exists()))
+    """Say what the folder's disk has run out of, or return None if it has room. The folder need not exist yet."""
+    disk = os.statvfs(next(path for path in (folder, *folder.parents) if path.exists()))
     # A file system that sets no bound reports a total of zero.
     if disk.f_blocks and disk.f_bavail * disk.f_frsize < LEAST_FREE_BYTES:
         return f"less than {LEAST_FREE_BYTES // 1_000_000} MB is free under {folder}"
@@ -24,10 +24,10 @@ def shortage(folder: Path) -> str | None:
 
 
 def network_file_system(folder: Path) -> str | None:
-    """Names the kind of network file system that the folder is on, or None if its disk is local."""
+    """Return the kind of network file system that the folder is on, or None if its disk is local."""
     import psutil
 
     real = folder.resolve()
     kinds = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
-    kind = next((kinds[one] for one in (real, *real.parents) if one in kinds), None)
+    kind = next((kinds[path] for path in (real, *real.parents) if path in kinds), None)
     return kind if kind in NETWORK_FILE_SYSTEMS else None

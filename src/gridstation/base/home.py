@@ -16,12 +16,16 @@ CONFIG_NAME = "grid.toml"
 
 
 class GitFolders(NamedTuple):
+    """A checkout's top folder and its git directory."""
+
     top: Path
     git_dir: Path
     """The folder that all of the repository's worktrees share."""
 
 
 class Home(NamedTuple):
+    """The grid home and the folder of its state."""
+
     path: Path
     state: Path
     """Holds the ledger and the embedded stores, where `git clean` cannot reach them."""
@@ -37,20 +41,24 @@ class Home(NamedTuple):
 
     @property
     def backups(self) -> Path:
-        """Beside the folders of the ledger and the stores, so that deleting either spares it. No job may see it."""
+        """The folder of backups. Deleting the ledger's or the stores' folder spares it. No job may see it."""
         return self.state / "backups"
 
     @property
     def last_config(self) -> Path:
+        """The copy of grid.toml that `keep_config` made last."""
         return self.control / f"last-{CONFIG_NAME}"
 
     @property
     def first_config(self) -> Path:
-        """In a home from release 0.1, the last one that it used. Its approvals hold that file's plans."""
+        """The oldest copy of grid.toml.
+
+        In a home from release 0.1 it is the last file that the release used, whose plans its approvals hold.
+        """
         return self.control / f"first-{CONFIG_NAME}"
 
     def keep_config(self) -> None:
-        """So that a grid.toml lost to `git clean` is missed, and its budgets do not give way to the defaults."""
+        """Copy grid.toml into the state, so that its loss to `git clean` is noticed and its budgets are not dropped."""
         if self.last_config.exists() and not self.first_config.exists():
             write_whole(self.first_config, self.last_config.read_bytes())
         if self.config_file.exists() and self.control.is_dir():
@@ -61,14 +69,17 @@ class Home(NamedTuple):
         return self.control / "program"
 
     def keep_program(self, command: str) -> None:
-        """So that `grid` does not drive the beads of a station in Python without its packs and budgets."""
+        """Note which command runs this home.
+
+        Plain `grid` then does not drive the beads of a station written in Python without its packs and budgets.
+        """
         with suppress(OSError):
             if self.state.is_dir() and not (self.program_note.exists() and self.program_note.read_text() == command):
                 self.control.mkdir(exist_ok=True, mode=0o700)
                 self.program_note.write_text(command)
 
     def default_work_folder(self) -> Path:
-        """Where worktrees and attempts go: outside every repository, so they inherit no parent's configuration."""
+        """Return the folder for worktrees and attempts. It is outside the repository, so they inherit no settings."""
         state_home = Path(os.environ.get("XDG_STATE_HOME", ""))
         if not state_home.is_absolute():
             state_home = Path.home() / ".local/state"
@@ -77,11 +88,12 @@ class Home(NamedTuple):
 
 
 def plain_name(text: str) -> str:
-    """A short, lower-case likeness of `text` that is safe as a file name. Different texts may share one."""
+    """Return a short, lower-case form of `text` that is safe as a file name. Different texts may share one."""
     return re.sub(r"[^a-z0-9]+", "-", text.lower())[:40].strip("-") or "app"
 
 
 def find_checkout(start: Path) -> GitFolders | None:
+    """Return the nearest git checkout at or above `start`, or None."""
     for folder in (start, *start.parents):
         git_dir = folder / ".git"
         if git_dir.is_file():
@@ -94,22 +106,24 @@ def find_checkout(start: Path) -> GitFolders | None:
 
 
 def home_at(path: Path) -> Home:
-    checkout, outside_git = find_checkout(path), path / ".grid/state"
+    """Return the home at `path`. Its state is in the git directory, or in `.grid/state` outside a repository."""
+    checkout = find_checkout(path)
+    outside_git = path / ".grid/state"
     if checkout is None or outside_git.is_dir():
         return Home(path, outside_git)
     inside = path.relative_to(checkout.top)
     # A linked worktree, such as a bead's own, means the original, unless it alone has a grid.toml.
     original = checkout.git_dir.parent / inside
-    if checkout.git_dir.name == ".git" and (original / CONFIG_NAME).exists() >= (path / CONFIG_NAME).exists():
+    if checkout.git_dir.name == ".git" and ((original / CONFIG_NAME).exists() or not (path / CONFIG_NAME).exists()):
         path = original
     state = checkout.git_dir / "grid"
     return Home(path, state / "homes" / inside if inside.parts else state)
 
 
 def find_home(named: Path | None, *, start_one: bool = False) -> Home:
-    """The home that was named, else the nearest folder upward with a grid.toml.
+    """Return the home that was named, else the nearest folder upward with a grid.toml.
 
-    A repository without one is a home once `grid run` has used it, or now if `start_one` is set.
+    A repository without one is a home once `grid run` has used it, or at once if `start_one` is set.
     """
     try:
         start = (named or Path.cwd()).resolve()
@@ -117,7 +131,8 @@ def find_home(named: Path | None, *, start_one: bool = False) -> Home:
         raise GridError("The current folder has been deleted.", "Change to your repository.") from None
     if not start.is_dir():
         raise GridError(f"The grid home {start} is not a folder.", "Correct --home or GRID_HOME.")
-    for folder in (start,) if named else (start, *start.parents):
+    candidates = (start,) if named else (start, *start.parents)
+    for folder in candidates:
         if (folder / CONFIG_NAME).exists():
             return home_at(folder)
     checkout = find_checkout(start)

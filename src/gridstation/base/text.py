@@ -19,14 +19,14 @@ _BYTE_ORDER_MARKS = {
 
 
 def printable(text: str) -> str:
-    """`text` with every character that a terminal would act on spelled out."""
+    """Return `text` with every character that a terminal would act on spelled out."""
     if text.isprintable():
         return text
     return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def program_output(data: bytes) -> str:
-    """What a program printed, without its colours."""
+    """Decode what a program printed, without its colours and safe to print."""
     return printable(_COLOUR.sub("", data.decode(errors="replace")))
 
 
@@ -36,7 +36,7 @@ def one_line(text: str, width: int = 200) -> str:
 
 
 def decode_file(data: bytes) -> str:
-    """A text file however an editor saved it: with a byte order mark, as UTF-16, or in the Windows code page."""
+    """Decode a text file however an editor saved it: with a byte order mark, as UTF-16, or in the Windows code page."""
     for mark, encoding in _BYTE_ORDER_MARKS.items():
         if data.startswith(mark):
             return data.decode(encoding)
@@ -50,11 +50,13 @@ def decode_file(data: bytes) -> str:
 
 
 def parse_duration(text: str) -> float | None:
+    """Return the seconds in a text such as "90s", "5m" or "1.5h", or None if it is no duration."""
     found = _DURATION.fullmatch(text)
     return float(found[1]) * _SECONDS[found[2].lower()] if found else None
 
 
 def duration(seconds: float) -> str:
+    """Format seconds for a person, as in "2.5s" or "1h 5m"."""
     if seconds < 10:
         return f"{max(seconds, 0):.1f}".removesuffix(".0") + "s"
     minutes, rest = divmod(round(seconds), 60)
@@ -68,10 +70,12 @@ def local_time(moment: float) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 bead" or "2 beads"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def listed(names: list[str], most: int = 5) -> str:
+    """Join up to `most` names with commas, and count the rest."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
@@ -80,7 +84,7 @@ def dollars(amount: float) -> str:
 
 
 def cost(priced_usd: float, calls: int, unpriced_calls: int) -> str:
-    """A sum of spend that never passes an unknown cost off as zero."""
+    """Format a sum of spend, without ever passing an unknown cost off as zero."""
     if not unpriced_calls:
         return dollars(priced_usd)
     if unpriced_calls == calls:
