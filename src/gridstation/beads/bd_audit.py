@@ -16,13 +16,15 @@ class _AuditLine(Struct):
 
 
 def closings(path: Path) -> dict[str, float]:
-    """When each bead was last closed."""
+    """Return the time at which each bead was last closed, by id."""
     try:
         lines = path.read_bytes().split(b"\n")
     except OSError:
         return {}
     latest: dict[str, float] = {}
-    for line in (one for one in lines if b'"closed"' in one):
+    for line in lines:
+        if b'"closed"' not in line:
+            continue
         with suppress(ValueError, msgspec.DecodeError):
             entry = msgspec.json.decode(line, type=_AuditLine)
             if (entry.extra.get("field"), entry.extra.get("new_value")) == ("status", "closed"):

@@ -24,9 +24,9 @@ _REMOVABLE_KEY = re.compile(r"[a-zA-Z_][a-zA-Z0-9_.]*")
 
 
 def check_fits(edit: Edit) -> None:
-    """bd's text columns are narrow, and an argument cannot hold a NUL."""
-    for name in edit.fields.keys() - {*_FLAGS, "description", "close_reason"}:
-        raise GridError(f"grid cannot set {name} in a bd store.", "Set it with bd itself.")
+    """Refuse an edit that bd cannot take: an unknown field, a text too long for its column, or a NUL."""
+    if unknown := edit.fields.keys() - {*_FLAGS, "description", "close_reason"}:
+        raise GridError(f"grid cannot set {min(unknown)} in a bd store.", "Set it with bd itself.")
     texts = {**edit.fields, "note": edit.append_note, "metadata": _json(edit.metadata)}
     for name, value in (texts | {"labels": ",".join(edit.add_labels + edit.remove_labels)}).items():
         if len(str(value).encode()) > MAX_FIELD_BYTES:
@@ -39,7 +39,10 @@ def check_fits(edit: Edit) -> None:
 
 
 def field_arguments(fields: dict[str, Any]) -> tuple[list[str], bytes]:
-    """With what goes on stdin: the description, since bd takes one of "-" to mean stdin anyway."""
+    """Return the arguments that set these fields, and bd's stdin.
+
+    The description goes on stdin, since bd takes a description of "-" to mean stdin anyway.
+    """
     arguments = [f"{_FLAGS[name]}={'' if value is None else value}" for name, value in fields.items() if name in _FLAGS]
     description = fields.get("description") or ""
     if "description" in fields:
@@ -48,17 +51,20 @@ def field_arguments(fields: dict[str, Any]) -> tuple[list[str], bytes]:
 
 
 def label_arguments(flag: str, labels: tuple[str, ...]) -> list[str]:
-    """bd reads each as a line of CSV."""
+    """Return `flag` once for each label, quoted because bd reads each as a line of CSV."""
     return ['{}="{}"'.format(flag, label.replace('"', '""')) for label in labels]
 
 
 def metadata_arguments(changes: dict[str, Any]) -> list[str]:
-    """Not --set-metadata, which guesses types. A removal goes in as null, since bd cannot set and unset in one call."""
+    """Return the argument that sets these metadata keys.
+
+    It is not --set-metadata, which guesses types. A removal goes in as null, since bd cannot set and unset in one call.
+    """
     return [f"--metadata={_json(changes)}"] if changes else []
 
 
 def removal_arguments(changes: dict[str, Any]) -> list[str]:
-    """Clears those nulls away. bd can unset only plain keys, and the rest stay null."""
+    """Return the arguments that unset the keys set to null. bd can unset only plain keys, so the rest stay null."""
     removed = (key for key, value in changes.items() if value is None)
     return [f"--unset-metadata={key}" for key in removed if _REMOVABLE_KEY.fullmatch(key)]
 

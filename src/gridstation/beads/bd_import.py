@@ -11,19 +11,25 @@ _TIME = re.compile(r".*_at|defer_until")
 
 
 def for_bd(record: Record) -> Record:
-    """bd keeps whole seconds, and some versions refuse the numbers that older ones gave to comments."""
+    """Return the record as bd can import it.
+
+    bd keeps whole seconds, and some versions refuse the numeric ids that older ones gave to comments.
+    """
     times = {key: re.sub(r"\.\d+", "", value) for key, value in record.items() if _is_time(key, value)}
-    comments = [one | {"id": f"{record['id']}-{one['id']}"} if _is_numbered(one) else one for one in _comments(record)]
+    comments = [
+        comment | {"id": f"{record['id']}-{comment['id']}"} if _is_numbered(comment) else comment
+        for comment in _comments(record)
+    ]
     return record | times | ({"comments": comments} if comments else {})
 
 
 def lost_fields(record: Record, held: Record) -> list[str]:
-    """The fields of `record` that bd's listing of it, `held`, lacks or has otherwise."""
+    """Return the fields of `record` that are missing or different in `held`, which is bd's listing of it."""
     return [key for key, value in record.items() if value and key not in _NOT_STORED and not _kept(key, record, held)]
 
 
 def missing_edges(record: Record, held: Mapping[str, Record]) -> list[Edge]:
-    """Those that bd lacks and could hold."""
+    """Return the record's edges that bd lacks and could hold."""
     lacking = _edges(record).keys() - _edges(held.get(record["id"], {})).keys()
     return [Edge(target, kind) for target, kind in sorted(lacking) if target in held or target.startswith(EXTERNAL)]
 
@@ -47,7 +53,8 @@ def _edges(record: Record) -> dict[tuple[str, str], object]:
 
 
 def _comments(record: Record) -> list[Record]:
-    return comments if isinstance(comments := record.get("comments"), list) else []
+    comments = record.get("comments")
+    return comments if isinstance(comments, list) else []
 
 
 def _is_numbered(comment: object) -> bool:

@@ -12,16 +12,23 @@ from gridstation.runtime.programs import Completed
 
 
 class BadAnswer(Exception):
-    """bd failed, or what it printed is not a whole answer. The text goes on from "bd list ..."."""
+    """A failure of bd, or output that is not a whole answer. Its text completes the sentence "bd list ..."."""
 
 
 def check_success(done: Completed) -> None:
-    """An error comes as JSON on stdout, as JSON on stderr after warnings, or as plain text on stderr."""
-    if reported := _error_in(done.stdout) or (done.code and (_error_in(done.stderr) or _last_words(done))):
+    """Raise BadAnswer if bd reported an error.
+
+    One comes as JSON on stdout, as JSON on stderr after warnings, or as plain text on stderr.
+    """
+    reported = _error_in(done.stdout)
+    if done.code and not reported:
+        reported = _error_in(done.stderr) or _plain_error(done)
+    if reported:
         raise BadAnswer(f"failed: {one_line(reported, 500).rstrip('.')}")
 
 
 def answer_of(done: Completed) -> Any:
+    """Return the payload of the JSON that bd printed. Raise BadAnswer for a failure or a partial answer."""
     check_success(done)
     try:
         value = msgspec.json.decode(done.stdout)
@@ -33,25 +40,26 @@ def answer_of(done: Completed) -> Any:
 
 
 def records_of(done: Completed) -> list[Record]:
-    """One record comes bare from some verbs, and in an array from others."""
+    """Return the beads that bd printed. One record comes bare from some verbs, and in an array from others."""
     answer = answer_of(done)
     records = answer if isinstance(answer, list) else [answer]
     if not all(isinstance(record, dict) and isinstance(record.get("id"), str) for record in records):
         raise BadAnswer("printed something other than beads")
     # bd leaves empty values out, and lists an ephemeral bead twice.
-    usual = {"status": "open", "issue_type": "task", "priority": 0}
-    filled = (record | {key: record.get(key) or value for key, value in usual.items()} for record in records)
+    defaults = {"status": "open", "issue_type": "task", "priority": 0}
+    filled = (record | {key: record.get(key) or value for key, value in defaults.items()} for record in records)
     return list({record["id"]: record for record in filled}.values())
 
 
 def unwrapped(value: Any) -> Any:
-    """The payload of bd's envelope, or of the page that br prints. Anything else is its own payload."""
+    """Return the payload of bd's envelope, or of the page that br prints. Anything else is its own payload."""
     if isinstance(value, dict) and "id" not in value:
         return value.get("data", value.get("issues", value))
     return value
 
 
 def is_partial(value: Any) -> bool:
+    """Return whether a listing says that it holds only some of its rows."""
     pages = value.get("pagination", value) if isinstance(value, dict) and "id" not in value else None
     return isinstance(pages, dict) and bool(pages.get("truncated") or pages.get("has_more"))
 
@@ -68,6 +76,6 @@ def _error_in(output: bytes) -> str | None:
     return None
 
 
-def _last_words(done: Completed) -> str:
+def _plain_error(done: Completed) -> str:
     text = program_output(done.stderr)
     return text.partition("Error: ")[2] or text.strip() or f"exit {done.code}"

@@ -22,6 +22,8 @@ _OTHER_STORES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR",
 
 
 class Bd:
+    """The bd program, bound to one repository's store."""
+
     def __init__(self, root: Path, timeout: float) -> None:
         self.root = root
         self.folder = root / FOLDER
@@ -40,14 +42,16 @@ class Bd:
         read: Callable[[Completed], T],
         *,
         stdin: bytes = b"",
-        patience: float | None = None,
+        timeout: float | None = None,
     ) -> T:
+        """Run one verb under the store's lock, and return what `read` makes of its output."""
         if not find_program("bd"):
             raise GridError("bd is not installed.", 'Install it, or set store = "embedded" and import the backlog.')
         env = {name: value for name, value in os.environ.items() if name not in _OTHER_STORES}
         env |= {"BEADS_DIR": str(self.folder), "BD_JSON_ENVELOPE": "1"}
-        argv, timeout = ["bd", *verb.split(), *arguments], patience or self._timeout
-        with self.turn(timeout):
+        argv = ["bd", *verb.split(), *arguments]
+        timeout = timeout or self._timeout
+        with self.locked(timeout):
             try:
                 return read(run_program(argv, timeout=timeout, cwd=self.root, env=env, stdin=stdin))
             except BadAnswer as error:
@@ -55,23 +59,23 @@ class Bd:
             except ProgramError as error:
                 raise GridError(error.problem, f"{self.remedy}\nIf it is only slow, raise store_timeout.") from error
 
-    def offered(self, verb: str, *flags: str, patience: float | None = None) -> list[str]:
-        """Those of `flags` that this bd has. Its version does not tell: some releases republish older code."""
+    def supported_flags(self, verb: str, *flags: str, timeout: float | None = None) -> list[str]:
+        """Return those of `flags` that this bd has. Its version does not tell: some releases republish older code."""
         if verb not in self._flags:
-            self._flags[verb] = self.call(verb, ["--help"], _flags_in_help, patience=patience)
+            self._flags[verb] = self.call(verb, ["--help"], _flags_in_help, timeout=timeout)
         return [flag for flag in flags if flag.partition("=")[0] in self._flags[verb]]
 
     @contextmanager
-    def turn(self, timeout: float | None = None) -> Iterator[None]:
-        """Keeps every other thread and grid process from the store. A turn inside another joins it."""
+    def locked(self, timeout: float | None = None) -> Iterator[None]:
+        """Keep every other thread and grid process from the store. A thread that has the lock may take it again."""
         with ExitStack() as stack:
-            if not getattr(self._thread, "has_turn", False):
+            if not getattr(self._thread, "has_lock", False):
                 # The folder itself is the lock, so that a read creates no file.
                 descriptor = self._open_folder()
                 stack.callback(os.close, descriptor)
                 self._lock(descriptor, timeout or self._timeout)
-                self._thread.has_turn = True
-                stack.callback(setattr, self._thread, "has_turn", False)
+                self._thread.has_lock = True
+                stack.callback(setattr, self._thread, "has_lock", False)
             yield
 
     def _open_folder(self) -> int:

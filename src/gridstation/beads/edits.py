@@ -13,6 +13,8 @@ from gridstation.beads.ready import EXTERNAL
 
 
 class Edit(Struct, frozen=True):
+    """A change to one bead."""
+
     fields: dict[str, Any] = {}
     """New values by bd's field names. An empty one removes the field."""
     metadata: dict[str, Any] = {}
@@ -26,13 +28,15 @@ class Edit(Struct, frozen=True):
 
 
 def edited(record: Record, edit: Edit, *, actor: str, at: str) -> Record:
+    """Return the record with the edit applied, as `actor` made it at the time `at`."""
     changes = {**edit.fields, "updated_at": at}
-    if (status := edit.fields.get("status")) == "closed":
+    status = edit.fields.get("status")
+    if status == "closed":
         changes["closed_at"] = record.get("closed_at") or at
     elif status:
         changes |= {"closed_at": None, "close_reason": None}
     if edit.append_note:
-        changes["notes"] = noted(changes.get("notes", record.get("notes")), edit.append_note)
+        changes["notes"] = with_note(changes.get("notes", record.get("notes")), edit.append_note)
     if edit.metadata:
         changes["metadata"] = _merged_metadata(record, edit.metadata)
     if edit.add_labels or edit.remove_labels:
@@ -49,24 +53,25 @@ def edited(record: Record, edit: Edit, *, actor: str, at: str) -> Record:
     return {key: value for key, value in (record | changes).items() if key not in changes or not _is_empty(value)}
 
 
-def noted(notes: str | None, note: str) -> str:
+def with_note(notes: str | None, note: str) -> str:
     return f"{notes}\n{note}" if notes else note
 
 
 def check_new(graph: Graph, edit: Edit) -> None:
+    """Refuse a new bead that `check_edit` would refuse, or that has no title or is too large."""
     check_edit(graph, "the new bead", replace(edit, fields={"title": "", **edit.fields}))
     check_size(edited({"id": ""}, edit, actor="", at=""))
 
 
 def check_edit(graph: Graph, bead_id: str, edit: Edit) -> None:
-    """Refuses what bd refuses: a bad title or priority, an edge to nowhere, two edges on one pair, and a cycle."""
+    """Refuse what bd refuses: a bad title or priority, an edge to nowhere, two edges on one pair, and a cycle."""
     title = edit.fields.get("title")
     if title is not None and not (title.strip() and len(title.encode(errors="replace")) <= MAX_TITLE_BYTES):
         raise GridError(f"A title needs 1 to {MAX_TITLE_BYTES} bytes.", "Put longer text in --description.")
     if edit.fields.get("priority", 0) not in range(5):
         raise GridError("A priority runs from 0 (most urgent) to 4.", "Choose one in that range.")
     bead = graph.get(bead_id)
-    types = {edge.depends_on_id: edge.type for edge in (bead.dependencies if bead else ())}
+    types = {edge.depends_on_id: edge.type for edge in bead.dependencies} if bead else {}
     for target in edit.remove_edges:
         if types.pop(target, None) is None:
             raise GridError(f"{bead_id} does not depend on {target}.", f"See its edges with: grid show {bead_id}")
@@ -78,7 +83,9 @@ def check_edit(graph: Graph, bead_id: str, edit: Edit) -> None:
                 f"{bead_id} already has a {types[target]} edge to {target}, and a pair takes one.",
                 f"Remove it first with: grid bead dep remove {bead_id} {target}",
             )
-        if edge.type in BLOCKING_EDGES and (path := blocking_path(graph, target, bead_id)):
+        if edge.type not in BLOCKING_EDGES:
+            continue
+        if path := blocking_path(graph, target, bead_id):
             raise GridError(
                 f"{bead_id} cannot depend on {target}: that would close a cycle through {listed(path, 8)}.",
                 "Remove one of those edges first with: grid bead dep remove ID BLOCKER",

@@ -38,6 +38,8 @@ _decode_record = msgspec.json.Decoder(Record).decode
 
 
 class EmbeddedStore:
+    """The `WorkStore` in SQLite. It is also its own `Graph`."""
+
     poll_seconds = None
 
     def __init__(self, path: Path, prefix: str, backups: Path | None = None) -> None:
@@ -77,8 +79,8 @@ class EmbeddedStore:
     def children(self, bead_id: str) -> Sequence[Bead]:
         return self._look_up("parent", bead_id)
 
-    def provides(self, capability: str) -> bool:
-        return any(bead.closed for bead in self._look_up("label", PROVIDES + capability))
+    def provides(self, export: str) -> bool:
+        return any(bead.closed for bead in self._look_up("label", PROVIDES + export))
 
     def record(self, bead_id: str, *, patience: float | None = None) -> Record | None:
         text = self._text(bead_id)
@@ -97,7 +99,8 @@ class EmbeddedStore:
         others = "FROM documents WHERE status = 'open' AND id NOT IN (SELECT value FROM json_each(?))"
         left_out = msgspec.json.encode(list(leaving_out)).decode()
         rows = self.database.query(f"SELECT id {others} ORDER BY number LIMIT ?", left_out, most)
-        return OpenBeads(self.database.value(f"SELECT count(*) {others}", left_out), True, [one for (one,) in rows])
+        total = self.database.value(f"SELECT count(*) {others}", left_out)
+        return OpenBeads(total, exact=True, ids=[bead_id for (bead_id,) in rows])
 
     def export(self) -> list[Record]:
         return self.records()
@@ -166,7 +169,7 @@ class EmbeddedStore:
         return bead
 
     def _new_id(self) -> str:
-        """`prefix-hash`, as in bd. The hash starts with a digit so that it never reads as a word."""
+        """Return an unused `prefix-hash`, as in bd. The hash starts with a digit so that it never reads as a word."""
         count = self.database.value("SELECT count(*) FROM beads")
         length = 3
         while 10 * 36 ** (length - 1) < 50 * count:

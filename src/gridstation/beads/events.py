@@ -84,34 +84,43 @@ _FIELD_NAMES = {
 }
 
 
-def brief(bead: Bead) -> BeadSummary:
+def _summary(bead: Bead) -> BeadSummary:
     return BeadSummary(bead.id, bead.title, bead.status, bead.issue_type, bead.priority)
 
 
 def changes(before: StoreSnapshot, after: StoreSnapshot, was_ready: Set[str], is_ready: Set[str]) -> list[GraphEvent]:
-    """In the order of the union, and by id within a kind. A closing or reopening stands for that bead's update too."""
+    """Return the events that lead from `before` to `after`, in the order of `GraphEvent` and then by id.
+
+    A closing or reopening stands for that bead's update too.
+    """
     old, new = before.beads, after.beads
-    created, deleted = sorted(new.keys() - old.keys()), sorted(old.keys() - new.keys())
-    differing = sorted(key for key, bead in new.items() if (was := old.get(key, bead)) is not bead and was != bead)
+    created = sorted(new.keys() - old.keys())
+    deleted = sorted(old.keys() - new.keys())
+    # Snapshots share most of their beads, and identity is far quicker to test than equality.
+    differing = sorted(key for key, bead in new.items() if old.get(key, bead) is not bead and old[key] != bead)
     pairs = [(old[key], new[key]) for key in differing]
-    updated = [(now, _fields(was, now)) for was, now in pairs if was.closed == now.closed]
-    old_edges, new_edges = _edges(before, differing + deleted), _edges(after, differing + created)
-    entered, exited = sorted(is_ready - was_ready), sorted(was_ready - is_ready)
-    return [
-        *(BeadCreated(brief(new[key])) for key in created),
+    updated = [(now, _changed_fields(was, now)) for was, now in pairs if was.closed == now.closed]
+    old_edges = _edges(before, differing + deleted)
+    new_edges = _edges(after, differing + created)
+    events: list[GraphEvent] = [
+        *(BeadCreated(_summary(new[key])) for key in created),
         *(BeadClosed(now.id, now.status) for was, now in pairs if now.closed and not was.closed),
         *(BeadReopened(now.id, now.status) for was, now in pairs if was.closed and not now.closed),
         *(BeadUpdated(now.id, names) for now, names in updated if names),
         *map(BeadDeleted, deleted),
         *(DependencyAdded(*edge) for edge in sorted(new_edges - old_edges)),
         *(DependencyRemoved(*edge) for edge in sorted(old_edges - new_edges)),
-        *([ReadySetChanged(entered, exited)] if entered or exited else []),
     ]
+    if is_ready != was_ready:
+        events.append(ReadySetChanged(entered=sorted(is_ready - was_ready), exited=sorted(was_ready - is_ready)))
+    return events
 
 
-def _fields(was: Bead, now: Bead) -> list[str]:
+def _changed_fields(was: Bead, now: Bead) -> list[str]:
     differing = {shown for name, shown in _FIELD_NAMES.items() if getattr(was, name) != getattr(now, name)}
-    return sorted(differing - {"labels"} if set(was.labels) == set(now.labels) else differing)
+    if set(was.labels) == set(now.labels):
+        differing.discard("labels")
+    return sorted(differing)
 
 
 def _edges(snapshot: StoreSnapshot, ids: list[str]) -> set[tuple[str, str, str]]:

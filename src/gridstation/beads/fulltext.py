@@ -36,6 +36,8 @@ Column = Literal["status", "type"]
 
 
 class Document(Struct, frozen=True):
+    """The searchable texts of one bead or file."""
+
     id: str
     status: str
     type: str
@@ -53,12 +55,12 @@ class Document(Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        """Changes when its text does, and only then."""
+        """A hash that changes when the text does, and only then."""
         return hashlib.blake2b(msgspec.json.encode(self.fields), digest_size=12).hexdigest()
 
 
 class Filter(Struct, frozen=True):
-    """An empty tuple lets every value through."""
+    """The statuses and types to search among. An empty tuple lets every value through."""
 
     statuses: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
@@ -69,34 +71,37 @@ class Filter(Struct, frozen=True):
         return {name: values for name, values in both.items() if values}
 
     def sql(self) -> tuple[str, list[str]]:
+        """Return the filter as a condition for a WHERE clause, with its parameters."""
         tests = [f"{name} COLLATE NOCASE IN ({', '.join('?' * len(values))})" for name, values in self.columns.items()]
         return " AND ".join(tests) or "1", [*self.statuses, *self.types]
 
 
 def document_of(record: Record) -> Document:
     comments = record.get("comments")
-    said = [one.get("text") for one in comments if isinstance(one, dict)] if isinstance(comments, list) else []
+    if not isinstance(comments, list):
+        comments = []
+    comment_texts = [comment.get("text") for comment in comments if isinstance(comment, dict)]
     fields = {name: record.get(name) or "" for name in _FIELDS}
     fields["labels"] = " ".join(record.get("labels") or ())
-    fields["comments"] = "\n\n".join(text for text in said if isinstance(text, str))
+    fields["comments"] = "\n\n".join(text for text in comment_texts if isinstance(text, str))
     texts = {name: text for name, text in fields.items() if text or name == "title"}
     return Document(record["id"], record.get("status", "open"), record.get("issue_type", "task"), texts)
 
 
 def normalised(text: str) -> str:
-    """Without the invisible marks that split a word or cling to it, and with one spelling of each letter."""
-    return (
-        text if text.isascii() else re.sub("[\xad\u200c\u200d\ufe00-\ufe0f]", "", unicodedata.normalize("NFKC", text))
-    )
+    """Return `text` without the invisible marks that split or cling to a word, and with one spelling of each letter."""
+    if text.isascii():
+        return text
+    return re.sub("[\xad\u200c\u200d\ufe00-\ufe0f]", "", unicodedata.normalize("NFKC", text))
 
 
 def humps(word: str) -> list[str]:
-    """The parts of a name in camel case."""
+    """Split a name in camel case into its parts."""
     return _HUMP.sub(r" \g<0>", word).split()
 
 
 def spaced(text: str) -> str:
-    """`text` as the tokenizer should see it: `loadBasket` in parts and whole, and unspaced scripts letter by letter."""
+    """Return `text` for the tokenizer: `loadBasket` in parts and whole, and unspaced scripts letter by letter."""
     text, count = _HUMP.subn(lambda hump: f"\0{hump[0]}", normalised(text).replace("\0", " "))
     if count:
         words = re.findall(r"(?:[^\W_]|\0)+", " ".join([piece for piece in text.split() if "\0" in piece]))
@@ -105,16 +110,17 @@ def spaced(text: str) -> str:
 
 
 def put(connection: sqlite3.Connection, documents: Iterable[Document]) -> None:
+    """Add or replace documents. Their words are indexed again only if their text has changed."""
     changed: dict[int, Document] = {}
     for document in documents:
         key = document.key
         before = connection.execute("SELECT number, key FROM documents WHERE id = ?", (document.id,)).fetchone()
-        row = (before and before[0], document.id, document.status, document.type, key)
+        row = (before[0] if before else None, document.id, document.status, document.type, key)
         number = connection.execute("REPLACE INTO documents VALUES (?, ?, ?, ?, ?)", row).lastrowid or 0
         if not before or before[1] != key:
             changed[number] = document
     # Last, and in order: FTS5 writes out what it has gathered at any other write, or at a lower rowid.
-    rows = ((number, spaced(one.title), spaced(one.body)) for number, one in sorted(changed.items()))
+    rows = ((number, spaced(document.title), spaced(document.body)) for number, document in sorted(changed.items()))
     connection.executemany("REPLACE INTO words (rowid, title, body) VALUES (?, ?, ?)", rows)
 
 
@@ -128,11 +134,12 @@ class FullText:
         self._counts: dict[str, int] = {}
 
     def keys(self, only: Filter | None = None) -> dict[str, str]:
-        """Each document's content key, by id."""
+        """Return each document's content key, by id."""
         test, values = (only or Filter()).sql()
         return dict(self._query(f"SELECT id, key FROM documents WHERE {test} ORDER BY number", *values))
 
     def named(self, name: str, only: Filter | None = None) -> list[str]:
+        """Return the ids that equal `name` without regard to case, an exact match first."""
         test, values = (only or Filter()).sql()
         sql = f"SELECT id FROM documents WHERE id = ? COLLATE NOCASE AND {test} ORDER BY id != ?, id"
         return [found for (found,) in self._query(sql, name, *values, name)]
@@ -141,21 +148,23 @@ class FullText:
         return [value for (value,) in self._query(f"SELECT DISTINCT lower({column}) FROM documents")]
 
     def containing(self, text: str, only: Filter, limit: int) -> list[str]:
-        """Reads every text, so it is for what has no words to look up."""
+        """Return the ids of documents that hold `text`. It reads them all, so use it for a text with no words."""
         test, values = only.sql()
         sql = f"""
             SELECT id FROM words JOIN documents ON number = words.rowid
             WHERE (instr(title, ?) OR instr(body, ?)) AND {test} ORDER BY NOT instr(title, ?), id LIMIT ?
         """
-        return [found for (found,) in self._query(sql, *[spaced(text)] * 2, *values, spaced(text), limit)]
+        wanted = spaced(text)
+        return [found for (found,) in self._query(sql, wanted, wanted, *values, wanted, limit)]
 
     def count(self, phrase: str) -> int:
+        """Return how many documents match the phrase."""
         if phrase not in self._counts:
             self._counts[phrase] = self._query("SELECT count(*) FROM words WHERE words MATCH ?", phrase)[0][0]
         return self._counts[phrase]
 
     def best(self, weights: Mapping[str, float], only: Filter, limit: int) -> list[tuple[str, float]]:
-        """Ids with their BM25 scores, in which each phrase's weight takes the place of its rarity here.
+        """Return ids with their BM25 scores, in which each phrase's weight takes the place of its rarity here.
 
         FTS5 knows how rare a phrase is in this table alone, so its own scores do not compare between stores.
         """
@@ -174,13 +183,14 @@ class FullText:
         return self._query(sql, *(value for pair in held for value in pair), *values, limit)
 
     def _rarity(self, phrase: str) -> float:
-        """The factor that bm25() applies, as SQLite's manual gives it, with its floor."""
+        """Return the factor that bm25() applies, as SQLite's manual gives it, with its floor."""
         rarity = math.log((self.size - self.count(phrase) + 0.5) / (self.count(phrase) + 0.5))
         return rarity if rarity > 0 else 1e-6
 
 
 @contextmanager
 def in_memory(documents: Iterable[Document]) -> Iterator[FullText]:
+    """Yield a view of these documents, indexed in memory."""
     by_id = {document.id: document for document in documents}
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.executescript(SCHEMA)

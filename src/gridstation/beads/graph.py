@@ -17,8 +17,8 @@ class Graph(Protocol):
 
     def children(self, bead_id: str) -> Sequence[Bead]: ...
 
-    def provides(self, capability: str) -> bool:
-        """Whether a closed bead is labelled `provides:<capability>`."""
+    def provides(self, export: str) -> bool:
+        """Return whether a closed bead is labelled `provides:<export>`."""
 
 
 class StoreSnapshot:
@@ -33,8 +33,8 @@ class StoreSnapshot:
     def children(self, bead_id: str) -> Sequence[Bead]:
         return self._children.get(bead_id, ())
 
-    def provides(self, capability: str) -> bool:
-        return PROVIDES + capability in self._labels_of_closed
+    def provides(self, export: str) -> bool:
+        return PROVIDES + export in self._labels_of_closed
 
     @cached_property
     def _children(self) -> dict[str, list[Bead]]:
@@ -51,55 +51,63 @@ class StoreSnapshot:
 
 
 def blocking_path(graph: Graph, start: str, goal: str) -> list[str] | None:
-    """The ids from `start` to `goal` along edges that can block, if there is such a way."""
-    came_from: dict[str, str | None] = {start: None}
+    """Return the ids from `start` to `goal` along edges that can block, or None if there is no such way."""
+    came_from = {start: start}
     frontier = [start]
     while frontier and goal not in came_from:
         bead = graph.get(frontier.pop())
-        for edge in bead.dependencies if bead else ():
-            if bead and edge.type in BLOCKING_EDGES and edge.depends_on_id not in came_from:
-                came_from[edge.depends_on_id] = bead.id
-                frontier.append(edge.depends_on_id)
+        if bead is None:
+            continue
+        for target in blocking_targets(bead):
+            if target not in came_from:
+                came_from[target] = bead.id
+                frontier.append(target)
     if goal not in came_from:
         return None
     path = [goal]
-    while (previous := came_from[path[-1]]) is not None:
-        path.append(previous)
+    while path[-1] != start:
+        path.append(came_from[path[-1]])
     return path[::-1]
 
 
-def surroundings(graph: Graph, ids: Iterable[str]) -> set[str]:
-    """Those beads, their ancestors, and all that any of these waits for."""
-    line = list(ids)
-    climbed, targets = set(line), set[str]()
-    for bead in filter(None, map(graph.get, line)):
-        parents = {edge.depends_on_id for edge in bead.dependencies if edge.type == PARENT_CHILD} - climbed
-        line += parents
-        climbed |= parents
+def ancestors_and_blockers(graph: Graph, ids: Iterable[str]) -> set[str]:
+    """Return these ids, those of their ancestors, and those of all that any of them waits for."""
+    queue = list(ids)
+    lineage = set(queue)
+    targets: set[str] = set()
+    # The queue grows while it is read.
+    for bead in filter(None, map(graph.get, queue)):
+        parents = {edge.depends_on_id for edge in bead.dependencies if edge.type == PARENT_CHILD} - lineage
+        queue += parents
+        lineage |= parents
         targets.update(filter(graph.get, blocking_targets(bead)))
-    return climbed | targets
+    return lineage | targets
 
 
 def cycles(snapshot: StoreSnapshot) -> list[list[str]]:
-    """Cycles of edges that can block, as the ids along each. They share no bead, and every other cycle meets one."""
+    """Return cycles of edges that can block, as the ids along each. They share no bead, and any other meets one."""
     found: list[list[str]] = []
     done: set[str] = set()
     for start in (bead.id for bead in snapshot.beads.values() if bead.dependencies and bead.id not in done):
         # The path so far, each id with the edges that it has yet to follow. Not recursion: it may be thousands deep.
         path = {start: blocking_targets(snapshot.beads[start])}
         while path:
-            if not (targets := path[next(reversed(path))]):
+            targets = path[next(reversed(path))]
+            if not targets:
                 done.add(path.popitem()[0])
-            elif (target := targets.pop()) in path:
+                continue
+            target = targets.pop()
+            if target in path:
                 cycle = [path.popitem()[0]]
                 while cycle[-1] != target:
                     cycle.append(path.popitem()[0])
                 done.update(cycle)
                 found.append(cycle[::-1])
-            elif target not in done and (bead := snapshot.get(target)):
-                path[target] = blocking_targets(bead)
+            elif target not in done and target in snapshot.beads:
+                path[target] = blocking_targets(snapshot.beads[target])
     return found
 
 
 def blocking_targets(bead: Bead) -> list[str]:
+    """Return the ids at the far end of the bead's edges that can block."""
     return [edge.depends_on_id for edge in bead.dependencies if edge.type in BLOCKING_EDGES]

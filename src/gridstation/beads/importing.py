@@ -9,6 +9,8 @@ from gridstation.beads.model import Record, epoch
 
 
 class ImportReport(Struct, frozen=True):
+    """What an import did, as lists of bead ids."""
+
     added: list[str] = []
     updated: list[str] = []
     unchanged: list[str] = []
@@ -26,8 +28,10 @@ class ImportReport(Struct, frozen=True):
 def plan_import(
     records: Iterable[Record], held: Iterable[Record], same: Callable[[Record, Record], bool] = operator.eq
 ) -> tuple[list[Record], ImportReport]:
-    """The records to write over those that the store holds, and the report of having done so."""
-    by_id, writes, report = {record["id"]: record for record in held}, [], ImportReport()
+    """Return the records to write over those that the store holds, and the report of having done so."""
+    by_id = {record["id"]: record for record in held}
+    writes = []
+    report = ImportReport()
     for record in records:
         present = by_id.get(record["id"])
         # `bd list` counts a bead's comments and leaves them out, which is no reason to lose them.
@@ -37,9 +41,12 @@ def plan_import(
             report.unchanged.append(record["id"])
         elif present and is_newer(present, record):
             report.kept_newer.append(record["id"])
+        elif present:
+            writes.append(record)
+            report.updated.append(record["id"])
         else:
             writes.append(record)
-            (report.updated if present else report.added).append(record["id"])
+            report.added.append(record["id"])
     return writes, report
 
 

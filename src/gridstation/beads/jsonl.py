@@ -28,7 +28,7 @@ class Backlog(NamedTuple):
 
 
 def read_backlog(data: bytes) -> Backlog:
-    """Every bead in the file, and of one that is there twice the newer. One bad line refuses them all."""
+    """Return every bead in the file, and of one that is there twice the newer. One bad line refuses them all."""
     records: dict[str, Record] = {}
     skipped: Counter[str] = Counter()
     for place, value in _entries(_text(data)):
@@ -39,9 +39,11 @@ def read_backlog(data: bytes) -> Backlog:
             raise GridError(f"The backlog has no valid bead at {place}: {problem}", _REMEDY) from error
         if isinstance(record, str):
             skipped[record] += 1
-        elif (earlier := records.setdefault(record["id"], record)) is not record:
+        elif earlier := records.get(record["id"]):
             skipped["duplicate"] += 1
             records[record["id"]] = earlier if is_newer(earlier, record) else record
+        else:
+            records[record["id"]] = record
     return Backlog(list(records.values()), dict(skipped))
 
 
@@ -62,21 +64,26 @@ def _text(data: bytes) -> str:
 
 
 def _entries(text: str) -> Iterator[tuple[str, Any]]:
+    """Yield each entry of the backlog, with the words that say where it is."""
     for line, value in _values(text):
         if is_partial(value):
             raise GridError(
                 f"The listing at line {line} says that it holds only some of the beads.",
                 "Nothing was imported. List them all with: bd list --all --limit 0 --json",
             )
-        if isinstance(listed := unwrapped(value), list):
-            yield from ((f"entry {number} of the list at line {line}", one) for number, one in enumerate(listed, 1))
+        payload = unwrapped(value)
+        if isinstance(payload, list):
+            for number, entry in enumerate(payload, 1):
+                yield f"entry {number} of the list at line {line}", entry
         elif not (isinstance(value, dict) and value.keys() == {"_schema"}):
-            yield f"line {line}", listed
+            yield f"line {line}", payload
 
 
 def _values(text: str) -> Iterator[tuple[int, Any]]:
-    """Each JSON value with the line that it starts on. One may span lines, as when jq has indented it."""
-    decoder, position, line = json.JSONDecoder(parse_constant=_refuse_constant), 0, 1
+    """Yield each JSON value with the line that it starts on. One may span lines, as when jq has indented it."""
+    decoder = json.JSONDecoder(parse_constant=_refuse_constant)
+    position = 0
+    line = 1
     while (start := _past_gap(text, position)) < len(text):
         line += text.count("\n", position, start)
         try:
@@ -110,30 +117,34 @@ def _refuse_constant(name: str) -> None:
 
 
 def _as_record(value: Any) -> Record | str:
-    """The bead, or the kind of thing that the entry holds instead."""
+    """Return the entry as a bead's record, or the name of the kind of thing that it holds instead."""
     if not isinstance(value, dict):
         raise GridError("It is not a JSON object.")
     if value.get("status") == "tombstone":
         return "tombstone"
-    if (kind := value.get("_type") or "issue") != "issue" and not value.keys() >= {"id", "title"}:
+    kind = value.get("_type") or "issue"
+    if kind != "issue" and not value.keys() >= {"id", "title"}:
         return str(kind)
     record = {key: field for key, field in value.items() if field is not None}
     for key, default in {"status": "open", "issue_type": "task"}.items():
         record[key] = record.get(key) or default
     # Typed by hand, "Closed" would otherwise pass for a custom status, and block for ever.
-    if (status := str(record["status"]).strip().lower()) in BUILT_IN_STATUSES:
+    status = str(record["status"]).strip().lower()
+    if status in BUILT_IN_STATUSES:
         record["status"] = status
     # bd leaves an empty value out, and priority 0 is one. A spreadsheet turns 2 into 2.0 or "2".
-    if type(priority := record.setdefault("priority", 0)) is not int and re.fullmatch(r"[0-4](\.0)?", str(priority)):
+    priority = record.setdefault("priority", 0)
+    if type(priority) is not int and re.fullmatch(r"[0-4](\.0)?", str(priority)):
         record["priority"] = int(float(priority))
     if record.get("wisp"):
         record["ephemeral"] = True
-    if isinstance(edges := record.get("dependencies"), list):
+    edges = record.get("dependencies")
+    if isinstance(edges, list):
         record["dependencies"] = [_as_edge(record, edge) for edge in edges]
     bead = to_bead(record)
     if not _ID.fullmatch(bead.id):
         raise GridError("Its id must be 1 to 255 characters, with no space.")
-    # Any other time only sorts it. This one, unread, would let a deferred bead start.
+    # The other times only affect the order of beads. An unreadable defer_until would let a deferred bead start.
     if bead.defer_until and epoch(bead.defer_until) == float("-inf"):
         raise GridError(f'Its defer_until, "{one_line(bead.defer_until, 40)}", is not a date such as 2030-01-31.')
     check_size(record)
@@ -141,7 +152,7 @@ def _as_record(value: Any) -> Record | str:
 
 
 def _as_edge(record: Record, edge: Any) -> Any:
-    """`bd show` prints the whole bead at the far end in place of the edge."""
+    """Return an edge in the stored form. `bd show` prints the whole bead at the far end in place of the edge."""
     if isinstance(edge, dict) and "dependency_type" in edge and "depends_on_id" not in edge:
         return {"issue_id": record.get("id"), "depends_on_id": edge.get("id"), "type": edge["dependency_type"]}
     return edge

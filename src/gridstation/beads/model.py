@@ -31,7 +31,7 @@ INERT_EDGES = (
 
 
 class Edge(Struct, frozen=True, gc=False):
-    """Points from the bead that waits, or the child, to the blocker or parent."""
+    """A dependency. It points from the bead that waits, or the child, to the blocker or parent."""
 
     depends_on_id: str
     type: str = BLOCKS
@@ -78,7 +78,7 @@ class Bead(Struct, frozen=True, gc=False):
         return self.status == "closed"
 
     def meta(self, key: str) -> Any:
-        """One metadata value. bd allows any JSON value as the metadata, so there may be no keys at all."""
+        """Return one metadata value, or None. bd allows any JSON value as the metadata, so there may be no keys."""
         return self.metadata.get(key) if isinstance(self.metadata, dict) else None
 
 
@@ -87,7 +87,7 @@ def to_bead(record: Record) -> Bead:
 
 
 def check_size(record: Record) -> bytes:
-    """The record as JSON, if it is within the limits of a store."""
+    """Return the record as JSON. Raise GridError if it is not within the limits of a store."""
     try:
         encoded = msgspec.json.encode(record)
     except UnicodeError as error:
@@ -101,11 +101,12 @@ def check_size(record: Record) -> bytes:
 
 
 def timestamp(moment: float) -> str:
+    """Format seconds since 1970 as one of bd's times."""
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def epoch(text: str) -> float:
-    """Seconds since 1970 for one of bd's times. A missing or unreadable one is long ago."""
+    """Return seconds since 1970 for one of bd's times, or minus infinity for a missing or unreadable one."""
     if not text:
         return float("-inf")
     try:

@@ -12,7 +12,7 @@ NEVER_READY_TYPES = frozenset({"merge-request", "gate", "molecule", "message", "
 
 
 class Readiness:
-    """Answers for one graph. `projects` are the graphs that `external:<project>:<capability>` edges may name."""
+    """The ready rule for one graph. `projects` are the graphs that `external:<project>:<export>` edges may name."""
 
     def __init__(self, graph: Graph, projects: Mapping[str, Graph]) -> None:
         self._graph = graph
@@ -25,27 +25,28 @@ class Readiness:
         )
 
     def blockers(self, bead: Bead) -> list[str]:
-        """The targets of the bead's own edges that hold it back, a blocked parent among them."""
+        """Return the targets of the bead's own edges that hold it back, a blocked parent among them."""
         return self._direct_blockers(bead) + [parent.id for parent in self._parents(bead) if self._is_blocked(parent)]
 
     def deferred_by(self, bead: Bead, now: float) -> Bead | None:
-        """The bead itself or a direct parent, if its deferral still holds."""
+        """Return the bead itself or a direct parent, if its deferral still holds."""
         if bead.defer_until and epoch(bead.defer_until) > now:
             return bead
         for parent in self._parents(bead):
             # Go writes year 1 for a time that is not set.
             until = epoch(parent.defer_until)
-            if until > now if until > 0 else parent.status == "deferred":
+            is_deferred = until > now if until > 0 else parent.status == "deferred"
+            if is_deferred:
                 return parent
         return None
 
     def _direct_blockers(self, bead: Bead) -> list[str]:
-        return [edge.depends_on_id for edge in bead.dependencies if self._holds(edge)]
+        return [edge.depends_on_id for edge in bead.dependencies if self._holds_back(edge)]
 
-    def _holds(self, edge: Edge) -> bool:
+    def _holds_back(self, edge: Edge) -> bool:
         if edge.type in HARD_BLOCKS and edge.depends_on_id.startswith(EXTERNAL):
-            project, _, capability = edge.depends_on_id.removeprefix(EXTERNAL).partition(":")
-            return project not in self._projects or not self._projects[project].provides(capability)
+            project, _, export = edge.depends_on_id.removeprefix(EXTERNAL).partition(":")
+            return project not in self._projects or not self._projects[project].provides(export)
         if edge.type in HARD_BLOCKS:
             return is_live(self._graph.get(edge.depends_on_id))
         if edge.type == WAITS_FOR:
@@ -62,10 +63,12 @@ class Readiness:
         return [parent for parent in found if parent]
 
     def _is_blocked(self, start: Bead) -> bool:
+        """Return whether an edge holds back this live bead or a live ancestor, and remember it for each one met."""
         # A loop, not recursion: a chain of parents may be thousands deep, and an imported one may be a cycle.
         unknown: dict[str, Bead] = {}
         children: dict[str, list[str]] = {}
-        blocked, frontier = [], [start]
+        blocked = []
+        frontier = [start]
         while frontier:
             bead = frontier.pop()
             if bead.id in unknown or self._blocked.get(bead.id) is False or not is_live(bead):
@@ -79,22 +82,25 @@ class Readiness:
                 frontier.append(parent)
         self._blocked |= dict.fromkeys(unknown, False)
         while blocked:
-            if not self._blocked[bead_id := blocked.pop()]:
+            bead_id = blocked.pop()
+            if not self._blocked[bead_id]:
                 self._blocked[bead_id] = True
                 blocked += children.get(bead_id, ())
         return self._blocked.get(start.id, False)
 
 
 def is_live(bead: Bead | None) -> bool:
+    """Return whether the bead exists and is neither closed nor pinned, and so can hold another back."""
     return bead is not None and bead.status not in ("closed", "pinned")
 
 
 def is_workable(bead: Bead) -> bool:
+    """Return whether the bead is of a kind that can ever be ready."""
     return not (bead.pinned or bead.ephemeral or bead.issue_type in NEVER_READY_TYPES)
 
 
 def urgency(bead: Bead) -> tuple[int, float, str]:
-    """The order of work: priority, then age."""
+    """Return the key that sorts beads into the order of work: priority, then age."""
     return bead.priority, epoch(bead.created_at), bead.id
 
 
@@ -104,7 +110,7 @@ def ready_beads(snapshot: StoreSnapshot, projects: Mapping[str, Graph], now: flo
 
 
 def edge_options(edge: Edge) -> dict[str, object]:
-    """An edge's metadata, which bd writes as a string that holds JSON."""
+    """Return an edge's metadata as a dict. bd writes it as a string that holds JSON."""
     try:
         options = msgspec.json.decode(edge.metadata) if isinstance(edge.metadata, str) else edge.metadata
     except msgspec.DecodeError:

@@ -13,6 +13,8 @@ from gridstation.beads.model import Bead, Record
 
 
 class OpenBeads(NamedTuple):
+    """A count of open beads, and the ids of some."""
+
     total: int
     exact: bool
     """False if there may be more."""
@@ -20,12 +22,13 @@ class OpenBeads(NamedTuple):
 
 
 def open_among(beads: Iterable[Bead], leaving_out: Collection[str], most: int) -> OpenBeads:
+    """Answer `WorkReader.open_beads` from beads that have been read already."""
     ids = [bead.id for bead in beads if bead.status == "open" and bead.id not in leaving_out]
     return OpenBeads(len(ids), True, ids[:most])
 
 
 class WorkReader(Protocol):
-    """Reads one substation's beads, from any thread. Ids are exact.
+    """The interface that reads one substation's beads, from any thread. Ids are exact.
 
     A store that cannot answer raises GridError. It never answers with less than it holds, so None and an empty
     snapshot are facts.
@@ -40,46 +43,46 @@ class WorkReader(Protocol):
         """How often to reread it for writes that `version` misses. None if every writer wakes the station."""
 
     def version(self) -> Hashable:
-        """A value that differs once the beads may have changed. The loop asks on every tick, so it returns at once."""
+        """Return a value that differs once the beads may have changed. The loop asks on every tick, so be quick."""
 
     def snapshot(self) -> StoreSnapshot: ...
 
     def catch_up(self, held: StoreSnapshot, since: float, around: Collection[str] = ()) -> StoreSnapshot:
-        """`held`, read at `since`, with the writes that `version` has noticed. It may be quicker than a snapshot.
+        """Return `held`, which was read at `since`, updated with the writes that `version` has noticed.
 
-        What decides whether the beads in `around` are ready is read again, noticed or not.
+        It may be quicker than a snapshot. What decides whether the beads in `around` are ready is always read again.
         """
 
     def closed_since(self, bead_id: str, moment: float) -> bool:
-        """Whether another tool is known to have closed it, though it may be open again. It returns at once."""
+        """Return at once whether another tool is known to have closed the bead, though it may be open again."""
 
     def graph(self) -> Graph:
-        """The cheapest way to follow the edges around a few beads."""
+        """Return a graph that is cheap for following the edges around a few beads."""
 
     def get(self, bead_id: str) -> Bead | None: ...
 
     def record(self, bead_id: str, *, patience: float | None = None) -> Record | None:
-        """`patience` shortens the wait for a slow store, to that many seconds."""
+        """Return one bead's record, or None. `patience` shortens the wait for a slow store to that many seconds."""
 
     def records(self, ids: Collection[str] | None = None) -> list[Record]:
-        """Those of `ids` that it holds, or all. Comments may be left out."""
+        """Return the records of those `ids` that the store holds, or all records. Comments may be left out."""
 
     def open_beads(self, leaving_out: Collection[str], most: int) -> OpenBeads:
-        """Counts the beads whose status is open, and names up to `most`. It is quick however many there are."""
+        """Count the beads whose status is open, and name up to `most`. It is quick however many there are."""
 
     def export(self) -> list[Record]:
-        """Every record, whole."""
+        """Return every record, with its comments."""
 
     def full_text(self) -> AbstractContextManager[FullText | None]:
-        """Its words, to search. None if the store does not exist yet."""
+        """Open the store's words for searching. The view is None if the store does not exist yet."""
 
 
 class WorkStore(WorkReader, Protocol):
-    """Writes them too. A refused write changes nothing."""
+    """The interface that also writes beads. A refused write changes nothing."""
 
     def create(self, edit: Edit, actor: str) -> Bead: ...
 
     def update(self, bead_id: str, edit: Edit, actor: str, *, if_status: str | None = None) -> Bead | None:
-        """Applies `edit`. Answers None, and does nothing, if the bead is gone or its status is not `if_status`."""
+        """Apply `edit`. Return None, and do nothing, if the bead is gone or its status is not `if_status`."""
 
     def import_records(self, records: Sequence[Record]) -> ImportReport: ...
