@@ -14,7 +14,7 @@ SYSTEMD_MARK = Path("/run/systemd/system")
 
 
 def inhibitor() -> list[str] | None:
-    """Gives the command that keeps this machine awake, if it has one. Each ends by itself if this process dies."""
+    """Return the command that keeps this machine awake, if it has one. It ends by itself if this process dies."""
     if sys.platform == "darwin":
         command = ["caffeinate", "-i", "-w", str(os.getpid())]
     elif SYSTEMD_MARK.is_dir():
@@ -25,7 +25,7 @@ def inhibitor() -> list[str] | None:
 
 
 class KeepAwake:
-    """Runs `command` while it is wanted. If that fails, it warns once and tries no more."""
+    """The process that runs `command` while it is wanted. If it fails, there is one warning and no second try."""
 
     def __init__(self, command: list[str] | None, warn: Callable[[str], None]) -> None:
         self._command = command
@@ -33,6 +33,7 @@ class KeepAwake:
         self._process: subprocess.Popen[bytes] | None = None
 
     def hold(self, wanted: bool) -> None:
+        """Start or stop the command, and notice if it has ended by itself."""
         if self._process and self._process.poll() is not None:
             self._give_up(one_line(program_output(self._process.communicate()[1])) or "it ended")
         elif self._process and not wanted:
@@ -58,4 +59,5 @@ class KeepAwake:
             f"The machine may go to sleep while beads are under way, because {self._command[0]} failed: {why}\n"
             "Turn off its idle sleep yourself, and set keep_awake = false under [station] in grid.toml."
         )
-        self._command, self._process = None, None
+        self._command = None
+        self._process = None

@@ -14,6 +14,8 @@ _RING, _STOP = b".", b"x"
 
 
 class Doorbell:
+    """The listening end of the named pipe."""
+
     def __init__(self) -> None:
         self.stop_asked = False
         """Another process has called `ask_to_stop`."""
@@ -27,7 +29,9 @@ class Doorbell:
         path.unlink(missing_ok=True)
         os.mkfifo(path, 0o600)
         with self._guard:
-            earlier, self._descriptor, self._path = self._descriptor, os.open(path, os.O_RDWR | os.O_NONBLOCK), path
+            earlier = self._descriptor
+            self._descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+            self._path = path
         if earlier is not None:
             os.close(earlier)
 
@@ -44,8 +48,10 @@ class Doorbell:
                 os.write(self._descriptor, _RING)
 
     def wait(self, seconds: float | None) -> None:
+        """Sleep until the bell rings or `seconds` have passed. None means no time limit."""
         assert self._descriptor is not None and self._path
-        poll, deadline = select.poll(), math.inf if seconds is None else time.monotonic() + seconds
+        deadline = math.inf if seconds is None else time.monotonic() + seconds
+        poll = select.poll()
         poll.register(self._descriptor, select.POLLIN)
         while self._path.exists():
             left = max(deadline - time.monotonic(), 0)
@@ -59,12 +65,12 @@ class Doorbell:
 
 
 def reach(path: Path, *, ring: bool) -> bool:
-    """Whether a live process listens at `path`."""
+    """Return whether a live process listens at `path`, and wake it if `ring` is set."""
     return _send(path, _RING if ring else b"")
 
 
 def ask_to_stop(path: Path) -> bool:
-    """Asks whoever listens at `path` to stop. It needs neither a sound ledger nor room on a disk."""
+    """Ask whoever listens at `path` to stop, and return whether anyone does. It needs no ledger and no disk space."""
     return _send(path, _STOP)
 
 
@@ -80,7 +86,7 @@ def _send(path: Path, message: bytes) -> bool:
 
 
 class FileWatcher:
-    """Calls `changed` with each watched path that was written. A path need not exist yet."""
+    """A thread that calls `changed` with each watched path that was written. A path need not exist yet."""
 
     def __init__(self, changed: Callable[[str], None]) -> None:
         self._changed = changed
@@ -89,10 +95,12 @@ class FileWatcher:
         self._threads: list[threading.Thread] = []
 
     def watch(self, paths: frozenset[str]) -> None:
+        """Watch these paths in place of the earlier ones."""
         if paths == self._paths:
             return
         self._stop.set()
-        self._paths, self._stop = paths, threading.Event()
+        self._paths = paths
+        self._stop = threading.Event()
         self._threads = [thread for thread in self._threads if thread.is_alive()]
         if paths:
             self._threads.append(threading.Thread(target=self._run, args=(paths, self._stop), daemon=True))

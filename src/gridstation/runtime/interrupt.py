@@ -8,7 +8,10 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Interrupt:
-    """Set by Ctrl-C, SIGTERM or a closed terminal. The second one ends the process at once, which is also safe."""
+    """A flag that Ctrl-C, SIGTERM or a closed terminal sets.
+
+    A second Ctrl-C or SIGTERM ends the process at once, which is also safe.
+    """
 
     def __init__(self) -> None:
         self.seen = False
@@ -16,6 +19,7 @@ class Interrupt:
 
     @contextmanager
     def armed(self) -> Iterator["Interrupt"]:
+        """Handle the signals inside the block, and restore the earlier handlers after it."""
         # A signal that was ignored, as under nohup, stays ignored.
         numbers = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
         before = {number: signal.signal(number, self._handle) for number in numbers}

@@ -17,7 +17,7 @@ class Mount(Struct, frozen=True):
 
 
 class Confinement(Struct, frozen=True):
-    """Everything is read-only but what `mounts` says. Of two rules for one path, the later wins."""
+    """A job's sandbox. All is read-only but what `mounts` says, and of two rules for one path the later wins."""
 
     mounts: tuple[Mount, ...]
     network: bool = True
@@ -36,7 +36,7 @@ LOCAL = "local"
 
 
 class Need(Struct, frozen=True):
-    """Asks for a lease on a slot with this label. `details` are for the provider, and mean nothing to the engine."""
+    """A request for a lease on a slot with this label. `details` are for the provider alone."""
 
     label: str = LOCAL
     details: dict[str, Any] = {}
@@ -99,13 +99,15 @@ class Exit(Struct, frozen=True):
 
 
 class Progress(Enum):
+    """The state of a job that has no `Exit`."""
+
     ABSENT = "absent"
     """It never started, and never will unless it is submitted."""
     RUNNING = "running"
 
 
 class Runner(Protocol):
-    """Runs jobs that outlive the station.
+    """The interface that runs jobs, which outlive the station.
 
     A job is known by its attempt's id, and an id runs at most once. A new runner finds the jobs of an earlier one.
     A job has ended only when none of its processes is left. The runner calls the `wake` it was made with whenever
@@ -115,21 +117,22 @@ class Runner(Protocol):
     def submit(self, job_id: str, job: Job) -> None: ...
 
     def find(self, job_id: str) -> Progress | Exit:
-        """The loop asks on every tick, so this returns at once."""
+        """Return how the job ended, or how far it is. The loop asks on every tick, so this returns at once."""
 
     def stop(self, job_id: str) -> None:
-        """Asks the job to end and does not wait. Safe to repeat."""
+        """Ask the job to end, without waiting. Safe to repeat."""
 
     def place(self, job_id: str) -> Place | None:
-        """None for a job without a `need`. It returns at once, and `wake` is called when the answer changes."""
+        """Return where the job is, or None if it has no `need`. It never blocks, and `wake` announces a change."""
 
     def let_go(self) -> None:
-        """Leaves the jobs, which go on, to whoever next finds them."""
+        """Stop looking after the jobs. They go on, for whoever next finds them."""
 
-    def files(self, job_id: str) -> Path: ...
+    def files(self, job_id: str) -> Path:
+        """Return the folder of the job's inputs and outputs."""
 
     def output(self, job_id: str, name: str, limit: int) -> bytes | None:
-        """Up to `limit` bytes of a named output file, or None if the job wrote none."""
+        """Return up to `limit` bytes of a named output file, or None if the job wrote none."""
 
     def log(self, job_id: str, offset: int = 0) -> Iterator[tuple[int, bytes]]:
-        """What the job printed from `offset` on, as pieces with their offsets. A gap is output that was dropped."""
+        """Yield what the job printed from `offset` on, as pieces with their offsets. A gap is dropped output."""

@@ -41,6 +41,8 @@ class ProcessIdentity(Struct, frozen=True):
 
 
 class LocalRunner:
+    """The `Runner` for this machine. A thread waits for each running job."""
+
     def __init__(self, root: Callable[[], Path], wake: Callable[[], None], limits: JobLimits = NO_LIMITS) -> None:
         self._root = root
         self._limits = limits
@@ -64,11 +66,11 @@ class LocalRunner:
             token = os.urandom(16).hex()
             env = inherited_variables(job.inherit)
             command = sandbox.confined(job, files) if job.confinement else job.command
-            limits = str(job.timeout), str(job.stall or 0)
-            settings = _settings(job.limits or self._limits)
+            time_limits = str(job.timeout), str(job.stall or 0)
+            settings = _wrapper_settings(job.limits or self._limits)
             with effect(f"spawn {job_id.rpartition('-')[2]}"):
                 wrapper = subprocess.Popen(
-                    [sys.executable, "-I", "-S", _WRAPPER, folder, token, *limits, *command],
+                    [sys.executable, "-I", "-S", _WRAPPER, folder, token, *time_limits, *command],
                     cwd=job.workdir,
                     env=env | job.env | {"PWD": str(job.workdir), TOKEN_VARIABLE: token, SETTINGS_VARIABLE: settings},
                     stdin=opened.enter_context((files / job.stdin).open("rb")) if job.stdin else subprocess.DEVNULL,
@@ -97,7 +99,7 @@ class LocalRunner:
         return None
 
     def let_go(self) -> None:
-        """A job's wrapper is all that looks after it."""
+        """Do nothing, since a job's wrapper is all that looks after it."""
 
     def files(self, job_id: str) -> Path:
         return self._folder(job_id) / "files"
@@ -127,9 +129,10 @@ class LocalRunner:
 
     def _await(self, job_id: str, wrapper: subprocess.Popen[bytes] | None) -> None:
         self._awaited.add(job_id)
-        threading.Thread(target=self._see_out, args=(job_id, wrapper), daemon=True).start()
+        threading.Thread(target=self._wait_for_end, args=(job_id, wrapper), daemon=True).start()
 
-    def _see_out(self, job_id: str, wrapper: subprocess.Popen[bytes] | None) -> None:
+    def _wait_for_end(self, job_id: str, wrapper: subprocess.Popen[bytes] | None) -> None:
+        """Wait for the wrapper to end. If it left no exit file, kill what remains and record the job as lost."""
         folder = self._folder(job_id)
         try:
             with (folder / "lock").open("ab") as lock:
@@ -157,7 +160,7 @@ class LocalRunner:
 
 
 def stop_jobs_in(folders: Iterable[Path]) -> None:
-    """Stops the jobs whose folders lie in these, whoever started them, and waits until they have ended."""
+    """Stop the jobs whose folders lie in these, whoever started them, and wait up to `STOP_SECONDS` for them."""
     locks = [lock for folder in folders for lock in folder.glob("*/lock") if is_locked(lock)]
     for lock in locks:
         _ask_to_stop(lock.parent)
@@ -176,21 +179,22 @@ def _ask_to_stop(folder: Path) -> None:
             os.kill(identity.pid, signal.SIGTERM)
 
 
-def _settings(limits: JobLimits) -> str:
-    half = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2_000_000
-    return f"{half if limits.memory_mb is None else limits.memory_mb} {limits.processes} {_psutil_folder()}"
+def _wrapper_settings(limits: JobLimits) -> str:
+    half_of_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2_000_000
+    megabytes = half_of_memory if limits.memory_mb is None else limits.memory_mb
+    return f"{megabytes} {limits.processes} {_psutil_folder()}"
 
 
 @cache
 def _psutil_folder() -> Path:
-    """Finds where psutil is imported from, for the wrapper, which starts without site-packages."""
+    """Return the folder that psutil is imported from, for the wrapper, which starts without site-packages."""
     spec = find_spec("psutil")
     assert spec and spec.origin
     return Path(spec.origin).parents[1]
 
 
 def inherited_variables(patterns: tuple[str, ...]) -> dict[str, str]:
-    """A pattern that starts with `!` keeps a variable out, whatever else matches."""
+    """Return this process's variables that match a pattern. One that starts with `!` keeps its matches out."""
     names = list(os.environ)
     wanted = {name for pattern in patterns for name in fnmatch.filter(names, pattern)}
     barred = {name for pattern in patterns if pattern[0] == "!" for name in fnmatch.filter(wanted, pattern[1:])}
@@ -198,6 +202,7 @@ def inherited_variables(patterns: tuple[str, ...]) -> dict[str, str]:
 
 
 def is_locked(path: Path) -> bool:
+    """Return whether some process holds an exclusive lock on the file."""
     try:
         with path.open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -216,7 +221,7 @@ def _read(path: Path, kind: type[T]) -> T | None:
 
 
 def _kill_by_token(token: str) -> None:
-    """Ends what a dead wrapper left behind. psutil checks each pid's start time, so a reused one is safe."""
+    """Kill what a dead wrapper left behind. psutil checks each pid's start time, so a reused one is safe."""
     import psutil
 
     for _ in range(100):

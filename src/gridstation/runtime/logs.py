@@ -9,7 +9,7 @@ MAX_LINE_BYTES = 4_000_000
 
 
 class LogReader:
-    """Follows one log. Each call goes on where the last one ended."""
+    """A position in one job's log. Each call goes on where the last one ended."""
 
     def __init__(self, runner: Runner, job_id: str) -> None:
         self._runner = runner
@@ -18,7 +18,7 @@ class LogReader:
         self._unfinished = b""
 
     def blocks(self, *, final: bool) -> Iterator[bytes]:
-        """Runs of whole lines. A last line without its newline comes only once the log is `final`."""
+        """Yield runs of whole lines. A last line without its newline comes only once the log is `final`."""
         for offset, piece in self._runner.log(self._job_id, self._offset):
             if offset > self._offset:
                 yield self._unfinished + _dropped(offset - self._offset)
@@ -38,15 +38,18 @@ class LogReader:
 
 
 def excerpt(runner: Runner, job_id: str, limit: int) -> str:
+    """Return `abridged` without the white space at its ends."""
     return abridged(runner, job_id, limit).strip()
 
 
 def abridged(runner: Runner, job_id: str, limit: int) -> str:
-    """About `limit` bytes of the log: its start, and more of its end. A cut is declared."""
-    head, tail, total = b"", b"", 0
+    """Return about `limit` bytes of the log: its start, and more of its end. A line says how much was cut."""
+    head = tail = b""
+    total = 0
     for offset, piece in runner.log(job_id):
         head = head or piece[: limit // 4]
-        tail, total = (tail + piece)[-limit:], offset + len(piece)
+        tail = (tail + piece)[-limit:]
+        total = offset + len(piece)
     if total > limit:
         tail = head + _dropped(total - limit) + tail[len(head) :]
     return program_output(tail)

@@ -23,6 +23,8 @@ class ProgramError(GridError):
 
 
 class Completed(NamedTuple):
+    """The exit code and output of a program that has ended."""
+
     code: int
     stdout: bytes
     stderr: bytes
@@ -33,6 +35,7 @@ class Completed(NamedTuple):
 
     @property
     def complaint(self) -> str:
+        """What it printed about its failure, on one line, or else its exit code."""
         return one_line(program_output(self.stderr or self.stdout), 600).rstrip(".") or f"exit {self.code}"
 
 
@@ -44,6 +47,7 @@ def run_program(
     env: Mapping[str, str] | None = None,
     stdin: bytes = b"",
 ) -> Completed:
+    """Run a program to its end. Raise ProgramError if it cannot start or times out, but not for its exit code."""
     try:
         # Its own session: it cannot prompt on the terminal, and a Ctrl-C there does not cut it off half way.
         process = subprocess.Popen(

@@ -25,7 +25,7 @@ _BASE = (
 
 
 def unavailable() -> str | None:
-    """Why jobs cannot be confined on this machine, found by trying it."""
+    """Return why jobs cannot be confined on this machine, or None if they can. It finds out by trying."""
     if sys.platform != "linux":
         return "bubblewrap runs only on Linux"
     if not find_program("bwrap"):
@@ -38,27 +38,32 @@ def unavailable() -> str | None:
 
 
 def confined(job: Job, files: Path) -> tuple[str, ...]:
+    """Return the job's command wrapped in bubblewrap, with its `files` folder writable."""
     assert job.confinement
     mounts = [*job.confinement.mounts, Mount("write", files)]
-    mounts = [Mount(one.access, Path(os.path.realpath(one.path)), one.source) for one in mounts]
-    mounts = [one for one in mounts if os.path.exists(one.path)]  # noqa: PTH110 - Path.exists raises without access
+    mounts = [Mount(mount.access, Path(os.path.realpath(mount.path)), mount.source) for mount in mounts]
+    mounts = [mount for mount in mounts if os.path.exists(mount.path)]  # noqa: PTH110 - Path.exists may raise
     temporary = [Mount("hide", path.resolve()) for path in (*TEMPORARY, *_own_temporary()) if path.is_dir()]
     mounts = [*temporary, *_needed_from(temporary, job, mounts), *mounts]
-    arguments = [find_program("bwrap") or "bwrap", *_BASE, *(() if job.confinement.network else ("--unshare-net",))]
+    arguments = [find_program("bwrap") or "bwrap", *_BASE]
+    if not job.confinement.network:
+        arguments.append("--unshare-net")
     # Outermost first, since each mount covers what lies below it.
-    for mount in sorted(mounts, key=lambda one: len(one.path.parts)):
+    for mount in sorted(mounts, key=lambda mount: len(mount.path.parts)):
         arguments += _arguments(mount)
     return (*arguments, "--chdir", str(job.workdir), "--", *job.command)
 
 
 def _own_temporary() -> list[Path]:
-    return [Path(folder)] if (folder := os.environ.get("TMPDIR", "")).startswith("/") else []
+    folder = os.environ.get("TMPDIR", "")
+    return [Path(folder)] if folder.startswith("/") else []
 
 
 def _needed_from(temporary: list[Mount], job: Job, mounts: list[Mount]) -> list[Mount]:
-    """Temporary folders start empty, but a repository or a program that lives in one must stay readable.
+    """Return read-only mounts for the repositories and programs that live in a temporary folder.
 
-    That includes the station's own Python and code, which a job may name in a script without having them on its PATH.
+    Those folders otherwise start empty. The station's own Python and code count too, since a job may name them in a
+    script without having them on its PATH.
     """
     named = [*job.command, *job.env.get("PATH", os.environ.get("PATH", "")).split(os.pathsep), str(Path.home())]
     named += [sys.executable, sys.prefix, sys.base_prefix, __file__]

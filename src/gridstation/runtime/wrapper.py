@@ -42,7 +42,7 @@ OOM_SCORE = "/proc/self/oom_score_adj"
 
 
 class Log:
-    """Segments named by their offset in the output. The first and the latest two are kept."""
+    """The job's output, in segments named by their offset. The first and the latest two are kept."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -84,7 +84,7 @@ class Log:
 
 
 class LinuxProcesses:
-    """Finds a job's processes as this one's descendants, since Linux hands it their orphans.
+    """A job's processes, found as this one's descendants, since Linux hands it their orphans.
 
     psutil would double the wrapper's memory, and would read every process on the machine each time.
     """
@@ -102,8 +102,8 @@ class LinuxProcesses:
                 parents += children
                 yield from children
 
-    def exceed(self, pids: list[int], most_bytes: int) -> bool:
-        """Says whether they use more memory than that. A page that several share counts once."""
+    def use_more_than(self, pids: list[int], most_bytes: int) -> bool:
+        """Return whether they use more memory than that. A page that several share counts once."""
         resident = {pid: kilobytes(f"/proc/{pid}/status", b"VmRSS:", b"VmSwap:") for pid in pids}
         if sum(resident.values()) * 1024 <= most_bytes:
             return False
@@ -117,7 +117,7 @@ class LinuxProcesses:
 
 
 class PsutilProcesses:
-    """Finds a job's processes where orphans go elsewhere, as on macOS.
+    """A job's processes on a system where orphans go elsewhere, such as macOS.
 
     A process is the job's if it has the job's token in its environment, or its parent or group leader is the job's.
     It then stays so. psutil tells a process from a later one with the same pid.
@@ -146,7 +146,9 @@ class PsutilProcesses:
         while True:
             parents = {os.getpid(), *(process.pid for process in self.members)}
             self.groups |= {process.pid for process in self.members if table[process][1] == process.pid}
-            related = {one for one, (parent, group) in table.items() if parent in parents or group in self.groups}
+            related = {
+                process for process, (parent, group) in table.items() if parent in parents or group in self.groups
+            }
             if related <= self.members:
                 return (process.pid for process in self.members)
             self.members |= related
@@ -159,8 +161,8 @@ class PsutilProcesses:
         except (psutil.Error, OSError):
             return False
 
-    def exceed(self, pids: list[int], most_bytes: int) -> bool:
-        """Says whether the sum of their resident memory is more than that."""
+    def use_more_than(self, pids: list[int], most_bytes: int) -> bool:
+        """Return whether the sum of their resident memory is more than that."""
         import psutil
 
         total = 0
@@ -173,6 +175,8 @@ class PsutilProcesses:
 
 
 class Supervisor:
+    """One job's command, from its launch until none of its processes is left."""
+
     def __init__(self, folder: str, token: str, megabytes: int, most_processes: int) -> None:
         self.folder = folder
         self.token = token
@@ -218,7 +222,8 @@ class Supervisor:
         self.sources.append(output)
         if self.child:
             self.lower_priority(NICENESS)
-            self.processes = self.processes if adopts else PsutilProcesses(self.token, self.child)
+            if not adopts:
+                self.processes = PsutilProcesses(self.token, self.child)
 
     def lower_priority(self, by: int) -> None:
         try:
@@ -226,8 +231,8 @@ class Supervisor:
         except OSError:
             pass
 
-    def nap(self, seconds: float) -> bool:
-        """Waits for output or a signal. Answers whether there was any."""
+    def wait(self, seconds: float) -> bool:
+        """Wait for output or a signal, and log the output. Return whether there was either."""
         before = time.monotonic()
         ready = select.select(self.sources, [], [], max(seconds, 0))[0]
         # Time in which this process was frozen, as when the machine slept, does not count against the job.
@@ -242,19 +247,27 @@ class Supervisor:
         return bool(ready)
 
     def reap(self) -> bool:
-        """Collects the children that have ended. Answers whether any is left."""
+        """Collect the children that have ended. Return whether any is left."""
         try:
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] == self.child:
-                    code = os.waitstatus_to_exitcode(ended[1])
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if not pid:
+                    return True
+                if pid == self.child:
+                    code = os.waitstatus_to_exitcode(status)
                     self.code = code if code >= 0 else 128 - code
         except ChildProcessError:
             return False
-        return True
 
     def watch(self, timeout: float, stall: float) -> str:
-        glance = stall / 4 or timeout
-        seen, seen_at, measured_at = None, 0.0, time.monotonic()
+        """Wait until the job exits or must be ended, and return its ending.
+
+        It has stalled if for `stall` seconds it has printed nothing and changed no file.
+        """
+        scan_every = stall / 4 or timeout
+        last_fingerprint = None
+        scanned_at = 0.0
+        measured_at = time.monotonic()
         while True:
             self.reap()
             if self.code is not None:
@@ -267,17 +280,20 @@ class Supervisor:
                 if self.measure():
                     return "limit"
                 measured_at = time.monotonic()
-            if stall and self.elapsed - max(self.active_at, seen_at) >= glance:
-                latest, seen_at = fingerprint("."), self.elapsed
-                if latest != seen:
-                    seen, self.active_at = latest, self.elapsed
+            if stall and self.elapsed - max(self.active_at, scanned_at) >= scan_every:
+                latest = fingerprint(".")
+                scanned_at = self.elapsed
+                if latest != last_fingerprint:
+                    last_fingerprint = latest
+                    self.active_at = self.elapsed
                 elif self.elapsed - self.active_at >= stall:
                     return "stalled"
-            self.nap(min(measured_at + self.measure_every - time.monotonic(), glance / 4, timeout - self.elapsed))
+            self.wait(min(measured_at + self.measure_every - time.monotonic(), scan_every / 4, timeout - self.elapsed))
 
     def measure(self) -> bool:
-        """Says whether the job is over a limit, and if so gives the `reason`."""
-        began, pids = time.process_time(), []
+        """Return whether the job is over a limit, and if so set the `reason`."""
+        began = time.process_time()
+        pids = []
         for pid in self.processes.pids():
             pids.append(pid)
             if len(pids) == CROWD:
@@ -285,7 +301,7 @@ class Supervisor:
             if 0 < self.most_processes < len(pids):
                 self.reason = over_limit(f"It had more than {self.most_processes:,} processes", "processes")
                 return True
-        if self.megabytes and self.processes.exceed(pids, self.megabytes * 1_000_000):
+        if self.megabytes and self.processes.use_more_than(pids, self.megabytes * 1_000_000):
             self.reason = over_limit(f"It used more than {self.megabytes:,} MB of memory", "memory_mb")
             return True
         pause = (time.process_time() - began) / MEASURE_SHARE
@@ -293,7 +309,7 @@ class Supervisor:
         return False
 
     def freeze(self) -> None:
-        """Stops every process of the job where it is, so that none can take the place of one that is killed."""
+        """Stop every process of the job where it is, so that none can take the place of one that is killed."""
         if self.code is None:
             send(-self.child, signal.SIGSTOP)  # The whole group at once, which no fork escapes.
         frozen: set[int] = set()
@@ -306,28 +322,33 @@ class Supervisor:
                 return
 
     def end_descendants(self, grace: float) -> None:
+        """Send SIGTERM to what is left of the job, and SIGKILL after `grace` seconds. Then log its last output."""
         deadline = time.monotonic() + grace
         asked: set[int] = set()
         looked_at = 0.0
         while self.reap() or any(self.processes.pids()):
-            if (now := time.monotonic()) - looked_at > 0.1:
+            now = time.monotonic()
+            if now - looked_at > 0.1:
                 looked_at = now
-                if now >= deadline:
+                if now < deadline:
+                    for pid in set(self.processes.pids()) - asked:
+                        asked.add(pid)
+                        send(pid, signal.SIGTERM)
+                else:
                     self.freeze()
-                for pid in set(self.processes.pids()) - (asked if now < deadline else set()):
-                    asked.add(pid)
-                    send(pid, signal.SIGTERM if now < deadline else signal.SIGKILL)
+                    for pid in set(self.processes.pids()):
+                        send(pid, signal.SIGKILL)
                 if now > deadline + 2 * GRACE_SECONDS:
                     break  # Another user's process, or one stuck in the kernel.
-            self.nap(0.05)
+            self.wait(0.05)
         for _ in range(64):
-            if not self.nap(0):
+            if not self.wait(0):
                 break
 
     def failed_on_full_disk(self) -> bool:
-        """Says whether the job's failure may come of a full disk, which may have room again by now."""
-        last_words = self.log.tail.decode(errors="replace").lower()
-        if self.log.met_full_disk or any(os.strerror(code).lower() in last_words for code in NO_ROOM):
+        """Return whether a full disk may have caused the job's failure, even if it has room again."""
+        last_output = self.log.tail.decode(errors="replace").lower()
+        if self.log.met_full_disk or any(os.strerror(code).lower() in last_output for code in NO_ROOM):
             return True
         try:
             disk = os.statvfs(".")
@@ -348,7 +369,7 @@ def send(pid: int, number: int) -> None:
 
 
 def read(path: str) -> bytes:
-    """Reads a file under /proc. That of a process that has ended is empty."""
+    """Read a file under /proc. That of a process that has ended is empty."""
     try:
         with open(path, "rb", buffering=0) as file:
             return file.readall()
@@ -369,6 +390,7 @@ def set_oom_score(score: bytes) -> None:
 
 
 def fingerprint(folder: str) -> int:
+    """Return a number that changes when any file under the folder does."""
     total, folders = 0, [folder]
     while folders:
         try:
@@ -382,7 +404,7 @@ def fingerprint(folder: str) -> int:
 
 
 def adopt_orphans() -> bool:
-    """Has the job's orphans handed to this process. Answers whether `LinuxProcesses` can then find them all."""
+    """Have the job's orphans handed to this process. Return whether `LinuxProcesses` can then find them all."""
     if sys.platform != "linux":
         return False
     try:
@@ -394,7 +416,7 @@ def adopt_orphans() -> bool:
 
 
 def write_draft(path: str, text: str) -> None:
-    """Writes over what is there without freeing it, so that room which was taken earlier serves."""
+    """Write `path`.new without truncating it, so that disk space which it took earlier is used again."""
     with open(os.open(path + ".new", os.O_WRONLY | os.O_CREAT, 0o666), "w") as file:
         file.write(text)
 
@@ -405,6 +427,7 @@ def write_atomically(path: str, text: str) -> None:
 
 
 def when_there_is_room(write: "Callable[[], None]") -> None:
+    """Retry `write` for as long as the disk is full. Give up silently on any other OSError."""
     while True:
         try:
             return write()
@@ -435,10 +458,11 @@ def main(folder: str, token: str, timeout: str, stall: str, *command: str) -> No
     elif ending == "exited" and supervisor.code == 0:
         when_there_is_room(supervisor.log.flush)
     elif ending == "exited" and supervisor.failed_on_full_disk():
-        ending, supervisor.reason = "lost", "It failed on a full disk, which says nothing of the work."
+        ending = "lost"
+        supervisor.reason = "It failed on a full disk, which says nothing of the work."
     code = "null" if supervisor.code is None else supervisor.code
-    told = f'{{"ending": "{ending}", "code": {code}, "seconds": {supervisor.elapsed}, "reason": "{supervisor.reason}"}}'
-    when_there_is_room(lambda: write_atomically(f"{folder}/exit", told.ljust(EXIT_BYTES)))
+    text = f'{{"ending": "{ending}", "code": {code}, "seconds": {supervisor.elapsed}, "reason": "{supervisor.reason}"}}'
+    when_there_is_room(lambda: write_atomically(f"{folder}/exit", text.ljust(EXIT_BYTES)))
     os._exit(0)
 
 
