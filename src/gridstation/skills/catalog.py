@@ -54,7 +54,7 @@ def conditions(selector: Selector) -> Iterator[Selector]:
 
 
 class Asset(Struct, frozen=True):
-    """Each of its files is a Jinja template, with the registry's `holes`."""
+    """A skill, role or hook that can be vended. Each file is a Jinja template, filled with the catalog's `holes`."""
 
     id: str
     kind: Literal["skill", "role", "hook"]
@@ -66,7 +66,7 @@ class Asset(Struct, frozen=True):
 
 
 def skill(folder: Path, when: Selector = ALWAYS) -> Asset:
-    """A folder in the Agent Skills format. The skill has the folder's name."""
+    """Return the asset for a folder in the Agent Skills format. The skill has the folder's name."""
     if not (folder / SKILL_FILE).is_file():
         raise GridError(f"{folder} is no skill, for it has no {SKILL_FILE}.", "Correct the pack that declares it.")
     inside = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
@@ -76,16 +76,18 @@ def skill(folder: Path, when: Selector = ALWAYS) -> Asset:
 
 
 def role(file: Path, when: Selector = ALWAYS) -> Asset:
-    """A seat's role, in Markdown. The seat has the file's name."""
+    """Return the asset for a seat's role, a Markdown file. The seat has the file's name."""
     if not file.is_file():
         raise GridError(f"{file} is no role, for there is no such file.", "Correct the pack that declares it.")
     return Asset(file.stem, "role", {f"{ROLE_FOLDER}/{file.name}": file}, when)
 
 
 class AssetCatalog(Struct, frozen=True):
+    """Every asset of a station. It refuses two that clash, and any path that leaves the repository."""
+
     assets: tuple[Asset, ...] = ()
     holes: Mapping[str, str] = {}
-    """What the templates may name."""
+    """The variables that the templates may name, with their values."""
 
     def __post_init__(self) -> None:
         if clash := _first_clash((asset.id, asset) for asset in self.assets):

@@ -94,14 +94,14 @@ def _files(git: Git, kinds: tuple[str, ...], globs: list[str], *, folders: bool 
     return nul_split(git("ls-files", "-z", *kinds, "--", *(f":(glob){glob}" for glob in readings)))
 
 
-def _at(table: Any, *paths: str) -> list[Any]:
-    """The entries of the tables or lists at these dotted paths, in which `*` is any key."""
+def _entries_at(table: Any, *paths: str) -> list[Any]:
+    """Return the entries of the tables or lists at these dotted paths, in which `*` is any key."""
     entries = []
     for path in paths:
         found = [table]
         for key in path.split("."):
-            found = [value for one in found for name, value in one.items() if key in (name, "*")]
-        entries += [entry for one in found for entry in one]
+            found = [value for inner in found for name, value in inner.items() if key in (name, "*")]
+        entries += [entry for inner in found for entry in inner]
     return entries
 
 
@@ -113,16 +113,16 @@ def _requirements(lines: Iterable[Any]) -> list[str]:
 def _pyproject(text: str) -> list[str]:
     standard = ("project.dependencies", "project.optional-dependencies.*", "dependency-groups.*")
     poetry = ("tool.poetry.dependencies", "tool.poetry.dev-dependencies", "tool.poetry.group.*.dependencies")
-    return _requirements(_at(tomllib.loads(text), *standard, *poetry))
+    return _requirements(_entries_at(tomllib.loads(text), *standard, *poetry))
 
 
 def _package_json(text: str) -> list[str]:
-    return _at(json.loads(text), "dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
+    return _entries_at(json.loads(text), "dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 
 
 def _cargo(text: str) -> list[str]:
     tables = ("dependencies", "dev-dependencies", "build-dependencies", "workspace.dependencies")
-    return _at(tomllib.loads(text), *tables, "target.*.dependencies")
+    return _entries_at(tomllib.loads(text), *tables, "target.*.dependencies")
 
 
 def _go_mod(text: str) -> list[str]:

@@ -26,31 +26,37 @@ class WorktreeSkill(Struct, frozen=True):
     vended: bool
 
 
-def place_skills(worktree: Worktree, registry: AssetCatalog, base: str) -> None:
-    """Adds the selected skills that the worktree lacks. A skill folder that the repository has is left wholly alone."""
+def place_skills(worktree: Worktree, catalog: AssetCatalog, base: str) -> None:
+    """Add the selected skills that the worktree lacks. A skill folder that the repository has is left wholly alone."""
     root = worktree.path
-    placements = [one for one in resolve(registry, [observe(worktree.git, registry)]) if _skill_folder(one.target)]
-    if not (absent := [one for one in placements if not os.path.lexists(root / one.target)]):
+    selected = resolve(catalog, [observe(worktree.git, catalog)])
+    placements = [file for file in selected if _skill_folder(file.target)]
+    absent = [file for file in placements if not os.path.lexists(root / file.target)]
+    if not absent:
         return
-    missing = [one for one in survey(root, absent, registry.holes) if one.state == "MISSING" and one.is_to_write]
-    folders = {_skill_folder(one.path) for one in missing}
+    missing = [file for file in survey(root, absent, catalog.holes) if file.state == "MISSING" and file.is_to_write]
+    folders = {_skill_folder(file.path) for file in missing}
     if new := {folder for folder in folders if f"{folder}/{SKILL_FILE}" not in worktree.exclusions}:
         # The base is asked too, or a change that deletes a skill would see it come back.
         listing = worktree.git("ls-tree", "-r", "-z", "--name-only", base, "--", *SKILL_FOLDERS)
         tracked = set(map(_skill_folder, nul_split(listing)))
-        inner = tuple(f"{path}/" for path in worktree.submodules(base))
-        folders -= {one for one in new if one in tracked or os.path.lexists(root / one) or one.startswith(inner)}
-    ours = [one for one in missing if _skill_folder(one.path) in folders]
-    worktree.exclude([*(one.path for one in ours), *(f"{folder}/.gitignore" for folder in folders)])
-    write(root, ours)
+        submodules = tuple(f"{path}/" for path in worktree.submodules(base))
+        folders -= {
+            folder
+            for folder in new
+            if folder in tracked or os.path.lexists(root / folder) or folder.startswith(submodules)
+        }
+    to_write = [file for file in missing if _skill_folder(file.path) in folders]
+    worktree.exclude([*(file.path for file in to_write), *(f"{folder}/.gitignore" for folder in folders)])
+    write(root, to_write)
     # The exclusions keep them from shipping. This also hides them from `git status`, and so from plans and linters.
     for folder in folders:
-        names = [one.target.removeprefix(folder) for one in placements if _skill_folder(one.target) == folder]
+        names = [file.target.removeprefix(folder) for file in placements if _skill_folder(file.target) == folder]
         write_whole(root / folder / ".gitignore", "".join(f"{name}\n" for name in (*names, "/.gitignore")).encode())
 
 
 def skills_in(root: Path) -> list[WorktreeSkill]:
-    """The skills that an agent in this worktree is offered, by name: the repository's own, and the vended ones.
+    """Return the skills that an agent in this worktree is offered, sorted by name: the repository's and the vended.
 
     Where the two skill folders hold different skills of one name, the repository's own is the one that applies.
     """
@@ -66,13 +72,15 @@ def skills_in(root: Path) -> list[WorktreeSkill]:
 
 def _skill(root: Path, path: Path) -> WorktreeSkill:
     text = read_text(path, MAX_FILE_BYTES)
-    stamp, front_matter = read_stamp(text), split_front_matter(text)[0]
-    name, description = (front_matter_value(front_matter, key) for key in ("name", "description"))
+    stamp = read_stamp(text)
+    front_matter = split_front_matter(text)[0]
+    name = front_matter_value(front_matter, "name")
+    description = front_matter_value(front_matter, "description")
     relative = path.relative_to(root).as_posix()
     return WorktreeSkill(name or path.parent.name, description, relative, text, vended=bool(stamp and stamp.intact))
 
 
 def _skill_folder(path: str) -> str:
-    """Empty for a path that is in no skill."""
+    """Return the folder of the skill that a path is in, or "" if it is in none."""
     parts = PurePosixPath(path).parts
     return "/".join(parts[:3]) if len(parts) > 2 and "/".join(parts[:2]) in SKILL_FOLDERS else ""

@@ -15,6 +15,8 @@ from gridstation.skills.writer import FileState, VendedFile, rendered, stale, su
 
 
 class PathReport(Struct, frozen=True):
+    """What `install` found at one path, and what it did there."""
+
     path: str
     asset: str
     state: FileState
@@ -49,65 +51,74 @@ class ShownAsset(Struct, frozen=True):
     """The text of each file, by its first target."""
 
 
-def install(registry: AssetCatalog, home: Path, roots: Mapping[str, Path], *, check: bool = False) -> Installation:
-    """The home gets what any of the substations, whose `roots` these are, selects."""
-    places = list(_observe(registry, home, roots).values())
-    placements = resolve(registry, places)
+def install(catalog: AssetCatalog, home: Path, roots: Mapping[str, Path], *, check: bool = False) -> Installation:
+    """Write into the home the assets that any substation selects. With `check`, only report.
+
+    `roots` has each substation's root, by name.
+    """
+    places = list(_observe(catalog, home, roots).values())
+    placements = resolve(catalog, places)
     with folder_lock(home):
-        entries = survey(home, placements, registry.holes) + stale(home, _unselected(registry, home, placements))
+        entries = survey(home, placements, catalog.holes) + stale(home, _unselected(catalog, home, placements))
         if not check:
             write(home, entries)
     # A stale file, or settings that the user has yet to add to, is no failure to install.
-    refused = any(one.obstacle and one.state != "STALE" and not one.shared for one in entries)
+    refused = any(entry.obstacle and entry.state != "STALE" and not entry.shared for entry in entries)
+    in_sync = all(entry.state == "IN SYNC" for entry in entries)
     return Installation(
-        all(one.state == "IN SYNC" for one in entries) if check else not refused,
-        [_report(one, written=one.is_to_write and not check) for one in entries],
+        in_sync if check else not refused,
+        [_report(entry, written=entry.is_to_write and not check) for entry in entries],
         sorted({manifest for facts in places for manifest in facts.unreadable}),
     )
 
 
-def list_assets(registry: AssetCatalog, home: Path, roots: Mapping[str, Path]) -> list[ListedAsset]:
-    places = _observe(registry, home, roots)
+def list_assets(catalog: AssetCatalog, home: Path, roots: Mapping[str, Path]) -> list[ListedAsset]:
+    """Describe every asset, with the names of the substations that select it."""
+    places = _observe(catalog, home, roots)
     return [
         ListedAsset(
             asset.id,
             asset.kind,
-            _description(asset, registry),
+            _description(asset, catalog),
             str(asset.when),
             [name for name, facts in places.items() if holds(asset.when, facts)],
             list(asset.files),
         )
-        for asset in registry.assets
+        for asset in catalog.assets
     ]
 
 
-def show_asset(registry: AssetCatalog, asset_id: str) -> ShownAsset:
-    asset, files = registry.find(asset_id), dict[Path, Placement]()
+def show_asset(catalog: AssetCatalog, asset_id: str) -> ShownAsset:
+    """Return an asset's files as they would be installed, less their stamps."""
+    asset = catalog.find(asset_id)
+    files: dict[Path, Placement] = {}
     for target, source in asset.files.items():
         files.setdefault(source, Placement(asset, source, target))
-    return ShownAsset(asset.id, {one.target: rendered(one, registry.holes) for one in files.values()})
+    return ShownAsset(asset.id, {file.target: rendered(file, catalog.holes) for file in files.values()})
 
 
-def _observe(registry: AssetCatalog, home: Path, roots: Mapping[str, Path]) -> dict[str, RepositoryFacts]:
-    return {name: observe(Git(root), registry) for name, root in (roots or {"home": home}).items()}
+def _observe(catalog: AssetCatalog, home: Path, roots: Mapping[str, Path]) -> dict[str, RepositoryFacts]:
+    return {name: observe(Git(root), catalog) for name, root in (roots or {"home": home}).items()}
 
 
-def _unselected(registry: AssetCatalog, home: Path, placements: list[Placement]) -> list[Path]:
-    # The folders too, for a pack that has been taken out no longer names its targets.
+def _unselected(catalog: AssetCatalog, home: Path, placements: list[Placement]) -> list[Path]:
+    # The folders are searched too, because the catalog lacks the targets of a pack that has been taken out.
     found = {path for folder in (*SKILL_FOLDERS, ROLE_FOLDER) for path in (home / folder).rglob("*")}
-    found |= {home / target for asset in registry.assets for target in asset.files}
-    return sorted(found - {home / one.target for one in placements})
+    found |= {home / target for asset in catalog.assets for target in asset.files}
+    return sorted(found - {home / placement.target for placement in placements})
 
 
 def _report(entry: VendedFile, *, written: bool) -> PathReport:
-    before, after = entry.found.splitlines(keepends=True), entry.wanted.splitlines(keepends=True)
+    before = entry.found.splitlines(keepends=True)
+    after = entry.wanted.splitlines(keepends=True)
     changes = unified_diff(before, after, f"a/{entry.path}" if before else "/dev/null", f"b/{entry.path}")
     diff = "".join(changes) if entry.is_to_write else ""
     to_add = entry.wanted if entry.shared else ""
     return PathReport(entry.path, entry.asset, entry.state, written, entry.obstacle, diff, to_add)
 
 
-def _description(asset: Asset, registry: AssetCatalog) -> str:
-    texts = show_asset(registry, asset.id).files.values()
-    described = (front_matter_value(split_front_matter(text)[0], "description") for text in texts)
-    return next(filter(None, described), f"Runs {asset.marker} when a session starts." if asset.kind == "hook" else "")
+def _description(asset: Asset, catalog: AssetCatalog) -> str:
+    for text in show_asset(catalog, asset.id).files.values():
+        if description := front_matter_value(split_front_matter(text)[0], "description"):
+            return description
+    return f"Runs {asset.marker} when a session starts." if asset.kind == "hook" else ""

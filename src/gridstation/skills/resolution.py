@@ -10,14 +10,16 @@ from gridstation.skills.facts import RepositoryFacts, package_key
 
 
 class Placement(Struct, frozen=True):
+    """One file of an asset, and the path that it goes to."""
+
     asset: Asset
     source: Path
     target: str
 
 
-def resolve(registry: AssetCatalog, places: Sequence[RepositoryFacts]) -> list[Placement]:
-    """An asset is selected if the facts of any one place meet its whole selector."""
-    selected = (asset for asset in registry.assets if any(holds(asset.when, facts) for facts in places))
+def resolve(catalog: AssetCatalog, places: Sequence[RepositoryFacts]) -> list[Placement]:
+    """Return the files of the selected assets: those whose whole selector holds in at least one place."""
+    selected = (asset for asset in catalog.assets if any(holds(asset.when, facts) for facts in places))
     return [Placement(asset, source, target) for asset in selected for target, source in asset.files.items()]
 
 
@@ -30,4 +32,4 @@ def holds(selector: Selector, facts: RepositoryFacts) -> bool:
         case DependsOn(package):
             return package_key(package) in facts.packages
         case AllOf(selectors):
-            return all(holds(one, facts) for one in selectors)
+            return all(holds(part, facts) for part in selectors)
