@@ -1,4 +1,4 @@
-"""How well and how fast search works on any backlog in bd's JSONL.
+"""Measures how well and how fast search works on any backlog in bd's JSONL.
 
     python benchmarks/search.py quality ISSUES.jsonl... [--keep FOLDER]
     python benchmarks/search.py speed ISSUES.jsonl [--keep FOLDER] [--beads 10000]
@@ -40,31 +40,32 @@ LINKS = {"discovered-from", "related", "relates-to", "duplicates"}
 DEPTH = 100
 
 
-class Remembering:
-    """Embeds each text once, however many backlogs, copies and runs hold it."""
+class CachingEmbedder:
+    """An embedder that embeds each text once, however many backlogs, copies and runs hold it."""
 
     def __init__(self, embedder, file):
-        self.provider, self.model, self.prepare = embedder.provider, embedder.model, embedder.prepare
-        self._embedder, self._memory = embedder, sqlite3.connect(file)
-        self._memory.execute("CREATE TABLE IF NOT EXISTS vectors (model, text, vector, PRIMARY KEY (model, text))")
+        self.provider = embedder.provider
+        self.model = embedder.model
+        self.prepare = embedder.prepare
+        self._embedder = embedder
+        self._cache = sqlite3.connect(file)
+        self._cache.execute("CREATE TABLE IF NOT EXISTS vectors (model, text, vector, PRIMARY KEY (model, text))")
 
     def embed(self, texts):
-        if new := [text for text in texts if not self._recall(text)]:
-            with self._memory:
+        if new := [text for text in texts if not self._cached(text)]:
+            with self._cache:
                 for text, vector in zip(new, self._embedder.embed(new), strict=True):
-                    self._memory.execute(
-                        "REPLACE INTO vectors VALUES (?, ?, ?)", (self.model, text, array("f", vector))
-                    )
-        return [array("f", self._recall(text)[0]) for text in texts]
+                    self._cache.execute("REPLACE INTO vectors VALUES (?, ?, ?)", (self.model, text, array("f", vector)))
+        return [array("f", self._cached(text)[0]) for text in texts]
 
-    def _recall(self, text):
-        return self._memory.execute(
+    def _cached(self, text):
+        return self._cache.execute(
             "SELECT vector FROM vectors WHERE (model, text) = (?, ?)", (self.model, text)
         ).fetchone()
 
 
 def station_with(records, folder, options):
-    """A home that holds `records`, as its path, its sources and what searches it by meaning."""
+    """Make a home that holds `records`. Return its path, its sources, and its semantic index or None."""
     home = folder / hashlib.sha256(repr((records, options.model)).encode()).hexdigest()[:12]
     (home / ".grid/state").mkdir(parents=True, exist_ok=True)
     model = f'[search]\nmodel = "{options.model}"\n' if options.model else ""
@@ -73,13 +74,13 @@ def station_with(records, folder, options):
     grid.station.substation("app").store.import_records(records)
     if options.lexical_only:
         return home, sources_of(grid), None
-    embedder = Remembering(embedder_for(grid.config.search, home), folder / "vectors.db")
+    embedder = CachingEmbedder(embedder_for(grid.config.search, home), folder / "vectors.db")
     update_index(sources_of(grid), index_file(home), embedder)
     return home, sources_of(grid), semantic.SemanticIndex(index_file(home), embedder)
 
 
 def questions(records):
-    """Each bead that links to others, with their ids."""
+    """Yield each bead that links to others, with their ids."""
     ids = {record["id"] for record in records}
     for record in records:
         edges = record.get("dependencies", ())
@@ -89,13 +90,13 @@ def questions(records):
 
 
 def methods(records, sources, meaning):
-    """Each takes a query and gives ids, the best first."""
-    texts = {one.id: f"{one.title}\n{one.body}".casefold() for one in map(document_of, records)}
+    """Return the search methods by name. Each takes a query and returns ids, the best first."""
+    texts = {bead.id: f"{bead.title}\n{bead.body}".casefold() for bead in map(document_of, records)}
 
     def by_each_word(query):
         words = set(re.findall(r"\w+", query.casefold()))
-        held = {one: sum(word in text for word in words) for one, text in texts.items()}
-        return sorted(filter(held.get, held), key=held.get, reverse=True)
+        counts = {bead_id: sum(word in text for word in words) for bead_id, text in texts.items()}
+        return sorted(filter(counts.get, counts), key=counts.get, reverse=True)
 
     def by_search(query, meaning=None):
         found = finding.search(sources, query, limit=DEPTH + 1, meaning=meaning)
@@ -103,23 +104,23 @@ def methods(records, sources, meaning):
         return [hit.id for hit in found.hits]
 
     def by_meaning(query):
-        with opened(sources) as library:
-            return [
-                place.id for place in semantic.ranked(library, meaning, query, finding.EVERYTHING, DEPTH + 1).ranking
-            ]
+        with opened(sources) as corpora:
+            nearest = semantic.ranked(corpora, meaning, query, finding.EVERYTHING, DEPTH + 1)
+        return [key.id for key in nearest.ranking]
 
-    return {
-        "substring, whole title": lambda query: [one for one, text in texts.items() if query.casefold() in text],
-        "substring, each word": by_each_word,
-        "lexical": by_search,
-        **({"semantic": by_meaning, "fused": lambda query: by_search(query, meaning)} if meaning else {}),
-    }
+    def by_whole_title(query):
+        return [bead_id for bead_id, text in texts.items() if query.casefold() in text]
+
+    by_name = {"substring, whole title": by_whole_title, "substring, each word": by_each_word, "lexical": by_search}
+    if meaning:
+        by_name |= {"semantic": by_meaning, "fused": lambda query: by_search(query, meaning)}
+    return by_name
 
 
-def marks(ranking, asker, wanted):
-    """Recall at 10 and the reciprocal rank, with the asking bead left out."""
-    others = [one for one in ranking if one != asker][:DEPTH]
-    first = next((rank for rank, one in enumerate(others, 1) if one in wanted), None)
+def scores(ranking, asker, wanted):
+    """Return recall at 10 and the reciprocal rank, with the asking bead left out."""
+    others = [bead_id for bead_id in ranking if bead_id != asker][:DEPTH]
+    first = next((rank for rank, bead_id in enumerate(others, 1) if bead_id in wanted), None)
     return len(wanted.intersection(others[:10])) / len(wanted), 1 / first if first else 0
 
 
@@ -127,7 +128,7 @@ def means(rows):
     return [statistics.fmean(column) for column in zip(*rows, strict=True)]
 
 
-def print_marks(heading, by_method):
+def print_scores(heading, by_method):
     print(f"\n{heading}\n  {'':24} recall@10    MRR")
     for name, rows in by_method.items():
         print("  {:24} {:9.3f} {:6.3f}".format(name, *means(rows)))
@@ -142,20 +143,21 @@ def quality(files, folder, options):
             continue
         _, sources, meaning = station_with(records, folder, options)
         by_method = {
-            name: [marks(rank(record["title"]), record["id"], wanted) for record, wanted in asked]
+            name: [scores(rank(record["title"]), record["id"], wanted) for record, wanted in asked]
             for name, rank in methods(records, sources, meaning).items()
         }
-        print_marks(f"{file}: {len(records):,} beads, {len(asked)} queries", by_method)
+        print_scores(f"{file}: {len(records):,} beads, {len(asked)} queries", by_method)
         pooled = {name: pooled.get(name, []) + rows for name, rows in by_method.items()}
     if len(files) > 1 and pooled:
-        print_marks(f"All: {len(pooled['lexical'])} queries", pooled)
-    for rival in ("lexical", "semantic") if "fused" in pooled else ():
+        print_scores(f"All: {len(pooled['lexical'])} queries", pooled)
+    if "fused" not in pooled:
+        return
+    for rival in ("lexical", "semantic"):
         gains = [(a[0] - b[0], a[1] - b[1]) for a, b in zip(pooled["fused"], pooled[rival], strict=True)]
-        chance = random.Random(0)
-        resampled = zip(*(means(chance.choices(gains, k=len(gains))) for _ in range(2000)), strict=True)
-        spans = [
-            f"{cuts[0]:+.3f} to {cuts[-1]:+.3f}" for cuts in (statistics.quantiles(one, n=40) for one in resampled)
-        ]
+        rng = random.Random(0)
+        resampled = zip(*(means(rng.choices(gains, k=len(gains))) for _ in range(2000)), strict=True)
+        quantiles = [statistics.quantiles(samples, n=40) for samples in resampled]
+        spans = [f"{cuts[0]:+.3f} to {cuts[-1]:+.3f}" for cuts in quantiles]
         print(f"fused less {rival}, 95% bootstrap interval: recall@10 {spans[0]}, MRR {spans[1]}")
 
 
@@ -166,10 +168,10 @@ def speed(files, folder, options):
     home, _, meaning = station_with(records, folder, options)
     asked = random.Random(0).choices(records, k=options.runs)
     commands = {"grid bead create --help (start-up)": [["bead", "create", "--help"]] * options.runs}
-    commands["grid search TITLE"] = [["search", "--", one["title"]] for one in asked]
+    commands["grid search TITLE"] = [["search", "--", bead["title"]] for bead in asked]
     if meaning:
-        commands["grid search --semantic TITLE"] = [["search", "--semantic", "--", one["title"]] for one in asked]
-        commands["grid search --like ID"] = [["search", "--like", one["id"]] for one in asked]
+        commands["grid search --semantic TITLE"] = [["search", "--semantic", "--", bead["title"]] for bead in asked]
+        commands["grid search --like ID"] = [["search", "--like", bead["id"]] for bead in asked]
         commands["grid index, nothing changed"] = [["index"]] * options.runs
     print(f"{len(records):,} beads, {options.runs} runs, in seconds\n  {'':36} median  worst  median CPU")
     for name, runs in commands.items():

@@ -1,4 +1,4 @@
-"""Every store and decision register on the roster, open for reading. This is all that search is handed."""
+"""Opens every work store and decision register on the roster for reading. Search has no other access to them."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -17,7 +17,7 @@ CorpusKind = Literal["store", "register"]
 
 
 class Source(NamedTuple):
-    """Where one substation keeps its texts."""
+    """The way to one substation's texts: its repository, and a function that opens its store's index."""
 
     substation: str
     root: Path
@@ -25,11 +25,15 @@ class Source(NamedTuple):
 
 
 class Corpus(NamedTuple):
+    """One set of searchable texts: a substation's work store or its decision register."""
+
     substation: str
     kind: CorpusKind
 
 
 class DocumentKey(NamedTuple):
+    """The address of one bead or decision record among all the corpora."""
+
     corpus: Corpus
     id: str
 
@@ -39,6 +43,8 @@ Ranking = dict[DocumentKey, float]
 
 
 class SourceResult(Struct, frozen=True, omit_defaults=True):
+    """Whether one corpus could be searched, and if not, why."""
+
     substation: str
     outcome: Literal["searched", "absent", "failed"]
     detail: str = ""
@@ -46,7 +52,7 @@ class SourceResult(Struct, frozen=True, omit_defaults=True):
 
 
 class Corpora:
-    """A shelf that fails is noted and left out from then on, so that the others still answer."""
+    """The corpora of one search. One that fails is recorded and left out, so that the others still answer."""
 
     def __init__(self) -> None:
         self.open_corpora: dict[Corpus, FullText] = {}
@@ -54,29 +60,34 @@ class Corpora:
         self.decisions: dict[DocumentKey, Decision] = {}
 
     def ask(self, question: Callable[[FullText], T]) -> dict[Corpus, T]:
+        """Call `question` on each open corpus, and return the answers of those that did not fail."""
         answers = {}
         for corpus, texts in list(self.open_corpora.items()):
             with self.noting_failure(corpus):
                 answers[corpus] = question(texts)
         return answers
 
-    def document(self, place: DocumentKey) -> Document | None:
-        with self.noting_failure(place.corpus):
-            if place.corpus in self.open_corpora:
-                return self.open_corpora[place.corpus].document(place.id)
+    def document(self, key: DocumentKey) -> Document | None:
+        with self.noting_failure(key.corpus):
+            if key.corpus in self.open_corpora:
+                return self.open_corpora[key.corpus].document(key.id)
         return None
 
     def narrow(self, substations: Collection[str]) -> None:
-        """Leaves out the other substations, if any are named."""
-        for corpus in [corpus for corpus in self.outcomes if substations and corpus.substation not in substations]:
-            self.open_corpora.pop(corpus, None)
-            del self.outcomes[corpus]
+        """Keep only the corpora of these substations, or all of them if none is named."""
+        if not substations:
+            return
+        for corpus in list(self.outcomes):
+            if corpus.substation not in substations:
+                self.open_corpora.pop(corpus, None)
+                del self.outcomes[corpus]
 
     def outcomes_of(self, kind: CorpusKind) -> list[SourceResult]:
         return [outcome for corpus, outcome in self.outcomes.items() if corpus.kind == kind]
 
     @contextmanager
     def noting_failure(self, corpus: Corpus) -> Iterator[None]:
+        """Catch a GridError, record it as the corpus's outcome, and stop using that corpus."""
         try:
             yield
         except GridError as error:
@@ -86,28 +97,32 @@ class Corpora:
 
 @contextmanager
 def opened(sources: Iterable[Source]) -> Iterator[Corpora]:
-    library = Corpora()
+    """Open each source's store and register until the block ends."""
+    corpora = Corpora()
     with ExitStack() as stack:
 
         def add(corpus: Corpus, texts: FullText | None) -> None:
-            library.outcomes[corpus] = SourceResult(corpus.substation, "searched" if texts else "absent")
-            library.open_corpora |= {corpus: texts} if texts else {}
+            corpora.outcomes[corpus] = SourceResult(corpus.substation, "searched" if texts else "absent")
+            if texts:
+                corpora.open_corpora[corpus] = texts
 
         for name, root, full_text in sources:
-            with library.noting_failure(Corpus(name, "store")):
+            with corpora.noting_failure(Corpus(name, "store")):
                 add(Corpus(name, "store"), stack.enter_context(full_text()))
-            corpus, register = Corpus(name, "register"), read_register(name, root)
+            corpus = Corpus(name, "register")
+            register = read_register(name, root)
             records = _by_id(name, register)
-            library.decisions |= {DocumentKey(corpus, record_id): record for record_id, record in records.items()}
-            add(corpus, stack.enter_context(in_memory(map(_document, records, records.values()))) if records else None)
+            corpora.decisions |= {DocumentKey(corpus, record_id): record for record_id, record in records.items()}
+            documents = (_document(record_id, record) for record_id, record in records.items())
+            add(corpus, stack.enter_context(in_memory(documents)) if records else None)
             if register.unreadable:
                 why = " ".join(f"{path} cannot be read: {reason}." for path, reason in register.unreadable.items())
-                library.outcomes[corpus] = SourceResult(name, "failed", why, "Make it a readable UTF-8 file.")
-        yield library
+                corpora.outcomes[corpus] = SourceResult(name, "failed", why, "Make it a readable UTF-8 file.")
+        yield corpora
 
 
 def _by_id(substation: str, register: Register) -> dict[str, Decision]:
-    """A record whose slug is already taken goes by its path."""
+    """Map each record's id to the record. One whose slug is already taken is keyed by its path."""
     records: dict[str, Decision] = {}
     for record in register.decisions:
         records[f"{substation}#{record.path}" if record.id in records else record.id] = record
@@ -115,7 +130,7 @@ def _by_id(substation: str, register: Register) -> dict[str, Decision]:
 
 
 def _document(record_id: str, record: Decision) -> Document:
-    """Its front matter and heading are kept out of its text, or they would open every snippet."""
+    """Make a record searchable. Its text omits the front matter and heading, which would open every snippet."""
     matter, body = split_front_matter(record.text)
     heading, _, rest = body.strip().partition("\n")
     text = rest if heading.strip("# \t") == record.title else body

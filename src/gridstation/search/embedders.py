@@ -1,4 +1,4 @@
-"""What turns a text into a vector: a model on this machine, or an OpenAI-compatible endpoint."""
+"""Chooses what turns a text into a vector: a model on this machine, or an OpenAI-compatible endpoint."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,14 +16,17 @@ class Embedder(Protocol):
     model: str
 
     def prepare(self) -> None:
-        """Fetches what `embed` needs and lacks. Only indexing calls it, because a search writes nothing."""
+        """Download whatever `embed` still lacks. Only indexing calls this, because a search writes nothing."""
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
-        """One vector for each text, in their order."""
+        """Return one vector for each text, in the same order."""
 
 
 def embedder_for(config: SearchConfig, home: Path, *, patient: bool = False) -> Embedder:
-    """A `patient` one waits for a busy endpoint. It loads nothing and calls nothing until it is used."""
+    """Return the configured embedder, which loads and calls nothing until it is used.
+
+    A `patient` one retries a busy endpoint more often.
+    """
     if config.provider == "local":
         from gridstation.search.local_model import DEFAULT_MODEL, LocalModel
 
@@ -35,6 +38,7 @@ def embedder_for(config: SearchConfig, home: Path, *, patient: bool = False) -> 
 
 @contextmanager
 def needing_the_extra() -> Iterator[None]:
+    """Turn an ImportError in the block into a refusal that says how to install the `semantic` extra."""
     try:
         yield
     except ImportError as error:

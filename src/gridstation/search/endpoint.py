@@ -1,4 +1,4 @@
-"""Embeddings from an OpenAI-compatible endpoint."""
+"""Gets embeddings from an OpenAI-compatible endpoint."""
 
 import os
 import time
@@ -20,9 +20,9 @@ BATCH = 32
 LONGEST_WAIT_SECONDS = 60
 _MAX_REPLY_BYTES = 64_000_000
 _BUSY = (408, 429, 500, 502, 503, 504)
-# With these an endpoint may mean that a request has too many texts or tokens. Each words that in its own way.
-_TOO_MUCH = (400, 413, 422)
-_CHECK = "Check search.url and search.model in grid.toml."
+# These may mean that a request has too many texts or tokens. The message cannot tell, for each endpoint has its own.
+_MAYBE_TOO_LARGE = (400, 413, 422)
+_CHECK_SETTINGS = "Check search.url and search.model in grid.toml."
 
 
 class _Embedding(Struct):
@@ -34,7 +34,7 @@ class _EmbeddingResponse(Struct):
     data: list[_Embedding]
 
 
-class _MaybeTooMuch(GridError):
+class _MaybeTooLarge(GridError):
     pass
 
 
@@ -56,29 +56,31 @@ class Endpoint:
         pass
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
-        """Sends the texts in batches, which it halves for as long as the endpoint refuses them."""
+        """Send the texts in batches, and halve the batch size each time that one may have been too large."""
         vectors: list[Vector] = []
         while batch := texts[len(vectors) : len(vectors) + self._batch_size]:
             try:
-                vectors += self._batch(batch)
-            except _MaybeTooMuch:
+                vectors += self._embed_batch(batch)
+            except _MaybeTooLarge:
                 if len(batch) == 1:
                     raise
                 self._batch_size = len(batch) // 2
         return vectors
 
-    def _batch(self, texts: Sequence[str]) -> list[Vector]:
+    def _embed_batch(self, texts: Sequence[str]) -> list[Vector]:
         # Floats are the default everywhere, and Voyage refuses an `encoding_format` that asks for them.
         body = self._post(msgspec.json.encode({"model": self.model, "input": texts}))
         try:
             entries = msgspec.json.decode(body, type=_EmbeddingResponse).data
         except msgspec.DecodeError as error:
-            raise GridError(f"{self._name} did not answer with embeddings: {error}.", _CHECK) from error
-        # Gemini leaves out an index of 0. Where none has an index, their order tells.
-        has_indexes = any(entry.index is not None for entry in entries)
-        indexes = [entry.index or 0 if has_indexes else place for place, entry in enumerate(entries)]
+            raise GridError(f"{self._name} did not answer with embeddings: {error}.", _CHECK_SETTINGS) from error
+        if any(entry.index is not None for entry in entries):
+            indexes = [entry.index or 0 for entry in entries]  # Gemini leaves out an index of 0.
+        else:
+            indexes = list(range(len(entries)))
         if sorted(indexes) != list(range(len(texts))):
-            raise GridError(f"{self._name} did not give one vector each for {counted(len(texts), 'text')}.", _CHECK)
+            problem = f"{self._name} did not give one vector each for {counted(len(texts), 'text')}."
+            raise GridError(problem, _CHECK_SETTINGS)
         by_index = dict(zip(indexes, entries, strict=True))
         return [by_index[index].embedding for index in range(len(texts))]
 
@@ -91,8 +93,8 @@ class Endpoint:
                 return bytes(response.read(_MAX_REPLY_BYTES))
         except HTTPError as error:
             with error:
-                asked = error.headers.get("Retry-After", "").strip()
-                wait = int(asked) if asked.isdecimal() else 2 ** (attempt - 1)
+                retry_after = error.headers.get("Retry-After", "").strip()
+                wait = int(retry_after) if retry_after.isdecimal() else 2 ** (attempt - 1)
                 if error.code not in _BUSY or attempt == self._attempts or wait > LONGEST_WAIT_SECONDS:
                     raise self._refusal(error, key, wait) from error
         except (OSError, HTTPException) as error:
@@ -100,7 +102,7 @@ class Endpoint:
             if isinstance(reason, TimeoutError):
                 problem = f"{self._name} did not answer within {duration(self._timeout)}."
                 raise GridError(problem, "Try again, or raise search.timeout in grid.toml.") from error
-            raise GridError(f"{self._name} cannot be reached: {reason}.", _CHECK) from error
+            raise GridError(f"{self._name} cannot be reached: {reason}.", _CHECK_SETTINGS) from error
         time.sleep(wait)
         return self._post(body, attempt + 1)
 
@@ -112,12 +114,12 @@ class Endpoint:
 
     def _refusal(self, error: HTTPError, key: str, wait: int) -> GridError:
         try:
-            said = error.read(2000).decode(errors="replace")
+            message = error.read(2000).decode(errors="replace")
         except (OSError, HTTPException):
-            said = ""
-        said = one_line(said.replace(key, "[key]") if key else said) or error.reason
-        remedy = f"Try again in {duration(wait)}." if error.code in _BUSY else _CHECK
+            message = ""
+        message = one_line(message.replace(key, "[key]") if key else message) or error.reason
+        remedy = f"Try again in {duration(wait)}." if error.code in _BUSY else _CHECK_SETTINGS
         if error.code in (401, 403):
             remedy = f"Check the key in {self._key_env}." if key else "Name the key's variable in search.key_env."
-        kind = _MaybeTooMuch if error.code in _TOO_MUCH else GridError
-        return kind(f"{self._name} answered {error.code}: {said}", remedy)
+        error_type = _MaybeTooLarge if error.code in _MAYBE_TOO_LARGE else GridError
+        return error_type(f"{self._name} answered {error.code}: {message}", remedy)

@@ -1,4 +1,4 @@
-"""Search: the rankings, put together into one answer. It is handed nothing that can write."""
+"""Answers a search by combining the rankings by id, by words and by meaning. It can only read."""
 
 import re
 from collections import defaultdict
@@ -20,7 +20,7 @@ from gridstation.search.terms import Term, stems, terms_of
 
 EVERYTHING = Filter()
 _FUSION_DEPTH = 100
-_NOT_ASKED = Nearest({}, {}, None)
+_WITHOUT_MEANING = Nearest({}, {}, None)
 _DUPLICATE_OVERLAP = 0.6
 _USUAL_VALUES = {"status": (*BUILT_IN_STATUSES, *STATUSES), "type": BUILT_IN_TYPES}
 
@@ -39,21 +39,21 @@ class Hit(Struct, frozen=True, omit_defaults=True):
     highlights: list[tuple[int, int]]
     via: list[Via]
     path: str = ""
-    """A decision record's file, from its substation's root."""
+    """A decision record's file, relative to its substation's root."""
 
 
 class SearchResult(Struct, frozen=True, omit_defaults=True):
     query: str
     hits: list[Hit]
     more: bool
-    """Whether the limit left any out."""
+    """Whether the limit left any hits out."""
     stores: list[SourceResult]
     registers: list[SourceResult]
     index: IndexState | None = None
 
     @property
     def failures(self) -> list[SourceResult]:
-        return [one for one in (*self.stores, *self.registers) if one.outcome == "failed"]
+        return [source for source in (*self.stores, *self.registers) if source.outcome == "failed"]
 
 
 def search(
@@ -63,27 +63,29 @@ def search(
     limit: int = 10,
     meaning: SemanticIndex | None = None,
 ) -> SearchResult:
-    """An exact id first, then by words, fused with the ranking by `meaning` if that is given."""
+    """Search every source. An exact id comes first, then the ranking by words, fused with any by `meaning`."""
     query = _storable(query)
-    with opened(sources) as library:
-        terms, depth = terms_of(query), max(limit + 1, _FUSION_DEPTH if meaning else 0)
-        exact = lexical.named(library, query, only)
-        by_words = (
-            lexical.ranked(library, terms, only, depth) if terms else lexical.containing(library, query, only, depth)
-        )
-        near = semantic.ranked(library, meaning, query, only, depth) if meaning else _NOT_ASKED
+    with opened(sources) as corpora:
+        terms = terms_of(query)
+        depth = max(limit + 1, _FUSION_DEPTH if meaning else 0)
+        exact = lexical.named(corpora, query, only)
+        if terms:
+            by_words = lexical.ranked(corpora, terms, only, depth)
+        else:
+            by_words = lexical.containing(corpora, query, only, depth)
+        near = semantic.ranked(corpora, meaning, query, only, depth) if meaning else _WITHOUT_MEANING
         order = list(dict.fromkeys([*exact, *fused(by_words, near.ranking, depth)]))
-        return _found(library, query, terms, order, limit, {"id": exact, "words": by_words}, near)
+        return _result(corpora, query, terms, order, limit, {"id": exact, "words": by_words}, near)
 
 
 def prior_art(
     sources: Sequence[Source], title: str, text: str, *, leave_out: str = "", only: Filter = EVERYTHING, limit: int = 10
 ) -> SearchResult:
-    """What shares the rarest words of a bead's title and text. `leave_out` is that bead's id."""
-    with opened(sources) as library:
+    """Find the texts that share the rarest words of a bead's title and text. `leave_out` is that bead's id."""
+    with opened(sources) as corpora:
         terms = terms_of(title, text)
-        order = [place for place in lexical.ranked(library, terms, only, limit + 2) if place.id != leave_out]
-        return _found(library, title, terms, order, limit, {"words": order})
+        order = [key for key in lexical.ranked(corpora, terms, only, limit + 2) if key.id != leave_out]
+        return _result(corpora, title, terms, order, limit, {"words": order})
 
 
 def like(
@@ -94,23 +96,27 @@ def like(
     limit: int = 10,
     within: Sequence[str] = (),
 ) -> SearchResult:
-    """A text's neighbours by its stored vectors, or by its words where it has none. `within` names substations."""
-    with opened(sources) as library:
-        subject, document = _subject(library, _storable(name))
-        library.narrow(within)
-        near = semantic.ranked(library, meaning, (subject, document), only, limit + 2)
+    """Find the texts most like the one called `name`: by its stored vectors, or by its words if it has none.
+
+    `within` limits the hits to those substations.
+    """
+    with opened(sources) as corpora:
+        subject, document = _find_document(corpora, _storable(name))
+        corpora.narrow(within)
+        near = semantic.ranked(corpora, meaning, (subject, document), only, limit + 2)
         terms = {} if near.ranking else terms_of(document.title, document.body)
-        by_words = lexical.ranked(library, terms, only, limit + 2)
-        order = [place for place in near.ranking or by_words if place != subject]
-        return _found(library, document.id, terms, order, limit, {"words": by_words}, near)
+        by_words = lexical.ranked(corpora, terms, only, limit + 2)
+        order = [key for key in near.ranking or by_words if key != subject]
+        return _result(corpora, document.id, terms, order, limit, {"words": by_words}, near)
 
 
 def likely_duplicates(sources: Sequence[Source], new: Document, limit: int = 3) -> list[Document]:
-    """The beads whose title, or whose whole text, has most of its words in common with that of `new`."""
-    with opened(sources) as library:
-        places = lexical.ranked(library, terms_of(new.title, new.body), EVERYTHING, 20)
-        others = [library.document(place) for place in places if place.corpus.kind == "store" and place.id != new.id]
-    title, whole = _stems_in(new.title), _stems_in(f"{new.title} {new.body}")
+    """Return the beads whose title, or whose whole text, has most of its words in common with that of `new`."""
+    with opened(sources) as corpora:
+        keys = lexical.ranked(corpora, terms_of(new.title, new.body), EVERYTHING, 20)
+        others = [corpora.document(key) for key in keys if key.corpus.kind == "store" and key.id != new.id]
+    title = _stems_in(new.title)
+    whole = _stems_in(f"{new.title} {new.body}")
     return [
         other
         for other in filter(None, others)
@@ -119,11 +125,11 @@ def likely_duplicates(sources: Sequence[Source], new: Document, limit: int = 3) 
 
 
 def unmet_filters(sources: Sequence[Source], only: Filter) -> list[str]:
-    """A sentence for each status or type that looks like a slip. Stores allow any, so it cannot be refused."""
+    """Return a warning for each status or type that looks like a typo. Stores allow any, so none can be refused."""
     sentences = []
-    with opened(sources) as library:
+    with opened(sources) as corpora:
         for column, wanted in only.columns.items():
-            known = set().union(*library.ask(partial(FullText.values, column=column)).values()) - {""}
+            known = set().union(*corpora.ask(partial(FullText.values, column=column)).values()) - {""}
             known.update(_USUAL_VALUES[column])
             absent = [value for value in wanted if value.lower() not in known]
             sentences += [f'Nothing has the {column} "{value}". {nearest(value, known)}' for value in absent]
@@ -131,64 +137,74 @@ def unmet_filters(sources: Sequence[Source], only: Filter) -> list[str]:
 
 
 def fused(by_words: Ranking, by_meaning: Ranking, depth: int) -> list[DocumentKey]:
-    """Each ranking shares out one vote by score, so the surer of the two has more say at the top.
+    """Merge the two rankings into one order, the best first.
 
-    A score counts for what it has over the texts left out: nothing, for the words, unless `depth` cut them short.
+    Each ranking divides one vote among its texts by score, so the more decisive one has more say at the top. A score
+    counts only for its lead over the texts that the ranking left out. By words those score zero, unless `depth` cut the
+    ranking short.
     """
-    floors = min(by_words.values()) if len(by_words) >= depth else 0, min(by_meaning.values(), default=0)
+    words_floor = min(by_words.values()) if len(by_words) >= depth else 0
+    meaning_floor = min(by_meaning.values(), default=0)
     votes: dict[DocumentKey, float] = defaultdict(float)
-    for ranking, floor in zip((by_words, by_meaning), floors, strict=True):
+    for ranking, floor in ((by_words, words_floor), (by_meaning, meaning_floor)):
         total = sum(score - floor for score in ranking.values()) or 1
-        for place, score in ranking.items():
-            votes[place] += (score - floor) / total
-    return sorted(votes, key=lambda place: -votes[place])
+        for key, score in ranking.items():
+            votes[key] += (score - floor) / total
+    return sorted(votes, key=lambda key: -votes[key])
 
 
-def _found(
-    library: Corpora,
+def _result(
+    corpora: Corpora,
     query: str,
     terms: Mapping[Term, float],
     order: Sequence[DocumentKey],
     limit: int,
     found_by: Mapping[Via, Container[DocumentKey]],
-    near: Nearest = _NOT_ASKED,
+    near: Nearest = _WITHOUT_MEANING,
 ) -> SearchResult:
-    highlighter = lexical.highlighter(library, query, terms)
+    """Build the result from the first `limit` keys in `order`. `found_by` holds the keys that each method found."""
+    highlighter = lexical.highlighter(corpora, query, terms)
     found_by = {**found_by, "meaning": near.ranking}
     hits = []
-    for place in order[:limit]:
-        if document := library.document(place):
-            shown = highlighter.snippet(document, near.offsets.get(place, 0))
-            about = (place.id, place.corpus.substation, document.title, document.status, document.type)
-            via = [name for name, places in found_by.items() if place in places]
-            hits.append(Hit(*about, shown.field, shown.text, shown.highlights, via, document.path))
-    stores, registers = library.outcomes_of("store"), library.outcomes_of("register")
+    for key in order[:limit]:
+        if document := corpora.document(key):
+            snippet = highlighter.snippet(document, near.offsets.get(key, 0))
+            summary = (key.id, key.corpus.substation, document.title, document.status, document.type)
+            via = [name for name, keys in found_by.items() if key in keys]
+            hits.append(Hit(*summary, snippet.field, snippet.text, snippet.highlights, via, document.path))
+    stores = corpora.outcomes_of("store")
+    registers = corpora.outcomes_of("register")
     return SearchResult(query, hits, len(order) > limit, stores, registers, near.state)
 
 
-def _subject(library: Corpora, name: str) -> tuple[DocumentKey, Document]:
-    places = lexical.named(library, name, EVERYTHING)
-    places = [place for place in places if place.id == name] or places
-    if len(places) > 1:
-        names = listed([f"{place.id} in {place.corpus.substation}" for place in places])
+def _find_document(corpora: Corpora, name: str) -> tuple[DocumentKey, Document]:
+    """Return the one document that `name` means, and refuse if there are none or several."""
+    keys = lexical.named(corpora, name, EVERYTHING)
+    keys = [key for key in keys if key.id == name] or keys
+    if len(keys) > 1:
+        names = listed([f"{key.id} in {key.corpus.substation}" for key in keys])
         raise GridError(f"{one_line(name)} names more than one text: {names}.", "Give one that is unique.")
-    if places and (document := library.document(places[0])):
-        return places[0], document
-    for one in library.outcomes_of("store"):
-        if one.outcome == "failed":
-            raise GridError(f"{one_line(name)} may be in {one.substation}, which failed: {one.detail}", one.remedy)
+    document = corpora.document(keys[0]) if keys else None
+    if document:
+        return keys[0], document
+    for store in corpora.outcomes_of("store"):
+        if store.outcome == "failed":
+            problem = f"{one_line(name)} may be in {store.substation}, which failed: {store.detail}"
+            raise GridError(problem, store.remedy)
     raise GridError(f"No bead or decision has the id {one_line(name)}.", "See the ids with: grid bead list --all")
 
 
 def _storable(text: str) -> str:
+    """Replace NULs and lone surrogates, which SQLite cannot take, and strip the ends."""
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text).strip()
 
 
 def _stems_in(text: str) -> set[str]:
     # One pseudo-word for each term, so that a pair of Chinese letters counts once.
     terms = [" ".join(term) for term in terms_of("", text)]
-    return {" ".join(sorted(its)) for its in stems(terms).values()}
+    return {" ".join(sorted(term_stems)) for term_stems in stems(terms).values()}
 
 
-def _are_alike(one: set[str], other: set[str]) -> bool:
-    return len(one & other) >= _DUPLICATE_OVERLAP * len(one | other) > 0
+def _are_alike(first: set[str], second: set[str]) -> bool:
+    union = first | second
+    return bool(union) and len(first & second) >= _DUPLICATE_OVERLAP * len(union)

@@ -15,10 +15,10 @@ CHUNK_CHARACTERS = 1000
 """About the 256 tokens that small models are trained on."""
 MOST_CHUNKS = 32
 _TITLE_CHARACTERS = 200
-_TEXTS_A_COMMIT = 32
+_TEXTS_PER_COMMIT = 32
 
 ProgressCallback = Callable[[int, int], None]
-"""Is told how many texts are embedded, and of how many."""
+"""Takes the number of texts embedded so far, and the total."""
 
 
 class IndexReport(Struct, frozen=True):
@@ -39,7 +39,10 @@ def update_index(
     rebuild: bool = False,
     progress: ProgressCallback | None = None,
 ) -> IndexReport:
-    """A rebuild keeps the old index until the first new vectors are there to replace it."""
+    """Embed the new and changed texts, and drop those that are gone.
+
+    A rebuild embeds every text, and keeps the old index until the first new vectors are there to replace it.
+    """
     try:
         with vectors.writing(path) as index:
             return _update(sources, index, embedder, rebuild, progress or (lambda done, total: None))
@@ -52,9 +55,11 @@ def update_index(
 
 
 def chunks(document: Document) -> dict[int, str]:
-    """The body in pieces that end between words, each under the title, by where they start."""
-    title, body = document.title[:_TITLE_CHARACTERS], document.body
-    room, start = CHUNK_CHARACTERS - len(title), 0
+    """Cut the body between words into pieces that each begin with the title, keyed by their offset in the body."""
+    title = document.title[:_TITLE_CHARACTERS]
+    body = document.body
+    room = CHUNK_CHARACTERS - len(title)
+    start = 0
     pieces: dict[int, str] = {}
     while (start < len(body) or not pieces) and len(pieces) < MOST_CHUNKS:
         end = start + room
@@ -71,48 +76,53 @@ def _update(
 ) -> IndexReport:
     if not rebuild:
         index.check(embedder)
-    held = {} if rebuild else index.keys()
+    indexed = {} if rebuild else index.content_keys()
     # The stores are closed before the slow part, for an open reader keeps a store's log from being emptied.
-    with opened(sources) as library:
-        current = library.ask(lambda texts: texts.keys())
+    with opened(sources) as corpora:
+        current = corpora.ask(lambda texts: texts.keys())
         changed = [
-            DocumentKey(corpus, one)
-            for corpus, keys in current.items()
-            for one, key in keys.items()
-            if held.get(corpus, {}).get(one) != key
+            DocumentKey(corpus, document_id)
+            for corpus, content_keys in current.items()
+            for document_id, content_key in content_keys.items()
+            if indexed.get(corpus, {}).get(document_id) != content_key
         ]
-        pending = [(place, document) for place in changed if (document := library.document(place))]
-    failed = {corpus: outcome for corpus, outcome in library.outcomes.items() if outcome.outcome == "failed"}
+        pending = []
+        for key in changed:
+            if document := corpora.document(key):
+                pending.append((key, document))
+    failed = {corpus: outcome for corpus, outcome in corpora.outcomes.items() if outcome.outcome == "failed"}
     # A store that did not answer is not an empty one, so its vectors stay.
-    answered = {corpus: keys for corpus, keys in held.items() if corpus not in failed}
     gone = [
-        DocumentKey(corpus, one)
-        for corpus, keys in answered.items()
-        for one in keys.keys() - current.get(corpus, {}).keys()
+        DocumentKey(corpus, document_id)
+        for corpus, content_keys in indexed.items()
+        if corpus not in failed
+        for document_id in content_keys.keys() - current.get(corpus, {}).keys()
     ]
     index.remove(gone)
     if any(current.values()):
         embedder.prepare()
     elif rebuild:
         index.clear()
-    for done in range(0, len(pending), _TEXTS_A_COMMIT):
+    for done in range(0, len(pending), _TEXTS_PER_COMMIT):
         progress(done, len(pending))
-        index.put(embedder, _embedded(embedder, pending[done : done + _TEXTS_A_COMMIT]), afresh=rebuild and not done)
+        entries = _embed(embedder, pending[done : done + _TEXTS_PER_COMMIT])
+        index.put(embedder, entries, afresh=rebuild and done == 0)
     if pending:
         progress(len(pending), len(pending))
-    identity, unchanged = index.identity(), sum(map(len, current.values())) - len(changed)
+    identity = index.identity()
     dimension = identity.dimension if identity else None
+    unchanged = sum(map(len, current.values())) - len(changed)
     return IndexReport(
         embedder.provider, embedder.model, dimension, len(pending), unchanged, len(gone), list(failed.values())
     )
 
 
-def _embedded(embedder: Embedder, batch: list[tuple[DocumentKey, Document]]) -> list[IndexEntry]:
-    pieces = [chunks(document) for _, document in batch]
+def _embed(embedder: Embedder, batch: list[tuple[DocumentKey, Document]]) -> list[IndexEntry]:
+    chunked = [chunks(document) for _, document in batch]
     # Shortest first, because a model pads the texts of one call to the longest among them.
-    texts = sorted({text: None for its in pieces for text in its.values()}, key=len)
+    texts = sorted(dict.fromkeys(text for pieces in chunked for text in pieces.values()), key=len)
     vector_of = dict(zip(texts, embedder.embed(texts), strict=True))
     return [
-        IndexEntry(place, document.key, {offset: vector_of[text] for offset, text in its.items()})
-        for (place, document), its in zip(batch, pieces, strict=True)
+        IndexEntry(key, document.key, {offset: vector_of[text] for offset, text in pieces.items()})
+        for (key, document), pieces in zip(batch, chunked, strict=True)
     ]

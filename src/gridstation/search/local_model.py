@@ -17,7 +17,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
 class LocalModel:
-    """`model` is one that fastembed lists, else a Hugging Face repository or a folder with `onnx/model.onnx`."""
+    """A model that fastembed lists, a Hugging Face repository, or a folder that holds `onnx/model.onnx`."""
 
     provider = "local"
 
@@ -25,20 +25,24 @@ class LocalModel:
         self.model = model
         self._folder = home / Path(model).expanduser() if model.startswith((".", "/", "~/")) else None
         cache = Path(os.environ.get("XDG_CACHE_HOME", ""))
-        self._cache = (
-            (cache if cache.is_absolute() else Path.home() / ".cache") / "gridstation/models" / plain_name(model)
-        )
+        if not cache.is_absolute():
+            cache = Path.home() / ".cache"
+        self._cache = cache / "gridstation/models" / plain_name(model)
         self._loaded: Any = None
 
+    @property
+    def _needs_download(self) -> bool:
+        return not self._folder and not (self._cache / ".complete").exists()
+
     def prepare(self) -> None:
-        if not self._folder and not (self._cache / ".complete").exists():
+        if self._needs_download:
             # The hub draws its progress bars even where there is no terminal.
             with redirect_stderr(sys.stderr if sys.stderr.isatty() else io.StringIO()):
                 self._loaded = self._load(download=True)
             (self._cache / ".complete").touch()
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
-        if not self._folder and not (self._cache / ".complete").exists():
+        if self._needs_download:
             raise GridError(f"The model {self.model} is not on this machine.", "Download it with: grid index")
         self._loaded = self._loaded or self._load(download=False)
         return [vector.tolist() for vector in self._loaded.embed(texts)]
@@ -52,7 +56,7 @@ class LocalModel:
             from loguru import logger
 
         logger.disable("fastembed")
-        if self.model.lower() not in (one["model"].lower() for one in TextEmbedding.list_supported_models()):
+        if self.model.lower() not in (known["model"].lower() for known in TextEmbedding.list_supported_models()):
             # fastembed only displays `dim`. The index takes its width from the vectors.
             TextEmbedding.add_custom_model(self.model, PoolingType.MEAN, True, ModelSource(hf=self.model), dim=0)
         threads = os.environ.get("OMP_NUM_THREADS", "")
@@ -62,7 +66,7 @@ class LocalModel:
                 str(self._folder or self._cache),
                 threads=int(threads) if threads.isdecimal() else None,
                 local_files_only=not download,
-                specific_model_path=self._folder and str(self._folder),
+                specific_model_path=str(self._folder) if self._folder else None,
             )
         except Exception as error:  # The hub, the tokenizer and the runtime share no narrower base.
             remedy = f"Delete {self._cache}, then run: grid index"

@@ -1,4 +1,4 @@
-"""Ranking by meaning, from the vectors that are still true to their texts."""
+"""Ranks texts by meaning. A vector is used only if its text has not changed since it was embedded."""
 
 from itertools import islice
 from pathlib import Path
@@ -31,6 +31,8 @@ class IndexState(Struct, frozen=True):
 
 
 class Nearest(NamedTuple):
+    """A ranking by meaning, with the state of the index that it came from."""
+
     ranking: Ranking
     offsets: dict[DocumentKey, int]
     """Where each text's nearest chunk starts."""
@@ -38,49 +40,57 @@ class Nearest(NamedTuple):
 
 
 def ranked(
-    library: Corpora, meaning: SemanticIndex, subject: str | tuple[DocumentKey, Document], only: Filter, limit: int
+    corpora: Corpora, meaning: SemanticIndex, subject: str | tuple[DocumentKey, Document], only: Filter, limit: int
 ) -> Nearest:
-    """The texts nearest to a query, or to a text that is in the index.
+    """Rank the texts by nearness to a query, or to a text that is in the index.
 
-    What stops it is answered, not raised, because the search by words goes on.
+    A failure is returned as the `state`, not raised, so that the search by words can go on.
     """
     try:
         with vectors.reading(meaning.index_file) as index:
             if not index.identity():
-                return Nearest(
-                    {}, {}, IndexState("missing", "There is no search index yet.", "Make it with: grid index")
-                )
+                return _unranked(IndexState("missing", "There is no search index yet.", "Make it with: grid index"))
             index.check(meaning.embedder)
-            held, current = index.keys(), library.ask(lambda texts: texts.keys(only))
-            pairs = [
-                (key, held.get(corpus, {}).get(one)) for corpus, keys in current.items() for one, key in keys.items()
-            ]
-            state = _state(sum(then not in (now, None) for now, then in pairs), sum(not then for _, then in pairs))
+            indexed = index.content_keys()
+            current = corpora.ask(lambda texts: texts.keys(only))
+            state = _state(indexed, current)
             if isinstance(subject, str):
                 [vector] = meaning.embedder.embed([subject[:_LONGEST_QUERY]])
                 index.check(meaning.embedder, [vector])
             else:
-                place, document = subject
-                if held.get(place.corpus, {}).get(place.id) != document.key:
-                    detail = f"{place.id} is new or changed since the search index was made."
-                    return Nearest({}, {}, IndexState("stale", detail, _UPDATE, state.stale, state.unindexed))
-                vector = index.centre(place)
+                key, document = subject
+                if indexed.get(key.corpus, {}).get(key.id) != document.key:
+                    detail = f"{key.id} is new or changed since the search index was made."
+                    return _unranked(IndexState("stale", detail, _UPDATE, state.stale, state.unindexed))
+                vector = index.centre(key)
             fresh = (
-                (place, offset, cosine)
-                for place, offset, cosine in index.nearest(vector)
-                if current.get(place.corpus, {}).get(place.id) == held[place.corpus][place.id]
+                (key, offset, cosine)
+                for key, offset, cosine in index.nearest(vector)
+                if current.get(key.corpus, {}).get(key.id) == indexed[key.corpus][key.id]
             )
             best = list(islice(fresh, limit))
-            ranking = {place: cosine for place, _, cosine in best}
-            return Nearest(ranking, {place: offset for place, offset, _ in best}, state)
+            ranking = {key: cosine for key, _, cosine in best}
+            return Nearest(ranking, {key: offset for key, offset, _ in best}, state)
+    except vectors.IndexMismatch as error:
+        return _unranked(IndexState("mismatched", error.problem, error.remedy))
     except GridError as error:
-        outcome: Literal["mismatched", "failed"] = (
-            "mismatched" if isinstance(error, vectors.IndexMismatch) else "failed"
-        )
-        return Nearest({}, {}, IndexState(outcome, error.problem, error.remedy))
+        return _unranked(IndexState("failed", error.problem, error.remedy))
 
 
-def _state(stale: int, unindexed: int) -> IndexState:
+def _unranked(state: IndexState) -> Nearest:
+    return Nearest({}, {}, state)
+
+
+def _state(indexed: vectors.ContentKeys, current: vectors.ContentKeys) -> IndexState:
+    """Count the current texts that have changed since they were embedded, and those that never were."""
+    stale = unindexed = 0
+    for corpus, content_keys in current.items():
+        for document_id, content_key in content_keys.items():
+            embedded_key = indexed.get(corpus, {}).get(document_id)
+            if embedded_key is None:
+                unindexed += 1
+            elif embedded_key != content_key:
+                stale += 1
     if not stale and not unindexed:
         return IndexState("current")
     detail = f"The search index is behind: {stale:,} changed and {unindexed:,} new, which only their words can find."

@@ -1,4 +1,4 @@
-"""Any text becomes the phrases to look for. Nothing in it is an operator."""
+"""Turns any text into the phrases to look for. Nothing in the text acts as a search operator."""
 
 import math
 import re
@@ -26,12 +26,14 @@ Term = tuple[str, ...]
 
 
 def terms_of(query: str, body: str = "") -> dict[Term, float]:
-    """What to look for, with weights. `body` is a longer text on the same subject, and counts for less."""
-    query, body = query[:MAX_CHARACTERS], body[:MAX_CHARACTERS]
+    """Return the terms to look for, with weights. `body` is a longer text on the same subject, and counts for less."""
+    query = query[:MAX_CHARACTERS]
+    body = body[:MAX_CHARACTERS]
     weights = dict(_terms(query))
     weights = {term: weight for term, weight in weights.items() if not _is_common(term)} or weights
     for passage in (query, *re.findall(r'["“]([^"“”]+)["”]', query)):
-        if 1 < len(phrase := _tokens(passage)) <= _LONGEST_PHRASE:
+        phrase = _tokens(passage)
+        if 1 < len(phrase) <= _LONGEST_PHRASE:
             weights.setdefault(phrase, 1)
     for (term, weight), times in Counter(_terms(body)).most_common():
         if not _is_common(term):
@@ -40,7 +42,7 @@ def terms_of(query: str, body: str = "") -> dict[Term, float]:
 
 
 def phrase_of(term: Term, *, prefix: bool = False) -> str:
-    """The term in FTS5's syntax. Its words hold only letters, digits and marks, so there is nothing to escape."""
+    """Write the term in FTS5's syntax. Its words hold only letters, digits and marks, so nothing needs escaping."""
     return f'"{" ".join(term)}"{"*" if prefix else ""}'
 
 
@@ -50,7 +52,7 @@ def words_of(text: str) -> list[str]:
 
 
 def stems(words: Iterable[str]) -> dict[str, set[str]]:
-    """What the tokenizer makes of each word. Asking it is the one way to agree with it."""
+    """Map each word to its stems. It asks SQLite's own tokenizer, which is the only way to agree with the index."""
     distinct = list(set(words))
     found = defaultdict(set)
     with closing(sqlite3.connect(":memory:")) as connection:
@@ -63,15 +65,20 @@ def stems(words: Iterable[str]) -> dict[str, set[str]]:
 
 
 def _terms(text: str) -> Iterator[tuple[Term, float]]:
-    """A name such as `load_basket` counts in full where it stands whole, and its parts share one weight."""
-    for piece in re.findall(rf"[{UNSPACED}]+|[^\s{UNSPACED}]+" if not text.isascii() else r"\S+", normalised(text)):
+    """Yield each term with its weight. A name such as `load_basket` weighs 1 whole, and its parts share another 1."""
+    pattern = r"\S+" if text.isascii() else rf"[{UNSPACED}]+|[^\s{UNSPACED}]+"
+    for piece in re.findall(pattern, normalised(text)):
         parts = _tokens(piece)
         if not piece.isascii() and re.match(f"[{UNSPACED}]", piece) and len(parts) > 1:
             # Where no space marks the words, each pair of neighbours may be one.
             yield from ((pair, 1) for pair in pairwise(parts))
         elif parts:
-            yield from (((part,), 1 / len(parts)) for part in parts if len(parts) > 1)
-            yield from (((word.lower(),), 1) for word in words_of(piece) if len(humps(word)) > 1)
+            if len(parts) > 1:
+                for part in parts:
+                    yield (part,), 1 / len(parts)
+            for word in words_of(piece):
+                if len(humps(word)) > 1:
+                    yield (word.lower(),), 1
             yield parts[:_LONGEST_PHRASE], 1
 
 

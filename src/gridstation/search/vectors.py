@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import apsw
 
 FORMAT = 1
-"""Rises when the tables change, or the way that texts are cut into chunks."""
+"""The index's version. Raise it when the tables change, or the way that texts are cut into chunks."""
 REBUILD = "Embed everything afresh with: grid index --rebuild"
 
 _SCHEMA = """
@@ -29,20 +29,25 @@ _SCHEMA = """
     CREATE INDEX chunks_by_text ON chunks (text);
     PRAGMA user_version = {format};
 """
-_AT_PLACE = "substation = ? AND kind = ? AND id = ?"
+_HAS_KEY = "substation = ? AND kind = ? AND id = ?"
+
+ContentKeys = dict[Corpus, dict[str, str]]
+"""For each corpus, each text's content key by its id. A content key changes when its text does."""
 
 
 class IndexIdentity(NamedTuple):
+    """The model that made an index's vectors, and their width."""
+
     provider: str
     model: str
     dimension: int
 
 
 class IndexEntry(NamedTuple):
-    place: DocumentKey
-    key: str
+    key: DocumentKey
+    content_key: str
     vectors: Mapping[int, Vector]
-    """Each chunk's, by where the chunk starts in the body."""
+    """Each chunk's vector, by the chunk's offset in the body."""
 
 
 class IndexMismatch(GridError):
@@ -58,13 +63,14 @@ class VectorReader:
         self._connection = connection
 
     def identity(self) -> IndexIdentity | None:
-        """None until the first vectors are stored."""
+        """Return what the index was made with, or None if it holds no vectors yet."""
         [(found,)] = self._rows("PRAGMA user_version")
         if found not in (0, FORMAT):
             raise IndexMismatch(f"The search index has format {found}, and this gridstation uses {FORMAT}.", REBUILD)
         return IndexIdentity(*self._rows("SELECT * FROM identity")[0]) if found else None
 
     def check(self, embedder: Embedder, vectors: Iterable[Vector] = ()) -> None:
+        """Refuse an embedder, or any of these vectors, that does not fit the index."""
         if not (made := self.identity()):
             return
         if (made.provider, made.model) != (embedder.provider, embedder.model):
@@ -82,20 +88,20 @@ class VectorReader:
             if not 0 < math.hypot(*vector) < 1e18:
                 raise GridError(f"{made.model} gave a vector with no direction.", "Check search.model in grid.toml.")
 
-    def keys(self) -> dict[Corpus, dict[str, str]]:
-        """The content key that each text had when it was embedded."""
-        open_corpora = self._rows("SELECT DISTINCT substation, kind FROM texts") if self.identity() else []
+    def content_keys(self) -> ContentKeys:
+        """Return the content key that each text had when it was embedded."""
+        corpora = self._rows("SELECT DISTINCT substation, kind FROM texts") if self.identity() else []
         sql = "SELECT id, key FROM texts WHERE substation = ? AND kind = ?"
-        return {Corpus(*corpus): dict(self._rows(sql, *corpus)) for corpus in open_corpora}
+        return {Corpus(*corpus): dict(self._rows(sql, *corpus)) for corpus in corpora}
 
-    def centre(self, place: DocumentKey) -> Vector:
-        """The direction of a whole text: the sum of its chunks' vectors."""
-        sql = f"SELECT vec_normalize(vector) FROM texts JOIN chunks ON text = number WHERE {_AT_PLACE}"
-        vectors = [array("f", blob) for (blob,) in self._rows(sql, *place.corpus, place.id)]
+    def centre(self, key: DocumentKey) -> Vector:
+        """Return the direction of a whole text: the sum of its chunks' normalized vectors."""
+        sql = f"SELECT vec_normalize(vector) FROM texts JOIN chunks ON text = number WHERE {_HAS_KEY}"
+        vectors = [array("f", blob) for (blob,) in self._rows(sql, *key.corpus, key.id)]
         return [sum(column) for column in zip(*vectors, strict=True)]
 
     def nearest(self, vector: Vector) -> Iterator[tuple[DocumentKey, int, float]]:
-        """Every text with the offset of its closest chunk and that chunk's cosine, the closest first."""
+        """Yield every text with the offset and cosine of its closest chunk, the closest text first."""
         sql = """
             SELECT substation, kind, id, offset, 1 - distance FROM (
                 SELECT text, offset, min(vec_distance_cosine(vector, ?)) AS distance FROM chunks GROUP BY text
@@ -103,8 +109,8 @@ class VectorReader:
         """
         rows = self._rows(sql, array("f", vector).tobytes())
         return (
-            (DocumentKey(Corpus(substation, kind), one), offset, cosine)
-            for substation, kind, one, offset, cosine in rows
+            (DocumentKey(Corpus(substation, kind), document_id), offset, cosine)
+            for substation, kind, document_id, offset, cosine in rows
         )
 
     def _rows(self, sql: str, *values: Any) -> list[Any]:
@@ -112,35 +118,34 @@ class VectorReader:
 
 
 class VectorWriter(VectorReader):
-    """Each call is one transaction, so a search or an interruption finds every text whole or not at all."""
+    """A writer whose every call is one transaction, so a search or a crash never finds a text half stored."""
 
     def put(self, embedder: Embedder, entries: Sequence[IndexEntry], *, afresh: bool = False) -> None:
+        """Store the entries in place of their old vectors. `afresh` empties the whole index first."""
         vectors = [vector for entry in entries for vector in entry.vectors.values()]
         with self._transaction():
             if afresh or not self.identity():
                 self._rows(_SCHEMA.format(dimension=len(vectors[0]), format=FORMAT))
                 self._rows("INSERT INTO identity VALUES (?, ?, ?)", embedder.provider, embedder.model, len(vectors[0]))
             self.check(embedder, vectors)
-            for place, key, chunks in entries:
-                self._delete(place)
-                self._rows("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?)", *place.corpus, place.id, key)
+            for key, content_key, chunks in entries:
+                self._delete(key)
+                self._rows("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?)", *key.corpus, key.id, content_key)
                 number = self._connection.last_insert_rowid()
                 for offset, vector in chunks.items():
                     self._rows("INSERT INTO chunks VALUES (?, ?, ?)", number, offset, array("f", vector).tobytes())
 
-    def remove(self, places: Iterable[DocumentKey]) -> None:
+    def remove(self, keys: Iterable[DocumentKey]) -> None:
         with self._transaction():
-            for place in places:
-                self._delete(place)
+            for key in keys:
+                self._delete(key)
 
     def clear(self) -> None:
         self._rows("PRAGMA user_version = 0")
 
-    def _delete(self, place: DocumentKey) -> None:
-        self._rows(
-            f"DELETE FROM chunks WHERE text IN (SELECT number FROM texts WHERE {_AT_PLACE})", *place.corpus, place.id
-        )
-        self._rows(f"DELETE FROM texts WHERE {_AT_PLACE}", *place.corpus, place.id)
+    def _delete(self, key: DocumentKey) -> None:
+        self._rows(f"DELETE FROM chunks WHERE text IN (SELECT number FROM texts WHERE {_HAS_KEY})", *key.corpus, key.id)
+        self._rows(f"DELETE FROM texts WHERE {_HAS_KEY}", *key.corpus, key.id)
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -159,7 +164,7 @@ def index_file(home: Path) -> Path:
 
 @contextmanager
 def reading(path: Path) -> Iterator[VectorReader]:
-    """One unchanging view of the index. One that does not exist reads as empty."""
+    """Open one unchanging view of the index. An index that does not exist reads as empty."""
     with _connected(path, reading_uri(path) if path.exists() else ":memory:") as connection:
         connection.execute("PRAGMA query_only = ON; BEGIN")
         yield VectorReader(connection)
@@ -167,6 +172,7 @@ def reading(path: Path) -> Iterator[VectorReader]:
 
 @contextmanager
 def writing(path: Path) -> Iterator[VectorWriter]:
+    """Open the index for writing, and create it if it does not exist."""
     with needing_the_extra():
         import apsw
 
