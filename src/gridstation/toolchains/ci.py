@@ -19,7 +19,7 @@ _SPECIAL_STEP = re.compile(r"(?im)^[ -]*(if:.*(==|startsWith|contains).*(windows
 
 
 def jobs(project: ProjectFiles) -> Iterator[list[Command]]:
-    """Yields each job's commands, from the files that are named for tests first."""
+    """Yield each job's commands. Files that are named for tests or CI come first."""
     paths = [path for path in project.matching(*FILES) if not _OTHER_WORK.search(path)]
     for path in sorted(paths, key=lambda path: not re.search(r"test|\bci\b", path, re.I)):
         text = re.sub(r"(?m)^ *#.*\n", "", _EXPRESSION.sub(UNKNOWN, project.text(path)))
@@ -29,7 +29,7 @@ def jobs(project: ProjectFiles) -> Iterator[list[Command]]:
 
 
 def _jobs_in(text: str) -> list[str]:
-    """Splits the `jobs` table by its keys. A file without one counts as a single job."""
+    """Split the `jobs` table by its keys. A file without one counts as a single job."""
     found = re.search(r"^jobs: *\n\n*( +)", text, re.M)
     if not found:
         return [text]
@@ -43,20 +43,23 @@ def _steps_in(job: str) -> list[str]:
 
 
 def _scripts_in(step: str) -> Iterator[str]:
+    """Yield a step's shell scripts, whether written as a literal block, a folded value or a list."""
     lines = step.splitlines()
     for number, line in enumerate(lines):
         if found := _SCRIPT_KEY.fullmatch(line):
-            first, block = found[2].strip(), _block(lines[number + 1 :], len(found[1]))
+            first = found[2].strip()
+            block = _block(lines[number + 1 :], len(found[1]))
             if first.startswith("|"):
                 yield block
             elif first:
-                yield _unquoted(" ".join(f"{re.sub(r'^>[-+]?', '', first)} {block}".split()))
+                folded = re.sub(r"^>[-+]?", "", first) + " " + block
+                yield _unquoted(" ".join(folded.split()))
             else:
                 yield from (_unquoted(item.removeprefix("- ").strip()) for item in block.splitlines())
 
 
 def _block(lines: list[str], indent: int) -> str:
-    """Gives the lines that belong to a key at `indent`: those that are deeper, and the items of its list."""
+    """Return the lines that belong to a key at `indent`: those that are deeper, and the items of its list."""
     belongs = re.compile(rf" {{{indent}}}[ -]| *$")
     end = next((number for number, line in enumerate(lines) if not belongs.match(line)), len(lines))
     return dedent("\n".join(lines[:end]))

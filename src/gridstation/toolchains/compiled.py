@@ -18,10 +18,9 @@ def cargo(project: ProjectFiles) -> Commands:
 
 
 def go_workspace(project: ProjectFiles) -> Commands:
-    """Names each module of go.work, since `./...` does not reach into another module."""
-    used = {
-        posixpath.normpath(word.strip('"')) for word in re.findall(r"[^\s()]+", without_comments(project, "go.work"))
-    }
+    """Return a plan that names each module of go.work, since `./...` does not reach into another module."""
+    words = re.findall(r"[^\s()]+", without_comments(project, "go.work"))
+    used = {posixpath.normpath(word.strip('"')) for word in words}
     modules = sorted(folder for folder in used if project.has(posixpath.normpath(f"{folder}/go.mod")))
     patterns = ["./..." if folder == "." else f"./{folder}/..." for folder in modules]
     return Commands(shlex.join(["go", "test", *patterns]) if patterns else "")
@@ -36,7 +35,7 @@ def maven(project: ProjectFiles) -> Commands:
 
 
 def cmake(project: ProjectFiles) -> Commands:
-    """Configures in the plan, not in setup, since any change may add a source file."""
+    """Return a plan that configures, builds and tests. Setup cannot configure, since any change may add a source."""
     if not any(_CMAKE_TESTS.search(project.text(path)) for path in project.named("CMakeLists.txt")):
         return Commands()
     options = dict.fromkeys(_CMAKE_OPTION.findall(project.text("CMakeLists.txt")))
@@ -52,12 +51,12 @@ def cmake(project: ProjectFiles) -> Commands:
 
 
 def without_comments(project: ProjectFiles, path: str) -> str:
-    """Gives the text of a Go or Gradle file, less its line comments."""
+    """Return the text of a Go or Gradle file, less its line comments."""
     return re.sub(r"(?m)(^|\s)//.*", "", project.text(path))
 
 
 def _wrapper(project: ProjectFiles, name: str) -> str:
-    """Gives the command for a wrapper script. One that was committed on Windows is often not executable."""
+    """Return the command for a wrapper script. One that was committed on Windows is often not executable."""
     if not project.has(name):
         return ""
     return f"./{name}" if os.access(project.root / name, os.X_OK) else f"sh {name}"

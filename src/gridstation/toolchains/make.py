@@ -14,32 +14,36 @@ _LONGEST_VALUE = 500
 
 
 def recipe(project: ProjectFiles, target: str) -> list[Command] | None:
-    """Lists the commands of the target and of those that it needs or calls. None if there is no such target."""
+    """List the commands of the target and of those that it needs or calls. Return None if there is no such target."""
     rules = _rules(next((project.text(name) for name in FILES if project.has(name)), ""))
     if target not in rules:
         return None
-    commands, targets = [], [target]
+    commands = []
+    targets = [target]  # Grows during the loop.
     for name in targets:
         needed, script = rules[name]
         own = split(script)
         called = [word for command in own if command[0] == "make" for word in command[1:]]
-        targets += [one for one in dict.fromkeys([*needed, *called]) if one in rules and one not in targets]
+        targets += [other for other in dict.fromkeys([*needed, *called]) if other in rules and other not in targets]
         commands += own
     return commands
 
 
-def runs(project: ProjectFiles, target: str) -> bool:
-    """Says whether the target exists and may be a plan."""
+def is_safe_target(project: ProjectFiles, target: str) -> bool:
+    """Say whether the target exists and is safe to run as a plan."""
     commands = recipe(project, target)
     return commands is not None and is_safe(commands)
 
 
 def find(project: ProjectFiles) -> Commands:
-    return Commands(next((f"make {target}" for target in ("test", "check", "tests") if runs(project, target)), ""))
+    for target in ("test", "check", "tests"):
+        if is_safe_target(project, target):
+            return Commands(f"make {target}")
+    return Commands()
 
 
 def _rules(text: str) -> dict[str, tuple[list[str], str]]:
-    """Maps each target to its prerequisites and its script."""
+    """Map each target to its prerequisites and its script."""
     text = text.replace("\\\n", " ")
     values = {"MAKE": "make"} | {name: value[:_LONGEST_VALUE] for name, value in reversed(_VARIABLE.findall(text))}
 

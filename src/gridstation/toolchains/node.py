@@ -13,15 +13,17 @@ from gridstation.toolchains.shell import Command, chain, is_literal, is_safe, sp
 
 
 class Manager(Struct, frozen=True):
+    """A package manager, with its lock files and its commands."""
+
     name: str
     locks: tuple[str, ...]
     install_locked: str
     install_unlocked: str
-    """Writes no lock file, where the manager can do without."""
+    """The install command for a project without a lock file. It writes none, if the manager allows that."""
     in_member: str
-    """Runs a script in one workspace member."""
+    """The command that runs a script in one workspace member."""
     in_all: str = ""
-    """Runs `test` in each member that has it."""
+    """The command that runs `test` in each member that has it."""
 
 
 NPM = Manager(
@@ -72,23 +74,29 @@ def find(project: ProjectFiles) -> Commands:
 
 
 def _manager(project: ProjectFiles) -> Manager:
+    """Choose the package manager by `packageManager`, else by its lock file, else by its settings file."""
     named, _, version = string(project.data("package.json"), "packageManager").partition("@")
-    candidates = [
-        *(one for one in MANAGERS if one.name == named),
-        *(one for one in MANAGERS if project.has(*one.locks)),
-        *([PNPM] if project.has("pnpm-workspace.yaml") else []),
-        *([BERRY] if project.has(".yarnrc.yml") else []),
-        *([BUN] if project.has("bunfig.toml") else []),
-        NPM,
-    ]
-    if candidates[0] is not YARN:
-        return candidates[0]
     if named == "yarn":
         return YARN if version.startswith("1.") else BERRY
-    return BERRY if project.has(".yarnrc.yml") or "\n__metadata:" in project.text("yarn.lock") else YARN
+    for manager in MANAGERS:
+        if manager.name == named:
+            return manager
+    for manager in MANAGERS:
+        if project.has(*manager.locks):
+            return BERRY if manager is YARN and _uses_berry(project) else manager
+    for file, manager in (("pnpm-workspace.yaml", PNPM), (".yarnrc.yml", BERRY), ("bunfig.toml", BUN)):
+        if project.has(file):
+            return manager
+    return NPM
+
+
+def _uses_berry(project: ProjectFiles) -> bool:
+    """Say whether the project uses Yarn 2 or later."""
+    return project.has(".yarnrc.yml") or "\n__metadata:" in project.text("yarn.lock")
 
 
 def _own_plan(project: ProjectFiles, manager: Manager) -> str:
+    """Return the plan that runs the top package's test script, or "" if it has no usable one."""
     scripts = table(project.data("package.json"), "scripts")
     name = _test_script(scripts)
     if not name:
@@ -101,8 +109,10 @@ def _own_plan(project: ProjectFiles, manager: Manager) -> str:
 
 
 def _members_plan(project: ProjectFiles, manager: Manager) -> str:
+    """Return the plan that runs each workspace member's test script, or "" if none has a usable one."""
     scripts = {folder: table(project.data(f"{folder}/package.json"), "scripts") for folder in _members(project)}
-    chosen = {folder: name for folder, own in scripts.items() if (name := _test_script(own))}
+    test_scripts = {folder: _test_script(own) for folder, own in scripts.items()}
+    chosen = {folder: name for folder, name in test_scripts.items() if name}
     if not chosen:
         return ""
     commands = [command for folder, name in chosen.items() for command in _commands(scripts[folder], name)]
@@ -113,7 +123,7 @@ def _members_plan(project: ProjectFiles, manager: Manager) -> str:
 
 
 def _runner_plan(project: ProjectFiles, manager: Manager) -> str:
-    """Calls the test runner itself, where the script around it watches or rewrites files."""
+    """Return a plan that calls the test runner itself, for a project whose test script watches or rewrites files."""
     for command in _commands(table(project.data("package.json"), "scripts"), "test"):
         once = [word for word in command if word not in _WATCH_WORDS]
         if command[0] in RUNNERS and is_safe([once]) and all(map(is_literal, once)):
@@ -123,6 +133,7 @@ def _runner_plan(project: ProjectFiles, manager: Manager) -> str:
 
 
 def _test_script(scripts: dict[str, object]) -> str:
+    """Return the name of the first test script that does something and is safe as a plan, or ""."""
     for name in TEST_SCRIPTS:
         commands = _commands(scripts, name)
         # This leaves out the placeholder of `npm init`.
@@ -133,42 +144,48 @@ def _test_script(scripts: dict[str, object]) -> str:
 
 
 def _commands(scripts: dict[str, object], name: str) -> list[Command]:
-    """Lists what a script runs, with its pre and post scripts and those that it calls."""
-    commands, names = [], [name]
-    for one in names:
-        own = [command for prefix in ("pre", "", "post") for command in split(string(scripts, prefix + one))]
+    """List what a script runs, with its pre and post scripts and those that it calls."""
+    commands = []
+    names = [name]  # Grows during the loop.
+    for script in names:
+        own = [command for prefix in ("pre", "", "post") for command in split(string(scripts, prefix + script))]
         words = [word.removeprefix("npm:") for command in own if command[0] in _CALLERS for word in command[1:]]
-        names += [other for other in scripts if other not in names and any(_calls(word, other) for word in words)]
+        # A word may be one of npm-run-all's patterns.
+        called = [other for other in scripts if any(_matches(other, word, ":") for word in words)]
+        names += [other for other in called if other not in names]
         commands += own
     return commands
 
 
-def _calls(word: str, script: str) -> bool:
-    """Says whether a word names the script. In npm-run-all's patterns, one star stops at a colon."""
-    return fnmatchcase(script, word) and ("**" in word or word.count(":") == script.count(":"))
+def _matches(name: str, pattern: str, separator: str) -> bool:
+    """Say whether a script's or a folder's name matches a pattern in which a single star stops at `separator`."""
+    return fnmatchcase(name, pattern) and ("**" in pattern or pattern.count(separator) == name.count(separator))
 
 
 def _unattended(plan: str, commands: list[Command]) -> str:
-    return f"CI=true {plan}" if any(_WATCHES_OUTSIDE_CI.search(" ".join(one)) for one in commands) else plan
+    """Put `CI=true` before the plan if one of its commands would otherwise watch for changes."""
+    watches = any(_WATCHES_OUTSIDE_CI.search(" ".join(command)) for command in commands)
+    return f"CI=true {plan}" if watches else plan
 
 
 def _members(project: ProjectFiles) -> list[str]:
+    """List the folders of the workspace's members."""
     package = project.data("package.json")
-    listed = re.search(r"^packages:(.*(?:\n[ #-].*|\n)*)", project.text("pnpm-workspace.yaml"), re.M)
     patterns = strings(package, "workspaces") + strings(package, "workspaces", "packages")
-    patterns += re.findall(r"[!\w.*@][\w.*@/-]*", re.sub("#.*", "", listed[1])) if listed else []
-    wanted = [posixpath.normpath(one) for one in patterns if not one.startswith("!")]
-    unwanted = [posixpath.normpath(one[1:]) for one in patterns if one.startswith("!")]
+    if listed := re.search(r"^packages:(.*(?:\n[ #-].*|\n)*)", project.text("pnpm-workspace.yaml"), re.M):
+        patterns += re.findall(r"[!\w.*@][\w.*@/-]*", re.sub("#.*", "", listed[1]))
+    wanted = [posixpath.normpath(pattern) for pattern in patterns if not pattern.startswith("!")]
+    unwanted = [posixpath.normpath(pattern[1:]) for pattern in patterns if pattern.startswith("!")]
 
     def matches(folder: str, among: list[str]) -> bool:
-        return any(fnmatchcase(folder, one) and ("**" in one or one.count("/") == folder.count("/")) for one in among)
+        return any(_matches(folder, pattern, "/") for pattern in among)
 
     folders = [posixpath.dirname(path) for path in project.named("package.json") if "/" in path]
     return [folder for folder in folders if matches(folder, wanted) and not matches(folder, unwanted)]
 
 
 def _builds_first(project: ProjectFiles) -> bool:
-    """Says whether CI builds before it tests, and the build's products are untracked."""
+    """Say whether CI builds before it tests, and the build's products are untracked."""
     scripts = table(project.data("package.json"), "scripts")
     build = _commands(scripts, "build")
     if not build or not is_safe(build) or project.matching("dist/*", "*/dist/*"):

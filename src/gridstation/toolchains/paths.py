@@ -17,7 +17,7 @@ _REQUIREMENT = re.compile(
 
 
 def in_toml(project: ProjectFiles, path: str) -> Iterator[str]:
-    """Reads Cargo.toml and pyproject.toml: each `path` key, workspace members and requirements."""
+    """Yield the paths in a Cargo.toml or pyproject.toml: each `path` key, workspace members and requirements."""
     for key, value in _strings_under("", project.data(path)):
         if key in _PATH_KEYS:
             yield value
@@ -26,7 +26,7 @@ def in_toml(project: ProjectFiles, path: str) -> Iterator[str]:
 
 
 def in_requirements(project: ProjectFiles, path: str) -> list[str]:
-    """pip reads these from the folder that it runs in, which is the top of the repository."""
+    """List the paths in a requirements file, made relative to it. pip resolves them from the repository's top."""
     return ["../" * path.count("/") + found for found in _REQUIREMENT.findall(project.text(path))]
 
 
@@ -40,7 +40,7 @@ def in_package(project: ProjectFiles, path: str) -> Iterator[str]:
 
 
 def in_go(project: ProjectFiles, path: str) -> list[str]:
-    """Reads `replace` and `use`, which are the only places for a relative path."""
+    """List the paths of `replace` and `use`, which are the only directives that take a relative path."""
     found = re.findall(r'"(\.\.?/[^"\n]*)"|(?<![^\s(>])(\.\.?/[^\s)]*)', without_comments(project, path))
     return [quoted or bare for quoted, bare in found]
 
@@ -54,7 +54,7 @@ def in_mix(project: ProjectFiles, path: str) -> list[str]:
 
 
 def _strings_under(key: str, value: object) -> Iterator[tuple[str, str]]:
-    """Yields each string with its key. Below a table of dependencies, a group's name gives way to that table's."""
+    """Yield each nested string with its key. Inside a table of dependencies, that is the table's key, or a path key."""
     pending = [(key, value)]
     for key, value in pending:
         if isinstance(value, str):

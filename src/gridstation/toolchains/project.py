@@ -46,7 +46,7 @@ class ProjectFiles:
         return cls(root, nul_split(Git(root)("ls-files", "-z")))
 
     def has(self, *paths: str) -> bool:
-        """Says whether any of these files is tracked."""
+        """Say whether any of these files is tracked."""
         return any(path in self.files for path in paths)
 
     def has_folder(self, folder: str) -> bool:
@@ -54,15 +54,16 @@ class ProjectFiles:
         return any(path.startswith(prefix) for path in self.files)
 
     def matching(self, *patterns: str) -> list[str]:
-        """Lists the files that match any of the shell patterns, in which `*` also matches a slash."""
+        """List the files that match any of the shell patterns, in which `*` also matches a slash."""
         return list(filter(re.compile("|".join(map(translate, patterns))).match, self.files))
 
     def named(self, *names: str) -> list[str]:
-        """Lists the files with any of these names, in any folder."""
+        """List the files with any of these names, in any folder."""
         endings = tuple(f"/{name}" for name in names)
         return [path for path in self.files if path in names or path.endswith(endings)]
 
     def text(self, path: str) -> str:
+        """Return a tracked file's text, or "" if it is not tracked or cannot be read."""
         if path not in self._texts:
             try:
                 self._texts[path] = read_text(self.root / path, MOST_BYTES) if path in self.files else ""
@@ -71,7 +72,7 @@ class ProjectFiles:
         return self._texts[path]
 
     def data(self, path: str) -> dict[str, Any]:
-        """Parses a JSON or TOML file."""
+        """Parse a JSON or TOML file."""
         if path not in self._tables:
             parse = json.loads if path.endswith(".json") else tomllib.loads
             try:
@@ -82,7 +83,7 @@ class ProjectFiles:
         return self._tables[path]
 
     def syntax(self, path: str) -> ast.Module:
-        """Parses a Python file without running it."""
+        """Parse a Python file without running it."""
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(self.text(path))
@@ -94,13 +95,13 @@ def parse_ini(text: str) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(text)
-    except (configparser.Error, AttributeError):  # The second is its answer to some continuation lines with no key.
+    except (configparser.Error, AttributeError):  # It raises the second for some continuation lines with no key.
         return {}
     return {name: dict(parser[name]) for name in parser.sections()}
 
 
 def dig(value: object, *keys: str) -> object:
-    """Follows the keys through nested tables, and gives None where one is missing."""
+    """Follow the keys through nested tables. Return None if one is missing."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
@@ -122,6 +123,7 @@ def string(value: object, *keys: str) -> str:
 
 
 def strings(value: object, *keys: str) -> list[str]:
-    """Gives the strings of an array, or a lone string as a list of one."""
+    """Return the strings of an array, or a lone string as a list of item."""
     found = dig(value, *keys)
-    return [one for one in (found if isinstance(found, list) else [found]) if isinstance(one, str)]
+    items = found if isinstance(found, list) else [found]
+    return [item for item in items if isinstance(item, str)]

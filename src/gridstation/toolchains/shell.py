@@ -32,11 +32,12 @@ _UNSAFE = re.compile("|".join((*_WATCHES, *_REWRITES, *_PUBLISHES)))
 
 
 def split(script: str) -> list[Command]:
-    """Lists a script's simple commands, each from its program on. A line that does not parse is left out."""
+    """List a script's simple commands, each from its program on. A line that does not parse is left out."""
     commands = []
     for line in script.replace("\\\n", " ").splitlines():
         lexer = shlex.shlex(re.sub(r"(^|\s)#.*", "", line), posix=True, punctuation_chars="&|;()")
-        lexer.whitespace_split, lexer.commenters = True, ""
+        lexer.whitespace_split = True
+        lexer.commenters = ""
         try:
             words = list(lexer)
         except ValueError:
@@ -44,7 +45,7 @@ def split(script: str) -> list[Command]:
         command: Command = []
         for word in [*words, ";"]:
             if word and not word.strip("&|;()"):
-                commands.append(list(takewhile(lambda one: not _REDIRECTION.match(one), command)))
+                commands.append(list(takewhile(lambda part: not _REDIRECTION.match(part), command)))
                 command = []
             elif command or not (word in _LEADING_WORDS or _ASSIGNMENT.fullmatch(word)):
                 command.append(word)
@@ -52,12 +53,12 @@ def split(script: str) -> list[Command]:
 
 
 def is_safe(commands: Iterable[Command]) -> bool:
-    """Says that none of the commands is known to watch for ever, rewrite tracked files or publish."""
+    """Say whether none of the commands is known to watch for ever, rewrite tracked files or publish."""
     return not any(_UNSAFE.search(" ".join(command)) for command in commands if not _only_mentions(command))
 
 
 def is_literal(word: str) -> bool:
-    """Says whether a word means the same outside the file that it came from."""
+    """Say whether a word means the same outside the file that it came from."""
     return bool(word) and word.isprintable() and not re.search(r"[$`{}%]", word)
 
 
@@ -66,4 +67,5 @@ def chain(*commands: str) -> str:
 
 
 def _only_mentions(command: Command) -> bool:
+    """Say whether the command prints or installs the tools that it names, and so does not run them."""
     return command[0] == "echo" or "install" in command[:4]

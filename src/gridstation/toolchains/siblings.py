@@ -12,10 +12,11 @@ from gridstation.toolchains.table import TOOLCHAINS
 
 
 def siblings_of(project: ProjectFiles) -> tuple[str, ...]:
-    """Gives the way from the project to the top of each, and to those that they need in turn."""
-    tops, projects = {project.root}, [project]
-    for one in projects:
-        for target in _targets_outside(one):
+    """Return the relative path of each repository that the project depends on, directly or through another."""
+    tops = {project.root}
+    projects = [project]  # Grows during the loop.
+    for dependant in projects:
+        for target in _targets_outside(dependant):
             # A neighbour that cannot be read is still a sibling, with none of its own.
             with suppress(GridError, OSError, ValueError):
                 checkout = find_checkout(target)
@@ -29,8 +30,10 @@ def _targets_outside(project: ProjectFiles) -> Iterator[Path]:
     readers = {pattern: read for toolchain in TOOLCHAINS for pattern, read in toolchain.paths.items()}
     for pattern, read in readers.items():
         for file in project.matching(pattern, f"*/{pattern}"):
-            for path in read(project, file) if ".." in project.text(file) else ():
-                # Links are not followed, since the way must be the one that the file names.
+            if ".." not in project.text(file):
+                continue
+            for path in read(project, file):
+                # Links are not resolved, since the sibling must be at the path that the file names.
                 target = Path(os.path.normpath((project.root / file).parent / path))
                 if path.isprintable() and not path.startswith("/") and not target.is_relative_to(project.root):
                     yield target

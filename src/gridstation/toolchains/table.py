@@ -11,11 +11,13 @@ from gridstation.toolchains.python import commands as python
 
 
 class Toolchain(Struct, frozen=True):
+    """How to recognise one kind of project, and how to find its commands and its path dependencies."""
+
     markers: tuple[str, ...]
     """It applies if a tracked file matches one of these patterns."""
     commands: Commands | Callable[[ProjectFiles], Commands]
     paths: Mapping[str, Callable[[ProjectFiles, str], Iterable[str]]] = {}
-    """For each pattern of a file's name, what lists the path dependencies in such a file."""
+    """For each pattern of a file's name, the function that lists the path dependencies in such a file."""
     yields_to_make: bool = True
     """Whether a Makefile's `test` target replaces its plan."""
 
@@ -47,16 +49,17 @@ TOOLCHAINS = (
 
 
 def commands_of(project: ProjectFiles) -> Commands:
-    """Gives the commands of the first row that finds a plan.
+    """Return the commands of the first toolchain that finds a plan.
 
-    An earlier row may find only a setup. That serves if the plan is make's, which may call anything, or there is none.
+    An earlier toolchain may find only a setup. That setup is used if no toolchain finds a plan, or if the plan is
+    make's, which may call anything.
     """
     setup = ""
     for toolchain in TOOLCHAINS:
         if not project.matching(*toolchain.markers):
             continue
         found = toolchain.commands(project) if callable(toolchain.commands) else toolchain.commands
-        if found.plan and toolchain.yields_to_make and make.runs(project, "test"):
+        if found.plan and toolchain.yields_to_make and make.is_safe_target(project, "test"):
             found = replace(found, plan="make test")
         if found.plan.startswith("make "):
             return replace(found, setup=found.setup or setup)

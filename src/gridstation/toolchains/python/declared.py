@@ -27,7 +27,7 @@ _REQUIREMENTS_FILE = re.compile(
 
 
 class Declared:
-    """`lists` maps each extra, group and requirements file to its lines."""
+    """What a Python project declares. `lists` maps each extra, group and requirements file to its lines."""
 
     def __init__(self, project: ProjectFiles) -> None:
         self.project = project
@@ -44,29 +44,34 @@ class Declared:
         self.lists = self._lists()
 
     def known(self, needs: Iterable[Requirement]) -> list[Requirement]:
-        """Keeps the needs that can be installed. An extra that only running setup.py would show may be one."""
+        """Keep the needs that can be installed, and expand those that stand for several.
+
+        If setup.py has `extras_require`, any extra is kept, since only running that file would show them all.
+        """
         found: list[Requirement] = []
         for need in needs:
             if need.name == ALL:
-                found += [one for one in self.lists if one.kind == need.kind]
+                found += [listed for listed in self.lists if listed.kind == need.kind]
             elif need.kind == "package" and name_of(need.name) == self.name:
                 found += self.known(Requirement("extra", normalized(name)) for name in extras_of(need.name))
             elif need.kind == "file":
-                found += [need] if self.project.has(need.name) and not need.name.endswith(".toml") else []
+                if self.project.has(need.name) and not need.name.endswith(".toml"):
+                    found.append(need)
             elif need.kind == "extra" and "extras_require" in self.setup_py:
-                found += [need] if name_of(need.name) else []
+                if name_of(need.name):
+                    found.append(need)
             elif need in self.lists or need.kind in ("package", "folder"):
                 found.append(need)
         return list(dict.fromkeys(found))
 
     def contents(self, need: Requirement) -> list[Requirement]:
-        """Lists what an extra, group or file holds, which may be other such lists."""
+        """List what an extra, group or file holds, which may be other such lists."""
         is_file = need.kind == "file"
         lines = lines_of(self.project.text(need.name)) if is_file else self.lists.get(need, [])
         return self.known(needs_in(self.project, as_words(lines), posixpath.dirname(need.name) if is_file else ""))
 
     def packages(self, needs: Iterable[Requirement]) -> set[str]:
-        """Gives the names of the packages that the needs ask for, through all that they include."""
+        """Return the names of the packages that the needs ask for, through all that they include."""
         reached = dict.fromkeys(needs)
         pending = list(reached)
         while pending:
@@ -77,7 +82,7 @@ class Declared:
 
     @property
     def is_package(self) -> bool:
-        """Says whether the project can be installed. Many applications have a pyproject.toml and cannot."""
+        """Say whether the project can be installed. Many applications have a pyproject.toml and cannot."""
         switches = (("uv", "package"), ("poetry", "package-mode"), ("pdm", "distribution"))
         if any(dig(self.tool, *keys) is False for keys in switches):
             return False
@@ -104,20 +109,25 @@ class Declared:
         ]
         tests = lines_of(options.get("tests_require", "")) + _strings_in(self.setup_py.get("tests_require"))
         uv_dev = strings(self.tool, "uv", "dev-dependencies")
+        groups = table(self.pyproject, "dependency-groups")
+        pdm_groups = table(self.tool, "pdm", "dev-dependencies")
         kinds: dict[RequirementKind, dict[str, list[str]]] = {
-            "group": {name: _group(one) for name, one in table(self.pyproject, "dependency-groups").items()},
+            "group": {name: _group_lines(entries) for name, entries in groups.items()},
             "extra": self._extras(),
             "poetry": poetry_groups,
-            "pdm": {name: _pdm_group(one) for name, one in table(self.tool, "pdm", "dev-dependencies").items()},
+            "pdm": {name: _pdm_group_lines(entries) for name, entries in pdm_groups.items()},
             "uv": {"dev": uv_dev} if uv_dev else {},
         }
         lists = {
-            Requirement(kind, normalized(name)): one for kind, named in kinds.items() for name, one in named.items()
+            Requirement(kind, normalized(name)): lines for kind, named in kinds.items() for name, lines in named.items()
         }
         lists = {need: lines for need, lines in lists.items() if name_of(need.name)}
         for path in filter(_REQUIREMENTS_FILE.fullmatch, self.project.matching("*.txt")):
             lists[Requirement("file", path)] = lines_of(self.project.text(path))
-        return lists | ({Requirement("list", "tests"): tests} if tests else {}) | {MAIN: main}
+        if tests:
+            lists[Requirement("list", "tests")] = tests
+        lists[MAIN] = main
+        return lists
 
     def _extras(self) -> dict[str, list[str]]:
         extras = {name: lines_of(text) for name, text in self.setup_cfg.get("options.extras_require", {}).items()}
@@ -136,16 +146,16 @@ class Declared:
         return extras
 
 
-def _group(entries: object) -> list[str]:
+def _group_lines(entries: object) -> list[str]:
     return [string(entry) or f"--group {string(entry, 'include-group')}" for entry in array(entries)]
 
 
-def _pdm_group(entries: object) -> list[str]:
+def _pdm_group_lines(entries: object) -> list[str]:
     return [re.sub(r".*file:///\$\{PROJECT_ROOT\}/([^#]*).*", r"-e ./\1", entry) for entry in strings(entries)]
 
 
 def _setup_arguments(module: ast.Module) -> dict[str, ast.expr]:
-    """Gives the keywords of the call to `setup`, with each variable replaced by what was assigned to it."""
+    """Return the keywords of the call to `setup`, with each variable replaced by what was assigned to it."""
     assigned = {
         target.id: node.value
         for node in module.body
@@ -168,13 +178,14 @@ def _setup_arguments(module: ast.Module) -> dict[str, ast.expr]:
 
 
 def _strings_in(node: ast.expr | None) -> list[str]:
-    """Gives the literal strings of a string, a list or a sum of lists."""
-    found, pending = [], [node]
-    for one in pending:
-        if isinstance(one, ast.Constant) and isinstance(one.value, str):
-            found.append(one.value)
-        elif isinstance(one, ast.List | ast.Tuple):
-            pending += one.elts
-        elif isinstance(one, ast.BinOp):
-            pending += [one.left, one.right]
+    """Return the literal strings of a string, a list or a sum of lists."""
+    found = []
+    pending = [node]
+    for part in pending:
+        if isinstance(part, ast.Constant) and isinstance(part.value, str):
+            found.append(part.value)
+        elif isinstance(part, ast.List | ast.Tuple):
+            pending += part.elts
+        elif isinstance(part, ast.BinOp):
+            pending += [part.left, part.right]
     return found

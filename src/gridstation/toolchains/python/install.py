@@ -16,9 +16,9 @@ _DOCUMENTATION = (Requirement("poetry", "doc"), Requirement("poetry", "docs"))
 
 
 def setup(declared: Declared, needs: list[Requirement]) -> str:
-    """Uses the project's lock file where it has one.
+    """Return the setup command, which uses the project's lock file if it has one.
 
-    uv reads neither the lock files nor the private sources of poetry and pdm, so for those it runs the tool itself.
+    uv reads neither the lock files nor the private sources of poetry and pdm, so for those the setup runs that tool.
     """
     has = declared.project.has
     if has("uv.lock") and declared.pyproject:
@@ -31,15 +31,20 @@ def setup(declared: Declared, needs: list[Requirement]) -> str:
         locked = _locked_by_pdm(declared, needs)
         start = chain(_venv(declared), _pdm_install(declared, locked))
     else:
-        return chain(_venv(declared), _pip_install([*_own(declared, needs), *_arguments(declared, needs)]))
+        return chain(
+            _venv(declared), _pip_install([*_project_arguments(declared, needs), *_arguments(declared, needs)])
+        )
     return chain(start, _beyond_lock(declared, needs, locked))
 
 
 def _venv(declared: Declared) -> str:
-    """uv reads `requires-python` by itself, but not poetry's form of it."""
+    """Return the command that makes `.venv`. uv reads `requires-python` by itself, but not poetry's form of it."""
+    command = ["uv", "venv", "--allow-existing"]
     python = string(declared.tool, "poetry", "dependencies", "python")
     wanted = "" if "|" in python else poetry.specifier(python)
-    return shlex.join(["uv", "venv", "--allow-existing", *(["--python", wanted] if wanted else [])])
+    if wanted:
+        command += ["--python", wanted]
+    return shlex.join(command)
 
 
 def _uv_sync(declared: Declared, needs: list[Requirement]) -> str:
@@ -55,49 +60,52 @@ def _poetry_install(declared: Declared, needs: list[Requirement]) -> str:
     command = [
         *("uvx", "poetry", "install", "--no-interaction"),
         *_each("--with", _names(needs, "poetry", "group")),
-        *_each("--without", _names([one for one in declared.lists if one in _DOCUMENTATION], "poetry")),
+        *_each("--without", _names([need for need in declared.lists if need in _DOCUMENTATION], "poetry")),
         *_each("--extras", _names(needs, "extra")),
-        *([] if declared.is_package else ["--no-root"]),
     ]
+    if not declared.is_package:
+        command.append("--no-root")
     return f"{_IN_VENV} {shlex.join(command)}"
 
 
 def _locked_by_pdm(declared: Declared, needs: list[Requirement]) -> list[Requirement]:
-    """pdm refuses a group that is not in its lock file. An old lock file has them all, and lists none."""
+    """Return the groups that are in pdm's lock file, since it refuses others. An old lock lists none and has all."""
     listed = re.search(r"(?m)^groups = \[(.*)\]", declared.project.text("pdm.lock").partition("[[package]]")[0])
     groups = [need for need in needs if need.kind in ("extra", "group", "pdm")]
     return [need for need in groups if not listed or f'"{need.name}"' in normalized(listed[1])]
 
 
 def _pdm_install(declared: Declared, groups: list[Requirement]) -> str:
-    """The extra `locked` pins pdm's own dependencies, whose newest versions can break it."""
+    """Return pdm's install command. The extra `locked` pins its dependencies, whose newest versions can break it."""
     verb = ["sync"] if declared.project.has("pdm.lock") else ["install", "--frozen-lockfile"]
     command = ["uvx", "pdm[locked]", *verb, *_each("--group", _names(groups, "extra", "group", "pdm"))]
     return f"{_IN_VENV} PDM_IGNORE_SAVED_PYTHON=1 {shlex.join(command)}"
 
 
 def _beyond_lock(declared: Declared, needs: list[Requirement], locked: list[Requirement]) -> str:
-    """Installs the needs that the lock file does not cover, and leaves the versions that it does."""
+    """Return the command that installs what the lock file does not cover, and leaves the locked versions alone."""
     present = declared.packages([MAIN, *locked])
     rest = [need for need in needs if need not in locked]
     rest = [need for need in rest if need.kind != "package" or name_of(need.name) not in present]
-    return _pip_install([*(_own(declared, rest) if _names(rest, "extra") else []), *_arguments(declared, rest)])
+    for_extras = _project_arguments(declared, rest) if _names(rest, "extra") else []
+    return _pip_install([*for_extras, *_arguments(declared, rest)])
 
 
-def _own(declared: Declared, needs: list[Requirement]) -> Command:
-    """Gives the arguments that install the project, or its dependencies alone if it is no package."""
+def _project_arguments(declared: Declared, needs: list[Requirement]) -> Command:
+    """Return the arguments that install the project, or its dependencies alone if it is no package."""
     extras = _names(needs, "extra")
     members = [f"./{path.removesuffix('/pyproject.toml')}" for path in _members(declared)]
     if declared.is_package:
         return _each("-e", [f".[{','.join(extras)}]" if extras else ".", *members])
     if "project" in declared.pyproject and (extras or table(declared.pyproject, "project").get("dependencies")):
         return ["-r", "pyproject.toml", *_each("--extra", extras), *_each("-e", members)]
-    held = [one for need in (MAIN, *(Requirement("extra", name) for name in extras)) for one in declared.contents(need)]
-    return [*_arguments(declared, held), *_each("-e", members)]
+    lists = [MAIN, *(Requirement("extra", name) for name in extras)]
+    dependencies = [item for need in lists for item in declared.contents(need)]
+    return [*_arguments(declared, dependencies), *_each("-e", members)]
 
 
 def _members(declared: Declared) -> list[str]:
-    """Lists the pyproject.toml of each member of a uv workspace."""
+    """List the pyproject.toml of each member of a uv workspace."""
     workspace = table(declared.tool, "uv", "workspace")
 
     def matched(key: str) -> list[str]:
@@ -113,9 +121,13 @@ def _members(declared: Declared) -> list[str]:
 
 
 def _arguments(declared: Declared, needs: list[Requirement]) -> Command:
-    """Names a group or a file where uv can read it, so that setup follows later edits. Other lists are written out."""
+    """Return the arguments of `uv pip install` for these needs.
+
+    A group or a file that uv can read is passed by name, so that setup follows later edits. Other lists are written
+    out.
+    """
     written_out = [need for need in needs if need.kind in ("poetry", "pdm", "uv", "list")]
-    needs = [*needs, *(one for need in written_out for one in declared.contents(need))]
+    needs = [*needs, *(item for need in written_out for item in declared.contents(need))]
     return [
         *_each("--group", _names(needs, "group")),
         *_each("-r", _names(needs, "file")),
@@ -133,4 +145,5 @@ def _names(needs: list[Requirement], *kinds: RequirementKind) -> list[str]:
 
 
 def _each(option: str, values: list[str]) -> Command:
+    """Repeat the option before each value."""
     return [word for value in values for word in (option, value)]

@@ -29,7 +29,7 @@ _SPECIAL_LIST = re.compile(r"min|old|low|docs?\b|lint|typ|mypy|bench|release")
 
 
 def usual_needs(declared: Declared, hinted: list[Requirement]) -> list[Requirement]:
-    """Gives the hinted needs, or failing those the lists that are named for tests."""
+    """Return the hinted needs, and the lists that are named for tests if the hints name no list."""
     needs = [need for need in hinted if need.kind != "package" or not _NOT_FOR_TESTS.fullmatch(name_of(need.name))]
     named = [need for need in declared.lists if _words(need) and _words(need) <= _TEST_WORDS]
     names_a_list = any(need.kind != "package" for need in needs)
@@ -42,8 +42,10 @@ def usual_needs(declared: Declared, hinted: list[Requirement]) -> list[Requireme
     return list(dict.fromkeys(needs))
 
 
-def completed(declared: Declared, needs: list[Requirement], plan: Command, tools: set[str]) -> list[Requirement]:
-    """Adds what the plan runs, and what the tests import, where nothing chosen so far brings it.
+def with_missing_needs(
+    declared: Declared, needs: list[Requirement], plan: Command, tools: set[str]
+) -> list[Requirement]:
+    """Add what the plan runs, and what the tests import, where nothing chosen so far brings it.
 
     The runner and its plugins are added even if the project declares them nowhere. An import never is.
     """
@@ -54,38 +56,45 @@ def completed(declared: Declared, needs: list[Requirement], plan: Command, tools
         required = ["pytest", *required, *(name for name, sign in PLUGINS.items() if re.search(sign, text, re.M))]
     modules = sorted(map(normalized, runner.imports(declared.project) - sys.stdlib_module_names))
     imported = [_PACKAGE_OF_MODULE.get(module, module) for module in modules]
-    offers = {need: declared.packages([need]) for need in declared.lists if need != MAIN}
+    packages_of = {need: declared.packages([need]) for need in declared.lists if need != MAIN}
     present = declared.packages([MAIN, *needs])
     needs = list(needs)
     for name in [*required, *imported]:
         spellings = {name, f"python-{name}", f"py{name}"}
         if spellings & present:
             continue
-        holders = [need for need, packages in offers.items() if spellings & packages]
+        holders = [need for need, packages in packages_of.items() if spellings & packages]
         if name.startswith("pytest"):
             holders = [need for need in holders if not _SPECIAL_LIST.search(need.name)]
         if holders:
-            best = min(holders, key=lambda need: (_rank(need), len(offers[need])))
+            best = min(holders, key=lambda need: (_rank(need), len(packages_of[need])))
             is_for_tests = name == "pytest" or name in tools or best.kind == "extra"
-            added = [best] if is_for_tests else _only(declared, best, spellings)
+            added = [best] if is_for_tests else _take_from(declared, best, spellings)
+        elif name in required:
+            added = [Requirement("package", name)]
         else:
-            added = [Requirement("package", name)] if name in required else []
+            continue
         needs += added
         present |= declared.packages(added)
     return needs
 
 
-def _only(declared: Declared, holder: Requirement, names: set[str]) -> list[Requirement]:
-    """Takes a list that is meant for tests or development whole, and from any other only the wanted package."""
+def _take_from(declared: Declared, holder: Requirement, names: set[str]) -> list[Requirement]:
+    """Return the whole list, or only the wanted package if the list has a special purpose such as docs or lint."""
     if not _SPECIAL_LIST.search(holder.name):
         return [holder]
     return [need for need in declared.contents(holder) if need.kind == "package" and name_of(need.name) in names]
 
 
 def _rank(need: Requirement) -> int:
+    """Rank a list by how well its name suits tests. The lowest is the best."""
     if _SPECIAL_LIST.search(need.name):
         return 3
-    return 0 if _words(need) & _TEST_WORDS else 1 if _words(need) & _DEVELOPMENT_WORDS else 2
+    if _words(need) & _TEST_WORDS:
+        return 0
+    if _words(need) & _DEVELOPMENT_WORDS:
+        return 1
+    return 2
 
 
 def _words(need: Requirement) -> set[str]:

@@ -22,8 +22,8 @@ def jobs(project: ProjectFiles) -> Iterator[list[Command]]:
     }
     for function in module.body:
         if isinstance(function, ast.FunctionDef) and _TEST_SESSION.fullmatch(function.name):
-            calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)]
-            yield [command for call in calls if (command := _command(call, constants))]
+            commands = [_command(node, constants) for node in ast.walk(function) if isinstance(node, ast.Call)]
+            yield [command for command in commands if command]
 
 
 def _command(call: ast.Call, constants: dict[str, Command]) -> Command:

@@ -6,7 +6,7 @@ from gridstation.toolchains.project import array, string, strings, table
 
 
 def groups(poetry: object) -> dict[str, list[str]]:
-    """Maps each group in [tool.poetry] to its requirements. `main` holds those of the project itself."""
+    """Map each group in [tool.poetry] to its requirements. `main` holds those of the project itself."""
     found = {name: requirements(table(group, "dependencies")) for name, group in table(poetry, "group").items()}
     for name, key in (("main", "dependencies"), ("dev", "dev-dependencies")):
         if key in table(poetry):
@@ -24,7 +24,7 @@ def requirements(dependencies: dict[str, object]) -> list[str]:
 
 
 def specifier(constraint: str) -> str:
-    """Translates a constraint such as `^1.2`. Of several alternatives it takes the last, which is the newest."""
+    """Translate a constraint such as `^1.2`. Of several alternatives it takes the last, which is the newest."""
     clauses = re.findall(r"([\^~<>=!]*) *(\d[\w.*+]*)", constraint.rpartition("|")[2], re.A)
     return ",".join(_clause(operator, version) for operator, version in clauses)
 
@@ -35,7 +35,9 @@ def _clause(operator: str, version: str) -> str:
     version = version.removesuffix(".*")
     numbers = [int(number) for number in re.findall(r"(?:^|\.)(\d{1,9})", version)]
     last = len(numbers) - 1
-    raised = min(1, last) if operator == "~" else next((at for at, number in enumerate(numbers) if number), last)
+    first_nonzero = next((at for at, number in enumerate(numbers) if number), last)
+    # The upper bound raises the minor number for `~`, and the first number that is not zero for `^`.
+    raised = min(1, last) if operator == "~" else first_nonzero
     return f">={version},<{'.'.join(map(str, [*numbers[:raised], numbers[raised] + 1]))}"
 
 
@@ -55,6 +57,6 @@ def _requirement(name: str, value: object) -> str:
     markers = [f'python_version {operator} "{version}"' for operator, version in pythons]
     if platform := string(value, "platform"):
         markers.append(f'sys_platform == "{platform}"')
-    if own := string(value, "markers"):
-        markers.append(f"({own})")
+    if marker := string(value, "markers"):
+        markers.append(f"({marker})")
     return f"{name}{source} ; {' and '.join(markers)}" if markers else name + source

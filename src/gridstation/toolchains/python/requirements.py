@@ -22,7 +22,7 @@ _OPTION_KINDS: dict[str, tuple[RequirementKind, ...]] = {
     "--with": ("group", "poetry"),
 }
 # Options whose value is no package.
-_VALUED = re.compile(
+_OPTION_WITH_VALUE = re.compile(
     r"-[cifpPtC]|--(constraint|python|(extra-)?index.*|find-links|(no|only)-binary|upgrade-\w+|resol.*)"
 )
 
@@ -39,7 +39,7 @@ def normalized(name: str) -> str:
 
 
 def name_of(requirement: str) -> str:
-    """Gives the package's normalized name, or nothing if this is no plain requirement."""
+    """Return the package's normalized name, or "" if this is no plain requirement."""
     found = _REQUIREMENT.fullmatch(requirement)
     return normalized(found[1]) if found and is_literal(requirement) else ""
 
@@ -50,18 +50,18 @@ def extras_of(requirement: str) -> list[str]:
 
 
 def lines_of(text: str) -> list[str]:
-    """Lists the lines of a requirements file, without comments and hashes."""
+    """List the lines of a requirements file, without comments and hashes."""
     lines = (re.sub(r"(^|\s)(#|--hash).*", "", line).strip() for line in text.replace("\\\n", " ").splitlines())
     return [line for line in lines if line]
 
 
 def as_words(requirements: Iterable[str]) -> Command:
-    """Turns the lines of a requirements file into the arguments of `pip install`."""
+    """Turn the lines of a requirements file into the arguments of `pip install`."""
     return [word for line in requirements for word in (line.split(None, 1) if line.startswith("-") else [line])]
 
 
 def installed_by(project: ProjectFiles, command: Command) -> list[Requirement]:
-    """Lists what a command of pip, uv, poetry or pdm asks for, whether or not the project declares it."""
+    """List what a command of pip, uv, poetry or pdm asks for, whether or not the project declares it."""
     if command[0].startswith(("python", "$")) and command[1:2] == ["-m"]:
         command = command[2:]
     found = _INSTALLS.match(" ".join(command) + " ")
@@ -83,7 +83,7 @@ def installed_by(project: ProjectFiles, command: Command) -> list[Requirement]:
 
 
 def needs_in(project: ProjectFiles, arguments: Command, folder: str = "") -> list[Requirement]:
-    """Reads the arguments of an installer. A requirements file that they name is looked for from `folder`."""
+    """Read the arguments of an installer. A requirements file that they name is looked for from `folder`."""
     needs: list[Requirement] = []
     words = iter(word for argument in arguments for word in _option_and_value(argument))
     for word in words:
@@ -96,7 +96,7 @@ def needs_in(project: ProjectFiles, arguments: Command, folder: str = "") -> lis
                 needs += [Requirement(kind, name) for kind in _OPTION_KINDS[word] for name in names]
         elif word == "--all-extras":
             needs.append(Requirement("extra", ALL))
-        elif _VALUED.fullmatch(word):
+        elif _OPTION_WITH_VALUE.fullmatch(word):
             next(words, "")
         elif found := _FOLDER.fullmatch(word):
             path = posixpath.normpath(found[1])

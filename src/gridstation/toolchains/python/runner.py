@@ -23,7 +23,7 @@ def test_files(project: ProjectFiles) -> list[str]:
 
 
 def imports(project: ProjectFiles) -> set[str]:
-    """Gives the top-level modules that the tests import whatever happens: on a line that is not indented."""
+    """Return the top-level modules that the tests always import: those on a line that is not indented."""
     texts = map(project.text, islice(test_files(project), _MOST_FILES))
     return {name for text in texts for name in re.findall(r"(?m)^(?:from|import) +(\w+)", text)}
 
@@ -38,18 +38,21 @@ def pytest_settings(project: ProjectFiles) -> dict[str, str]:
 
 
 def as_plan(project: ProjectFiles, command: Command) -> Command:
-    """Gives the plain form of a command that runs tests, and nothing for any other command."""
+    """Return the plain form of a command that runs tests, or an empty list for any other command."""
     words = [posixpath.basename(command[0]), *command[1:]]
     if "install" in words:
         return []
-    for at, word in enumerate(words if _WRAPPER.fullmatch(words[0]) else words[:1]):
-        before, rest = words[at - 1] if at else "", words[at + 1 :]
+    # After a wrapper such as `uv run`, any word may be the test runner.
+    candidates = words if _WRAPPER.fullmatch(words[0]) else words[:1]
+    for at, word in enumerate(candidates):
+        before = words[at - 1] if at else ""
+        rest = words[at + 1 :]
         if word in ("pytest", "py.test") and before not in ("--with", "--group", "--extra", "add"):
             start = ["python", "-m", "pytest"] if before == "-m" else ["pytest"]
             return [*start, "-q", *_pytest_arguments(project, rest)]
-        if not all(is_literal(one) for one in rest if not one.startswith("$")):
+        if not all(is_literal(argument) for argument in rest if not argument.startswith("$")):
             continue
-        rest = [one for one in rest if is_literal(one)]
+        rest = [argument for argument in rest if is_literal(argument)]
         if word == "unittest" and before == "-m":
             return ["python", "-m", "unittest", *rest]
         script = posixpath.normpath(word)
@@ -60,8 +63,9 @@ def as_plan(project: ProjectFiles, command: Command) -> Command:
 
 
 def usual_plan(project: ProjectFiles, has_pytest: bool) -> Command:
-    """Gives the command for a project that names none, from its test files. `has_pytest` says that it declares that."""
-    files, settings = test_files(project), pytest_settings(project)
+    """Work out a test command from the test files. `has_pytest` says whether the project declares pytest."""
+    files = test_files(project)
+    settings = pytest_settings(project)
     collected = [path for path in files if _COLLECTED.fullmatch(path)]
     loose = [path for path in files if posixpath.basename(path).startswith("test")]
     is_configured = bool(settings) or project.has("pytest.ini") or bool(project.named("conftest.py"))
@@ -77,12 +81,14 @@ def usual_plan(project: ProjectFiles, has_pytest: bool) -> Command:
     if not collected:
         cases = [path for path in files if re.search(r"def test", project.text(path))]
         return ["pytest", "-q", *cases] if cases or is_configured else []
-    strays = [path for path in project.matching("*.py") if _COLLECTED.fullmatch(path) and _NOT_THE_SUITE.match(path)]
-    return ["pytest", "-q", *(dict.fromkeys(path.partition("/")[0] for path in collected) if strays else ())]
+    # Name the suite's folders if pytest would also collect files outside it, such as examples.
+    if any(_COLLECTED.fullmatch(path) and _NOT_THE_SUITE.match(path) for path in project.matching("*.py")):
+        return ["pytest", "-q", *dict.fromkeys(path.partition("/")[0] for path in collected)]
+    return ["pytest", "-q"]
 
 
 def _unittest_plan(project: ProjectFiles, files: list[str]) -> Command:
-    """Gives unittest's command if its discovery would find every one of these tests."""
+    """Return unittest's command if its discovery would find every one of these tests."""
     texts = [project.text(path) for path in files[:_MOST_FILES]]
     if not any("unittest" in text and "TestCase" in text for text in texts):
         return []
@@ -98,12 +104,13 @@ def _unittest_plan(project: ProjectFiles, files: list[str]) -> Command:
         starts.add(folder)
     if len(starts) > 1:
         return []
-    start = starts.pop()
-    return ["python", "-m", "unittest", *(["discover", "-s", start] if start else [])]
+    if start := starts.pop():
+        return ["python", "-m", "unittest", "discover", "-s", start]
+    return ["python", "-m", "unittest"]
 
 
 def _pytest_arguments(project: ProjectFiles, arguments: Command) -> Command:
-    """Keeps the arguments that choose the tests."""
+    """Keep the arguments that choose the tests."""
     kept = []
     pending = list(arguments)
     while pending:

@@ -18,18 +18,20 @@ def hatch_jobs(project: ProjectFiles) -> Iterator[list[Command]]:
         if name not in environments:
             continue
         is_built_in = name == "hatch-test"
-        settings = ({} if is_built_in else table(environments, "default")) | table(environments, name)
+        inherited = {} if is_built_in else table(environments, "default")
+        settings = inherited | table(environments, name)
         requirements = strings(settings, "dependencies") + strings(settings, "extra-dependencies")
         install = [
             *("pip", "install"),
             *(f"--extra={extra}" for extra in strings(settings, "features")),
             *(f"--group={group}" for group in strings(settings, "dependency-groups")),
             *as_words(line.replace("{root:uri}", ".") for line in requirements),
-            *(_HATCH_TEST if is_built_in and "dependencies" not in settings else ()),
         ]
+        if is_built_in and "dependencies" not in settings:
+            install += _HATCH_TEST
         scripts = [line for key in ("test", "run", "cov") for line in strings(settings, "scripts", key)]
         if is_built_in:
-            yield [install, ["pytest", *(strings(settings, "default-args"))]]
+            yield [install, ["pytest", *strings(settings, "default-args")]]
         elif scripts or name != "default" or any("pytest" in line for line in requirements):
             yield [install, *(_commands(scripts) or [["pytest"]])]
 

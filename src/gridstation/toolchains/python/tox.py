@@ -41,9 +41,8 @@ def _from_ini(sections: Sections) -> Iterator[list[Command]]:
     for name in ("testenv", *named):
         settings = sections.get("testenv", {}) | sections.get(name, {})
         values = {key.replace("_", ""): _lines(value, sections, factors) for key, value in settings.items()}
-        extras, groups = (
-            re.findall(r"[\w.-]+", " ".join(values.get(key, []))) for key in ("extras", "dependencygroups")
-        )
+        extras = re.findall(r"[\w.-]+", " ".join(values.get("extras", [])))
+        groups = re.findall(r"[\w.-]+", " ".join(values.get("dependencygroups", [])))
         commands = split("\n".join(line.removeprefix("-") for line in values.get("commands", [])))
         variables = [re.sub(r" *= *", "=", line, count=1) for line in values.get("setenv", [])]
         moves = [["cd", folder] for folder in values.get("changedir", [])]
@@ -58,7 +57,8 @@ def _from_toml(settings: dict[str, object]) -> list[Command]:
     requirements = [_substituted(line) for line in strings(settings, "deps")]
     variables = [f"{name}={_substituted(string(value))}" for name, value in table(settings, "set_env").items()]
     install = _install(requirements, strings(settings, "extras"), strings(settings, "dependency_groups"))
-    return [["export", *variables], install, *filter(None, ([word for word in one if word] for one in commands))]
+    commands = [[word for word in command if word] for command in commands]
+    return [["export", *variables], install, *filter(None, commands)]
 
 
 def _install(requirements: list[str], extras: list[str], groups: list[str]) -> Command:
@@ -67,7 +67,7 @@ def _install(requirements: list[str], extras: list[str], groups: list[str]) -> C
 
 
 def _lines(value: str, sections: Sections, factors: set[str]) -> list[str]:
-    """Lists the lines of a setting that apply to an environment with these factors."""
+    """List the lines of a setting that apply to an environment with these factors."""
     for _ in range(_MOST_NESTING):
         value = re.sub(
             r"\{\[([^\]]+)\](\w+)\}", lambda found: sections.get(found[1], {}).get(found[2], ""), value[:10_000]
@@ -83,20 +83,23 @@ def _lines(value: str, sections: Sections, factors: set[str]) -> list[str]:
 
 
 def _holds(condition: str, factors: set[str]) -> bool:
+    """Say whether a condition such as `py311-!cov` holds for an environment with these factors."""
     return all((factor.removeprefix("!") in factors) != factor.startswith("!") for factor in condition.split("-"))
 
 
 def _usual_factors(listed: str) -> set[str]:
-    """Picks one plain environment of the list: for this Python if there is one, else the last for any Python."""
+    """Return the factors of one plain environment: the first for this Python, else the last for any Python."""
     names = [name for name in _expanded(",".join(lines_of(listed))) if not _SPECIAL_FACTOR.search(name)]
     pythons = [name.split("-") for name in names if re.search(r"\b(py|3\.)\d*", name)]
     minor = sys.version_info.minor
-    here = [factors for factors in pythons if {f"py3{minor}", f"py3.{minor}", f"3.{minor}"} & set(factors)]
-    return set(here[0] if here else pythons[-1] if pythons else ["py"])
+    for factors in pythons:
+        if {f"py3{minor}", f"py3.{minor}", f"3.{minor}"} & set(factors):
+            return set(factors)
+    return set(pythons[-1]) if pythons else {"py"}
 
 
 def _expanded(listed: str) -> list[str]:
-    """Expands a list of names such as `py{310,311}-a,py3{12-14}`."""
+    """Expand a list of names such as `py{310,311}-a,py3{12-14}`."""
     pending = re.findall(r"(?:[^,{]|\{[^{}]*\})+", listed.replace(" ", ""))
     names: list[str] = []
     for _ in range(_MOST_EXPANSIONS):
