@@ -14,25 +14,28 @@ BUILDING_SECONDS = 0.4
 WATCHING_SECONDS = 2.5 if "--slowly" in sys.argv else 0
 
 
-def tell(line: str) -> None:
+def print_line(line: str) -> None:
     print(line, flush=True)
     time.sleep(WATCHING_SECONDS)
 
 
 def main() -> None:
     sys.stdin.read()
-    bead_id, number = os.environ["GRID_BEAD_ID"], int(os.environ["GRID_ROUND"])
+    bead_id = os.environ["GRID_BEAD_ID"]
+    round_number = int(os.environ["GRID_ROUND"])
     bead = tomllib.loads((PROJECT / "backlog.toml").read_text(encoding="utf-8"))[bead_id]
-    role, lane = os.environ["GRID_ROLE"], os.environ["GRID_LANE"]
-    tell(f"Playing back the script for {lane or role}, round {number}.")
+    role = os.environ["GRID_ROLE"]
+    lane = os.environ["GRID_LANE"]
+    finding = bead.get("findings", {}).get(lane)
+    print_line(f"Playing back the script for {lane or role}, round {round_number}.")
     if role == "build":
         time.sleep(BUILDING_SECONDS)
-        for draft in sorted(PROJECT.glob(f"{bead_id}.*"))[:number]:
+        for draft in sorted(PROJECT.glob(f"{bead_id}.*"))[:round_number]:
             for file in draft.glob("*.py"):
-                tell(f"> Write {file.name}")
+                print_line(f"> Write {file.name}")
                 shutil.copyfile(file, file.name)
         result = {"summary": bead.get("summary", "The script has no work for this bead.")}
-        tell(result["summary"])
+        print_line(result["summary"])
     elif role == "specify":
         result = bead["spec"]
     elif role == "lens":
@@ -40,7 +43,7 @@ def main() -> None:
             "context": [],
             "violations": [bead["violation"]] if lane == "explore-decision" and "violation" in bead else [],
         }
-    elif (finding := bead.get("findings", {}).get(lane)) and number == 1:
+    elif finding and round_number == 1:
         result = {"grade": "D", "rationale": finding}
     else:
         result = {"grade": "A", "rationale": "The script has no finding here."}

@@ -29,7 +29,7 @@ SCRIPTED = "scripted"
 TRIAL = "python tally.py Ada=90 Ben=10.01 Cy=0"
 LEFT_TO_APPROVE = "tally-1"
 _HERE = Path(__file__).parent
-_FIELDS = ("title", "description", "acceptance_criteria", "issue_type")
+_BEAD_FIELDS = ("title", "description", "acceptance_criteria", "issue_type")
 _CONFIG = """\
 [station]
 circuit = "auto"
@@ -68,30 +68,12 @@ class DemoResult(Struct, frozen=True):
 
 
 def prepare(folder: Path, environment: str, *, watched: bool = False) -> tuple[Grid, list[tuple[str, str, list[str]]]]:
-    """Answers with the station and its beads: the id, title and blockers of each. If `watched`, it goes slowly."""
-    root = folder / "tally"
-    shutil.copytree(_HERE / "project/start", root, ignore=shutil.ignore_patterns("__pycache__"))
-    (root / ".gitignore").write_text("__pycache__/\n")
-    config = _CONFIG.format(
-        sandbox="off" if environment == SCRIPTED else "auto",
-        environment=environment,
-        agent=json.dumps(
-            [sys.executable, "-I", "-S", str(_HERE / "agent.py"), *["--slowly"] * watched], ensure_ascii=False
-        ),
-        plan=json.dumps(f"{shlex.quote(sys.executable)} -B -m unittest -q", ensure_ascii=False),
-    )
-    (root / "grid.toml").write_text(config, encoding="utf-8")
-    git = Git(root)
-    git("init", "--quiet", "--initial-branch=main")
-    for key, value in {
-        "user.name": "gridstation demo",
-        "user.email": "demo@localhost",
-        "commit.gpgsign": "false",
-    }.items():
-        git("config", key, value)
-    git("add", "--all")
-    git("commit", "--quiet", "--message", "Start tally")
+    """Create the project in `folder` and file its backlog. Return the station, and each bead's id, title and blockers.
 
+    If `watched`, the scripted agent goes slowly and one bead is left for the person to approve.
+    """
+    root = folder / "tally"
+    _create_repository(root, environment, watched)
     grid = load(home_at(root))
     preflight(grid)
     work = folder / "state/worktrees"
@@ -100,21 +82,47 @@ def prepare(folder: Path, environment: str, *, watched: bool = False) -> tuple[G
     backlog = _backlog()
     common = {"status": "open", "priority": 2, "issue_type": "task", "created_at": timestamp(time.time())}
     records = [
-        {"id": bead_id, **common, **{key: bead[key] for key in _FIELDS if key in bead}}
+        {"id": bead_id, **common, **{key: bead[key] for key in _BEAD_FIELDS if key in bead}}
         | {"dependencies": [{"issue_id": bead_id, "depends_on_id": other, "type": "blocks"} for other in bead["after"]]}
         for bead_id, bead in backlog.items()
     ]
     grid.station.substation(None).store.import_records(records)
-    approve(grid, [one for one in backlog if not (watched and one == LEFT_TO_APPROVE)], "demo")
+    approve(grid, [bead_id for bead_id in backlog if not (watched and bead_id == LEFT_TO_APPROVE)], "demo")
     return grid, [(bead_id, bead["title"], bead["after"]) for bead_id, bead in backlog.items()]
 
 
+def _create_repository(root: Path, environment: str, watched: bool) -> None:
+    shutil.copytree(_HERE / "project/start", root, ignore=shutil.ignore_patterns("__pycache__"))
+    (root / ".gitignore").write_text("__pycache__/\n")
+    agent = [sys.executable, "-I", "-S", str(_HERE / "agent.py")]
+    if watched:
+        agent.append("--slowly")
+    config = _CONFIG.format(
+        sandbox="off" if environment == SCRIPTED else "auto",
+        environment=environment,
+        agent=json.dumps(agent, ensure_ascii=False),
+        plan=json.dumps(f"{shlex.quote(sys.executable)} -B -m unittest -q", ensure_ascii=False),
+    )
+    (root / "grid.toml").write_text(config, encoding="utf-8")
+    git = Git(root)
+    git("init", "--quiet", "--initial-branch=main")
+    git("config", "user.name", "gridstation demo")
+    git("config", "user.email", "demo@localhost")
+    git("config", "commit.gpgsign", "false")
+    git("add", "--all")
+    git("commit", "--quiet", "--message", "Start tally")
+
+
 def play(grid: Grid, listener: serving.Listener) -> DemoResult:
-    began, root, ledger = time.monotonic(), grid.station.home.path, grid.station.ledger
+    """Run the station on the backlog, then try the program that it built."""
+    root = grid.station.home.path
+    ledger = grid.station.ledger
+    began = time.monotonic()
     serving.up(Reloader(grid, lambda: grid), listener, max_wait=serving.MAX_WAIT_SECONDS)
     seconds = time.monotonic() - began
     trial = run_program([sys.executable, "-B", *TRIAL.split()[1:]], cwd=root, timeout=30)
-    backlog, landed = _backlog(), {bead for _, bead, result, _ in ledger.ended_sessions() if result == "landed"}
+    backlog = _backlog()
+    landed = {bead for _, bead, result, _ in ledger.ended_sessions() if result == "landed"}
     gates = sorted(ledger.open_gates(), key=lambda gate: gate.bead)
     return DemoResult(
         repository=str(root),

@@ -32,9 +32,11 @@ _DAY = 24 * 3600
 
 
 class Handoff(Struct, frozen=True):
+    """A note that one occupant of a seat leaves for the next."""
+
     seat: str
     path: str
-    """From the home."""
+    """The note's file, relative to the home."""
     written_at: float
 
     @property
@@ -44,33 +46,37 @@ class Handoff(Struct, frozen=True):
     @property
     def age_line(self) -> str:
         age = time.time() - self.written_at
-        said = counted(int(age // _DAY), "day") if age >= 2 * _DAY else duration(round(age))
-        return f"A handoff has been waiting for {said}: {self.path}"
+        how_long = counted(int(age // _DAY), "day") if age >= 2 * _DAY else duration(round(age))
+        return f"A handoff has been waiting for {how_long}: {self.path}"
 
 
 class Disc:
+    """The folder of one seat's notes. The folder need not exist yet."""
+
     def __init__(self, home: Path, seat: str) -> None:
         if not _NAME.fullmatch(seat):
             raise GridError(
                 f'"{one_line(seat, 80)}" cannot name a seat.',
                 "Use up to 60 letters, digits, dots, hyphens and underscores, such as: governor",
             )
-        self.home, self.seat = home, seat
+        self.home = home
+        self.seat = seat
         self.path = f"{SEATS_FOLDER}/{seat}"
         self.folder = home / self.path
         self._refuse_link(self.folder)
 
     def handoffs(self) -> list[Handoff]:
-        """The newest first. More than one can only have been written by hand."""
-        notes = [note for note in self.folder.glob("*.[mM][dD]") if note.name != INDEX and _says_handoff(note)]
+        """Return the waiting handoffs, the newest first. There are several only if someone wrote one by hand."""
+        notes = [note for note in self.folder.glob("*.[mM][dD]") if note.name != INDEX and _is_handoff_file(note)]
         found = [Handoff(self.seat, f"{self.path}/{note.name}", note.stat().st_mtime) for note in notes]
         return sorted(found, key=lambda handoff: (-handoff.written_at, handoff.path))
 
     def handoff(self) -> Handoff | None:
+        """Return the waiting handoff, if there is one. Refuse if there are several."""
         found = self.handoffs()
         if len(found) > 1:
             raise GridError(
-                f"{self.path} holds {len(found)} handoffs: {listed([one.file for one in found])}.",
+                f"{self.path} holds {len(found)} handoffs: {listed([handoff.file for handoff in found])}.",
                 "Merge them into one, or take `kind: handoff` out of all but one.",
             )
         return found[0] if found else None
@@ -88,18 +94,21 @@ class Disc:
         return self._add(file, _handoff_text(note))
 
     def put_back(self, handoff: Handoff, note: str) -> None:
-        """Returns a consumed handoff to the disc, as old as it was."""
+        """Put a consumed handoff back on the disc, with its old modification time."""
         self._add(handoff.file, note)
         os.utime(self.home / handoff.path, (handoff.written_at, handoff.written_at))
 
     def remove(self, handoff: Handoff) -> None:
-        """For the holder of the folder's lock. The note goes last, so that a rerun after a crash still finds it."""
+        """Delete a handoff and its line in the index. The caller must hold the folder's lock.
+
+        The note goes last, so that a rerun after a crash still finds it.
+        """
         if (self.folder / INDEX).exists():
             self._write_index(self.index_without(handoff.file))
         (self.home / handoff.path).unlink()
 
     def index_without(self, file: str) -> list[str]:
-        """The index's other lines, each with its own line end."""
+        """Return the lines of the index that do not link to `file`, each with its own line ending."""
         index = self.folder / INDEX
         self._refuse_link(index)
         if not index.exists():
@@ -107,15 +116,15 @@ class Disc:
         lines = re.findall(r".*\n|.+", read_text(index, MAX_INDEX_BYTES))
         if b"\r\n" in index.read_bytes():
             lines = [line.replace("\n", "\r\n") for line in lines]
-        return [line for line in lines if not ((link := _INDEX_LINE.match(line)) and unquote(link[1]) == file)]
+        return [line for line in lines if not _links_to(line, file)]
 
     def _add(self, file: str, text: str) -> Handoff:
         path = self.folder / file
         self.folder.mkdir(parents=True, exist_ok=True)
         with folder_lock(self.folder):
-            for waiting in self.handoffs():
+            if waiting := self.handoffs():
                 raise GridError(
-                    f"{self.seat} has a handoff already, and a handoff is written once. {waiting.age_line}",
+                    f"{self.seat} has a handoff already, and a handoff is written once. {waiting[0].age_line}",
                     f"Read it, archive it with: grid succession {self.seat}\nThen write yours.",
                 )
             if os.path.lexists(path):
@@ -139,11 +148,17 @@ class Disc:
 
 
 def seats_in(home: Path) -> list[str]:
-    return sorted(one.name for one in (home / SEATS_FOLDER).glob("*") if one.is_dir() and _NAME.fullmatch(one.name))
+    """Return the names of the seats that have a disc."""
+    return sorted(path.name for path in (home / SEATS_FOLDER).glob("*") if path.is_dir() and _NAME.fullmatch(path.name))
 
 
 def body_of(note: str) -> str:
     return split_front_matter(note)[1].strip()
+
+
+def _links_to(index_line: str, file: str) -> bool:
+    link = _INDEX_LINE.match(index_line)
+    return link is not None and unquote(link[1]) == file
 
 
 def _is_handoff(note: str) -> bool:
@@ -151,7 +166,7 @@ def _is_handoff(note: str) -> bool:
     return re.match(r"handoff[\"']?\s*(#|$)", kind, re.I) is not None
 
 
-def _says_handoff(note: Path) -> bool:
+def _is_handoff_file(note: Path) -> bool:
     try:
         if not note.is_file():
             return False
@@ -162,12 +177,15 @@ def _says_handoff(note: Path) -> bool:
     try:
         return _is_handoff(as_text(head))
     except UnicodeError:
-        # Cut in the middle of a character, or damaged further on.
+        # The head is cut in the middle of a character, or damaged further on.
         return _is_handoff(as_text(head.decode("ascii", "ignore").replace("\0", "").encode()))
 
 
 def _handoff_text(note: bytes) -> str:
-    if len(note) > MAX_HANDOFF_BYTES or len((text := as_text(note)).encode()) > MAX_HANDOFF_BYTES:
+    """Decode a new note, and refuse it if it cannot serve as a handoff."""
+    # A note that is too large may have been cut inside a character, so it is not decoded.
+    text = as_text(note) if len(note) <= MAX_HANDOFF_BYTES else None
+    if text is None or len(text.encode()) > MAX_HANDOFF_BYTES:
         raise GridError(
             f"The handoff is larger than {MAX_HANDOFF_BYTES:,} bytes.",
             "Keep lasting facts in notes of their own, and only the next steps in the handoff.",
@@ -187,5 +205,5 @@ def _handoff_text(note: bytes) -> str:
 def _title(note: str) -> str:
     front_matter, body = split_front_matter(note)
     heading = re.search(r"^#+[ \t]+(\S.*)", body, re.M)
-    title = front_matter_value(front_matter, "title") or (heading and heading[1]) or "Handoff"
+    title = front_matter_value(front_matter, "title") or (heading[1] if heading else "Handoff")
     return one_line(re.sub(r"[][]", "", title), 100)

@@ -1,4 +1,4 @@
-"""One launch of a seat's occupant: the command line that its environment declares, and its run on the terminal."""
+"""Builds the command line for a seat's occupant from its environment, and runs it on the terminal."""
 
 import os
 import signal
@@ -24,7 +24,7 @@ from gridstation.skills.install import show_asset
 from gridstation.skills.stamp import read_stamp
 from gridstation.skills.writer import MAX_FILE_BYTES
 
-# It travels in one argument, with the primer.
+# The role is passed in one command-line argument, together with the primer.
 MAX_ROLE_BYTES = 64_000
 
 
@@ -36,10 +36,11 @@ class SeatCommand(NamedTuple):
 class SeatExit(NamedTuple):
     code: int
     told_to_stop: bool
+    """Whether the launcher received SIGTERM or SIGHUP."""
 
 
 def role_of(grid: Grid, environment: AgentEnvironment, seat: str) -> str:
-    """The home's own definition, else the vended one, which need not have been installed."""
+    """Return the text of the seat's role: the home's own file, or else the vended one, installed or not."""
     [name] = filled([environment.seat_options.role_asset], {"seat": seat})
     path = grid.station.home.path / name
     vended = [asset.id for asset in grid.assets.assets if asset.kind == "role"]
@@ -62,9 +63,10 @@ def launch_for(
     handoff: str,
     gates: Sequence[Gate],
 ) -> SeatCommand:
-    """`gates` are those that the seat is woken for."""
-    seat_options, home = environment.seat_options, grid.station.home
-    env = _variables(environment, disc, program, handoff)
+    """Return the command that starts the occupant. `gates` are those that the seat is woken for."""
+    seat_options = environment.seat_options
+    home = grid.station.home
+    env = _environment_variables(environment, disc, program, handoff)
     hooked = seat_options.prime_mode == "hook" and _has_hook(home.path, seat_options.hook_files)
     parts = [
         "" if seat_options.role_args else role,
@@ -73,50 +75,55 @@ def launch_for(
     ]
     prompt = "\n\n".join(filter(None, parts))
     values = {"seat": disc.seat, "role": role, "disc": str(disc.folder), "prompt": prompt}
-    declared = (*seat_options.role_args, *seat_options.memory_dir_args, *(seat_options.prompt_args if prompt else ()))
-    return SeatCommand([*environment.command, *filled(declared, values)], env)
+    arguments = [*seat_options.role_args, *seat_options.memory_dir_args]
+    if prompt:
+        arguments += seat_options.prompt_args
+    return SeatCommand([*environment.command, *filled(arguments, values)], env)
 
 
 def run_on_terminal(launch: SeatCommand, folder: Path, lock: int) -> SeatExit:
-    """The occupant shares `lock`, so that the seat stays taken even if its launcher is killed."""
+    """Run the occupant until it exits. It inherits `lock`, so the seat stays taken even if the launcher is killed."""
     process: subprocess.Popen[bytes] | None = None
-    stops: list[int] = []
+    stop_signals: list[int] = []
 
-    def pass_on(number: int, _: object) -> None:
-        stops.append(number)
+    def forward(number: int, _: object) -> None:
+        stop_signals.append(number)
         if process:
             process.send_signal(number)
 
     # The terminal sends Ctrl-C to the occupant itself, and most take it to mean only "stop this turn".
     handlers: dict[int, Callable[[int, object], None]] = {signal.SIGINT: lambda *_: None}
-    handlers |= dict.fromkeys((signal.SIGTERM, signal.SIGHUP), pass_on)
-    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    handlers |= dict.fromkeys((signal.SIGTERM, signal.SIGHUP), forward)
+    old_handlers = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         process = subprocess.Popen(launch.argv, cwd=folder, env=launch.env, pass_fds=[lock])
-        if stops:
+        if stop_signals:
             process.terminate()
-        return SeatExit(process.wait(), bool(stops))
+        return SeatExit(process.wait(), bool(stop_signals))
     except OSError as error:
         raise GridError(
             f"{launch.argv[0]} could not be started: {error.strerror}.", "Check it with: grid doctor"
         ) from error
     finally:
-        for number, handler in before.items():
+        for number, handler in old_handlers.items():
             signal.signal(number, handler)
 
 
-def _variables(environment: AgentEnvironment, disc: Disc, program: Program, handoff: str) -> dict[str, str]:
-    # What the harness itself sets suits a step that nobody watches.
+def _environment_variables(environment: AgentEnvironment, disc: Disc, program: Program, handoff: str) -> dict[str, str]:
+    # The harness's own variables are left out, because they are meant for steps that nobody watches.
     configured = dict(environment.env.items() - environment.harness.env.items())
     env = {name: value for name, value in os.environ.items() if name != HANDOFF_VARIABLE} | configured
     env |= {"GRID_HOME": str(disc.home), SEAT_VARIABLE: disc.seat, "GRID_SEAT_DISC": str(disc.folder)}
     if not find_program(program.command.split()[0], path=env.get("PATH")):
-        # Started by its path, as from a virtual environment that is not active. The hook and the skills use its name.
+        # The hook and the skills call the program by name, but it was started by path, as from an inactive virtualenv.
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
-    return env | ({HANDOFF_VARIABLE: handoff} if handoff else {})
+    if handoff:
+        env[HANDOFF_VARIABLE] = handoff
+    return env
 
 
 def _has_hook(home: Path, files: Sequence[str]) -> bool:
+    """Say whether any of these files installs the prime hook. With no file to check, assume that it is installed."""
     for name in files:
         with suppress(GridError):
             if PRIME_HOOK in read_text(home / name, MAX_FILE_BYTES):

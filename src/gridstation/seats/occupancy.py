@@ -22,45 +22,49 @@ from gridstation.seats.prime import Program
 from gridstation.seats.succession import Succession, succeed
 
 _DAY = 24 * 3600
-_GLANCE_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
 class Occupancy:
+    """The loop that launches one agent after another in a seat."""
+
     grid: Grid
     disc: Disc
     environment: AgentEnvironment
     program: Program
-    tell: Callable[[str], None]
+    report: Callable[[str], None]
 
     def keep(self, *, once: bool, wake: bool, most_relaunches: int) -> None:
-        role_of(self.grid, self.environment, self.disc.seat)
+        """Launch an occupant, and another each time that one leaves a handoff or, with `wake`, a new gate opens."""
+        role_of(self.grid, self.environment, self.disc.seat)  # Refuses a seat without a role before it is locked.
         self.environment.check_installed()
-        with self._taken() as lock:
+        with self._lock_seat() as lock:
             woken_by: list[Gate] = []
             while True:
                 known = {gate.id for gate in self.grid.station.ledger.open_gates()}
                 ended = self._occupy(lock, woken_by)
-                waiting, woken_by = self.disc.handoffs(), []
+                waiting = self.disc.handoffs()
                 if once or ended.told_to_stop or not (waiting or wake):
                     for handoff in waiting:
-                        self.tell(handoff.age_line)
+                        self.report(handoff.age_line)
                     return
-                if not waiting:
-                    woken_by = self._await_gates(known)
+                woken_by = [] if waiting else self._await_gates(known)
                 self._count_relaunch(most_relaunches)
 
     def _occupy(self, lock: int, woken_by: list[Gate]) -> SeatExit:
-        disc, name = self.disc, self.environment.name
+        """Consume the waiting handoff, if there is one, and run one occupant with it."""
+        disc = self.disc
+        name = self.environment.name
         role = role_of(self.grid, self.environment, disc.seat)
         disc.folder.mkdir(parents=True, exist_ok=True)
         for handoff in disc.handoffs():
-            self.tell(handoff.age_line)
+            self.report(handoff.age_line)
         consumed = succeed(disc)
-        with self._handed_back_on_failure(consumed):
+        with self._putting_back_on_failure(consumed):
             if consumed:
-                self.tell(f"Archived it in {consumed.commit[:10]}.")
-            self.tell(f"Seating {name} as {disc.seat}.")
+                self.report(f"Archived it in {consumed.commit[:10]}.")
+            self.report(f"Seating {name} as {disc.seat}.")
             body = printable(body_of(consumed.note)) if consumed else ""
             launch = launch_for(self.grid, self.environment, disc, self.program, role, body, woken_by)
             ended = run_on_terminal(launch, disc.home, lock)
@@ -71,30 +75,30 @@ class Occupancy:
         return ended
 
     @contextmanager
-    def _handed_back_on_failure(self, consumed: Succession | None) -> Iterator[None]:
-        """An occupant that failed may never have read the handoff, unless it went on to write the next one."""
+    def _putting_back_on_failure(self, consumed: Succession | None) -> Iterator[None]:
+        """Put the handoff back if the occupant fails without writing the next one, since it may never have read it."""
         try:
             yield
         except BaseException:
             if consumed and not self.disc.handoffs():
                 try:
                     self.disc.put_back(consumed.handoff, consumed.note)
-                    self.tell(f"The handoff is back on the disc: {consumed.handoff.path}")
+                    self.report(f"The handoff is back on the disc: {consumed.handoff.path}")
                 except (GridError, OSError):
-                    self.tell(f"Read the handoff with: git show {consumed.commit[:10]}:./{consumed.handoff.path}")
+                    self.report(f"Read the handoff with: git show {consumed.commit[:10]}:./{consumed.handoff.path}")
             raise
 
     def _await_gates(self, known: set[str]) -> list[Gate]:
-        self.tell(f"The seat {self.disc.seat} is empty until a gate opens. Ctrl-C ends the wait.")
+        self.report(f"The seat {self.disc.seat} is empty until a gate opens. Ctrl-C ends the wait.")
         while not (new := [gate for gate in self.grid.station.ledger.open_gates() if gate.id not in known]):
-            time.sleep(_GLANCE_SECONDS)
-        self.tell(f"Woken by {listed([gate.id for gate in new])}.")
+            time.sleep(_POLL_SECONDS)
+        self.report(f"Woken by {listed([gate.id for gate in new])}.")
         return new
 
     @contextmanager
-    def _taken(self) -> Iterator[int]:
+    def _lock_seat(self) -> Iterator[int]:
         self.grid.station.home.control.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with self._record("lock").open("a+") as lock:
+        with self._control_file("lock").open("a+") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -112,8 +116,13 @@ class Occupancy:
                 fcntl.flock(lock, fcntl.LOCK_UN)
 
     def _count_relaunch(self, most: int) -> None:
-        """Nobody asks for a relaunch, and each one spends, so the count outlives this process."""
-        record, now, recent = self._record("relaunches"), time.time(), list[float]()
+        """Record a relaunch, and refuse if there have been `most` in the last day.
+
+        Relaunches happen unasked and each one costs money, so the count is kept in a file that outlives this process.
+        """
+        record = self._control_file("relaunches")
+        now = time.time()
+        recent: list[float] = []
         with suppress(FileNotFoundError, msgspec.DecodeError):
             recent = [at for at in msgspec.json.decode(record.read_bytes(), type=list[float]) if now - at < _DAY]
         if len(recent) >= most:
@@ -123,11 +132,12 @@ class Occupancy:
             )
         write_whole(record, msgspec.json.encode([*recent, now]))
 
-    def _record(self, kind: str) -> Path:
+    def _control_file(self, kind: str) -> Path:
         return self.grid.station.home.control / f"seat-{self.disc.seat}.{kind}"
 
 
 def environment_named(grid: Grid, name: str | None) -> AgentEnvironment:
+    """Return the environment with this name, or the station's default one."""
     environments = grid.agents.environments
     if name is not None and name not in environments:
         raise GridError(f'There is no environment named "{name}".', nearest(name, environments))

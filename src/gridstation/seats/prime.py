@@ -1,4 +1,4 @@
-"""What an agent needs to know on entering a station. It points to the verbs and restates none of them."""
+"""Builds the primer: what an agent needs to know on entering a station. It lists the verbs and explains none."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -27,6 +27,7 @@ HANDOFF_VARIABLE = "GRID_SEAT_HANDOFF"
 # A resumed session still has the handoff in its context.
 FRESH_STARTS = ("startup", "clear", "compact")
 GIVES_WAY = ("tracker", "handoff", "verbs")
+"""The fields of a primer that are cut first when it is too long."""
 TRACKER_SECONDS = 2
 _PROMPTS = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent), undefined=jinja2.StrictUndefined, trim_blocks=True
@@ -39,7 +40,7 @@ class VerbSummary(Struct, frozen=True):
 
 
 class Program(Struct, frozen=True):
-    """The command tree, as whoever composed it has it."""
+    """The command's name and its verbs, as the CLI that is running has them."""
 
     command: str
     verbs: Sequence[VerbSummary]
@@ -58,8 +59,9 @@ class Primer(Struct, frozen=True):
     """A line for each handoff on a disc, with its age."""
     handoff: str = ""
     handoff_path: str = ""
-    """Empty if the launcher has consumed it."""
+    """The handoff's file. Empty if the launcher has consumed it."""
     tracker: str = ""
+    """What `bd prime` prints, if a substation uses bd."""
     problems: list[str] = []
 
 
@@ -70,15 +72,16 @@ def primer(
     variables: Mapping[str, str],
     source: str = "startup",
 ) -> Primer:
-    """It never fails: what cannot be learned becomes one of its `problems`, and costs nothing else."""
-    seat, fresh = printable(variables.get(SEAT_VARIABLE, "")), source in FRESH_STARTS
+    """Gather the primer. It never fails: a part that cannot be read is listed in `problems`, and the rest is kept."""
+    seat = printable(variables.get(SEAT_VARIABLE, ""))
+    fresh = source in FRESH_STARTS
     consumed = printable(variables.get(HANDOFF_VARIABLE, "")) if seat and fresh else ""
     answer = Primer(program.command, list(program.verbs), handoff=consumed)
     if isinstance(home, GridError):
         return replace(answer, problems=[printable(str(home))])
     parts: list[Callable[[], Iterator[dict[str, Any]]]] = [
-        lambda: _of_station(load(home)),
-        lambda: _of_seats(home.path, seat, inject=fresh and not consumed),
+        lambda: _station_fields(load(home)),
+        lambda: _seat_fields(home.path, seat, inject=fresh and not consumed),
     ]
     known: dict[str, Any] = {"home": printable(str(home.path)), "problems": []}
     for part in parts:
@@ -100,22 +103,26 @@ def prompt_text(name: str, **values: object) -> str:
 
 
 def for_an_agent(answer: Primer, *, as_hook: bool) -> str:
-    """Within the bound on output, which a hook's JSON counts towards."""
+    """Render the primer, cut to fit the limit on output. With `as_hook`, the JSON around it counts too."""
 
-    def text(kept: Primer, withheld: Withheld) -> str:
+    def render(kept: Primer, withheld: Withheld) -> str:
         context = f"{as_markdown(kept)}\n\n{notice(withheld, f'{answer.command} prime --full')}".strip()
         return hook_answer(context) if as_hook else context
 
-    return text(*fit(answer, lambda *cut: len(text(*cut).encode()) + 1, GIVES_WAY))
+    def printed_size(kept: Primer, withheld: Withheld) -> int:
+        return len(render(kept, withheld).encode()) + len("\n")
+
+    return render(*fit(answer, printed_size, GIVES_WAY))
 
 
 def hook_answer(context: str) -> str:
+    """Wrap `context` in the JSON that a SessionStart hook prints."""
     answer = {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}}
     return msgspec.json.encode(answer).decode()
 
 
 def source_of(event: bytes) -> str:
-    """Why the session starts. An event that does not say is taken for a start, so that no handoff is withheld."""
+    """Return why the agent's session starts. An event that does not say counts as a startup, so no handoff is lost."""
     try:
         return msgspec.json.decode(event, type=_HookEvent).source
     except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -126,21 +133,24 @@ class _HookEvent(Struct, frozen=True):
     source: str = "startup"
 
 
-def _of_station(grid: Grid) -> Iterator[dict[str, Any]]:
+def _station_fields(grid: Grid) -> Iterator[dict[str, Any]]:
+    """Yield the primer's fields about the station in parts, so that a failure keeps the earlier ones."""
     roots = {name: project.repository.root for name, project in grid.projects.items()}
-    folders = [f"{one.relative_to(root)} of {name}" for name, root in roots.items() for one in record_folders(root)]
+    folders = [f"{path.relative_to(root)} of {name}" for name, root in roots.items() for path in record_folders(root)]
     yield {"substations": list(roots), "decision_folders": folders}
-    # One store is enough: what bd says is its manual.
+    # One store is enough: bd prints the same manual for each.
     if root := next((roots[name] for name, project in grid.projects.items() if project.config.store == "bd"), None):
         try:
-            yield {"tracker": Bd(root, TRACKER_SECONDS).call("prime", [], _manual)}
+            yield {"tracker": Bd(root, TRACKER_SECONDS).call("prime", [], _bd_primer)}
         except GridError as error:
             problem = f"bd's own primer is left out: {one_line(error.problem)}"
             raise GridError(problem, f"Read it with: cd {quote(str(root))} && bd prime") from error
 
 
-def _of_seats(home: Path, seat: str, *, inject: bool) -> Iterator[dict[str, Any]]:
-    yield {"seats": (seats := seats_in(home))}
+def _seat_fields(home: Path, seat: str, *, inject: bool) -> Iterator[dict[str, Any]]:
+    """Yield the primer's fields about seats in parts. With `inject`, they include the text of the seat's handoff."""
+    seats = seats_in(home)
+    yield {"seats": seats}
     discs = [Disc(home, name) for name in ([seat] if seat else seats)]
     waiting = [handoff for disc in discs for handoff in disc.handoffs()]
     yield {"seat": seat, "waiting": [printable(handoff.age_line) for handoff in waiting]}
@@ -148,7 +158,7 @@ def _of_seats(home: Path, seat: str, *, inject: bool) -> Iterator[dict[str, Any]
         yield {"handoff": printable(body_of(discs[0].read(waiting[0]))), "handoff_path": printable(waiting[0].path)}
 
 
-def _manual(done: Completed) -> str:
+def _bd_primer(done: Completed) -> str:
     if done.code:
         raise BadAnswer(f"failed: {done.complaint}")
     return program_output(done.stdout).strip()
