@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 from msgspec.structs import replace
@@ -134,7 +135,9 @@ def test_workers_are_refused_with_a_remedy_where_they_could_not_work(make_site, 
     site = make_site(compute={"temporal": no_server, "steps": {"validation": "any"}})
     probe = "import sys; from gridstation.cli import grid; grid(['status'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], cwd=site.repo, env=site.env, text=True).split()
-    assert not {"temporalio", "asyncio", "gridstation.workers.remote"} & set(loaded)
+    remote = "gridstation.workers.remote"
+    assert find_spec(remote), "A module that does not exist is never loaded."
+    assert not {"temporalio", "asyncio", remote} & set(loaded)
 
     monkeypatch.setitem(sys.modules, "temporalio", None)
     for verb in (["up"], ["worker", "--plans"], ["compute", "run", "--label", "any", "true"]):
