@@ -24,7 +24,7 @@ from gridstation.workers import connection
 from gridstation.workers.offer import Offer
 from gridstation.workers.remote import Workers
 from gridstation.workers.tickets import Heartbeat, LeaseStatus
-from gridstation.workers.transport import JobTransport, RemoteTrouble
+from gridstation.workers.transport import JobTransport, RemoteUnavailable
 from gridstation.workers.worker_job import WorkerJob
 
 
@@ -41,7 +41,7 @@ class StandIn:
     def start(self, ticket, queue):
         grid = load(home_at(self.machine.repo))
         worker_job = WorkerJob(grid, self.offer, ticket.job, ticket.substation, ticket.parcel, lambda news: None)
-        self.jobs[ticket.job] = worker_job, threading.Thread(target=worker_job.carry_out)
+        self.jobs[ticket.job] = worker_job, threading.Thread(target=worker_job.run)
         self.jobs[ticket.job][1].start()
 
     def lease_status(self, job_id, within=0):
@@ -136,7 +136,7 @@ def test_a_worker_in_the_stations_own_clone_clears_away_only_its_own_refs(make_s
     worker.send(reply := worker.pack("out", {}, []), worker.ref("out"))
 
     assert station.fetch("out") == reply
-    worker.forget()
+    worker.delete_local_refs()
 
     assert site.git("for-each-ref", "--format=%(objectname)", "refs/grid") == reply
 
@@ -145,12 +145,12 @@ def test_spend_is_counted_while_the_remote_is_away_and_after_a_reply_that_cannot
     statuses = [LeaseStatus(True, "box", 1, Heartbeat(replies=1, used=Usage(cost_usd=1)))] * 2
     statuses += [LeaseStatus(True, "box", 2, Heartbeat(used=Usage(cost_usd=2), cut_off=True)), LeaseStatus(False)]
     workers = Workers(ComputeConfig(), {}, SimpleNamespace(lease_status=lambda *_: statuses.pop(0)))
-    receive = Mock(side_effect=[RemoteTrouble("Away.")] * 2 + [JobReply("box", Exit("lost", reason="Garbled."))])
+    receive = Mock(side_effect=[RemoteUnavailable("Away.")] * 2 + [JobReply("box", Exit("lost", reason="Garbled."))])
     monkeypatch.setattr(workers, "_remote_job", lambda _: SimpleNamespace(receive=receive))
     holding = Holding("job", tmp_path, Lease("any", "box", waiting="Away."), lambda: None)
 
     for _ in range(2):
-        with pytest.raises(RemoteTrouble):
+        with pytest.raises(RemoteUnavailable):
             workers.dispatch(holding)
         # Were the reason cleared at each try, each would be told as news.
         assert (holding.lease.waiting, holding.lease.used.cost_usd) == ("Away.", 1)
@@ -176,8 +176,8 @@ def test_a_job_that_ran_while_the_station_was_away_counts_with_what_its_log_came
 def test_a_remote_that_hangs_holds_up_neither_a_stop_nor_a_release(pair, monkeypatch):
     site, machine = pair(["build"], {"agents": ("script",)}, {"budget": {"bead_usd": 1}})
     for module in ("worker_job", "transport"):
-        monkeypatch.setattr(f"gridstation.workers.{module}.GLIMPSE_SECONDS", 0.3)
-    monkeypatch.setattr("gridstation.workers.worker_job.LOG_SECONDS", (0, 60))
+        monkeypatch.setattr(f"gridstation.workers.{module}.OPTIONAL_EXCHANGE_SECONDS", 0.3)
+    monkeypatch.setattr("gridstation.workers.worker_job.FIRST_LOG_PAUSE_SECONDS", 0)
     # The first push of the log hangs, and so does the deletion.
     (hook := site.origin / "hooks/update").parent.mkdir()
     hang = f"touch {machine.root}/hung; SITE={site.root}; {wait_for('never')} touch {site.root}/waited-out; exit 1"

@@ -1,4 +1,4 @@
-"""Reaches a Temporal server as `[compute]` says."""
+"""Connects to the Temporal server that `[compute]` names."""
 
 import os
 from importlib.util import find_spec
@@ -30,6 +30,7 @@ def api_key(config: ComputeConfig) -> str | None:
 
 
 def pem(home: Path, name: str | None) -> bytes | None:
+    """Read a certificate or key file that the settings name, relative to the home. Return None if they name none."""
     try:
         return (home / Path(name).expanduser()).read_bytes() if name else None
     except (OSError, RuntimeError) as error:
@@ -37,8 +38,10 @@ def pem(home: Path, name: str | None) -> bytes | None:
 
 
 def unreachable(config: ComputeConfig, error: BaseException) -> GridError:
+    """Return the error to raise when the Temporal server cannot be reached."""
     cause = one_line(str(error) or "it did not answer", 300).rstrip(".")
-    cause = "the connection was refused" if "refused" in cause.lower() or "tcp connect" in cause else cause
+    if "refused" in cause.lower() or "tcp connect" in cause:
+        cause = "the connection was refused"
     problem = f"The Temporal server at {config.temporal} cannot be reached: {cause}."
     return GridError(problem, "Start it, or correct [compute] in grid.toml.")
 
@@ -51,7 +54,7 @@ async def connect(config: ComputeConfig, home: Path, identity: str) -> "Client":
     assert config.temporal
     authority, certificate, key = (pem(home, name) for name in (config.tls_ca, config.tls_cert, config.tls_key))
     secure = bool(config.key_env or authority or certificate) if config.tls is None else config.tls
-    tls = secure and TLSConfig(server_root_ca_cert=authority, client_cert=certificate, client_private_key=key)
+    tls = TLSConfig(server_root_ca_cert=authority, client_cert=certificate, client_private_key=key) if secure else False
     connecting = Client.connect(
         config.temporal, namespace=config.namespace, api_key=api_key(config), tls=tls, identity=identity
     )

@@ -1,4 +1,4 @@
-"""What a machine's owner offers, and the job that a recipe becomes within that."""
+"""What a worker's owner allows, and how a recipe becomes a local job within those limits."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ from gridstation.workers.providers import check_workers
 
 @dataclass(frozen=True)
 class Offer:
+    """The slots, labels and kinds of job that a worker's owner allows."""
+
     name: str
     slots: int = 1
     labels: tuple[str, ...] = ()
@@ -38,11 +40,18 @@ class Offer:
 
     @property
     def kinds(self) -> list[str]:
-        return ["plan"] * self.plans + [f"agent:{name}" for name in self.agents] + ["command"] * bool(self.programs)
+        """Return the allowed kinds of job, as `kind_of` names them."""
+        kinds = ["plan"] if self.plans else []
+        kinds += [f"agent:{name}" for name in self.agents]
+        if self.programs:
+            kinds.append("command")
+        return kinds
 
     @property
     def terms(self) -> str:
-        takes = ["plans"] * self.plans + [f"the agent {name}" for name in self.agents]
+        """Describe the offer for a person."""
+        takes = ["plans"] if self.plans else []
+        takes += [f"the agent {name}" for name in self.agents]
         takes += [f"the program {name}" for name in self.programs]
         return f"It takes {listed(takes, len(takes))}. Labels: {', '.join(dict.fromkeys((ANY, *self.labels)))}."
 
@@ -55,7 +64,7 @@ def access_of(work: JobWork) -> Access:
 
 @dataclass(frozen=True)
 class JobBuilder:
-    """Makes the jobs of one recipe from this machine's own settings."""
+    """A builder of one recipe's local jobs, which goes by this machine's own settings."""
 
     offer: Offer
     project: Project
@@ -73,12 +82,12 @@ class JobBuilder:
 
     @property
     def needs_setup(self) -> bool:
-        """Setup runs the repository's code, so it is only for jobs that may run any code themselves."""
+        """Say whether to run setup. It runs the repository's code, so it is only for jobs that may do so anyway."""
         runs_any_code = isinstance(self.work, Script) or access_of(self.work) == "write"
         return runs_any_code and bool(self.project.config.setup)
 
     def check(self) -> None:
-        """It goes by the recipe itself, and not by the queue that the recipe came through."""
+        """Refuse work that the offer does not allow. This trusts only the recipe, not the queue that it came from."""
         if isinstance(self.work, DispatchCommand):
             self._command_line(self.work)
         elif kind_of(self.work) not in self.offer.kinds:
@@ -86,14 +95,17 @@ class JobBuilder:
 
     def setup(self, files: Path) -> Job:
         config = self.project.config
-        inputs, timeout = {"setup.sh": script_bytes(config.setup)}, config.setup_timeout.seconds
+        inputs = {"setup.sh": script_bytes(config.setup)}
+        timeout = config.setup_timeout.seconds
         return self._job((plan_shell(), str(files / "setup.sh")), "scratch", inputs=inputs, timeout=timeout)
 
     def job(self, files: Path, inputs: dict[str, bytes]) -> Job:
-        recipe, work = self.recipe, self.work
+        """Return the job that does the recipe's work. `files` is the folder to which its `inputs` will be written."""
+        recipe = self.recipe
+        work = self.work
         limits: dict[str, Any] = {"timeout": min(recipe.timeout, self.offer.max_seconds), "stall": recipe.stall}
         if isinstance(work, AgentCall):
-            return self._agent(work, files, inputs, limits)
+            return self._agent_job(work, files, inputs, limits)
         limits["network"] = recipe.job_details.network and self.project.sandbox.plan_network
         if isinstance(work, Script):
             return self._job((plan_shell(), str(files / work.name)), "scratch", inputs=inputs, **limits)
@@ -104,14 +116,16 @@ class JobBuilder:
         remedy = f"The owner of {self.offer.name} can add it with --program."
         return command_line(command, self.offer.programs, self.project.config.env.get("PATH"), remedy)
 
-    def _agent(self, work: AgentCall, files: Path, inputs: dict[str, bytes], limits: dict[str, Any]) -> Job:
+    def _agent_job(self, work: AgentCall, files: Path, inputs: dict[str, bytes], limits: dict[str, Any]) -> Job:
         environment = self.agents.environments[work.call.environment]
         # Some agents drop their own sandbox inside ours, so only this machine may say that there is one.
         confined = not self.project.sandbox.missing
         call = replace(work.call, files=str(files), worktree=str(self.worktree.path), confined=confined, resume=None)
         launch = launching(environment, call, work.role, work.lane)
-        for theirs, ours in zip(self.recipe.paths, (files, self.worktree.path), strict=True):
-            inputs = {name: one.replace(theirs.encode(), bytes(ours)) for name, one in inputs.items()}
+        for station_path, local_path in zip(self.recipe.paths, (files, self.worktree.path), strict=True):
+            inputs = {
+                name: content.replace(station_path.encode(), bytes(local_path)) for name, content in inputs.items()
+            }
         return self._job(
             launch.command,
             access_of(work),
@@ -131,15 +145,24 @@ class JobBuilder:
         network: bool = True,
         **more: Any,
     ) -> Job:
-        project, base = self.project, self.recipe.job_details.base
         where = {name: value for name, value in self.recipe.where.items() if name in WHERE}
-        env = {**project.config.env, **env, **where, "GRID_HOME": str(project.home)}
-        here: dict[str, Any] = {"base": base, "git_folder": self.git_folder, "harness": harness, "network": network}
-        return local_job(project, self.worktree, command, access, env=env, commit=self.recipe.commit, **here, **more)
+        return local_job(
+            self.project,
+            self.worktree,
+            command,
+            access,
+            env={**self.project.config.env, **env, **where, "GRID_HOME": str(self.project.home)},
+            commit=self.recipe.commit,
+            base=self.recipe.job_details.base,
+            git_folder=self.git_folder,
+            harness=harness,
+            network=network,
+            **more,
+        )
 
 
 def check_offer(grid: Grid, offer: Offer, address: str | None) -> ComputeConfig:
-    """Refuses an offer that this machine could not keep. Answers with how to reach the server."""
+    """Refuse an offer that this machine could not keep. Return the settings with which to reach the server."""
     if not offer.kinds:
         remedy = "Allow something: --plans, --agent NAME or --program NAME"
         raise GridError("A worker takes only the kinds of job that you allow, and you have allowed none.", remedy)
@@ -155,7 +178,7 @@ def check_offer(grid: Grid, offer: Offer, address: str | None) -> ComputeConfig:
     if not config.temporal:
         raise GridError("A worker needs a Temporal server.", "Name it, such as: --temporal localhost:7233")
     if not grid.projects:
-        grid.station.substation(None)
+        grid.station.substation(None)  # Raises the usual error for a station without substations.
     for project in grid.projects.values():
         project.repository.check()
     check_workers(config, grid.station.home.path, grid.projects.values())

@@ -1,4 +1,4 @@
-"""The provider for each label. Nothing of Temporal is imported until a job asks for a worker."""
+"""Chooses the lease provider for each label. Nothing of Temporal is imported until a job asks for a worker."""
 
 import os
 import threading
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class Providers:
+    """A callable that returns a label's provider: this machine's own slots for `local`, else the workers."""
+
     def __init__(
         self, config: ComputeConfig, projects: Mapping[str, "Project"], home: Path, root: Callable[[], Path]
     ) -> None:
@@ -25,12 +27,12 @@ class Providers:
         self._home = home
         self._root = root
         self._workers: Provider | None = None
-        self._making = threading.Lock()
+        self._lock = threading.Lock()
 
     def __call__(self, label: str) -> Provider:
         if label == LOCAL:
             return OwnSlots(self._root(), self._config.slots or os.cpu_count() or 1)
-        with self._making:
+        with self._lock:
             if self._workers is None:
                 check_workers(self._config, self._home, ())
                 from gridstation.workers.remote import Workers
@@ -41,7 +43,7 @@ class Providers:
 
 
 def check_workers(config: ComputeConfig, home: Path, projects: Iterable["Project"]) -> None:
-    """Refuses settings with which no job could reach a worker. It asks no other machine."""
+    """Refuse settings with which no job could reach a worker. This contacts no other machine."""
     from gridstation.workers.connection import api_key, pem, require_extra
     from gridstation.workers.transport import remote_of
 

@@ -21,8 +21,9 @@ from gridstation.steps.project import Project
 from gridstation.workers.offer import JobBuilder, Offer
 from gridstation.workers.providers import check_workers
 
-GLANCE_SECONDS = 0.02
+POLL_SECONDS = 0.02
 QUIET_SECONDS = 1
+"""How long a job may wait before the reason is reported."""
 
 
 def run_command(
@@ -33,24 +34,28 @@ def run_command(
     timeout: float | None,
     waiting: Callable[[Place], None],
 ) -> CommandResult:
-    """It sees HEAD with the edits to tracked files. `waiting` hears why it has not started."""
-    project, config = grid.projects[grid.station.substation(substation).name], grid.config.compute
+    """Run the command on HEAD with the edits to tracked files. `waiting` is called with why it has not started."""
+    project = grid.projects[grid.station.substation(substation).name]
+    config = grid.config.compute
     repository = project.repository
     repository.check()
     name = f"run-{secrets.token_hex(4)}"
     worktree = Worktree(repository, grid.station.work_folder / name, name)
-    commit = Git(repository.root, settings=repository.identity)("stash", "create") or repository.git(
-        "rev-parse", "HEAD"
-    )
-    job_details, seconds = JobDetails(project.name, commit, command), timeout or config.timeout.seconds
+    with_edits = Git(repository.root, settings=repository.identity)("stash", "create")
+    commit = with_edits or repository.git("rev-parse", "HEAD")
+    job_details = JobDetails(project.name, commit, command)
+    seconds = timeout or config.timeout.seconds
     try:
         if is_elsewhere(label):
             check_workers(config, project.home, [project])
             job = Job(command=(command.program,), workdir=worktree.path, commit=commit, timeout=seconds)
         else:
-            job = _job_here(grid, project, worktree, Recipe(job_details, commit, None, (), {}, ("", ""), seconds, None))
+            job = _local_job(
+                grid, project, worktree, Recipe(job_details, commit, None, (), {}, ("", ""), seconds, None)
+            )
         need = Need(label, msgspec.to_builtins(job_details))
-        runner, job_id = grid.station.runner, f"{name}/command"
+        runner = grid.station.runner
+        job_id = f"{name}/command"
         ended = see_out(runner, job_id, msgspec.structs.replace(job, need=need), waiting)
         return result_of(runner, job_id, ended, (runner.place(job_id) or Place()).holder)
     except CommandRefused as refusal:
@@ -62,27 +67,32 @@ def run_command(
         remove_tree(worktree.folder)
 
 
-def _job_here(grid: Grid, project: Project, worktree: Worktree, recipe: Recipe) -> Job:
-    command, allowed = recipe.job_details.work, grid.config.compute.allow
+def _local_job(grid: Grid, project: Project, worktree: Worktree, recipe: Recipe) -> Job:
+    command = recipe.job_details.work
+    allowed = grid.config.compute.allow
     assert isinstance(command, DispatchCommand)
-    command_line(command, allowed, project.config.env.get("PATH"), LOCAL_REMEDY)
+    command_line(command, allowed, project.config.env.get("PATH"), LOCAL_REMEDY)  # Refuses before any checkout is made.
     worktree.create(recipe.commit)
     offer = Offer(HOLDER, programs=allowed, max_seconds=recipe.timeout)
     return JobBuilder(offer, project, grid.agents, worktree, recipe).job(worktree.folder, {})
 
 
 def see_out(runner: Runner, job_id: str, job: Job, waiting: Callable[[Place], None]) -> Exit:
-    """Runs a job to its end. Nobody would collect one that outlived this process, so a signal stops it first."""
-    told, speak_at, stopped = "", time.monotonic() + QUIET_SECONDS, False
+    """Run a job to its end. A signal stops the job first, since nobody would collect one that outlived this process."""
+    reported = ""
+    quiet_until = time.monotonic() + QUIET_SECONDS
+    stopped = False
     with Interrupt().armed() as interrupt:
         runner.submit(job_id, job)
-        while not isinstance(ended := runner.find(job_id), Exit):
+        while True:
+            state = runner.find(job_id)
+            if isinstance(state, Exit):
+                return state
             if interrupt.seen and not stopped:
                 stopped = True
                 runner.stop(job_id)
             place = runner.place(job_id) or Place()
-            if place.waiting not in ("", told) and time.monotonic() > speak_at:
-                told = place.waiting
+            if place.waiting not in ("", reported) and time.monotonic() > quiet_until:
+                reported = place.waiting
                 waiting(place)
-            time.sleep(GLANCE_SECONDS)
-    return ended
+            time.sleep(POLL_SECONDS)

@@ -1,4 +1,4 @@
-"""The station's few questions to Temporal, as blocking calls that any thread may make."""
+"""The station's requests to Temporal, as blocking calls that any thread may make."""
 
 import asyncio
 import threading
@@ -23,13 +23,13 @@ from gridstation.base.errors import GridError
 from gridstation.config import ComputeConfig
 from gridstation.workers.connection import connect, unreachable
 from gridstation.workers.tickets import Heartbeat, LeaseStatus, Ticket
-from gridstation.workers.workflow import BRIEF, DISPATCH, STOP, LeaseWorkflow
+from gridstation.workers.workflow import DISPATCH, SHORT_TIMEOUT, STOP, LeaseWorkflow
 
 T = TypeVar("T")
-PATIENCE_SECONDS = 15
+CALL_SECONDS = 15
 # A poll lasts a minute, and the server lists a poller for five after its last.
 POLLER_SECONDS = 90
-ROLL_CALL_SECONDS = 2
+SERVED_CACHE_SECONDS = 2
 
 
 class TemporalClient:
@@ -38,69 +38,77 @@ class TemporalClient:
         self._home = home
         self._client: Client | None = None
         self._connecting = asyncio.Lock()
-        self._listening: dict[str, tuple[float, bool]] = {}
+        self._served: dict[str, tuple[float, bool]] = {}
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=_run_until_stopped, args=(self._loop,), daemon=True).start()
-        # Each reload makes a new one.
+        # Each reload makes a new client, so the loop's thread must end when this one is dropped.
         weakref.finalize(self, self._loop.call_soon_threadsafe, self._loop.stop).atexit = False
 
     def start(self, ticket: Ticket, queue: str) -> None:
-        once = WorkflowIDReusePolicy.REJECT_DUPLICATE
+        """Start the job's workflow, unless it has been started before."""
         with suppress(WorkflowAlreadyStartedError):
-            self._ask(
+            self._call(
                 lambda client: client.start_workflow(
-                    LeaseWorkflow.run, ticket, id=ticket.job, task_queue=queue, id_reuse_policy=once, task_timeout=BRIEF
+                    LeaseWorkflow.run,
+                    ticket,
+                    id=ticket.job,
+                    task_queue=queue,
+                    id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                    task_timeout=SHORT_TIMEOUT,
                 )
             )
 
     def lease_status(self, job_id: str, within: float = 0) -> LeaseStatus | None:
-        """None if the server knows no such job. It waits `within` so many seconds for the job to end."""
+        """Wait up to `within` seconds for the job to end. Return its status, or None if Temporal does not know it."""
 
-        async def look(client: Client) -> LeaseStatus:
+        async def describe(client: Client) -> LeaseStatus:
             handle = client.get_workflow_handle(job_id)
             if within:
                 with suppress(TimeoutError, WorkflowFailureError):
                     await asyncio.wait_for(handle.result(), within)
             described = await handle.describe(rpc_timeout=timedelta(seconds=5))
             running = described.status == WorkflowExecutionStatus.RUNNING
-            for one in described.raw_description.pending_activities:
-                if one.activity_type.name == DISPATCH:
-                    heartbeats = [_heartbeat(payload.data) for payload in one.heartbeat_details.payloads[:1]]
-                    beat = one.last_heartbeat_time.ToNanoseconds()
-                    return LeaseStatus(running, one.activity_id.partition(":")[2], beat, *heartbeats)
+            for activity in described.raw_description.pending_activities:
+                if activity.activity_type.name == DISPATCH:
+                    worker = activity.activity_id.partition(":")[2]
+                    payloads = activity.heartbeat_details.payloads
+                    heartbeat = _decode_heartbeat(payloads[0].data) if payloads else Heartbeat()
+                    return LeaseStatus(running, worker, activity.last_heartbeat_time.ToNanoseconds(), heartbeat)
             return LeaseStatus(running)
 
-        return self._ask(look, within)
+        return self._call(describe, within)
 
     def stop(self, job_id: str) -> None:
-        self._ask(lambda client: client.get_workflow_handle(job_id).signal(STOP))
+        self._call(lambda client: client.get_workflow_handle(job_id).signal(STOP))
 
     def terminate(self, job_id: str, reason: str) -> None:
-        self._ask(lambda client: client.get_workflow_handle(job_id).terminate(reason=reason))
+        self._call(lambda client: client.get_workflow_handle(job_id).terminate(reason=reason))
 
     def is_served(self, queue: str) -> bool:
-        """Whether some worker, busy or not, has lately asked for work from it."""
-        asked_at, served = self._listening.get(queue, (-ROLL_CALL_SECONDS, False))
-        if time.monotonic() - asked_at >= ROLL_CALL_SECONDS:
+        """Say whether any worker, busy or not, has lately polled the queue."""
+        asked_at, served = self._served.get(queue, (-SERVED_CACHE_SECONDS, False))
+        if time.monotonic() - asked_at >= SERVED_CACHE_SECONDS:
             request = DescribeTaskQueueRequest(
                 namespace=self._config.namespace,
                 task_queue=TaskQueue(name=queue),
                 task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
             )
-            answer = self._ask(lambda client: client.workflow_service.describe_task_queue(request))
+            answer = self._call(lambda client: client.workflow_service.describe_task_queue(request))
             pollers = answer.pollers if answer else ()
-            served = any(one.last_access_time.seconds > time.time() - POLLER_SECONDS for one in pollers)
-            self._listening[queue] = time.monotonic(), served
+            served = any(poller.last_access_time.seconds > time.time() - POLLER_SECONDS for poller in pollers)
+            self._served[queue] = time.monotonic(), served
         return served
 
-    def _ask(self, question: Callable[[Client], Awaitable[T]], longer: float = 0) -> T | None:
-        async def asked() -> Any:
+    def _call(self, request: Callable[[Client], Awaitable[T]], extra_seconds: float = 0) -> T | None:
+        """Run a request on the client's loop and wait for it. Return None if Temporal answers "not found"."""
+
+        async def connect_and_call() -> Any:
             async with self._connecting:
                 self._client = self._client or await connect(self._config, self._home, "grid station")
-            return await question(self._client)
+            return await request(self._client)
 
         try:
-            timed = asyncio.wait_for(asked(), PATIENCE_SECONDS + longer)
+            timed = asyncio.wait_for(connect_and_call(), CALL_SECONDS + extra_seconds)
             answer: T = asyncio.run_coroutine_threadsafe(timed, self._loop).result()
         except (RPCError, TimeoutError) as error:
             if not (isinstance(error, RPCError) and error.status == RPCStatusCode.NOT_FOUND):
@@ -117,7 +125,7 @@ def _run_until_stopped(loop: asyncio.AbstractEventLoop) -> None:
         loop.run_forever()
 
 
-def _heartbeat(data: bytes) -> Heartbeat:
+def _decode_heartbeat(data: bytes) -> Heartbeat:
     try:
         return msgspec.json.decode(data, type=Heartbeat)
     except msgspec.DecodeError:

@@ -1,6 +1,7 @@
 """Carries a job to a worker and its reply back, as commits under refs/grid/jobs/ on a git remote.
 
-A parcel's tree holds a note and some files. Its parents are the commits that its reader needs.
+Such a commit is called a parcel. Its tree holds a note (the recipe or the reply) and some files. Its parents are the
+commits that its reader needs. The direction "in" goes to the worker, and "out" comes back.
 """
 
 import io
@@ -19,20 +20,22 @@ from gridstation.runtime.programs import Completed, ProgramError
 NOTE = "note.json"
 FILES = "files/"
 MAX_BYTES = 100_000_000
-GLIMPSE_SECONDS = 15
-"""For an exchange that can be done without. A remote that hangs must not keep a job from being metered or stopped."""
+OPTIONAL_EXCHANGE_SECONDS = 15
+"""The timeout of a push or fetch that a job can do without, so that a hung remote cannot hold up metering or a stop."""
 LOG = re.compile(r"log\.\d{1,18}")
-_ENTRY = re.compile(rf"{re.escape(NOTE)}|{LOG.pattern}|{FILES}\w[\w.-]*")
+_ENTRY_NAME = re.compile(rf"{re.escape(NOTE)}|{LOG.pattern}|{FILES}\w[\w.-]*")
 Direction = Literal["in", "out"]
 TransportEnd = Literal["station", "worker"]
 
 
-class RemoteTrouble(RemoteError):
-    """It may pass, so it is worth asking again."""
+class RemoteUnavailable(RemoteError):
+    """A push or fetch failed. The cause may pass, so it is worth trying again."""
 
 
 def remote_of(repository: Repository, named: str | None) -> str:
-    if (remote := named or repository.remote) and f"remote.{remote}.url" in repository.settings:
+    """Return the remote that carries jobs: the one `named`, or else the repository's own. Refuse if it is missing."""
+    remote = named or repository.remote
+    if remote and f"remote.{remote}.url" in repository.settings:
         return remote
     none = f"none named {named}" if named else "none"
     raise GridError(
@@ -42,6 +45,8 @@ def remote_of(repository: Repository, named: str | None) -> str:
 
 
 class JobTransport:
+    """One end of the exchange of one job's parcels."""
+
     def __init__(self, repository: Repository, remote: str | None, job_id: str, end: TransportEnd) -> None:
         self._repository = repository
         self._end = end
@@ -52,75 +57,86 @@ class JobTransport:
         return f"refs/grid/jobs/{self.name}/{direction}"
 
     def _own_ref(self, direction: Direction) -> str:
-        """A worker may run in the station's own clone, where neither must delete what the other is reading."""
+        """Return this end's local ref. Each end has its own, since a worker may run in the station's clone."""
         return f"{self.ref(direction)}-{self._end}"
 
     def pack(self, direction: Direction, entries: Mapping[str, bytes], parents: Iterable[str | None]) -> str:
-        lineage = [f"{'merge' if n else 'from'} {one}\n" for n, one in enumerate(dict.fromkeys(filter(None, parents)))]
+        """Commit the entries as a parcel in this clone, and return its id."""
+        parent_lines = ""
+        for parent in dict.fromkeys(filter(None, parents)):
+            keyword = "merge" if parent_lines else "from"
+            parent_lines += f"{keyword} {parent}\n"
         ref = self._own_ref(direction)
         head = f"commit {ref}\nmark :1\ncommitter gridstation <gridstation@localhost> now\ndata 0\n"
-        stream = [(head + "".join(lineage) + "deleteall\n").encode()]
+        stream = [(head + parent_lines + "deleteall\n").encode()]
         for name, content in entries.items():
             stream += [f"M 100644 inline {name}\ndata {len(content)}\n".encode(), content, b"\n"]
         options = ("--quiet", "--force", "--date-format=now")
         return self._repository.git("fast-import", *options, stdin=b"".join([*stream, b"\nget-mark :1\n"]))
 
     def unpack(self, parcel: str) -> dict[str, bytes]:
-        """Another machine wrote it, so it gives only plain files with names that a parcel may hold."""
+        """Return a parcel's files by name. Another machine wrote it, so only plain files with expected names count."""
         git = self._repository.git
-        rows = [row.split(None, 4) for row in nul_split(git("ls-tree", "-r", "-l", "-z", parcel))]
-        rows = [row for row in rows if row[0] == "100644" and _ENTRY.fullmatch(row[4])]
-        if sum(int(row[3]) for row in rows) > MAX_BYTES:
+        files = []
+        for row in nul_split(git("ls-tree", "-r", "-l", "-z", parcel)):
+            match row.split(None, 4):
+                case ["100644", _, blob, size, name] if _ENTRY_NAME.fullmatch(name):
+                    files.append((name, blob, int(size)))
+        if sum(length for _, _, length in files) > MAX_BYTES:
             raise GridError(f"The job's files are larger than {MAX_BYTES:,} bytes.")
-        batch = io.BytesIO(
-            git.checked("cat-file", "--batch", stdin="".join(f"{row[2]}\n" for row in rows).encode()).stdout
-        )
+        request = "".join(f"{blob}\n" for _, blob, _ in files)
+        batch = io.BytesIO(git.checked("cat-file", "--batch", stdin=request.encode()).stdout)
         entries = {}
-        for *_, size, name in rows:
+        for name, _, length in files:
+            # Each blob comes after a header line, and is followed by a newline.
             batch.readline()
-            entries[name] = batch.read(int(size) + 1)[:-1]
+            entries[name] = batch.read(length + 1)[:-1]
         return entries
 
     def send(self, commit: str, ref: str, seconds: float = NETWORK_SECONDS) -> None:
-        if (done := self._push(seconds, f"+{commit}:{ref}")).code:
-            raise self._trouble("pushed to", done.complaint)
+        done = self._push(seconds, f"+{commit}:{ref}")
+        if done.code:
+            raise self._unavailable("pushed to", done.complaint)
 
     def fetch(self, direction: Direction, seconds: float = NETWORK_SECONDS) -> str | None:
-        """None if the remote has no such parcel."""
-        own, options = self._own_ref(direction), ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-        done = self._ask(seconds, "fetch", *options, "--", self._remote, f"+{self.ref(direction)}:{own}")
+        """Fetch a parcel and return its id, or None if the remote has no such parcel."""
+        own = self._own_ref(direction)
+        options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+        done = self._run_git(seconds, "fetch", *options, "--", self._remote, f"+{self.ref(direction)}:{own}")
         if done.code and "couldn't find remote ref" not in done.complaint:
-            raise self._trouble("fetched from", done.complaint)
+            raise self._unavailable("fetched from", done.complaint)
         return None if done.code else self._repository.resolve(own)
 
-    def withdraw(self, *directions: Direction) -> None:
-        """A ref that is left behind does no harm, so a remote that is down holds nothing up."""
-        with suppress(RemoteTrouble):
-            self._push(GLIMPSE_SECONDS, *(f":{self.ref(one)}" for one in directions))
+    def delete_remote_refs(self, *directions: Direction) -> None:
+        """Delete the parcels from the remote if it can be reached. A ref that is left behind does no harm."""
+        with suppress(RemoteUnavailable):
+            self._push(OPTIONAL_EXCHANGE_SECONDS, *(f":{self.ref(direction)}" for direction in directions))
 
-    def forget(self, *also: str) -> None:
+    def delete_local_refs(self, *also: str) -> None:
         lines = "".join(f"delete {ref}\n" for ref in (self._own_ref("in"), self._own_ref("out"), *also))
         self._repository.git("update-ref", "--stdin", stdin=lines.encode())
 
     def _push(self, seconds: float, *refspecs: str) -> Completed:
-        return self._ask(seconds, "push", "--no-follow-tags", "--recurse-submodules=no", "--", self._remote, *refspecs)
+        return self._run_git(
+            seconds, "push", "--no-follow-tags", "--recurse-submodules=no", "--", self._remote, *refspecs
+        )
 
-    def _ask(self, seconds: float, verb: str, *arguments: str) -> Completed:
+    def _run_git(self, seconds: float, verb: str, *arguments: str) -> Completed:
         try:
             return self._repository.git.attempt(verb, "--quiet", *arguments, timeout=seconds)
         except ProgramError as error:
-            raise self._trouble("exchanged with", error.problem.rstrip(".")) from error
+            raise self._unavailable("exchanged with", error.problem.rstrip(".")) from error
 
-    def _trouble(self, how: str, complaint: str) -> RemoteTrouble:
+    def _unavailable(self, how: str, complaint: str) -> RemoteUnavailable:
         problem = f"The job's commits could not be {how} {self._remote}: {complaint}."
-        return RemoteTrouble(problem, f"It goes on by itself once this works: git ls-remote {self._remote}")
+        return RemoteUnavailable(problem, f"It goes on by itself once this works: git ls-remote {self._remote}")
 
 
-def contents(worktree: Worktree, base: str) -> str:
-    """The tree of all that the worktree holds, committed or not. It is left staged."""
+def stage_all(worktree: Worktree, base: str) -> str:
+    """Stage all that the worktree holds, committed or not, and return that tree."""
     return worktree.stage(worktree.status(), base)
 
 
-def lay_out(worktree: Worktree, tree: str) -> None:
-    """Replaces what is staged with `tree`. It stays staged, or a file that was added despite .gitignore would go."""
+def check_out_tree(worktree: Worktree, tree: str) -> None:
+    """Replace what is staged with `tree`. It stays staged, or a file added despite .gitignore would be lost."""
     worktree.git("read-tree", "-u", "--reset", tree)

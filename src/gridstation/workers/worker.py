@@ -1,4 +1,4 @@
-"""`grid worker`: grants leases on this machine's slots, and carries out their jobs."""
+"""`grid worker`: grants leases on this machine's slots, and runs their jobs."""
 
 import asyncio
 import fcntl
@@ -38,20 +38,23 @@ from gridstation.workers.connection import connect
 from gridstation.workers.offer import Offer
 from gridstation.workers.tickets import PROTOCOL, Grant, Ticket, queue_for
 from gridstation.workers.worker_job import PREFIX, WorkerJob
-from gridstation.workers.workflow import ACQUIRE, BRIEF, DISPATCH, STOP, LeaseWorkflow
+from gridstation.workers.workflow import ACQUIRE, DISPATCH, SHORT_TIMEOUT, STOP, LeaseWorkflow
 
-BEAT_SECONDS = 0.5
-LEAVING_SECONDS = 30
-Tell = Callable[[str], None]
+HEARTBEAT_SECONDS = 0.5
+SHUTDOWN_SECONDS = 30
+Report = Callable[[str], None]
 
 
 @dataclass
 class HeldLease:
+    """A lease that this worker has granted."""
+
     ticket: Ticket
     worker_job: WorkerJob
     running: asyncio.Task[JobReply | None] | None = None
-    """None while the slot is only set aside."""
+    """The task that runs the job. None while the slot is only reserved."""
     heard_at: float = field(default_factory=time.monotonic)
+    """When the lease was granted, or its `dispatch` activity last ran."""
 
     @property
     def takes_a_slot(self) -> bool:
@@ -59,137 +62,173 @@ class HeldLease:
 
 
 class WorkerActivities:
-    def __init__(self, grid: Grid, offer: Offer, queue: str, tell: Tell) -> None:
-        self._grid, self._offer, self._tell = grid, offer, tell
+    """The leases that this worker holds, and the Temporal activities that act on them."""
+
+    def __init__(self, grid: Grid, offer: Offer, queue: str, report: Report) -> None:
+        self._grid = grid
+        self._offer = offer
+        self._report = report
         self.grant = Grant(offer.name, queue)
-        self.tenancies: dict[str, HeldLease] = {}
-        self.leaving = False
+        self._leases: dict[str, HeldLease] = {}
+        self._leaving = False
         self._freed = asyncio.Event()
 
     @property
-    def has_room(self) -> bool:
-        taken = sum(one.takes_a_slot for one in self.tenancies.values())
-        return has_capacity(taken, self._offer.slots) and not self.leaving
+    def has_free_slot(self) -> bool:
+        taken = sum(held.takes_a_slot for held in self._leases.values())
+        return has_capacity(taken, self._offer.slots) and not self._leaving
 
-    async def room(self) -> None:
-        while not self.has_room:
+    async def wait_for_free_slot(self) -> None:
+        while not self.has_free_slot:
             self._freed.clear()
             await self._freed.wait()
 
     async def adopt(self, client: Client) -> None:
-        """Jobs outlive a worker as they do a station. One that was given up meanwhile must not start now."""
+        """Take up the jobs that an earlier run of this worker left. Any that the station has given up is stopped."""
         for path in self._grid.station.work_folder.glob(f"{PREFIX}*/ticket"):
-            if (ticket := msgspec.json.decode(path.read_bytes(), type=Ticket)).substation in self._grid.projects:
-                held = self._let(ticket)
+            ticket = msgspec.json.decode(path.read_bytes(), type=Ticket)
+            if ticket.substation in self._grid.projects:
+                held = self._hold(ticket)
                 if await _status(client, ticket.job) != WorkflowExecutionStatus.RUNNING:
                     held.worker_job.stop()
-                self._begin(held)
+                self._start(held)
 
     @activity.defn(name=ACQUIRE)
     async def acquire(self, ticket: Ticket) -> Grant | None:
-        """None if it has filled up since it asked. After an error, the server would wait a second to ask another."""
-        if ticket.job not in self.tenancies and not self.has_room:
+        """Reserve a slot for the job, or return None if the worker has filled up since it polled.
+
+        Being full is not raised, because after an error the server would wait a second before it asked another worker.
+        """
+        if ticket.job not in self._leases and not self.has_free_slot:
             return None
-        self._let(ticket)
+        self._hold(ticket)
         return self.grant
 
     @activity.defn(name=DISPATCH)
     async def dispatch(self, ticket: Ticket) -> None:
-        """Temporal cancels and repeats this after an outage. The job knows nothing of that."""
-        while ticket.job not in self.tenancies and not self.has_room:
+        """Start the job unless it has started, and send heartbeats until it ends.
+
+        Temporal cancels and repeats this activity after an outage. The job runs on undisturbed.
+        """
+        while ticket.job not in self._leases and not self.has_free_slot:
             activity.heartbeat()
-            await asyncio.sleep(BEAT_SECONDS)
-        held = self._let(ticket)
-        running = held.running or self._begin(held)
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+        held = self._hold(ticket)
+        running = held.running or self._start(held)
         while not running.done():
             held.heard_at = time.monotonic()
             activity.heartbeat(msgspec.to_builtins(held.worker_job.heartbeat))
-            await asyncio.wait([running], timeout=BEAT_SECONDS)
+            await asyncio.wait([running], timeout=HEARTBEAT_SECONDS)
 
     @activity.defn(name=STOP)
     async def stop(self, ticket: Ticket) -> None:
-        if ticket.job not in self.tenancies:
+        if ticket.job not in self._leases:
             raise ApplicationError("It has no slot here.", category=ApplicationErrorCategory.BENIGN)
-        self.tenancies[ticket.job].worker_job.stop()
+        self._leases[ticket.job].worker_job.stop()
 
     async def sweep(self, client: Client) -> None:
-        """Releases each lease that the server says has ended. While it says nothing, nothing is given up."""
-        for job, held in list(self.tenancies.items()):
+        """Release each reservation that was never used, and each lease that the server says has ended.
+
+        No job is given up while the server cannot be reached.
+        """
+        for job, held in list(self._leases.items()):
             silence = time.monotonic() - held.heard_at
-            if held.running is None and silence > min(held.ticket.expiry, 2 * BRIEF.seconds):
-                del self.tenancies[job]
-                self._freed.set()
-            elif held.running and (held.running.done() or silence > 2 * BEAT_SECONDS):
-                if (status := await _status(client, job)) == WorkflowExecutionStatus.RUNNING:
+            if held.running is None:
+                if silence > min(held.ticket.expiry, 2 * SHORT_TIMEOUT.seconds):
+                    del self._leases[job]
+                    self._freed.set()
+            elif held.running.done() or silence > 2 * HEARTBEAT_SECONDS:
+                status = await _status(client, job)
+                if status == WorkflowExecutionStatus.RUNNING:
                     continue
-                replied = held.running.done() and held.running.result()
-                held.worker_job.abandoned = not (replied and status == WorkflowExecutionStatus.COMPLETED)
-                if not held.running.done():
+                reply = held.running.result() if held.running.done() else None
+                held.worker_job.abandoned = not (reply and status == WorkflowExecutionStatus.COMPLETED)
+                if held.running.done():
+                    await self._release(held, reply)
+                else:
                     held.worker_job.stop()
-                    continue
-                if held.worker_job.abandoned and replied and replied.used and (cost := replied.used.cost_usd):
-                    self._tell_of(job, f"It cost {dollars(cost)} in all, which the station may not have heard.")
-                try:
-                    await asyncio.to_thread(held.worker_job.clear)
-                except (GridError, OSError) as error:
-                    self._tell(f"{job}: {held.worker_job.folder} could not be cleared. {error}")
-                del self.tenancies[job]
 
-    def _let(self, ticket: Ticket) -> HeldLease:
-        if ticket.job not in self.tenancies:
-            tell = partial(self._tell_of, ticket.job)
-            worker_job = WorkerJob(self._grid, self._offer, ticket.job, ticket.substation, ticket.parcel, tell)
-            self.tenancies[ticket.job] = HeldLease(ticket, worker_job)
-        return self.tenancies[ticket.job]
+    async def shut_down(self, client: Client) -> None:
+        """Take no more leases, stop the jobs, and wait a while for their replies to reach the station."""
+        self._leaving = True
+        deadline = time.monotonic() + SHUTDOWN_SECONDS
+        for held in self._leases.values():
+            if held.running:
+                held.worker_job.stop()
+        while self._leases and time.monotonic() < deadline:
+            await self.sweep(client)
+            await asyncio.sleep(0.1)
+        for held in self._leases.values():
+            held.worker_job.leaving = True
 
-    def _begin(self, held: HeldLease) -> asyncio.Task[JobReply | None]:
+    async def _release(self, held: HeldLease, reply: JobReply | None) -> None:
+        job = held.ticket.job
+        cost = reply.used.cost_usd if reply and reply.used else None
+        if held.worker_job.abandoned and cost:
+            self._report_job(job, f"It cost {dollars(cost)} in all, which the station may not have heard.")
+        try:
+            await asyncio.to_thread(held.worker_job.clean_up)
+        except (GridError, OSError) as error:
+            self._report_job(job, f"{held.worker_job.folder} could not be cleared. {error}")
+        del self._leases[job]
+
+    def _hold(self, ticket: Ticket) -> HeldLease:
+        """Return the ticket's lease, and reserve a slot for it if it has none."""
+        if ticket.job not in self._leases:
+            report = partial(self._report_job, ticket.job)
+            worker_job = WorkerJob(self._grid, self._offer, ticket.job, ticket.substation, ticket.parcel, report)
+            self._leases[ticket.job] = HeldLease(ticket, worker_job)
+        return self._leases[ticket.job]
+
+    def _start(self, held: HeldLease) -> asyncio.Task[JobReply | None]:
         held.worker_job.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         write_whole(held.worker_job.folder / "ticket", msgspec.json.encode(asdict(held.ticket)))
-        if self.leaving:
+        if self._leaving:
             held.worker_job.stop()
-        held.running = asyncio.create_task(asyncio.to_thread(self._carry_out, held))
+        held.running = asyncio.create_task(asyncio.to_thread(self._run, held))
         held.running.add_done_callback(lambda _: self._freed.set())
         return held.running
 
-    def _carry_out(self, held: HeldLease) -> JobReply | None:
+    def _run(self, held: HeldLease) -> JobReply | None:
         job = held.ticket.job
         try:
-            reply = held.worker_job.carry_out()
+            reply = held.worker_job.run()
         except Exception as error:
-            # It is told here and not raised, for an error's text would go into the workflow's history.
-            self._tell_of(job, f"No reply could be sent. {error}")
+            # Reported and not raised, because an error's text would go into the workflow's history.
+            self._report_job(job, f"No reply could be sent. {error}")
             return None
         assert reply.ended
         how = f"exit {reply.ended.code}" if reply.ended.ending == "exited" else reply.ended.ending
-        self._tell_of(job, reply.ended.reason or f"{how} after {duration(reply.ended.seconds)}")
+        self._report_job(job, reply.ended.reason or f"{how} after {duration(reply.ended.seconds)}")
         return reply
 
-    def _tell_of(self, job: str, news: str) -> None:
-        self._tell(f"{job}: {news}")
+    def _report_job(self, job: str, message: str) -> None:
+        self._report(f"{job}: {message}")
 
 
 async def _status(client: Client, job: str) -> WorkflowExecutionStatus | None:
+    """Return the workflow's status, or None if it is unknown. A server that does not answer counts as RUNNING."""
     try:
-        return (await client.get_workflow_handle(job).describe(rpc_timeout=BRIEF)).status
+        return (await client.get_workflow_handle(job).describe(rpc_timeout=SHORT_TIMEOUT)).status
     except RPCError as error:
         return None if error.status == RPCStatusCode.NOT_FOUND else WorkflowExecutionStatus.RUNNING
 
 
 class FreeSlotSupplier(CustomSlotSupplier):
-    """Asks a queue for one lease at a time, and for none while the machine is full.
+    """A slot supplier that polls its queue for one lease at a time, and not at all while the machine is full.
 
-    A slot is not set aside for the asking, or one quiet queue would starve the others. If two answer for the last
-    slot, `acquire` hands one lease back.
+    A poll reserves no slot, or one quiet queue would starve the others. If two queues answer for the last slot,
+    `acquire` hands one lease back.
     """
 
-    def __init__(self, host: WorkerActivities) -> None:
-        self._host = host
-        self._turn = asyncio.Semaphore()
+    def __init__(self, activities: WorkerActivities) -> None:
+        self._activities = activities
+        self._one_at_a_time = asyncio.Semaphore()
         self._loop = asyncio.get_running_loop()
 
     async def reserve_slot(self, ctx: object) -> SlotPermit:
-        await self._turn.acquire()
-        await self._host.room()
+        await self._one_at_a_time.acquire()
+        await self._activities.wait_for_free_slot()
         return SlotPermit()
 
     def try_reserve_slot(self, ctx: object) -> None:
@@ -200,18 +239,18 @@ class FreeSlotSupplier(CustomSlotSupplier):
 
     def release_slot(self, ctx: object) -> None:
         with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(self._turn.release)
+            self._loop.call_soon_threadsafe(self._one_at_a_time.release)
 
 
-def serve(grid: Grid, config: ComputeConfig, offer: Offer, tell: Tell) -> None:
-    """Until SIGINT or SIGTERM, when it stops its jobs and hands their work back."""
+def serve(grid: Grid, config: ComputeConfig, offer: Offer, report: Report) -> None:
+    """Run the worker until SIGINT or SIGTERM, then stop its jobs and hand their work back."""
     with _sole_worker(grid.station.work_folder) as identity:
-        asyncio.run(_serve(grid, config, offer, f"{PROTOCOL}/worker/{identity}", tell))
+        asyncio.run(_serve(grid, config, offer, f"{PROTOCOL}/worker/{identity}", report))
 
 
 @contextmanager
 def _sole_worker(folder: Path) -> Iterator[str]:
-    """Yields a name that outlasts a restart, by which this worker's leases find it again."""
+    """Lock out other workers in this clone. Yield an id that outlasts a restart, so that leases find it again."""
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     with (folder / "worker").open("a+") as file:
         try:
@@ -220,57 +259,55 @@ def _sole_worker(folder: Path) -> Iterator[str]:
             raise GridError("A worker is already running in this clone.", "Stop it, or raise its --slots.") from None
         file.seek(0)
         if not (identity := file.read()):
-            print(identity := secrets.token_hex(8), end="", file=file, flush=True)
+            identity = secrets.token_hex(8)
+            print(identity, end="", file=file, flush=True)
         yield identity
 
 
-async def _serve(grid: Grid, config: ComputeConfig, offer: Offer, queue: str, tell: Tell) -> None:
+async def _serve(grid: Grid, config: ComputeConfig, offer: Offer, queue: str, report: Report) -> None:
     client = await connect(config, grid.station.home.path, offer.name)
-    host, loop, leave = WorkerActivities(grid, offer, queue, tell), asyncio.get_running_loop(), asyncio.Event()
+    activities = WorkerActivities(grid, offer, queue, report)
+    leave = asyncio.Event()
+    loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(2 * offer.slots + 16))
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, leave.set)
-    await host.adopt(client)
-    workers = _workers(client, host, grid, offer)
+    await activities.adopt(client)
+    workers = _workers(client, activities, grid, offer)
     polling = [asyncio.create_task(worker.run()) for worker in workers]
-    tell(f"{offer.name} is ready, with {counted(offer.slots, 'slot')} for {listed(list(grid.projects))}. {offer.terms}")
+    slots = counted(offer.slots, "slot")
+    report(f"{offer.name} is ready, with {slots} for {listed(list(grid.projects))}. {offer.terms}")
     while not (leave.is_set() or any(task.done() for task in polling)):
-        await host.sweep(client)
+        await activities.sweep(client)
         with suppress(TimeoutError):
-            await asyncio.wait_for(leave.wait(), BEAT_SECONDS)
+            await asyncio.wait_for(leave.wait(), HEARTBEAT_SECONDS)
 
-    host.leaving, deadline = True, time.monotonic() + LEAVING_SECONDS
-    for held in host.tenancies.values():
-        if held.running:
-            held.worker_job.stop()
-    while host.tenancies and time.monotonic() < deadline:
-        await host.sweep(client)
-        await asyncio.sleep(0.1)
-    for held in host.tenancies.values():
-        held.worker_job.leaving = True
-    await asyncio.wait([asyncio.create_task(worker.shutdown()) for worker in workers], timeout=BRIEF.seconds)
+    await activities.shut_down(client)
+    await asyncio.wait([asyncio.create_task(worker.shutdown()) for worker in workers], timeout=SHORT_TIMEOUT.seconds)
     for error in (task.exception() for task in polling if task.done()):
         if error:
             problem = f"Temporal turned this worker away: {error.__cause__ or error}"
             raise GridError(problem, "Check the namespace and the key under [compute] in grid.toml.")
 
 
-def _workers(client: Client, host: WorkerActivities, grid: Grid, offer: Offer) -> list[Worker]:
-    few, labels = FixedSizeSlotSupplier(4), dict.fromkeys((ANY, *offer.labels))
+def _workers(client: Client, activities: WorkerActivities, grid: Grid, offer: Offer) -> list[Worker]:
+    """Return a Temporal worker for each shared queue that the offer covers, and one for this worker's own queue."""
+    fixed_slots = FixedSizeSlotSupplier(4)
+    labels = dict.fromkeys((ANY, *offer.labels))
     shared = [
         Worker(
             client,
             task_queue=queue_for(substation, label, kind),
             workflows=[LeaseWorkflow],
-            activities=[host.acquire],
+            activities=[activities.acquire],
             # A cached workflow would wait for this worker after it has died.
             max_cached_workflows=0,
             disable_eager_activity_execution=True,
             tuner=WorkerTuner.create_composite(
-                workflow_supplier=few,
-                activity_supplier=FreeSlotSupplier(host),
-                local_activity_supplier=few,
-                nexus_supplier=few,
+                workflow_supplier=fixed_slots,
+                activity_supplier=FreeSlotSupplier(activities),
+                local_activity_supplier=fixed_slots,
+                nexus_supplier=fixed_slots,
             ),
         )
         for substation in grid.projects
@@ -279,8 +316,8 @@ def _workers(client: Client, host: WorkerActivities, grid: Grid, offer: Offer) -
     ]
     own = Worker(
         client,
-        task_queue=host.grant.queue,
-        activities=[host.dispatch, host.stop],
+        task_queue=activities.grant.queue,
+        activities=[activities.dispatch, activities.stop],
         max_concurrent_activities=4 * offer.slots + 16,
         max_heartbeat_throttle_interval=timedelta(seconds=1),
     )

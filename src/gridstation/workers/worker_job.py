@@ -1,4 +1,8 @@
-"""One job on a worker, from its parcel to its reply. Every part is safe to repeat, so a restarted worker goes on."""
+"""Runs one job on a worker, from its parcel to its reply.
+
+Every part is safe to repeat, so a restarted worker goes on where it was. Files in the job's folder record how far it
+got: `fetched`, `stop`, `unsaved` (a builder's work is not yet in a commit), `reply` and `sent`.
+"""
 
 import hashlib
 import os
@@ -32,19 +36,28 @@ from gridstation.steps.compute.recipes import SETUP_FAILED, AgentCall, DispatchC
 from gridstation.steps.jobs import end_job
 from gridstation.workers.offer import JobBuilder, Offer, access_of
 from gridstation.workers.tickets import Heartbeat
-from gridstation.workers.transport import FILES, GLIMPSE_SECONDS, NOTE, JobTransport, RemoteTrouble, lay_out
+from gridstation.workers.transport import (
+    FILES,
+    NOTE,
+    OPTIONAL_EXCHANGE_SECONDS,
+    JobTransport,
+    RemoteUnavailable,
+    check_out_tree,
+)
 
 T = TypeVar("T")
 PREFIX = "lease-"
-JOB, SETUP = "job", "setup"
-GLANCE_SECONDS = 0.5
-LOG_SECONDS = (2, 60)
-"""The log so far is sent after the first of these, and ever less often down to the second, to spare the remote."""
+JOB = "job"
+SETUP = "setup"
+POLL_SECONDS = 0.5
+# The log so far is sent ever less often as a job goes on, to spare the remote.
+FIRST_LOG_PAUSE_SECONDS = 2
+LONGEST_LOG_PAUSE_SECONDS = 60
 
 
 class WorkerJob:
     def __init__(
-        self, grid: Grid, offer: Offer, job_id: str, substation: str, parcel: str, tell: Callable[[str], None]
+        self, grid: Grid, offer: Offer, job_id: str, substation: str, parcel: str, report: Callable[[str], None]
     ) -> None:
         self.folder = grid.station.work_folder / (PREFIX + hashlib.sha256(job_id.encode()).hexdigest()[:12])
         self.heartbeat = Heartbeat()
@@ -52,7 +65,10 @@ class WorkerJob:
         """The station no longer waits for it."""
         self.leaving = False
         """The worker is about to end, and sends the reply when it is next started."""
-        self._grid, self._offer, self._parcel, self._tell = grid, offer, parcel, tell
+        self._grid = grid
+        self._offer = offer
+        self._parcel = parcel
+        self._report = report
         self._project = grid.projects[substation]
         self._transport = JobTransport(self._project.repository, grid.config.compute.remote, job_id, "worker")
         self._worktree = Worktree(self._project.repository, self.folder, self.folder.name)
@@ -66,47 +82,55 @@ class WorkerJob:
         (self.folder / "stop").touch()
         self._woken.set()
 
-    def carry_out(self) -> JobReply:
+    def run(self) -> JobReply:
+        """Run the job unless it has already ended, and push its reply unless the station has given it up."""
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        if not (kept := self.folder / "reply").exists():
-            write_whole(kept, msgspec.json.encode(self._reply()))
-        reply = msgspec.json.decode(kept.read_bytes(), type=JobReply)
+        reply_file = self.folder / "reply"
+        if not reply_file.exists():
+            write_whole(reply_file, msgspec.json.encode(self._run_to_reply()))
+        reply = msgspec.json.decode(reply_file.read_bytes(), type=JobReply)
         if reply.work:
             (self.folder / "unsaved").unlink(missing_ok=True)
         if not (self.abandoned or (self.folder / "sent").exists()):
-            self._persist(lambda: self._send(reply), lambda: self.abandoned or self.leaving)
+            self._retry(lambda: self._send(reply), lambda: self.abandoned or self.leaving)
         return reply
 
-    def clear(self) -> None:
-        """Work that the station did not take is saved first, here and if possible on the remote."""
-        kept, repository, worktree = self.folder / "reply", self._project.repository, self._worktree
-        work = msgspec.json.decode(kept.read_bytes(), type=JobReply).work if kept.exists() else None
-        if (
-            self.abandoned
-            and work
-            and self._builder.recipe.tree
-            and repository.tree_of(work) != self._builder.recipe.tree
-        ):
-            bead = repository.ref_name(self._builder.recipe.where["GRID_BEAD_ID"])
-            saved = f"refs/grid/saved/{bead}/{self._transport.name}"
-            repository.git("update-ref", saved, work)
-            with suppress(RemoteTrouble):
-                self._transport.send(work, saved)
-            self._tell(f"The station gave it up. Its work is saved as {saved}.")
+    def clean_up(self) -> None:
+        """Remove the job's worktree, refs and folder, unless they hold work that git could not carry."""
         if self.abandoned:
-            self._transport.withdraw("out")
-        if (self.folder / "unsaved").exists() or worktree.unsavable:
+            self._save_abandoned_work()
+            self._transport.delete_remote_refs("out")
+        if (self.folder / "unsaved").exists() or self._worktree.unsavable:
             (self.folder / "ticket").unlink(missing_ok=True)
-            self._tell(f"What git could not carry is kept in {self.folder}.")
+            self._report(f"What git could not carry is kept in {self.folder}.")
             return
-        worktree.remove()
-        self._transport.forget(worktree.branch_ref, worktree.drafts_ref)
+        self._worktree.remove()
+        self._transport.delete_local_refs(self._worktree.branch_ref, self._worktree.drafts_ref)
         remove_tree(self.folder)
+
+    def _save_abandoned_work(self) -> None:
+        """Save a builder's work that the station did not take under a ref, here and if possible on the remote."""
+        reply_file = self.folder / "reply"
+        work = msgspec.json.decode(reply_file.read_bytes(), type=JobReply).work if reply_file.exists() else None
+        if not work:
+            return
+        recipe = self._builder.recipe
+        repository = self._project.repository
+        if not recipe.tree or repository.tree_of(work) == recipe.tree:
+            return
+        bead = repository.ref_name(recipe.where["GRID_BEAD_ID"])
+        saved = f"refs/grid/saved/{bead}/{self._transport.name}"
+        repository.git("update-ref", saved, work)
+        with suppress(RemoteUnavailable):
+            self._transport.send(work, saved)
+        self._report(f"The station gave it up. Its work is saved as {saved}.")
 
     @cached_property
     def _entries(self) -> dict[str, bytes]:
-        if not (marker := self.folder / "fetched").exists():
-            if self._persist(lambda: self._transport.fetch("in"), (self.folder / "stop").exists) != self._parcel:
+        """Return the files of the job's parcel, which is fetched the first time."""
+        marker = self.folder / "fetched"
+        if not marker.exists():
+            if self._retry(lambda: self._transport.fetch("in"), (self.folder / "stop").exists) != self._parcel:
                 raise GridError("The job is not on its git remote. Is that the remote that the station pushes to?")
             marker.touch()
         return self._transport.unpack(self._parcel)
@@ -116,39 +140,42 @@ class WorkerJob:
         recipe = msgspec.json.decode(self._entries.get(NOTE, b""), type=Recipe)
         return JobBuilder(self._offer, self._project, self._grid.agents, self._worktree, recipe)
 
-    def _reply(self) -> JobReply:
+    def _run_to_reply(self) -> JobReply:
         name = self._offer.name
         try:
-            ended = self._run()
+            ended = self._run_job()
             self._meter(final=True)
-            return JobReply(name, ended, self.heartbeat.used, self._work() or self._rewritten(ended))
+            return JobReply(name, ended, self.heartbeat.used, self._commit_work() or self._commit_rewrites(ended))
         except CommandRefused as refusal:
             return JobReply(name, Exit("exited", refusal.code, reason=str(refusal)))
         except Exception as error:
             reason = f"The worker {name} could not run it. {one_line(str(error), 3000)}"
             return JobReply(name, Exit("lost", reason=reason), self.heartbeat.used)
 
-    def _run(self) -> Exit:
+    def _run_job(self) -> Exit:
         builder = self._builder
         bead = builder.recipe.where.get("GRID_BEAD_ID")
-        self._tell(f"started for {one_line(bead)}" if bead else "started")
+        self._report(f"started for {one_line(bead)}" if bead else "started")
         if self._runner.find(JOB) is Progress.ABSENT:
             builder.check()
             if (self.folder / "stop").exists() or not self._prepare():
                 return Exit("stopped")
-            inputs = {name.removeprefix(FILES): one for name, one in self._entries.items() if name.startswith(FILES)}
+            inputs = {name.removeprefix(FILES): data for name, data in self._entries.items() if name.startswith(FILES)}
             job = builder.job(self._runner.files(JOB), inputs)
             if access_of(builder.work) == "write":
                 (self.folder / "unsaved").touch()
             self._runner.submit(JOB, job)
-        return self._await(JOB)
+        return self._wait_for(JOB)
 
     def _prepare(self) -> bool:
-        """Checks out the job's commit and runs `setup` on it, as at the station. False if it was stopped."""
-        builder, worktree, recipe = self._builder, self._worktree, self._builder.recipe
+        """Check out the job's commit and run `setup`, as the station would. Return False if it was stopped."""
+        builder = self._builder
+        recipe = builder.recipe
+        worktree = self._worktree
         is_plan = isinstance(builder.work, Script)
         if self._runner.find(SETUP) is Progress.ABSENT:
-            # Only the base says which submodules are fetched. A builder's setup runs there, as it may have to mend it.
+            # Only the base says which submodules are fetched. A builder's setup runs on the base too, since the builder
+            # may have been sent to fix a commit whose setup fails.
             worktree.create(recipe.job_details.base)
             if is_plan:
                 worktree.force_to(recipe.commit)
@@ -156,19 +183,22 @@ class WorkerJob:
             if builder.needs_setup:
                 self._runner.submit(SETUP, builder.setup(self._runner.files(SETUP)))
         if builder.needs_setup:
-            if (ended := self._await(SETUP)).ending == "stopped":
+            ended = self._wait_for(SETUP)
+            if ended.ending == "stopped":
                 return False
             if not ended.succeeded:
                 problem = f"{SETUP_FAILED}: {excerpt(self._runner, SETUP, 2000)}"
-                raise CommandRefused(ended.code or 1, problem) if is_plan else GridError(problem)
+                if is_plan:
+                    raise CommandRefused(ended.code or 1, problem)
+                raise GridError(problem)
             worktree.exclude(worktree.status().untracked)
         worktree.force_to(recipe.commit)
         if recipe.tree:
-            lay_out(worktree, recipe.tree)
+            check_out_tree(worktree, recipe.tree)
         return True
 
     def _copy_support_files(self) -> None:
-        # A listed program could print the owner's files, which plans and agents are trusted with.
+        # Plans and agents are trusted with the owner's files. An allowed program is not, since it could print them.
         if not isinstance(self._builder.work, DispatchCommand):
             self._worktree.copy_in(self._project.config.copy)
             sibling_bases(self._project.repository, fetch=True)
@@ -176,35 +206,40 @@ class WorkerJob:
         if isinstance(self._builder.work, AgentCall):
             place_skills(self._worktree, self._project.assets, self._builder.recipe.job_details.base)
 
-    def _await(self, name: str) -> Exit:
+    def _wait_for(self, name: str) -> Exit:
+        """Wait for the setup or the job to end. Meanwhile meter it, stop it if need be, and push its log."""
         began = time.monotonic()
-        send_at = began + LOG_SECONDS[0]
-        while not isinstance(ended := self._runner.find(name), Exit):
+        send_at = began + FIRST_LOG_PAUSE_SECONDS
+        while True:
+            state = self._runner.find(name)
+            if isinstance(state, Exit):
+                return state
             if (self.folder / "stop").exists():
                 self._runner.stop(name)
-            self._woken.wait(GLANCE_SECONDS)
+            self._woken.wait(POLL_SECONDS)
             self._woken.clear()
-            # Nothing here may end the watch over a job that still runs.
+            # No error here may end the watch over a job that still runs.
             with suppress(GridError, OSError):
                 self._meter(final=False)
                 if self._has_overspent:
                     self._runner.stop(name)
-                if (now := time.monotonic()) >= send_at and not self.abandoned:
-                    send_at = now + min(LOG_SECONDS[0] + (now - began) / 4, LOG_SECONDS[1])
+                now = time.monotonic()
+                if now >= send_at and not self.abandoned:
+                    send_at = now + min(FIRST_LOG_PAUSE_SECONDS + (now - began) / 4, LONGEST_LOG_PAUSE_SECONDS)
                     if any(self._runner.log(JOB, self._sent_bytes)):
-                        self._send(JobReply(self._offer.name, used=self.heartbeat.used), GLIMPSE_SECONDS)
-        return ended
+                        self._send(JobReply(self._offer.name, used=self.heartbeat.used), OPTIONAL_EXCHANGE_SECONDS)
 
     @cached_property
     def _transcript(self) -> Transcript | None:
-        if not isinstance(work := self._builder.work, AgentCall):
+        work = self._builder.work
+        if not isinstance(work, AgentCall):
             return None
         environment = self._grid.agents.environments[work.call.environment]
         env = {**os.environ, **self._project.config.env, **environment.env}
         return environment.harness.transcript(work.call, work.prices, env)
 
     def _meter(self, *, final: bool) -> None:
-        """Only here can the agent's own record of its conversation be read."""
+        """Put the agent's usage so far in the heartbeat. Only this machine can read the agent's own record of it."""
         if transcript := self._transcript:
             for lines in self._log.blocks(final=final):
                 for message in messages(lines):
@@ -214,59 +249,70 @@ class WorkerJob:
 
     @property
     def _has_overspent(self) -> bool:
-        """The station would stop it too, but the station or the server may be down."""
-        work, cost = self._builder.work, self.heartbeat.used and self.heartbeat.used.cost_usd
+        """Say whether the agent has spent its allowance. The station checks too, but it or the server may be down."""
+        work = self._builder.work
+        cost = self.heartbeat.used.cost_usd if self.heartbeat.used else None
         allowance = work.call.allowance_usd if isinstance(work, AgentCall) else None
         return bool(cost and allowance is not None and cost >= allowance)
 
-    def _work(self) -> str | None:
-        """One commit of whatever a builder left, however it ended."""
+    def _commit_work(self) -> str | None:
+        """Commit whatever a builder left, however it ended. Return None if no builder ran."""
         if not (self.folder / "unsaved").exists():
             return None
-        worktree, recipe = self._worktree, self._builder.recipe
+        worktree = self._worktree
+        recipe = self._builder.recipe
+        base = recipe.job_details.base
         private.take_in(worktree, self._builder.git_folder)
         end_job(worktree, self._builder.git_folder)
-        if edited := worktree.edited_submodules(base := recipe.job_details.base):
+        if edited := worktree.edited_submodules(base):
             raise GridError(f"Its work inside the submodule {listed(edited)} cannot travel. It is in {worktree.path}.")
         sealed = seal(worktree, Change(base, recipe.commit), lambda _: "A builder's work\n", self.folder / "gathered")
         return sealed.head
 
-    def _rewritten(self, ended: Exit) -> str | None:
-        """A commit of the tracked files, if a plan passed and changed any."""
+    def _commit_rewrites(self, ended: Exit) -> str | None:
+        """Commit the tracked files that a passing plan changed. Return None if there are none."""
         if not (isinstance(self._builder.work, Script) and ended.succeeded):
             return None
         if not (edited := self._worktree.status().edited):
             return None
-        return self._project.repository.commit(
-            self._worktree.tree_with(edited), [self._builder.recipe.commit], "Rewritten"
-        )
+        tree = self._worktree.tree_with(edited)
+        return self._project.repository.commit(tree, [self._builder.recipe.commit], "Rewritten")
 
     def _send(self, reply: JobReply, seconds: float = NETWORK_SECONDS) -> None:
+        """Push the reply with the log so far, and with the job's outputs if it has ended with a result."""
         entries = {NOTE: msgspec.json.encode(reply)}
+        log_bytes = 0
         for path in (self.folder / JOB).glob("log.*"):
             with suppress(FileNotFoundError):
                 entries[path.name] = path.read_bytes()
-        size = max((int(name[4:]) + len(one) for name, one in entries.items() if name != NOTE), default=0)
-        for name in self._builder.recipe.outputs if reply.ended and not reply.ended.reason else ():
-            if (content := self._runner.output(JOB, name, MAX_RESULT_BYTES + 1)) is not None:
-                entries[FILES + name] = content
-        self._transport.send(self._transport.pack("out", entries, [reply.work]), self._transport.ref("out"), seconds)
+                offset = int(path.name.removeprefix("log."))
+                log_bytes = max(log_bytes, offset + len(entries[path.name]))
+        if reply.ended and not reply.ended.reason:
+            for name in self._builder.recipe.outputs:
+                content = self._runner.output(JOB, name, MAX_RESULT_BYTES + 1)
+                if content is not None:
+                    entries[FILES + name] = content
+        parcel = self._transport.pack("out", entries, [reply.work])
+        self._transport.send(parcel, self._transport.ref("out"), seconds)
         if reply.ended:
             (self.folder / "sent").touch()
-        self._sent_bytes, self.heartbeat = size, replace(self.heartbeat, replies=self.heartbeat.replies + 1)
+        self._sent_bytes = log_bytes
+        self.heartbeat = replace(self.heartbeat, replies=self.heartbeat.replies + 1)
 
-    def _persist(self, exchange: Callable[[], T], give_up: Callable[[], bool]) -> T | None:
+    def _retry(self, exchange: Callable[[], T], give_up: Callable[[], bool]) -> T | None:
+        """Repeat a push or fetch until the remote answers. Return None if `give_up` says so after a failure."""
         pause = 0.5
         while True:
             try:
                 answer = exchange()
-            except RemoteTrouble as trouble:
+            except RemoteUnavailable as error:
                 if not self.heartbeat.cut_off:
-                    self._tell(trouble.problem)
+                    self._report(error.problem)
                 self.heartbeat = replace(self.heartbeat, cut_off=True)
                 if give_up():
                     return None
-                self._woken.wait(pause := min(pause * 2, 10))
+                pause = min(pause * 2, 10)
+                self._woken.wait(pause)
                 self._woken.clear()
             else:
                 self.heartbeat = replace(self.heartbeat, cut_off=False)

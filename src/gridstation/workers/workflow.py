@@ -1,4 +1,4 @@
-"""A lease as a Temporal workflow."""
+"""A lease as a Temporal workflow. Workers of other versions run it too, so its names and its steps never change."""
 
 from datetime import timedelta
 from typing import Any
@@ -8,15 +8,17 @@ from temporalio.common import RetryPolicy
 
 from gridstation.workers.tickets import Grant, Ticket
 
-ACQUIRE, DISPATCH, STOP = "acquire", "dispatch", "stop"
-BRIEF = timedelta(seconds=5)
-_AT_ONCE = RetryPolicy(initial_interval=timedelta(seconds=0.2), maximum_interval=timedelta(seconds=1))
+ACQUIRE = "acquire"
+DISPATCH = "dispatch"
+STOP = "stop"
+SHORT_TIMEOUT = timedelta(seconds=5)
+_QUICK_RETRIES = RetryPolicy(initial_interval=timedelta(seconds=0.2), maximum_interval=timedelta(seconds=1))
 _GRANT_OR_NONE: Any = Grant | None
 
 
 @workflow.defn(name="GridLease", sandboxed=False)
 class LeaseWorkflow:
-    """Any worker that fits may grant the lease, and from then on only that one is asked.
+    """The workflow of one lease. Any worker that fits may grant it, and from then on only that worker is asked.
 
     So after an outage the job is found again where it runs, and never starts twice. To give up on a silent worker and
     pay for another attempt is the station's decision, which it takes by terminating the workflow.
@@ -34,7 +36,11 @@ class LeaseWorkflow:
         grant: Grant | None = None
         while grant is None:
             grant = await workflow.execute_activity(
-                ACQUIRE, ticket, result_type=_GRANT_OR_NONE, start_to_close_timeout=BRIEF, retry_policy=_AT_ONCE
+                ACQUIRE,
+                ticket,
+                result_type=_GRANT_OR_NONE,
+                start_to_close_timeout=SHORT_TIMEOUT,
+                retry_policy=_QUICK_RETRIES,
             )
         dispatched = workflow.start_activity(
             DISPATCH,
@@ -43,12 +49,12 @@ class LeaseWorkflow:
             task_queue=grant.queue,
             start_to_close_timeout=timedelta(days=365),
             heartbeat_timeout=timedelta(seconds=max(ticket.expiry / 3, 2)),
-            retry_policy=_AT_ONCE,
+            retry_policy=_QUICK_RETRIES,
         )
         await workflow.wait_condition(lambda: self._stopping or dispatched.done())
         if not dispatched.done():
             workflow.start_activity(
-                STOP, ticket, task_queue=grant.queue, start_to_close_timeout=BRIEF, retry_policy=_AT_ONCE
+                STOP, ticket, task_queue=grant.queue, start_to_close_timeout=SHORT_TIMEOUT, retry_policy=_QUICK_RETRIES
             )
         await dispatched
         return grant.worker
