@@ -123,7 +123,7 @@ def string(value: object, *keys: str) -> str:
 
 
 def strings(value: object, *keys: str) -> list[str]:
-    """Return the strings of an array, or a lone string as a list of item."""
+    """Return the strings of an array, or a lone string as a list of one."""
     found = dig(value, *keys)
     items = found if isinstance(found, list) else [found]
     return [item for item in items if isinstance(item, str)]
