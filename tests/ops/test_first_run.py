@@ -10,7 +10,7 @@ from support.site import OWN_FILE, is_alive, wait_for
 
 from gridstation.base.home import home_at
 from gridstation.compose import load
-from gridstation.ops.operations import COMMANDS
+from gridstation.ops.operations import OPERATIONS, verb_names
 
 
 def test_init_finds_the_base_and_the_test_command_in_tracked_files(make_site):
@@ -113,8 +113,8 @@ def test_the_demo_needs_no_identity_and_shows_a_failed_plan_a_finding_two_holds_
 def test_help_names_every_verb_on_one_screen_and_the_long_form_explains_each(site):
     short, long = (site.run(flag, env={"COLUMNS": "80"}).out for flag in ("--help", "--help-all"))
     assert len(short.splitlines()) < 24 and max(map(len, short.splitlines())) <= 80
-    for name, command in COMMANDS.items():
-        assert name in short.replace(",", " ").split() and f"{name} {command.short_help}" in " ".join(long.split())
+    for name in verb_names():
+        assert name in short.replace(",", " ").split() and f"{name} {OPERATIONS[name].help}" in " ".join(long.split())
 
 
 @pytest.mark.long

@@ -10,7 +10,7 @@ import msgspec.inspect
 
 from gridstation.cli import grid
 from gridstation.config import Config
-from gridstation.web.api import ACTIONS, REPORTS
+from gridstation.ops.operations import HTTP, offered_on
 
 RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/home.tar.xz"))
 # They count up to the present, say where the home now lies, or are worded afresh for each answer.
@@ -47,9 +47,9 @@ def _leaves(value, path=""):
 
 def names():
     found = [*_options("grid", grid), *_keys("grid.toml ", msgspec.inspect.type_info(Config))]
-    for method, routes in {"GET": REPORTS, "POST": ACTIONS}.items():
-        for route, (asked, _) in routes.items():
-            found += [f"{method} {route}", *_keys(f"{method} {route} ", msgspec.inspect.type_info(asked))]
+    for operation in offered_on(HTTP):
+        route = f"{'POST' if operation.writes else 'GET'} {operation.name}"
+        found += [route, *_keys(f"{route} ", msgspec.inspect.type_info(operation.load_arguments()))]
     return sorted(set(found))
 
 

@@ -9,8 +9,9 @@ import pytest
 from click.testing import CliRunner
 from support.seats import DISC, hand_off, hook_context, note
 
+from gridstation.cli.commands import module_of
 from gridstation.cli.prime import prime
-from gridstation.ops.operations import VERBS
+from gridstation.ops.operations import OPERATIONS, verb_names
 from gridstation.seats import prime as priming
 
 
@@ -30,7 +31,7 @@ def test_prime_gives_identity_verbs_decisions_seat_and_tracker_in_that_order(sit
     hand_off(site)
     with_bd(site, 'echo "# Manual of bd $1"')
     text = site.grid("prime", env={"GRID_SEAT": "governor"}).out
-    lines = [f"- `{name}`: {line}" for verbs in VERBS.values() for name, (_, line) in verbs.items()]
+    lines = [f"- `{name}`: {OPERATIONS[name].help}" for name in verb_names()]
     parts = [str(site.repo), *lines, "docs/adr of app", "grid search", DISC, "--wake", "walrus", "# Manual of bd prime"]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
@@ -49,7 +50,7 @@ def test_prime_imports_no_other_verb(site):
     script = "import sys; from gridstation.cli import grid; grid(['prime'], standalone_mode=False); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], cwd=site.repo, env=site.env, capture_output=True, text=True)
     modules = set(done.stdout.splitlines()[-1].split())
-    verbs = {f"gridstation.cli.{module}" for verbs in VERBS.values() for module, _ in verbs.values()}
+    verbs = set(map(module_of, verb_names()))
     assert modules & verbs == {"gridstation.cli.prime"}
     assert not modules & {"rich", "aiohttp", "asyncio"}
 

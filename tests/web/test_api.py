@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 from support.site import until
 
-from gridstation.web.api import ACTIONS, REPORTS
+from gridstation.ops.operations import HTTP, offered_on
 
+REPORTS = [operation.name for operation in offered_on(HTTP) if not operation.writes]
+ACTIONS = [operation.name for operation in offered_on(HTTP) if operation.writes]
 JSON = {"Content-Type": "application/json"}
 
 

@@ -1,4 +1,4 @@
-"""The `grid` command. Each verb parses, calls one function and renders. `packs/verbs.py` lists them."""
+"""The `grid` command. Each verb parses, calls one function and renders. `ops/operations.py` lists them."""
 
 import gc
 

@@ -15,7 +15,8 @@ from gridstation.cli.output import Styled, bold, dim, fields, heading, report, s
 from gridstation.cli.streams import end_with_reader
 from gridstation.cli.watch import change_line, describe
 from gridstation.exploration import client
-from gridstation.exploration.wire import NAMESPACE, Json
+from gridstation.exploration.wire import NAMESPACE
+from gridstation.ops.live_graph import Json
 
 MOST_ROWS = 10
 

@@ -6,11 +6,14 @@ from collections.abc import Iterable
 import click
 
 from gridstation.base.text import cost, counted, dollars, duration, one_line
+from gridstation.cli.commands import call
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import after_word, bold, dim, fields, heading, indented, report, say, state, table, until
 from gridstation.engine.outcomes import Finding
 from gridstation.ops import board as boards
-from gridstation.ops.rounds import RoundReport, StepReport, round_report
+from gridstation.ops.calls import OneBead
+from gridstation.ops.reports import BoardOptions
+from gridstation.ops.rounds import RoundReport, StepReport
 from gridstation.steps.receipt import receipt_sections
 
 FINDING_LINES = 20
@@ -21,7 +24,7 @@ FINDING_LINES = 20
 @reports
 def board(everything: bool) -> None:
     """Show every bead by state, with why it is there."""
-    report(boards.board(current_grid().station, everything=everything), _render_board)
+    report(call("board", BoardOptions(everything), current_grid()), _render_board)
 
 
 @click.command("round")
@@ -29,7 +32,7 @@ def board(everything: bool) -> None:
 @reports
 def round_(bead_id: str) -> None:
     """Show one bead's whole story: steps, holds, spec, findings, proof, cost and receipt."""
-    report(round_report(current_grid(), bead_id), render_round)
+    report(call("round", OneBead(bead_id), current_grid()), render_round)
 
 
 def _render_board(shown: boards.Board) -> None:

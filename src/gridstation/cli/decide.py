@@ -5,14 +5,15 @@ from shlex import quote
 import click
 
 from gridstation.cli.board import render_bead_status, render_evidence
-from gridstation.cli.options import actor, acts, current_grid, reports
+from gridstation.cli.commands import call
+from gridstation.cli.options import acts, current_grid, reports
 from gridstation.cli.output import bold, dim, indented, report, say, state
 from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
 from gridstation.engine.records import Gate
-from gridstation.ops import decide
-from gridstation.ops.rounds import round_report
-from gridstation.packs.grid import Grid
+from gridstation.ops.calls import Arguments, OneBead
+from gridstation.ops.decide import AnswerQuestion, ResolveOptions, Rework
+from gridstation.ops.rounds import RoundReport
 
 bead_argument = click.argument("bead_id", metavar="ID")
 
@@ -26,7 +27,7 @@ def gate() -> None:
 @reports
 def ls() -> None:
     """List the open gates, each with its evidence and the commands that answer it."""
-    report(current_grid().station.ledger.open_gates(), _render_gates)
+    report(call("gates", Arguments(), current_grid()), _render_gates)
 
 
 @gate.command()
@@ -37,21 +38,20 @@ def ls() -> None:
 @acts
 def resolve(gates: tuple[str, ...], kind: str | None, grades: tuple[str, ...], rationale: str) -> None:
     """Run a gated step again. A bead's id stands for all of its gates."""
-    if not gates and not kind:
-        raise click.UsageError("Name a gate, or give --kind.")
-    if grades and not rationale.strip():
-        raise click.UsageError("--grade needs a --rationale.")
+    by_lane = dict(text.partition("=")[::2] for text in grades)
+    arguments = ResolveOptions(gates, kind, grades=by_lane, rationale=rationale)
     grid = current_grid()
 
     def render(resolved: list[Gate]) -> None:
-        for one in resolved:
-            say("Resolved ", bold(one.id), f": {one.bead} goes on from {one.step}.")
-            if (session := grid.station.ledger.session(one.session)) and session.state.paused:
-                say(dim(f"It is paused. Go on with: grid resume {quote(one.bead)}"))
+        for gate in resolved:
+            say("Resolved ", bold(gate.id), f": {gate.bead} goes on from {gate.step}.")
+            session = grid.station.ledger.session(gate.session)
+            if session and session.state.paused:
+                say(dim(f"It is paused. Go on with: grid resume {quote(gate.bead)}"))
         if not running_station(grid.station.home):
             say(dim(f"The station is not running. {START_REMEDY}"))
 
-    report(decide.resolve(grid.station, gates, kind, grades, rationale, actor(grid)), render)
+    report(call("resolve", arguments, grid), render)
 
 
 @click.command()
@@ -60,10 +60,7 @@ def resolve(gates: tuple[str, ...], kind: str | None, grades: tuple[str, ...], r
 @acts
 def answer(bead_id: str, text: str) -> None:
     """Answer a builder that asked or declined. It goes on in the same worktree, in the same round."""
-    if not text.strip():
-        raise click.UsageError("The answer is blank.")
-    grid = current_grid()
-    _report(grid, decide.answer(grid.station, bead_id, text, actor(grid)))
+    _decide("answer", AnswerQuestion(bead_id, text))
 
 
 @click.command()
@@ -72,11 +69,7 @@ def answer(bead_id: str, text: str) -> None:
 @acts
 def rework(bead_id: str, note: str) -> None:
     """Start a new round, with your note and a fresh cap on rounds."""
-    if not note.strip():
-        raise click.UsageError("--note is blank.")
-    grid = current_grid()
-    decide.retry(grid.station, bead_id, "rework", actor(grid), note)
-    _report(grid, bead_id)
+    _decide("rework", Rework(bead_id, note))
 
 
 @click.command()
@@ -84,9 +77,7 @@ def rework(bead_id: str, note: str) -> None:
 @acts
 def rearm(bead_id: str) -> None:
     """Reset a bead's spent caps: its rounds and its budget."""
-    grid = current_grid()
-    decide.retry(grid.station, bead_id, "rearm", actor(grid))
-    _report(grid, bead_id)
+    _decide("rearm", OneBead(bead_id))
 
 
 @click.command()
@@ -94,9 +85,7 @@ def rearm(bead_id: str) -> None:
 @acts
 def pause(bead_id: str) -> None:
     """Stop a bead's processes and keep its worktree as it is."""
-    grid = current_grid()
-    decide.pause(grid.station, bead_id, actor(grid))
-    _report(grid, bead_id)
+    _decide("pause", OneBead(bead_id))
 
 
 @click.command()
@@ -104,31 +93,30 @@ def pause(bead_id: str) -> None:
 @acts
 def resume(bead_id: str) -> None:
     """Let a paused bead go on, or have one that waits on a limit or a login try again now."""
-    grid = current_grid()
-    decide.retry(grid.station, bead_id, "resume", actor(grid))
-    _report(grid, bead_id)
+    _decide("resume", OneBead(bead_id))
 
 
-def render_gate(one: Gate) -> None:
-    say(bold(one.id), "  ", state("gated")._replace(text=one.kind), f"  {one.bead} at {one.step}")
-    indented(one.reason)
-    render_evidence(one.evidence)
-    indented(one.remedy)
+def render_gate(gate: Gate) -> None:
+    say(bold(gate.id), "  ", state("gated")._replace(text=gate.kind), f"  {gate.bead} at {gate.step}")
+    indented(gate.reason)
+    render_evidence(gate.evidence)
+    indented(gate.remedy)
 
 
 def _render_gates(gates: list[Gate]) -> None:
-    for number, one in enumerate(gates):
+    for number, gate in enumerate(gates):
         if number:
             say()
-        render_gate(one)
+        render_gate(gate)
     if not gates:
         say("No open gates.")
 
 
-def _report(grid: Grid, bead_id: str) -> None:
-    def render(_: object) -> None:
-        say(bold(story.id), f"  {story.title}")
-        render_bead_status(story)
+def _decide(operation: str, arguments: Arguments) -> None:
+    """Run an operation on one bead, and print where the bead stands after it."""
 
-    story = round_report(grid, bead_id)
-    report(story, render)
+    def render(bead: RoundReport) -> None:
+        say(bold(bead.id), f"  {bead.title}")
+        render_bead_status(bead)
+
+    report(call(operation, arguments, current_grid()), render)

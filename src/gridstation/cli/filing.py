@@ -7,7 +7,8 @@ from shlex import quote
 import click
 
 from gridstation.base.text import counted, listed, one_line
-from gridstation.cli.options import Function, actor, acts, current_grid, reports
+from gridstation.cli.commands import call
+from gridstation.cli.options import Function, acts, current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, fields, heading, indented, report, say, table, warn
 from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
@@ -65,17 +66,9 @@ def approve(
     bead_ids: tuple[str, ...], ready: bool, limit: int | None, dry_run: bool, waive: tuple[str, ...], reason: str
 ) -> None:
     """Let the station build these beads, as they read now. A bead's plan is shell code, and will be run."""
-    if bool(bead_ids) == ready:
-        raise click.UsageError(
-            "Name the beads or give --ready, not both." if ready else "Name a bead, or give --ready."
-        )
-    if limit and not ready:
-        raise click.UsageError("--limit goes with --ready.")
-    grid, waiver = current_grid(), waiver_from(waive, reason)
-    if ready:
-        done = approving.approve_ready(grid, actor(grid), waiver, limit=limit, dry_run=dry_run)
-    else:
-        done = approving.approve(grid, bead_ids, actor(grid), waiver, dry_run=dry_run)
+    arguments = approving.ApproveOptions(bead_ids, ready, limit, dry_run, waiver_from(waive, reason))
+    grid = current_grid()
+    done = call("approve", arguments, grid)
     report_approvals(grid, done, in_bulk=ready)
     raise click.exceptions.Exit(1 if done.unreadable else 0)
 

@@ -11,6 +11,7 @@ from gridstation.cli.bounded import full_option, report_bounded
 from gridstation.cli.options import bound, current_home, loader, reports
 from gridstation.cli.output import say
 from gridstation.cli.verbs import help_lines
+from gridstation.ops.operations import is_inside_a_job
 from gridstation.seats.prime import (
     GIVES_WAY,
     Program,
@@ -36,7 +37,7 @@ def prime(hook_json: bool, full: bool) -> None:
         answer = primer(_home(), loader(), program, os.environ)
         whole = f"{program.command} prime --full"
         report_bounded(answer, lambda kept: say(as_markdown(kept)), whole, full=full, first=GIVES_WAY)
-    elif "GRID_SESSION_ID" in os.environ:
+    elif is_inside_a_job():
         # A committed hook also runs in each bead's worktree. A builder has its brief, and operates nothing.
         click.echo(hook_answer(""))
     else:

@@ -9,7 +9,6 @@ from gridstation.cli.options import current_home, loader, reports
 from gridstation.cli.output import dim, heading, indented, report, say
 from gridstation.engine import control
 from gridstation.ops import restoring
-from gridstation.ops.filing.approve import refuse_inside_a_job
 
 _LOST_WITH = {
     "ledger": "approvals, pauses, gates and sessions. What was spent since is not counted against the budgets",
@@ -25,7 +24,6 @@ def restore(without_backup: bool) -> None:
 
     It stops the station, keeps the damaged file aside, and holds every bead that it affects until you ask again.
     """
-    refuse_inside_a_job("restore")
     station = loader()(current_home()).station
     done = restoring.restore(station, without_backup=without_backup)
     if done.paused:

@@ -1,16 +1,24 @@
-"""What every verb does for the station's own files."""
+"""What every verb does for the station, besides its own work."""
 
 import click
 
 from gridstation.cli.output import warn
 from gridstation.engine.station import StationParts
 from gridstation.ops import safekeeping
+from gridstation.ops.operations import is_inside_a_job
+from gridstation.ops.upgrades import older_code_warning
 
 
 def look_after(station: StationParts) -> None:
-    """Warns of a deleted ledger now, and backs up what the verb has written once it ends."""
+    """Warn of a deleted ledger. Once the verb ends, back up what it has written, and warn of a station on old code."""
     if loss := station.ledger.database.loss():
         warn(str(loss))
-    click.get_current_context().call_on_close(
-        lambda: safekeeping.back_up((one for one in safekeeping.databases(station) if one.written), warn)
-    )
+    click.get_current_context().call_on_close(lambda: _finish(station))
+
+
+def _finish(station: StationParts) -> None:
+    safekeeping.back_up((database for database in safekeeping.databases(station) if database.written), warn)
+    if is_inside_a_job():
+        return  # An agent must not be told to restart the station that runs it.
+    if warning := older_code_warning(station.home):
+        warn(str(warning))

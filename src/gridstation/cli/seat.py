@@ -9,7 +9,6 @@ from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import listed
 from gridstation.cli.options import current_grid, current_home, home_option, reports
 from gridstation.cli.output import bold, dim, report, say, warn
-from gridstation.ops.filing.approve import refuse_inside_a_job
 from gridstation.seats.disc import MAX_HANDOFF_BYTES, Disc, Handoff, seats_in
 from gridstation.seats.succession import Succession, succeed
 
@@ -45,7 +44,6 @@ def seat(name: str, environment: str | None, once: bool, wake: bool, max_relaunc
 
     if once and wake:
         raise click.UsageError("--once and --wake exclude each other.")
-    refuse_inside_a_job("seat")
     grid = current_grid()
     disc, agent = Disc(grid.station.home.path, name), environment_named(grid, environment)
     occupancy = Occupancy(grid, disc, agent, current_program(), lambda line: say(dim(line), err=True))
@@ -64,7 +62,6 @@ def succession(name: str, file: str | None, no_destructive: bool) -> None:
     """Commit a seat's disc, prove that git holds its handoff, and only then delete the handoff."""
     if file is not None and no_destructive:
         raise click.UsageError("--write-handoff and --no-destructive exclude each other.")
-    refuse_inside_a_job("succession")
     disc = Disc(current_home().path, name)
     if file is not None:
         note = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_HANDOFF_BYTES + 1)

@@ -4,9 +4,10 @@ import click
 
 from gridstation.base import text
 from gridstation.base.text import counted
+from gridstation.cli.commands import call
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import bold, dim, heading, indented, report, say, table
-from gridstation.ops.cost import CostReport, cost_report
+from gridstation.ops.cost import CostReport, Period
 from gridstation.ops.gc import GcReport, collect
 
 MOST_LINES = 15
@@ -17,7 +18,7 @@ MOST_LINES = 15
 @reports
 def cost(days: int | None) -> None:
     """Report spend by bead, day, tier and model. A call that gave no cost is counted apart, never as zero."""
-    report(cost_report(current_grid().station, days), _render_cost)
+    report(call("cost", Period(days), current_grid()), _render_cost)
 
 
 @click.command()

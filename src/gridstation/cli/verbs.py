@@ -12,8 +12,9 @@ import click
 from gridstation.base.errors import DiskFull, GridError, is_disk_full
 from gridstation.base.text import printable
 from gridstation.cli import streams
+from gridstation.cli.commands import load_command
 from gridstation.cli.options import BoundStation
-from gridstation.ops.operations import COMMANDS, VERBS
+from gridstation.ops.operations import BY_TASK, OPERATIONS, verb_names
 
 if TYPE_CHECKING:
     from gridstation.extension.pack import Pack
@@ -32,7 +33,10 @@ class Verbs(click.Group):
         super().__init__(name, help=ABOUT, params=[_help_all()], context_settings=SETTINGS)
         self._station = station
         left_out = NOT_IN_CODE if station and station.in_code else ()
-        self._built_in = {name: command for name, command in COMMANDS.items() if name not in left_out}
+        # These stand in for the real commands in the help, so that it imports none.
+        self._built_in = {
+            name: click.Command(name, short_help=OPERATIONS[name].help) for name in verb_names() if name not in left_out
+        }
 
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
         packs = self._station.grid.packs if self._station else ()
@@ -62,7 +66,7 @@ class Verbs(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in self._built_in:
-            return self._built_in[cmd_name].load()
+            return load_command(cmd_name)
         if cmd_name in self.commands:
             return self.commands[cmd_name]
         return next((one[cmd_name] for one in self._pack_sections(ctx).values() if cmd_name in one), None)
@@ -76,9 +80,9 @@ class Verbs(click.Group):
         rows = {title: _lines(section) for title, section in sections.items()}
         if not ctx.meta.get("grid.help_all"):
             # A line for each built-in verb would be two screens.
-            first, *later = VERBS
-            by_name = {task: ", ".join(rows.pop(task)) for task in later}
-            rows = {first: rows.pop(first), "Then": by_name} | rows
+            first, *later = (task for task in BY_TASK if task in rows)
+            names_by_task = {task: ", ".join(rows.pop(task)) for task in later}
+            rows = {first: rows.pop(first), "Then": names_by_task} | rows
         for title, lines in rows.items():
             if lines:
                 with formatter.section(title):
@@ -106,10 +110,11 @@ class Verbs(click.Group):
         raise click.exceptions.Exit(code)
 
     def _own_sections(self) -> dict[str, _Section]:
-        sections: dict[str, _Section] = {
-            task: {name: self._built_in[name] for name in names if name in self._built_in}
-            for task, names in VERBS.items()
-        }
+        sections: dict[str, _Section] = {}
+        for task, operations in BY_TASK.items():
+            for operation in operations:
+                if command := self._built_in.get(operation.name):
+                    sections.setdefault(task, {})[operation.name] = command
         return sections | {"This station's own": dict(self.commands)}
 
     def _pack_sections(self, ctx: click.Context) -> dict[str, _Section]:
@@ -118,7 +123,7 @@ class Verbs(click.Group):
         from gridstation.packs.names import commands_of
 
         sections: dict[str, _Section] = {}
-        for name, (pack, command) in commands_of(packs, COMMANDS).items():
+        for name, (pack, command) in commands_of(packs, verb_names()).items():
             sections.setdefault(f"From the pack {pack}", {})[name] = command
         return sections
 

@@ -14,9 +14,10 @@ from gridstation.daemon.reloading import Reloader
 from gridstation.daemon.server import Port, Server, Service
 from gridstation.engine import control, intents, resident
 from gridstation.engine.intents import Leaving, Pause, StationCommand
-from gridstation.engine.lock import Holder, HolderKind, find_holder, try_lock
+from gridstation.engine.lock import Holder, HolderKind, declare_code, find_holder, try_lock
 from gridstation.engine.loop import Loop, TickResult
 from gridstation.engine.records import Event
+from gridstation.ops import installed_code
 from gridstation.ops.rounds import RoundReport, round_report
 from gridstation.ops.safekeeping import backing_up, stop_forgotten_jobs
 from gridstation.packs.grid import Grid
@@ -135,7 +136,9 @@ def _serve(
     server: Server | None = None,
 ) -> Leaving | None:
     """Runs loops until one is `finished`, and answers how it was told to leave. `patience` is for a full disk."""
-    station, ledger = grid.station, grid.station.ledger
+    declare_code(installed_code.pin())
+    station = grid.station
+    ledger = station.ledger
     station.home.keep_config()
     heard = ledger.last_event()
     interrupt.wake = station.doorbell.ring

@@ -20,6 +20,8 @@ HolderKind = Literal["station", "run", "verb"]
 
 
 class Holder(Struct, frozen=True):
+    """The note in which the holder of the lock says who it is and how to reach it."""
+
     pid: int
     role: HolderKind
     since: float
@@ -28,10 +30,22 @@ class Holder(Struct, frozen=True):
     config_digest: str
     addresses: dict[str, str] = {}
     """Where it serves, by name. They hold tokens, so the note stays in the control folder."""
+    code: str = ""
+    """The fingerprint of the code that it runs. It is empty for a verb, and for a station of release 0.1.0."""
+
+
+_own_code = ""
+
+
+def declare_code(fingerprint: str) -> None:
+    """Set the `code` of every note that this process writes from here on."""
+    global _own_code
+    _own_code = fingerprint
 
 
 @contextmanager
 def try_lock(station: StationParts) -> Iterator[bool]:
+    """Take the station lock if it is free, and yield whether it was taken."""
     station.home.control.mkdir(parents=True, exist_ok=True, mode=0o700)
     with (station.home.control / "lock").open("ab") as lock:
         try:
@@ -48,9 +62,10 @@ def try_lock(station: StationParts) -> Iterator[bool]:
 
 @contextmanager
 def announced(station: StationParts, role: HolderKind, now: float, addresses: Mapping[str, str]) -> Iterator[None]:
-    """For the holder of the lock: opens its doorbell, and says where that is."""
+    """Open this process's doorbell, and write the note that says where it is. The caller must hold the lock."""
     _refuse_a_copy(station)
-    home, folder = station.home, station.work_folder
+    home = station.home
+    folder = station.work_folder
     if not folder.is_dir():
         folder = home.default_work_folder().with_name(folder.name)
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -60,7 +75,9 @@ def announced(station: StationParts, role: HolderKind, now: float, addresses: Ma
         if not reach(stale, ring=False):
             stale.unlink(missing_ok=True)
     doorbell = str(folder / f"doorbell-{os.getpid()}")
-    holder = Holder(os.getpid(), role, now, doorbell, str(home.state), station.config_digest, dict(addresses))
+    holder = Holder(
+        os.getpid(), role, now, doorbell, str(home.state), station.config_digest, dict(addresses), _own_code
+    )
     station.doorbell.open(Path(holder.doorbell))
     try:
         draft = _note(home).with_suffix(".new")
@@ -73,20 +90,28 @@ def announced(station: StationParts, role: HolderKind, now: float, addresses: Ma
 
 
 def find_holder(home: Home, *, wake: bool = False) -> Holder | None:
-    """Asks the doorbell and not the lock, for to test a lock is to hold it for a moment."""
+    """Return the process that holds the lock, if it answers.
+
+    This asks its doorbell and not the lock, because testing a lock means holding it for a moment.
+    """
     holder = _last_holder(home)
-    return holder if holder and _is_ours(holder, home) and reach(Path(holder.doorbell), ring=wake) else None
+    if holder and _is_ours(holder, home) and reach(Path(holder.doorbell), ring=wake):
+        return holder
+    return None
 
 
 def running_station(home: Home) -> Holder | None:
+    """Return the holder of the lock if it drives beads, as `grid up` and `grid run` do."""
     holder = find_holder(home)
     return holder if holder and holder.role != "verb" else None
 
 
 def _refuse_a_copy(station: StationParts) -> None:
-    """It would build its beads a second time, and put away worktrees that are the original's."""
+    """Refuse a home that was copied in mid-session. It would build beads twice and remove the original's worktrees."""
     holder = _last_holder(station.home)
-    if holder and not _is_ours(holder, station.home) and (live := station.ledger.live_sessions()):
+    if holder is None or _is_ours(holder, station.home):
+        return
+    if live := station.ledger.live_sessions():
         raise GridError(
             f"This home is a copy, made while {live[0].bead} was under way, and shares the original's worktrees.",
             f"Use the original. If the copy is to replace it, first move away or delete {holder.state_folder}",
@@ -101,7 +126,10 @@ def _last_holder(home: Home) -> Holder | None:
 
 
 def _is_ours(holder: Holder, home: Home) -> bool:
-    """A copy of a home has a copy of the note, and a home that has moved has no folder at the old place."""
+    """Return whether the note was written for this home, and not copied with it from another.
+
+    A home that has only moved leaves no folder at the old place.
+    """
     theirs = Path(holder.state_folder)
     return not theirs.exists() or theirs.samefile(home.state)
 

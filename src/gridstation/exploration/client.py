@@ -15,7 +15,8 @@ from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
 from gridstation.exploration.host import PREFIXES
 from gridstation.exploration.protocol import EVENT_KIND, EVENT_STREAM
-from gridstation.exploration.wire import NAMESPACE, Json
+from gridstation.exploration.wire import NAMESPACE
+from gridstation.ops.live_graph import Json
 
 CONNECT_SECONDS = 30
 

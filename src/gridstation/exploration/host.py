@@ -7,8 +7,9 @@ import msgspec
 
 from gridstation.daemon.live import LiveStation
 from gridstation.exploration import wire
-from gridstation.exploration.tools import READ_ONLY, Tool, ToolArguments
-from gridstation.exploration.wire import Json
+from gridstation.exploration.tools import Tool, ToolArguments, operation_tools
+from gridstation.ops.calls import Caller
+from gridstation.ops.live_graph import Json
 
 PREFIXES = ("ext.leonard", "ext.exploration")
 """leonard calls the first since 0.2, and the second before."""
@@ -21,7 +22,7 @@ class Host:
 
     def __init__(self, live: LiveStation, extra: Sequence[Tool] = ()) -> None:
         self.live = live
-        self._tools = (*READ_ONLY, *extra)
+        self._tools = (*operation_tools(), *extra)
         names = [tool.name for tool in self._tools]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise ValueError(f"More than one tool is named {', '.join(twice)}.")
@@ -41,7 +42,8 @@ class Host:
         return wire.observation(read_path, graph.view, graph.recent(), graph.stats())
 
     async def _dispatch(self, tool: Tool, arguments: ToolArguments) -> Json:
-        return await tool.run(self.live.graph, {name: _decoded(value) for name, value in arguments.items()})
+        caller = Caller(self.live.grid, graph=self.live.graph)
+        return await tool.run(caller, {name: _decoded(value) for name, value in arguments.items()})
 
 
 def _decoded(value: object) -> object:

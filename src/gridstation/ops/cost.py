@@ -1,19 +1,25 @@
-"""Where the money went."""
+"""The report of spend by bead, day, tier and model."""
 
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import date
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from gridstation.engine.budget import start_of_day
 from gridstation.engine.records import PaidCall
 from gridstation.engine.station import StationParts
+from gridstation.ops.calls import Arguments, Caller
+
+
+class Period(Arguments, frozen=True):
+    days: Annotated[int, Meta(ge=1, le=3660)] | None = None
 
 
 class CostLine(Struct, frozen=True):
-    """`cost_usd` covers what is known, and is None if nothing is."""
+    """The spend of one group of calls. `cost_usd` covers what is known, and is None if nothing is."""
 
     name: str
     cost_usd: float | None
@@ -35,7 +41,12 @@ class CostReport(Struct, frozen=True):
     by_model: list[CostLine]
 
 
+def cost(caller: Caller, arguments: Period) -> CostReport:
+    return cost_report(caller.grid.station, arguments.days)
+
+
 def cost_report(station: StationParts, days: int | None) -> CostReport:
+    """Sum the paid calls of the last so many days, today included, or of all time."""
     calls = station.ledger.calls(start_of_day(time.time(), 1 - days) if days else 0)
 
     def grouped(name_of: Callable[[PaidCall], str]) -> list[CostLine]:
@@ -46,7 +57,10 @@ def cost_report(station: StationParts, days: int | None) -> CostReport:
 
     total = _line("total", calls)
     return CostReport(
-        *(total.cost_usd, total.calls, total.unpriced_calls, total.estimated_calls),
+        total.cost_usd,
+        total.calls,
+        total.unpriced_calls,
+        total.estimated_calls,
         by_bead=grouped(lambda call: call.bead),
         by_day=sorted(
             grouped(lambda call: date.fromtimestamp(call.started_at).isoformat()), key=lambda line: line.name

@@ -1,81 +1,182 @@
-"""The built-in pack's verbs. Each one's module is imported only when it is used."""
+"""The table of operations: all that a person or a program can ask of a station.
 
-from importlib import import_module
+The command line, the HTTP API and the exploration host each offer the rows that name them, and keep no list of their
+own. To add an operation, write its arguments and its function in a module of this package, and add a row. A row that
+is offered on the command line also needs a Click command, which parses and renders.
 
-import click
+`grid --help` reads this table, so a row names its code in strings, and nothing is imported until it is used.
+"""
 
-# By task: the verb, its module under cli/, and its line in `grid --help`.
-VERBS = {
-    "Get started": {
-        "demo": ("demo", "Watch the main job on a scratch repository."),
-        "init": ("setup", "Write a grid.toml for this repository."),
-        "check": ("check", "Prove setup and the plan on a clean checkout."),
-        "run": ("run", "File, approve and build one change."),
-    },
-    "Plan": {
-        "bead": ("bead", "File, edit, list, import and follow beads."),
-        "show": ("show", "Print one bead, session or gate."),
-        "search": ("search", "Search every store and decision record."),
-        "index": ("search", "Embed the beads, for search by meaning."),
-        "filing": ("filing", "Check that a bead is fit to approve."),
-        "approve": ("filing", "Let the station build these beads."),
-        "circuit": ("circuit", "Draw the steps that a bead goes through."),
-        "brief": ("brief", "Print what an agent was or would be told."),
-    },
-    "Operate": {
-        "up": ("station", "Start the station."),
-        "down": ("station", "Stop the station."),
-        "reload": ("station", "Have the station reread grid.toml, prompts and rubrics."),
-        "status": ("status", "What runs, what waits for you, and why."),
-        "doctor": ("setup", "Check git, agents, stores, sandbox and delivery."),
-        "dashboard": ("dashboard", "Open the running station in a browser."),
-        "mount": ("mount", "Why a bead will not start."),
-        "watch": ("watch", "Print changes to beads and sessions as they happen."),
-        "attach": ("attach", "Look inside the running station."),
-        "logs": ("logs", "What a bead's agents and plans printed."),
-        "cost": ("upkeep", "Spend by bead, day, tier and model."),
-        "gc": ("upkeep", "Free the folders of sessions that have ended."),
-        "restore": ("restore", "Put back a damaged ledger or store from its backup."),
-    },
-    "Decide": {
-        "gate": ("decide", "List and answer what is stopped for a person."),
-        "answer": ("decide", "Answer a builder's question."),
-        "rework": ("decide", "Send a bead back for a new round, with a note."),
-        "pause": ("decide", "Stop a bead and keep its worktree."),
-        "resume": ("decide", "Let a paused bead go on."),
-        "park": ("park", "Put a stuck bead aside, with its work saved."),
-        "unpark": ("park", "Approve a parked bead again."),
-    },
-    "Grow": {
-        "substation": ("substation", "Add and list the station's repositories."),
-        "worker": ("worker", "Offer this machine to a station."),
-        "compute": ("compute", "Run an allowed command here or on a worker."),
-    },
-    "With an agent": {
-        "assets": ("assets", "Install and list the skills, role and hook for agents."),
-        "prime": ("prime", "Tell an agent what this station is and can do."),
-        "seat": ("seat", "Start an interactive agent in an operator's role."),
-        "succession": ("seat", "Write a seat's handoff, or archive it."),
-    },
-}
+import os
+from collections.abc import Callable
+from enum import Flag, auto
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from gridstation.base.errors import GridError
+
+if TYPE_CHECKING:
+    from gridstation.ops.calls import Arguments, Caller
 
 
-class LazyCommand(click.Command):
-    """Stands for a verb by its name and its line of help."""
+class Surface(Flag):
+    """A place where operations are offered."""
 
-    def __init__(self, name: str, module: str, line: str) -> None:
-        super().__init__(name, short_help=line)
-        self._module = f"gridstation.cli.{module}"
+    CLI = auto()
+    HTTP = auto()
+    EXPLORATION = auto()
 
-    def load(self) -> click.Command:
-        command: click.Command = getattr(import_module(self._module), str(self.name))
-        command.short_help = self.short_help
-        return command
+
+CLI, HTTP, EXPLORATION = Surface.CLI, Surface.HTTP, Surface.EXPLORATION
+
+
+class Operation(NamedTuple):
+    """One row of the table. It is *served* if it has a `run`, which every surface but the command line requires."""
+
+    name: str
+    """Also the name of its route and its tool, and of its verb unless it is a `subcommand`."""
+    help: str
+    writes: bool
+    """Whether it can change anything. Over HTTP such a row is a POST, and any other a GET."""
+    needs_person: bool = False
+    """Whether it is a person's decision, which the station's own jobs may not make."""
+    offered: Surface = CLI
+    subcommand: str = ""
+    """Its words on the command line, if it is in a group: "gate resolve"."""
+    arguments: str = ""
+    """The subclass of `Arguments` that a client sends, as "module:name" within `gridstation.ops`."""
+    run: str = ""
+    """The function `(caller, arguments) -> result`, named likewise. Exploration awaits it, and the others do not."""
+
+    @property
+    def verb(self) -> str:
+        """What follows `grid` on the command line."""
+        return self.subcommand or self.name
+
+    def load_arguments(self) -> "type[Arguments]":
+        arguments: type[Arguments] = _resolve(self.arguments)
+        return arguments
+
+    def load_run(self) -> "Callable[[Caller, Any], Any]":
+        run: Callable[[Caller, Any], Any] = _resolve(self.run)
+        return run
+
+    def call(self, caller: "Caller", arguments: "Arguments") -> Any:
+        """Run a served operation, if the caller may. Every surface goes through here."""
+        self.check_caller()
+        return self.load_run()(caller, arguments)
+
+    def check_caller(self) -> None:
+        """Refuse a person's decision inside one of the station's own jobs."""
+        if self.needs_person and is_inside_a_job():
+            problem = f"grid {self.verb} is a person's decision, and this is one of the station's own jobs."
+            raise GridError(problem, "Run it yourself.")
+
+
+# The headings and the order are those of `grid --help`. A subcommand has a row only if it is served or needs a person.
+BY_TASK = {
+    "Get started": [
+        Operation("demo", "Watch the main job on a scratch repository.", writes=True),
+        Operation("init", "Write a grid.toml for this repository.", writes=True),
+        Operation("check", "Prove setup and the plan on a clean checkout.", writes=True),
+        Operation("run", "File, approve and build one change.", writes=True, needs_person=True),
+    ],
+    "Plan": [
+        Operation("bead", "File, edit, list, import and follow beads.", writes=True),
+        Operation("draft", "Have a cheap agent propose acceptance criteria.", writes=True, needs_person=True,
+                  subcommand="bead draft"),
+        Operation("board", "Show every bead by state, with why it is there.", writes=False,
+                  offered=CLI | HTTP, subcommand="bead board", arguments="calls:Arguments", run="reports:board"),
+        Operation("round", "Show one bead's steps, findings, cost and receipt.", writes=False,
+                  offered=CLI | HTTP, subcommand="bead round", arguments="calls:OneBead", run="reports:bead_round"),
+        Operation("show", "Print one bead, session or gate.", writes=False),
+        Operation("search", "Search every store and decision record.", writes=False),
+        Operation("index", "Embed the beads, for search by meaning.", writes=True),
+        Operation("filing", "Check that a bead is fit to approve.", writes=False),
+        Operation("order", "Show what an approval would cover, and its revision.", writes=False,
+                  offered=HTTP, arguments="calls:OneBead", run="reports:order"),
+        Operation("approve", "Let the station build these beads.", writes=True, needs_person=True,
+                  offered=CLI | HTTP, arguments="filing.approve:Approve", run="filing.approve:run_approve"),
+        Operation("circuit", "Draw the steps that a bead goes through.", writes=False),
+        Operation("brief", "Print what an agent was or would be told.", writes=False),
+    ],
+    "Operate": [
+        Operation("up", "Start the station.", writes=True),
+        Operation("down", "Stop the station.", writes=True),
+        Operation("reload", "Have the station reread grid.toml, prompts and rubrics.", writes=True),
+        Operation("status", "What runs, what waits for you, and why.", writes=False,
+                  offered=CLI | HTTP, arguments="calls:Arguments", run="reports:status"),
+        Operation("doctor", "Check git, agents, stores, sandbox and delivery.", writes=False),
+        Operation("dashboard", "Open the running station in a browser.", writes=False),
+        Operation("mount", "Why a bead will not start.", writes=False),
+        Operation("watch", "Print changes to beads and sessions as they happen.", writes=False),
+        Operation("attach", "Look inside the running station.", writes=True),
+        Operation("logs", "What a bead's agents and plans printed.", writes=False),
+        Operation("cost", "Spend by bead, day, tier and model.", writes=False,
+                  offered=CLI | HTTP, arguments="cost:Period", run="cost:cost"),
+        Operation("gc", "Free the folders of sessions that have ended.", writes=True),
+        Operation("restore", "Put back a damaged ledger or store from its backup.", writes=True, needs_person=True),
+    ],
+    "Decide": [
+        Operation("gate", "List and answer what is stopped for a person.", writes=True),
+        Operation("gates", "List the open gates.", writes=False,
+                  offered=CLI | HTTP, subcommand="gate ls", arguments="calls:Arguments", run="reports:gates"),
+        Operation("resolve", "Run a gated step again, or overrule a critic.", writes=True, needs_person=True,
+                  offered=CLI | HTTP, subcommand="gate resolve", arguments="decide:Resolve", run="decide:resolve"),
+        Operation("answer", "Answer a builder's question.", writes=True, needs_person=True,
+                  offered=CLI | HTTP, arguments="decide:AnswerQuestion", run="decide:answer"),
+        Operation("rework", "Send a bead back for a new round, with a note.", writes=True, needs_person=True,
+                  offered=CLI | HTTP, arguments="decide:Rework", run="decide:rework"),
+        Operation("rearm", "Reset a bead's spent rounds and budget.", writes=True, needs_person=True,
+                  offered=CLI | HTTP, subcommand="bead rearm", arguments="calls:OneBead", run="decide:rearm"),
+        Operation("pause", "Stop a bead and keep its worktree.", writes=True,
+                  offered=CLI | HTTP, arguments="calls:OneBead", run="decide:pause"),
+        Operation("resume", "Let a paused bead go on.", writes=True,
+                  offered=CLI | HTTP, arguments="calls:OneBead", run="decide:resume"),
+        Operation("park", "Put a stuck bead aside, with its work saved.", writes=True),
+        Operation("unpark", "Approve a parked bead again.", writes=True, needs_person=True),
+    ],
+    "Grow": [
+        Operation("substation", "Add and list the station's repositories.", writes=True),
+        Operation("worker", "Offer this machine to a station.", writes=True),
+        Operation("compute", "Run an allowed command here or on a worker.", writes=True),
+    ],
+    "With an agent": [
+        Operation("assets", "Install and list the skills, role and hook for agents.", writes=True),
+        Operation("prime", "Tell an agent what this station is and can do.", writes=False),
+        Operation("seat", "Start an interactive agent in an operator's role.", writes=True, needs_person=True),
+        Operation("succession", "Write a seat's handoff, or archive it.", writes=True, needs_person=True),
+    ],
+    "Inspect the live graph": [
+        Operation("requery", "Read every store again.", writes=False,
+                  offered=EXPLORATION, arguments="live_graph:AnyArguments", run="live_graph:requery"),
+        Operation("snapshot", "Count the beads, and list the ready ones.", writes=False,
+                  offered=EXPLORATION, arguments="live_graph:AnyArguments", run="live_graph:snapshot"),
+        Operation("ready", "List the ready beads.", writes=False,
+                  offered=EXPLORATION, arguments="live_graph:AnyArguments", run="live_graph:ready"),
+        Operation("events", "List the latest changes to the graph.", writes=False,
+                  offered=EXPLORATION, arguments="live_graph:EventLimit", run="live_graph:events"),
+        Operation("stats", "Count the reads of the stores, and time the last.", writes=False,
+                  offered=EXPLORATION, arguments="live_graph:AnyArguments", run="live_graph:stats"),
+    ],
+}  # fmt: skip
+OPERATIONS = {operation.name: operation for operations in BY_TASK.values() for operation in operations}
+
+
+def offered_on(surface: Surface) -> list[Operation]:
+    return [operation for operation in OPERATIONS.values() if surface in operation.offered]
 
 
 def verb_names() -> list[str]:
     """Return the names of the built-in verbs, which no pack may take."""
-    return list(COMMANDS)
+    return [operation.name for operation in offered_on(CLI) if not operation.subcommand]
 
 
-COMMANDS = {name: LazyCommand(name, *entry) for verbs in VERBS.values() for name, entry in verbs.items()}
+def is_inside_a_job() -> bool:
+    """Return whether this process was started by one of a station's jobs, such as an agent or a plan."""
+    return "GRID_SESSION_ID" in os.environ
+
+
+def _resolve(name: str) -> Any:
+    from pkgutil import resolve_name
+
+    return resolve_name(f"gridstation.ops.{name}")

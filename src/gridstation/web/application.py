@@ -13,7 +13,10 @@ from aiohttp.typedefs import Handler
 from gridstation.base.errors import DiskFull, GridError
 from gridstation.base.text import one_line
 from gridstation.daemon.live import LiveStation
-from gridstation.web import api, pages
+from gridstation.ops.calls import Caller
+from gridstation.ops.installed_code import read_package_file
+from gridstation.ops.operations import HTTP, Operation, offered_on
+from gridstation.web import pages
 from gridstation.web.change_notifier import ChangeNotifier
 from gridstation.web.request_view import RequestView
 
@@ -41,43 +44,48 @@ class BadRequest(GridError):
 
 
 def application(live: LiveStation) -> web.Application:
-    app, nudges = web.Application(middlewares=[_explained]), ChangeNotifier(live)
+    app, notifier = web.Application(middlewares=[_explained]), ChangeNotifier(live)
     app.add_routes([
         *(web.get(f"/{name}", partial(_page, live, *page)) for name, page in pages.PAGES.items()),
         *(web.get(f"/{name}", partial(_file, name)) for name in _FILES),
-        *(web.get(API + name, partial(_report, live, *report)) for name, report in api.REPORTS.items()),
-        *(web.post(API + name, partial(_act, live, *action)) for name, action in api.ACTIONS.items()),
+        *(_api_route(live, operation) for operation in offered_on(HTTP)),
         web.get("", _to_first_page),
-        web.get(API + "changes", nudges.stream, allow_head=False),
+        web.get(API + "changes", notifier.stream, allow_head=False),
     ])  # fmt: skip
-    app.cleanup_ctx.append(nudges.listening)
-    app.on_shutdown.append(nudges.end)
+    app.cleanup_ctx.append(notifier.listening)
+    app.on_shutdown.append(notifier.end)
     app.on_response_prepare.append(_guard)
     return app
 
 
 async def _page(
-    live: LiveStation, asks: type[T], draw: Callable[[RequestView, T], str], request: web.Request
+    live: LiveStation, schema: type[T], draw: Callable[[RequestView, T], str], request: web.Request
 ) -> web.Response:
-    asked = _query(request, asks)
-    return _html(await asyncio.to_thread(lambda: draw(RequestView(live), asked)))
+    arguments = _query(request, schema)
+    return _html(await asyncio.to_thread(lambda: draw(RequestView(live), arguments)))
 
 
-async def _report(
-    live: LiveStation, asks: type[T], read: Callable[[RequestView, T], object], request: web.Request
-) -> web.Response:
-    asked = _query(request, asks)
-    return _json(await asyncio.to_thread(lambda: read(RequestView(live), asked)))
+def _api_route(live: LiveStation, operation: Operation) -> web.RouteDef:
+    """Return the route of an operation in version 1 of the JSON API. It answers what the verb's `--json` prints."""
+    if operation.writes:
+        return web.post(API + operation.name, partial(_write, live, operation))
+    return web.get(API + operation.name, partial(_read, live, operation))
 
 
-async def _act(live: LiveStation, asks: type[T], act: Callable[[Any, T], object], request: web.Request) -> web.Response:
+async def _read(live: LiveStation, operation: Operation, request: web.Request) -> web.Response:
+    arguments = _query(request, operation.load_arguments())
+    return _json(await asyncio.to_thread(lambda: operation.call(Caller(RequestView(live).grid), arguments)))
+
+
+async def _write(live: LiveStation, operation: Operation, request: web.Request) -> web.Response:
+    schema = operation.load_arguments()
     if request.content_type != _JSON:
         raise BadRequest(415, "An action takes a JSON object.", f"Send it with: Content-Type: {_JSON}")
     try:
-        asked = msgspec.json.decode(await request.read(), type=asks)
+        arguments = msgspec.json.decode(await request.read(), type=schema)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise _malformed("body", asks, error) from None
-    return _json(await asyncio.to_thread(act, live.grid, asked))
+        raise _malformed("body", schema, error) from None
+    return _json(await asyncio.to_thread(operation.call, Caller(live.grid), arguments))
 
 
 async def _to_first_page(request: web.Request) -> web.Response:
@@ -86,20 +94,20 @@ async def _to_first_page(request: web.Request) -> web.Response:
 
 
 async def _file(name: str, request: web.Request) -> web.Response:
-    body = (Path(__file__).with_name("static") / name).read_bytes()
+    body = read_package_file(Path(__file__).with_name("static") / name)
     return web.Response(body=body, content_type=_FILES[name], charset="utf-8")
 
 
-def _query(request: web.Request, asks: type[T]) -> T:
+def _query(request: web.Request, schema: type[T]) -> T:
     """A form sends its empty fields too."""
     try:
-        return msgspec.convert({key: value for key, value in request.query.items() if value}, asks, strict=False)
+        return msgspec.convert({key: value for key, value in request.query.items() if value}, schema, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise _malformed("query", asks, error) from None
+        raise _malformed("query", schema, error) from None
 
 
-def _malformed(part: str, asks: type, error: Exception) -> BadRequest:
-    names = ", ".join(field.name for field in msgspec.structs.fields(asks)) or "none"
+def _malformed(part: str, schema: type, error: Exception) -> BadRequest:
+    names = ", ".join(field.name for field in msgspec.structs.fields(schema)) or "none"
     return BadRequest(400, f"The request's {part} is wrong: {one_line(str(error))}.", f"Its fields are: {names}.")
 
 

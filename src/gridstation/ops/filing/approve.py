@@ -1,6 +1,5 @@
 """Approval: a person's word that this text may be built. The ledger's record counts; the stamp only shows it."""
 
-import os
 import time
 from collections.abc import Collection, Sequence
 from shlex import quote
@@ -17,19 +16,47 @@ from gridstation.engine import admission, control
 from gridstation.engine.records import Approval
 from gridstation.engine.snapshot import observe
 from gridstation.engine.station import StationParts, SubstationParts
+from gridstation.ops.calls import Arguments, Caller, InvalidArguments, Name, OneBead
 from gridstation.ops.filing.evidence import Evidence, LiveEvidence
 from gridstation.ops.filing.requirements import WAIVABLE, FilingRow, examine, update_command
+from gridstation.ops.operations import OPERATIONS
 from gridstation.packs.grid import Grid
 from gridstation.steps.orders import PLAN_TERM, STAMP_KEYS
 from gridstation.steps.screening.description import held_at_intake
 
 
 class Waiver(Struct, frozen=True):
+    """The filing rows that a person lets fail, and why."""
+
     rows: tuple[str, ...] = ()
     reason: str = ""
 
 
 NO_WAIVER = Waiver()
+
+
+class Approve(OneBead, frozen=True):
+    """A client's approval of one bead, at the revision that it has shown."""
+
+    revision: Name
+
+
+class ApproveOptions(Arguments, frozen=True):
+    """The command line's arguments of `approve`: several beads, or all that are ready."""
+
+    ids: tuple[str, ...]
+    ready: bool
+    limit: int | None
+    dry_run: bool
+    waiver: Waiver
+
+    def __post_init__(self) -> None:
+        if self.ids and self.ready:
+            raise InvalidArguments("Name the beads or give `ready`, not both")
+        if not self.ids and not self.ready:
+            raise InvalidArguments("Name a bead, or give `ready`")
+        if self.limit and not self.ready:
+            raise InvalidArguments("`limit` goes with `ready`")
 
 
 class Approved(Struct, frozen=True):
@@ -40,9 +67,9 @@ class Approved(Struct, frozen=True):
     plan: str
     circuit: str
     agent_calls: int
-    """To expect when all goes well."""
+    """How many to expect when all goes well."""
     deferred: bool
-    """So approval alone will not start it."""
+    """Whether it is deferred, in which case approval alone will not start it."""
     held: str
     """Why its circuit's intake will hold it at once, or empty."""
     waived: list[str]
@@ -56,6 +83,7 @@ class Refused(Struct, frozen=True):
 
     @property
     def account(self) -> str:
+        """Every reason with its remedy, as text."""
         return "\n".join(f"{row.detail}\n{indent(row.remedy, '  ')}" for row in self.reasons)
 
     @property
@@ -74,14 +102,21 @@ class Approvals(Struct, frozen=True):
 
 
 def refuse_inside_a_job(verb: str) -> None:
-    if "GRID_SESSION_ID" in os.environ:
-        raise GridError(
-            f"grid {verb} is a person's decision, and this is one of the station's own jobs.", "Run it yourself."
-        )
+    """Apply the table's rule on who may use a verb, for code that can also be reached without that verb."""
+    next(operation for operation in OPERATIONS.values() if operation.verb == verb).check_caller()
 
 
 def is_deferred(bead: Bead) -> bool:
     return bead.status == "deferred" or epoch(bead.defer_until) > time.time()
+
+
+def run_approve(caller: Caller, arguments: Approve | ApproveOptions) -> Approvals:
+    grid = caller.grid
+    if isinstance(arguments, Approve):
+        return approve(grid, [arguments.id], caller.actor(), seen=[arguments.revision])
+    if arguments.ready:
+        return approve_ready(grid, caller.actor(), arguments.waiver, limit=arguments.limit, dry_run=arguments.dry_run)
+    return approve(grid, arguments.ids, caller.actor(), arguments.waiver, dry_run=arguments.dry_run)
 
 
 def approve(
@@ -93,27 +128,31 @@ def approve(
     dry_run: bool = False,
     seen: Collection[str] | None = None,
 ) -> Approvals:
-    """Approves all of them or, if one is refused, none. Given the revisions that were `seen`, it refuses any other."""
-    refuse_inside_a_job("approve")
-    station, evidence = grid.station, LiveEvidence(grid)
-    verdicts = [judge(station, evidence, *station.locate(one), waiver) for one in dict.fromkeys(bead_ids)]
-    if refusals := [_refusal(one) for one in verdicts if isinstance(one, Refused)]:
+    """Approve all the beads or, if one is refused, none. Given the revisions that were `seen`, refuse any other."""
+    refuse_inside_a_job("approve")  # Other operations approve too, and none may do so for a job.
+    station = grid.station
+    evidence = LiveEvidence(grid)
+    verdicts = [judge(station, evidence, *station.locate(bead_id), waiver) for bead_id in dict.fromkeys(bead_ids)]
+    if refusals := [_refusal(verdict) for verdict in verdicts if isinstance(verdict, Refused)]:
         raise GridError("\n\n".join(refusals), "\nNothing was approved." if len(verdicts) > 1 else "")
-    approved = [one for one in verdicts if isinstance(one, Approved)]
-    if stale := next((one for one in approved if seen is not None and one.revision not in seen), None):
-        problem = f"{stale.id} was not approved: its text or plan has changed since it was shown to you."
-        raise GridError(problem, "Read it as it is now, then approve it again.")
-    for one in () if dry_run else approved:
-        _stamp(station, one, actor, waiver)
+    approved = [verdict for verdict in verdicts if isinstance(verdict, Approved)]
+    for passed in approved:
+        if seen is not None and passed.revision not in seen:
+            problem = f"{passed.id} was not approved: its text or plan has changed since it was shown to you."
+            raise GridError(problem, "Read it as it is now, then approve it again.")
+    if not dry_run:
+        for passed in approved:
+            _stamp(station, passed, actor, waiver)
     return Approvals(approved, dry_run=dry_run)
 
 
 def approve_ready(
     grid: Grid, actor: str, waiver: Waiver = NO_WAIVER, *, limit: int | None = None, dry_run: bool = False
 ) -> Approvals:
-    """Approves the ready beads that pass and are not approved yet, the most urgent first."""
+    """Approve the ready beads that pass and are not approved yet, the most urgent first."""
     refuse_inside_a_job("approve")
-    station, evidence = grid.station, LiveEvidence(grid)
+    station = grid.station
+    evidence = LiveEvidence(grid)
     snapshot = observe(station, time.time(), whole=True)
     ready = [
         (station.substations[name], bead)
@@ -123,11 +162,12 @@ def approve_ready(
         if not admission.is_approved(snapshot, station.substations[name], bead)
     ]
     verdicts = [judge(station, evidence, *pair, waiver) for pair in sorted(ready, key=lambda pair: urgency(pair[1]))]
-    passing = [one for one in verdicts if isinstance(one, Approved)]
+    passing = [verdict for verdict in verdicts if isinstance(verdict, Approved)]
     approved = passing[:limit]
-    for one in () if dry_run else approved:
-        _stamp(station, one, actor, waiver)
-    refused = [one for one in verdicts if isinstance(one, Refused)]
+    if not dry_run:
+        for passed in approved:
+            _stamp(station, passed, actor, waiver)
+    refused = [verdict for verdict in verdicts if isinstance(verdict, Refused)]
     unreadable = {name: error.problem for name, error in snapshot.troubles.items()}
     return Approvals(approved, refused, len(passing) - len(approved), unreadable, dry_run)
 
@@ -135,11 +175,12 @@ def approve_ready(
 def judge(
     station: StationParts, evidence: Evidence, substation: SubstationParts, bead: Bead, waiver: Waiver, mend: str = ""
 ) -> Approved | Refused:
-    """What `approve` would do with it. Nothing is written."""
+    """Return what `approve` would do with the bead, and write nothing. `mend` is the command that remedies name."""
     if bead.closed:
         reopen = f"Reopen it with: grid bead reopen {quote(bead.id)}"
         return Refused(bead.id, bead.title, [FilingRow("status", "failed", "It is closed.", reopen)])
-    order, report = substation.order_for(bead), examine(evidence, substation, bead, mend)
+    order = substation.order_for(bead)
+    report = examine(evidence, substation, bead, mend)
     waived = [row.requirement for row in report.having("failed") if row.requirement in set(waiver.rows) & set(WAIVABLE)]
     reasons = [row for row in report.having("failed") if row.requirement not in waived]
     try:
@@ -165,13 +206,18 @@ def judge(
     )
 
 
-def _stamp(station: StationParts, one: Approved, actor: str, waiver: Waiver) -> None:
+def _stamp(station: StationParts, approved: Approved, actor: str, waiver: Waiver) -> None:
     now = time.time()
-    stamp = dict(zip(STAMP_KEYS, (actor, timestamp(now), one.revision), strict=True))
-    if station.substations[one.substation].store.update(one.id, Edit(metadata=stamp), actor) is None:
-        raise GridError(f"{one.id} was deleted while it was being approved.", "See what is left with: grid bead list")
-    waived, reason = " ".join(one.waived), waiver.reason if one.waived else ""
-    station.ledger.approve(Approval(one.id, one.substation, one.revision, actor, now, False, waived, reason))
+    stamp = dict(zip(STAMP_KEYS, (actor, timestamp(now), approved.revision), strict=True))
+    if station.substations[approved.substation].store.update(approved.id, Edit(metadata=stamp), actor) is None:
+        raise GridError(
+            f"{approved.id} was deleted while it was being approved.", "See what is left with: grid bead list"
+        )
+    waived = " ".join(approved.waived)
+    reason = waiver.reason if approved.waived else ""
+    station.ledger.approve(
+        Approval(approved.id, approved.substation, approved.revision, actor, now, False, waived, reason)
+    )
     station.home.keep_config()
     control.wake(station)
 
