@@ -8,7 +8,7 @@ from gridstation.base.text import counted
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, indented, report, say, table, warn
 from gridstation.packs.grid import Grid
-from gridstation.skills import install as overlay
+from gridstation.skills import install as installer
 from gridstation.skills.install import Installation, ListedAsset, ShownAsset
 
 COLOURS = {"IN SYNC": "green", "DRIFTED": "yellow", "MISSING": "yellow", "STALE": "yellow", "HAND-EDITED": "red"}
@@ -26,7 +26,7 @@ def assets() -> None:
 def install(check: bool) -> None:
     """Write the selected assets into the home and print the diff. It commits nothing, and keeps your edits."""
     grid = current_grid()
-    done = overlay.install(grid.assets, grid.station.home.path, _roots(grid), check=check)
+    done = installer.install(grid.assets, grid.station.home.path, _roots(grid), check=check)
     report(done, lambda _: _render_installation(done, check=check))
     for manifest in done.unreadable:
         warn(f"{manifest} cannot be read, so assets for its dependencies are left out.")
@@ -39,13 +39,13 @@ def install(check: bool) -> None:
 def list_() -> None:
     """List every asset, and where it applies."""
 
-    def where(one: ListedAsset) -> str:
-        return one.when if one.when == "always" else f"{one.when}: {', '.join(one.selected_by) or 'nowhere'}"
+    def where(asset: ListedAsset) -> str:
+        return asset.when if asset.when == "always" else f"{asset.when}: {', '.join(asset.selected_by) or 'nowhere'}"
 
     grid = current_grid()
     report(
-        overlay.list_assets(grid.assets, grid.station.home.path, _roots(grid)),
-        lambda found: table([bold(one.id), one.kind, dim(where(one)), one.description] for one in found),
+        installer.list_assets(grid.assets, grid.station.home.path, _roots(grid)),
+        lambda found: table([bold(asset.id), asset.kind, dim(where(asset)), asset.description] for asset in found),
     )
 
 
@@ -61,7 +61,7 @@ def show(asset_id: str) -> None:
                 say(bold(f"==> {target}"))
             say(text, nl=False)
 
-    report(overlay.show_asset(current_grid().assets, asset_id), render)
+    report(installer.show_asset(current_grid().assets, asset_id), render)
 
 
 def _roots(grid: Grid) -> dict[str, Path]:
@@ -69,18 +69,19 @@ def _roots(grid: Grid) -> dict[str, Path]:
 
 
 def _render_installation(done: Installation, *, check: bool) -> None:
-    written = [one for one in done.paths if one.written]
-    for line in (line for one in written for line in (*one.diff.splitlines(), "")):
-        say(Styled(line, DIFF_COLOURS.get(line[:1])))
-    for one in done.paths:
-        word = {"MISSING": "created", "DRIFTED": "updated"}[one.state] if one.written else one.state
-        if check or one.state != "IN SYNC":
-            say(Styled(f"{word:<13}", "green" if one.written else COLOURS[one.state]), one.path)
-            indented(one.note, 13, faint=True)
-            indented(one.to_add, 13)
+    written = [file for file in done.paths if file.written]
+    for file in written:
+        for line in (*file.diff.splitlines(), ""):
+            say(Styled(line, DIFF_COLOURS.get(line[:1])))
+    for file in done.paths:
+        word = {"MISSING": "created", "DRIFTED": "updated"}[file.state] if file.written else file.state
+        if check or file.state != "IN SYNC":
+            say(Styled(f"{word:<13}", "green" if file.written else COLOURS[file.state]), file.path)
+            indented(file.note, 13, faint=True)
+            indented(file.to_add, 13)
     if written:
         say(f"Wrote {counted(len(written), 'file')}. Nothing is committed: that is for you to review and do.")
-    elif all(one.state == "IN SYNC" for one in done.paths):
+    elif all(file.state == "IN SYNC" for file in done.paths):
         say("Everything is in sync.")
-    elif pending := [one for one in done.paths if one.diff]:
+    elif pending := [file for file in done.paths if file.diff]:
         say(f"Write {counted(len(pending), 'file')} with: grid assets install")

@@ -51,10 +51,13 @@ def observe() -> None:
 
 
 def _arguments(ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    arguments = {}
     for text in texts:
-        if not all(text.partition("=")[:2]):
+        name, equals, value = text.partition("=")
+        if not (name and equals):
             raise click.BadParameter(f'"{text}" is not NAME=VALUE, such as limit=5.')
-    return dict(text.partition("=")[::2] for text in texts)
+        arguments[name] = value
+    return arguments
 
 
 @attach.command()
@@ -68,7 +71,8 @@ def invoke(tool: str, arguments: dict[str, str]) -> None:
         if envelope["ok"]:
             say(json.dumps(envelope["value"], indent=2, ensure_ascii=False))
 
-    report(envelope := asyncio.run(client.invoke(_address(), tool, arguments)), render)
+    envelope = asyncio.run(client.invoke(_address(), tool, arguments))
+    report(envelope, render)
     if not envelope["ok"]:
         raise GridError(envelope["error"])
 
@@ -78,12 +82,12 @@ def invoke(tool: str, arguments: dict[str, str]) -> None:
 def events() -> None:
     """Print graph events as they happen. With --json, one object a line."""
 
-    def read_message(event: Json) -> None:
+    def print_event(event: Json) -> None:
         report(event["extensionData"], lambda data: change_line(event["timestamp"] / 1000, _typed(data)))
 
     end_with_reader()
     with suppress(KeyboardInterrupt):
-        asyncio.run(client.follow(_address(), lambda: say(dim("Listening. Ctrl-C ends it."), err=True), read_message))
+        asyncio.run(client.follow(_address(), lambda: say(dim("Listening. Ctrl-C ends it."), err=True), print_event))
         say(dim("The station has stopped."), err=True)
 
 
@@ -98,7 +102,8 @@ def _typed(event: Json) -> GraphEvent:
 
 def _render_observation(observation: Json) -> None:
     seen = observation["value"]["extensions"][NAMESPACE]
-    stats, beads = seen["stats"], f"{counted(seen['beadCount'], 'bead')}, {seen['readyCount']:,} ready"
+    stats = seen["stats"]
+    beads = f"{counted(seen['beadCount'], 'bead')}, {seen['readyCount']:,} ready"
     last = f", the last in {stats['lastRefreshMs']} ms" if stats["lastRefreshMs"] is not None else ""
     fields(
         {
@@ -111,7 +116,9 @@ def _render_observation(observation: Json) -> None:
         say("  ", Styled(f"The store of {name} did not answer. ", "red"), problem)
     if shown := seen["readyBeads"][:MOST_ROWS]:
         heading("Ready")
-        table(([bold(one["id"]), f"P{one['priority']}", one["issueType"], one["title"]] for one in shown), indent=2)
+        table(
+            ([bold(bead["id"]), f"P{bead['priority']}", bead["issueType"], bead["title"]] for bead in shown), indent=2
+        )
         if more := seen["readyCount"] - len(shown):
             say(dim(f"  and {more:,} more: grid attach invoke ready"))
     if recent := [describe(_typed(event)) for event in seen["recentEvents"][-MOST_ROWS:]]:

@@ -90,6 +90,9 @@ def _render_issues(done: ImportReport) -> None:
 
 
 def _render_records(records: list[Record]) -> None:
-    table([bold(one["id"]), f"P{one['priority']}", one["issue_type"], one["status"], one["title"]] for one in records)
+    table(
+        [bold(bead["id"]), f"P{bead['priority']}", bead["issue_type"], bead["status"], bead["title"]]
+        for bead in records
+    )
     if not records:
         say("No beads.")

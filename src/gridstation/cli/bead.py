@@ -33,7 +33,8 @@ def bead() -> None:
 @acts
 def create(**options: Any) -> None:
     """File a bead. Nothing starts until it is approved."""
-    grid, edit = current_grid(), edit_from(options)
+    grid = current_grid()
+    edit = edit_from(options)
     substation = editing.substation_for(grid.station, options["substation"], edit)
     edit = with_plan_as_typed(grid, substation.name, edit, note)
     made = editing.create(grid.station, substation, edit, actor(grid))
@@ -58,14 +59,16 @@ def create(**options: Any) -> None:
 @acts
 def update(bead_id: str, **options: Any) -> None:
     """Edit a bead. A change to its text or plan withdraws its approval."""
-    grid, edit = current_grid(), edit_from(options)
+    grid = current_grid()
+    edit = edit_from(options)
     if edit == Edit():
         raise click.UsageError("Give at least one option to change.")
     substation, before = grid.station.locate(bead_id)
     if options["substation"] not in (None, substation.name):
         raise GridError(f"{bead_id} is in {substation.name}, and a bead cannot move.", "File a new one there.")
     if options["parent"] is not None:
-        edit = replace(edit, remove_edges=tuple(e.depends_on_id for e in before.dependencies if e.type == PARENT_CHILD))
+        parents = tuple(edge.depends_on_id for edge in before.dependencies if edge.type == PARENT_CHILD)
+        edit = replace(edit, remove_edges=parents)
     _edit(grid, bead_id, with_plan_as_typed(grid, substation.name, edit, note), "Updated")
 
 
@@ -75,7 +78,10 @@ def update(bead_id: str, **options: Any) -> None:
 @acts
 def close(bead_id: str, reason: str | None) -> None:
     """Close a bead. If it is running, it is stopped and its work is saved."""
-    _edit(current_grid(), bead_id, Edit({"status": "closed", **({"close_reason": reason} if reason else {})}), "Closed")
+    changes = {"status": "closed"}
+    if reason:
+        changes["close_reason"] = reason
+    _edit(current_grid(), bead_id, Edit(changes), "Closed")
 
 
 @bead.command()
@@ -104,7 +110,8 @@ def dep() -> None:
 def add(bead_id: str, blocker: str, edge_type: str) -> None:
     """Make ID wait for BLOCKER."""
     # bd takes any name, and a slip such as "block" then holds nothing back.
-    if edge_type not in (known := (*BLOCKING_EDGES, *INERT_EDGES)):
+    known = (*BLOCKING_EDGES, *INERT_EDGES)
+    if edge_type not in known:
         raise click.BadParameter(f"bd has no such edge. {nearest(edge_type, known)}", param_hint="--type")
     _edit(current_grid(), bead_id, Edit(add_edges=(Edge(blocker, edge_type),)), "Updated")
 
@@ -129,11 +136,11 @@ def ship(bead_id: str, capability: str) -> None:
     report(shipped, lambda _: say("Shipped ", bold(bead_id), f": nothing waits for {shipped.releases} any longer."))
 
 
-def _edit(grid: Grid, bead_id: str, edit: Edit, did: str) -> None:
+def _edit(grid: Grid, bead_id: str, edit: Edit, past_tense: str) -> None:
     done = editing.update(grid.station, bead_id, edit, actor(grid))
 
     def render(_: object) -> None:
-        say(f"{did} ", bold(bead_id), f": {done.bead.title}")
+        say(f"{past_tense} ", bold(bead_id), f": {done.bead.title}")
         if done.is_stuck:
             say(f"{done.session_end}\nA running station tries again. Start one with: grid up")
         elif done.session_end:
@@ -142,4 +149,6 @@ def _edit(grid: Grid, bead_id: str, edit: Edit, did: str) -> None:
             say(f"Its approval is withdrawn. Approve it again with: grid approve {quote(bead_id)}")
 
     record = grid.station.locate(bead_id)[0].store.record(bead_id) or {}
-    report(record | ({"session_end": done.session_end} if done.session_end else {}), render)
+    if done.session_end:
+        record = record | {"session_end": done.session_end}
+    report(record, render)

@@ -31,9 +31,10 @@ def _priority(ctx: click.Context, parameter: click.Parameter, text: str | None) 
 
 
 def moment(ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    """Parse an option's date or time into a timestamp."""
     if text and epoch(text) < 0:
         raise click.BadParameter("write a date such as 2030-01-31, or a time such as 2030-01-31T09:00:00+01:00.")
-    return text and timestamp(epoch(text))
+    return timestamp(epoch(text)) if text else text
 
 
 def _pairs(ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
@@ -42,7 +43,7 @@ def _pairs(ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...
         if not (key and equals):
             raise click.BadParameter(f'"{key}" is not KEY=VALUE.')
         try:
-            pairs[key] = value or None if key == PLAN_TERM else msgspec.json.decode(value)
+            pairs[key] = (value or None) if key == PLAN_TERM else msgspec.json.decode(value)
         except (msgspec.DecodeError, RecursionError):
             pairs[key] = value or None
     return pairs
@@ -72,6 +73,7 @@ def bead_options(function: Function) -> Function:
 
 
 def edit_from(options: dict[str, Any]) -> Edit:
+    """Return the edit that the values of `bead_options` describe."""
     plan = {} if options["plan"] is None else {PLAN_TERM: options["plan"] or None}
     parents = [Edge(options["parent"], PARENT_CHILD)] if options["parent"] else []
     return Edit(

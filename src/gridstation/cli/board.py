@@ -39,56 +39,61 @@ def _render_board(shown: boards.Board) -> None:
     for store in shown.unreadable:
         say(state("unknown"), " ", bold(store.substation), f": {store.reason}")
         indented(store.remedy, faint=True)
-    several = len({one.substation for one in shown.beads}) > 1
+    several = len({row.substation for row in shown.beads}) > 1
     table(
         [
-            state(one.state),
-            *([one.substation] if several else []),
-            bold(one.id),
-            f"P{one.priority}",
-            one_line(one.title, 50),
-            dim(one.reason + until(one.until)),
+            state(row.state),
+            *([row.substation] if several else []),
+            bold(row.id),
+            f"P{row.priority}",
+            one_line(row.title, 50),
+            dim(row.reason + until(row.until)),
         ]
-        for one in shown.beads
+        for row in shown.beads
     )
     if not shown.beads and not shown.unreadable:
         say("No beads. File one with: grid bead create TITLE")
 
 
-def render_round(story: RoundReport) -> None:
-    say(bold(story.id), f"  {story.title}")
-    render_bead_status(story)
-    if story.session:
-        spent = cost(story.cost_usd, story.calls, story.unpriced_calls)
-        heading(f"Round {story.round} of the {story.circuit} circuit: {counted(story.calls, 'call')}, cost {spent}")
-        table(([step.path, state(step.state), dim(step_facts(step)), step.summary] for step in story.steps), indent=2)
-    _render_findings(story)
-    if story.history:
+def render_round(bead: RoundReport) -> None:
+    say(bold(bead.id), f"  {bead.title}")
+    render_bead_status(bead)
+    if bead.session:
+        spent = cost(bead.cost_usd, bead.calls, bead.unpriced_calls)
+        heading(f"Round {bead.round} of the {bead.circuit} circuit: {counted(bead.calls, 'call')}, cost {spent}")
+        table(([step.path, state(step.state), dim(step_facts(step)), step.summary] for step in bead.steps), indent=2)
+    _render_findings(bead)
+    if bead.history:
         heading("History")
-        moments = [dim(time.strftime("%b %d %H:%M", time.localtime(event.at))) for event in story.history]
-        table(([at, one.step or "", one.message] for at, one in zip(moments, story.history, strict=True)), indent=2)
-    render_receipt(story)
-    if story.worktree:
+        moments = [dim(time.strftime("%b %d %H:%M", time.localtime(event.at))) for event in bead.history]
+        table(
+            ([at, moment.step or "", moment.message] for at, moment in zip(moments, bead.history, strict=True)),
+            indent=2,
+        )
+    render_receipt(bead)
+    if bead.worktree:
         say()
-        say(dim(f"Worktree: {story.worktree}"))
+        say(dim(f"Worktree: {bead.worktree}"))
 
 
-def _render_findings(story: RoundReport) -> None:
-    if (dossier := story.dossier) and (dossier.departures or dossier.doubts):
+def _render_findings(bead: RoundReport) -> None:
+    dossier = bead.dossier
+    if dossier and (dossier.departures or dossier.doubts):
         heading("Discovery")
         notes = {"Allowed": dossier.departures, "Doubted": dossier.doubts}
-        fields({label: "\n".join(map(str, its)) for label, its in notes.items()})
-    if story.spec:
+        fields({label: "\n".join(map(str, remarks)) for label, remarks in notes.items()})
+    if bead.spec:
         heading("Spec")
-        fields(story.spec.sections)
-    for setback in story.setbacks:
-        heading(f"Round {setback.round}: {f'held ({setback.gate})' if setback.gate else 'sent back'} by {setback.step}")
+        fields(bead.spec.sections)
+    for setback in bead.setbacks:
+        outcome = f"held ({setback.gate})" if setback.gate else "sent back"
+        heading(f"Round {setback.round}: {outcome} by {setback.step}")
         if not setback.findings:
             indented(setback.summary)
         render_evidence(setback.findings)
-    if story.proof and not story.receipt:
+    if bead.proof and not bead.receipt:
         heading("Proof")
-        indented(story.proof.text)
+        indented(bead.proof.text)
 
 
 def render_evidence(findings: Iterable[Finding]) -> None:
@@ -98,33 +103,41 @@ def render_evidence(findings: Iterable[Finding]) -> None:
 
 
 def _abridged(text: str) -> str:
-    """A critic's point comes first, and a program's last."""
+    """Cut the middle out of a long text, because a critic's point comes first and a program's last."""
     lines = text.splitlines()
     if len(lines) <= FINDING_LINES + 1:
         return text
-    half, left_out = FINDING_LINES // 2, len(lines) - FINDING_LINES
+    half = FINDING_LINES // 2
+    left_out = len(lines) - FINDING_LINES
     return "\n".join([*lines[:half], f"[{left_out:,} lines left out. --json has them.]", *lines[-half:]])
 
 
-def render_bead_status(story: RoundReport) -> None:
-    rest = after_word(story.state, story.reason)
-    say(state(story.state), f" {rest}" if rest else story.reason and f": {story.reason}", until(story.until))
-    indented(story.remedy)
+def render_bead_status(bead: RoundReport) -> None:
+    reason = f": {bead.reason}" if bead.reason else ""
+    if rest := after_word(bead.state, bead.reason):
+        reason = f" {rest}"
+    say(state(bead.state), reason, until(bead.until))
+    indented(bead.remedy)
 
 
-def render_receipt(story: RoundReport) -> None:
-    if story.receipt:
+def render_receipt(bead: RoundReport) -> None:
+    if bead.receipt:
         heading("Receipt")
-        fields(receipt_sections(story.receipt))
+        fields(receipt_sections(bead.receipt))
 
 
 def step_facts(step: StepReport) -> str:
-    """Its time, machine, tries, model and cost. A model that is not the one asked for is shown beside that."""
-    facts = [duration((step.ended_at or time.time()) - step.started_at)] if step.started_at else []
-    facts += [f"on {step.where}"] if step.where else []
-    facts += [f"{step.tries} tries"] if step.tries > 1 else []
+    """Return a step's time, machine, tries, model and cost. If it asked for another model, name that too."""
+    facts = []
+    if step.started_at:
+        facts.append(duration((step.ended_at or time.time()) - step.started_at))
+    if step.where:
+        facts.append(f"on {step.where}")
+    if step.tries > 1:
+        facts.append(f"{step.tries} tries")
     if asked := step.model_asked:
         differs = any(asked not in model for model in step.models)
         facts.append((", ".join(step.models) or asked) + (f" (asked for {asked})" if differs else ""))
-    facts += [dollars(step.cost_usd)] if step.cost_usd else []
+    if step.cost_usd:
+        facts.append(dollars(step.cost_usd))
     return ", ".join(facts)

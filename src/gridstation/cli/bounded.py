@@ -21,7 +21,10 @@ def report_bounded(
     full: bool = False,
     first: Sequence[str] = (),
 ) -> None:
-    """`whole` is the command that prints it uncut. `first` names the fields that give way first."""
+    """Print an answer, cut to the bound unless `full` is set.
+
+    `whole` is the command that prints it uncut. `first` names the fields that are cut first.
+    """
 
     def emit(kept: BoundedValue, withheld: Withheld) -> None:
         if given("json"):
@@ -33,8 +36,12 @@ def report_bounded(
             say(dim(notice(withheld, whole)))
 
     def size(kept: BoundedValue, withheld: Withheld) -> int:
-        with contextlib.redirect_stdout(io.TextIOWrapper(printed := io.BytesIO(), "utf-8")):
+        printed = io.BytesIO()
+        with contextlib.redirect_stdout(io.TextIOWrapper(printed, "utf-8")):
             emit(kept, withheld)
             return len(printed.getvalue())
 
-    emit(*((answer, {}) if full else fit(answer, size, first)))
+    if full:
+        emit(answer, {})
+    else:
+        emit(*fit(answer, size, first))

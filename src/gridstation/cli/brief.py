@@ -23,11 +23,11 @@ def brief(bead_id: str, step: str, round_number: int | None) -> None:
     report(briefing.brief(current_grid(), bead_id, step, round_number), _render)
 
 
-def _render(told: briefing.BriefReport) -> None:
+def _render(shown: briefing.BriefReport) -> None:
     if sys.stdout.isatty():
-        say(told.text, nl=False)
+        say(shown.text, nl=False)
     else:
-        click.echo(told.text.encode(), nl=False)  # As bytes, so that a file or a pipe gets exactly what the agent did.
-    if not told.sent:
-        lacking = f" It lacks what will come from {listed(told.lacking)}." if told.lacking else ""
-        say(dim(f"This is a preview: {told.step} is still to come.{lacking}"), err=True)
+        click.echo(shown.text.encode(), nl=False)  # As bytes, so that a file or a pipe gets exactly what the agent did.
+    if not shown.sent:
+        lacking = f" It lacks what will come from {listed(shown.lacking)}." if shown.lacking else ""
+        say(dim(f"This is a preview: {shown.step} is still to come.{lacking}"), err=True)

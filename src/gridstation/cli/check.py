@@ -19,17 +19,17 @@ def check(substation: str | None) -> None:
 
 
 def run_check(grid: Grid, substation: str | None) -> bool:
-    """Prints the result, and answers whether all passed."""
+    """Run the check and print its result. Return whether every substation passed."""
     checks = checking.check(grid, substation, lambda doing: say(dim(doing), err=True))
     report(checks, _render)
-    return all(one.passed for one in checks.substations)
+    return all(result.passed for result in checks.substations)
 
 
 def _render(checks: checking.CheckReport) -> None:
-    for one in checks.substations:
-        if not one.passed and one.output:
-            render_evidence([Finding("output", one.output)])
-        say(state("ok" if one.passed else "failed"), "  ", bold(one.name), f"  {one.summary}")
-        indented(one.remedy)
-        for warning in one.warnings:
+    for result in checks.substations:
+        if not result.passed and result.output:
+            render_evidence([Finding("output", result.output)])
+        say(state("ok" if result.passed else "failed"), "  ", bold(result.name), f"  {result.summary}")
+        indented(result.remedy)
+        for warning in result.warnings:
             say("  ", state("warning"), f": {warning}")

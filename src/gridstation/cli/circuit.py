@@ -29,7 +29,7 @@ def show(name: str | None) -> None:
 
 
 def _list(shown: CircuitList) -> None:
-    table([bold(one.name), _calls(one)] for one in shown.circuits)
+    table([bold(view.name), _calls(view)] for view in shown.circuits)
     say()
     for substation, name in shown.configured.items():
         meaning = ": full for a feature, screened for the rest" if name == AUTO else ""
@@ -39,17 +39,22 @@ def _list(shown: CircuitList) -> None:
 
 
 def _draw(shown: CircuitList) -> None:
-    for number, one in enumerate(shown.circuits):
-        say("\n" * bool(number), bold(one.name), f"  {_calls(one)}\n")
-        table(_rows(one), indent=2)
+    for number, view in enumerate(shown.circuits):
+        if number:
+            say()
+        say(bold(view.name), f"  {_calls(view)}\n")
+        table(_rows(view), indent=2)
         say()
-        for way in (way for way in one.rewindings if way.limit and way.new_round):
-            indented(f"A {way.name} goes back to {way.to}, at most {counted(way.limit, 'time')}.", faint=True)
+        for rewind in view.rewindings:
+            if rewind.limit and rewind.new_round:
+                indented(
+                    f"A {rewind.name} goes back to {rewind.to}, at most {counted(rewind.limit, 'time')}.", faint=True
+                )
     _overrides(shown)
 
 
 def _rows(view: CircuitView) -> Iterator[list[Cell]]:
-    """Steps that wait for the same steps run side by side, and are bracketed."""
+    """Yield a row for each step. Steps that wait for the same steps run side by side, and are bracketed."""
     earlier: list[str] = []
     for after, group in groupby(view.steps, key=lambda step: step.depends_on):
         steps = list(group)

@@ -15,7 +15,9 @@ def seconds(ctx: click.Context, parameter: click.Parameter, text: str | None) ->
     return parse_duration(text) if text else None
 
 
-def plain(ctx: click.Context, parameter: click.Parameter, value: str | tuple[str, ...]) -> str | tuple[str, ...]:
+def checked_label(
+    ctx: click.Context, parameter: click.Parameter, value: str | tuple[str, ...]
+) -> str | tuple[str, ...]:
     if not all(map(LABEL.fullmatch, [value] if isinstance(value, str) else value)):
         raise click.BadParameter("Use up to 64 letters, digits, dots, hyphens and underscores.")
     return value
@@ -28,7 +30,7 @@ def compute() -> None:
 
 @compute.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True)
-@click.option("--label", default=LOCAL, callback=plain, help="A worker's label, or any. Default: this machine.")
+@click.option("--label", default=LOCAL, callback=checked_label, help="A worker's label, or any. Default: this machine.")
 @click.option("--folder", metavar="PATH", help="Where it starts, from the repository's root. Default: where you are.")
 @click.option("--timeout", callback=seconds, metavar="TIME", help="Default: compute.timeout.")
 @click.option("--substation", metavar="NAME", help="Whose repository, if there are several.")

@@ -22,7 +22,8 @@ def dashboard(no_open: bool) -> None:
         raise GridError("The station serves the dashboard, and is not running.", "Start it with: grid up --detach")
     if holder.role == "run":
         raise GridError("grid run serves no dashboard.", "When it ends, start a station with: grid up --detach")
-    if (url := holder.addresses.get(DASHBOARD.name)) is None:
+    url = holder.addresses.get(DASHBOARD.name)
+    if url is None:
         raise GridError(f"The station, pid {holder.pid}, serves no dashboard.", "Restart it with: grid down && grid up")
     report({DASHBOARD.name: url}, lambda _: say(url))
     if not (no_open or given("json")):
@@ -30,7 +31,7 @@ def dashboard(no_open: bool) -> None:
 
 
 def browse(url: str) -> None:
-    """Only for a person at a desktop. Over ssh it would be a text browser, which takes the terminal."""
+    """Open the address, but only for a person at a desktop. Over ssh a text browser would take the terminal."""
     desktop = sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
     if desktop and sys.stdout.isatty():
         import webbrowser

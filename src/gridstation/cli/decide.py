@@ -38,7 +38,7 @@ def ls() -> None:
 @acts
 def resolve(gates: tuple[str, ...], kind: str | None, grades: tuple[str, ...], rationale: str) -> None:
     """Run a gated step again. A bead's id stands for all of its gates."""
-    by_lane = dict(text.partition("=")[::2] for text in grades)
+    by_lane = {lane: letter for lane, _, letter in (text.partition("=") for text in grades)}
     arguments = ResolveOptions(gates, kind, grades=by_lane, rationale=rationale)
     grid = current_grid()
 

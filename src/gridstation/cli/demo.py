@@ -23,7 +23,7 @@ from gridstation.engine.records import Event
 from gridstation.packs.grid import Grid
 from gridstation.web import DASHBOARD
 
-_TOLD_STEPS = ("specify", "build", "validation", "proof", "route")
+_SHOWN_STEPS = ("specify", "build", "validation", "proof", "route")
 
 
 @click.command()
@@ -36,7 +36,8 @@ def demo(environment: str, keep: bool, watched: bool) -> None:
     """Watch the station land five beads and hold two, in a scratch repository. It needs no credentials or network."""
     if watched and given("json"):
         raise click.UsageError("--dashboard runs until you stop it, so it has no result for --json.")
-    folder, quiet = Path(tempfile.mkdtemp(prefix="grid-demo-")).resolve(), bool(given("json"))
+    folder = Path(tempfile.mkdtemp(prefix="grid-demo-")).resolve()
+    quiet = bool(given("json"))
     try:
         grid, beads = scenario.prepare(folder, environment, watched=watched)
         if not quiet:
@@ -44,7 +45,7 @@ def demo(environment: str, keep: bool, watched: bool) -> None:
         if watched:
             _watch(grid)
         else:
-            outcome = scenario.play(grid, serving.Listener(lambda event: None if quiet else _tell(event), warn))
+            outcome = scenario.play(grid, serving.Listener(lambda event: None if quiet else _print_event(event), warn))
             keep = keep or bool(outcome.unexpected)
             report(outcome, _conclude)
             if outcome.unexpected:
@@ -60,20 +61,21 @@ def demo(environment: str, keep: bool, watched: bool) -> None:
 def _watch(grid: Grid) -> None:
     @cache
     def invite() -> None:
-        """At the first event, for by then the station has its address."""
+        """Print the dashboard's address and open it, once. The station has an address by its first event."""
         holder = running_station(grid.station.home)
-        if url := holder and holder.addresses.get(DASHBOARD.name):
+        url = holder.addresses.get(DASHBOARD.name) if holder else None
+        if url:
             say("Watch it at ", bold(url))
             say(f"{scenario.LEFT_TO_APPROVE} waits there for your approval. Ctrl-C ends the demo.\n")
             # Some browsers return only when they are closed.
             threading.Thread(target=browse, args=[url], daemon=True).start()
 
-    def tell(event: Event) -> None:
+    def on_event(event: Event) -> None:
         invite()
         with suppress(OSError):  # The terminal was closed, and the station has yet to stop its agents.
-            _tell(event)
+            _print_event(event)
 
-    serving.up(Reloader(grid, lambda: grid), serving.Listener(tell, warn), max_wait=None, services=[DASHBOARD])
+    serving.up(Reloader(grid, lambda: grid), serving.Listener(on_event, warn), max_wait=None, services=[DASHBOARD])
 
 
 def _introduce(environment: str, beads: list[tuple[str, str, list[str]]]) -> None:
@@ -88,11 +90,11 @@ def _introduce(environment: str, beads: list[tuple[str, str, list[str]]]) -> Non
     heading("The station at work")
 
 
-def _tell(event: Event) -> None:
-    """The turning points only. `grid up` prints every step."""
+def _print_event(event: Event) -> None:
+    """Print an event if it is a turning point. `grid up` prints every step."""
     if event.kind == "gate":
         event_line(replace(event, details={"remedy": ""}))
-    elif event.step is None or event.kind not in ("started", "advance") or event.step in _TOLD_STEPS:
+    elif event.step is None or event.kind not in ("started", "advance") or event.step in _SHOWN_STEPS:
         if event.kind != "started":
             event_line(event)
         for finding in event.details.get("findings", ()):

@@ -24,31 +24,32 @@ def draft(bead_ids: tuple[str, ...]) -> None:
     """
     from gridstation.ops.filing import draft as drafting
 
-    grid, drafts = current_grid(), []
-    asks = sys.stdin.isatty() and sys.stdout.isatty()
-    with closing(drafting.draft(grid, bead_ids)) as coming:
-        for one in coming:
-            drafts.append(one)
+    grid = current_grid()
+    drafts = []
+    interactive = sys.stdin.isatty() and sys.stdout.isatty()
+    with closing(drafting.draft(grid, bead_ids)) as proposals:
+        for proposal in proposals:
+            drafts.append(proposal)
             if given("json"):
                 continue
-            _render(one)
-            if one.acceptance and asks and click.confirm("  Put these on the bead?"):
-                drafting.accept(grid.station, one, actor(grid))
-            elif one.acceptance and not asks:
-                say(dim("  Accept them with: "), one.remedy)
+            _render(proposal)
+            if proposal.acceptance and interactive and click.confirm("  Put these on the bead?"):
+                drafting.accept(grid.station, proposal, actor(grid))
+            elif proposal.acceptance and not interactive:
+                say(dim("  Accept them with: "), proposal.remedy)
             say()
     report(drafts, _render_total)
-    raise click.exceptions.Exit(1 if any(one.problem for one in drafts) else 0)
+    raise click.exceptions.Exit(1 if any(proposal.problem for proposal in drafts) else 0)
 
 
-def _render(one: "Draft") -> None:
-    say(bold(one.id), f"  {one_line(one.title)}")
-    indented(one.acceptance or one.problem or f"The agent asks: {one.question}")
-    if not one.acceptance:
-        indented(one.remedy, faint=True)
+def _render(proposal: "Draft") -> None:
+    say(bold(proposal.id), f"  {one_line(proposal.title)}")
+    indented(proposal.acceptance or proposal.problem or f"The agent asks: {proposal.question}")
+    if not proposal.acceptance:
+        indented(proposal.remedy, faint=True)
 
 
 def _render_total(drafts: list["Draft"]) -> None:
-    costs = [one.usage.cost_usd for one in drafts if one.usage]
+    costs = [proposal.usage.cost_usd for proposal in drafts if proposal.usage]
     spent = cost(sum(filter(None, costs)), len(costs), costs.count(None))
     say(f"{counted(len(costs), 'call')}, cost {spent}. Nothing was approved; that is for: grid approve --ready")

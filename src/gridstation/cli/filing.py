@@ -74,39 +74,44 @@ def approve(
 
 
 def report_approvals(grid: Grid, done: approving.Approvals, *, in_bulk: bool = False) -> None:
+    """Print what was approved and refused, and warn of whatever will keep those beads from starting."""
     holder = running_station(grid.station.home)
     if holder and holder.config_digest != grid.station.config_digest:
         warn("grid.toml has changed since the station read it. Apply it with: grid reload")
-    for name in dict.fromkeys(one.substation for one in done.approved):
+    for name in dict.fromkeys(approved.substation for approved in done.approved):
         if unproven := grid.projects[name].unproven():
             warn(str(unproven))
     for name, problem in done.unreadable.items():
         warn(f"The store of {name} did not answer, so its beads were not looked at. {problem}")
-    for (row, detail), count in Counter(
-        (r.requirement, r.detail) for one in done.approved for r in one.unanswered
-    ).items():
-        warn(f"{row} went unanswered for {counted(count, 'bead')}. {detail}")
+    unanswered = Counter((row.requirement, row.detail) for bead in done.approved for row in bead.unanswered)
+    for (requirement, detail), count in unanswered.items():
+        warn(f"{requirement} went unanswered for {counted(count, 'bead')}. {detail}")
 
     def render(_: object) -> None:
-        (_render_in_bulk if in_bulk else _render_each)(done)
+        if in_bulk:
+            _render_in_bulk(done)
+        else:
+            _render_each(done)
         if done.approved and done.dry_run:
-            calls = counted(sum(one.agent_calls for one in done.approved), "agent call")
+            calls = counted(sum(approved.agent_calls for approved in done.approved), "agent call")
             say(f"Expect {calls} if all goes well. Nothing was changed.")
         elif done.approved and holder is None:
             say(dim(f"The station is not running. {START_REMEDY}"))
 
     report(done, render)
-    if held := [one for one in done.approved if one.held]:
+    if held := [approved for approved in done.approved if approved.held]:
         _warn_of_intake(held)
 
 
 def _warn_of_intake(held: list[approving.Approved]) -> None:
     if len(held) == 1:
-        bead, problem = quote(held[0].id), f"{held[0].id} will be held at intake. {held[0].held}"
+        placeholder = quote(held[0].id)
+        problem = f"{held[0].id} will be held at intake. {held[0].held}"
     else:
-        names = " ".join(quote(one.id) for one in held)
-        bead, problem = "ID", f"{len(held):,} beads will be held at intake, for want of a real description: {names}"
-    warn(f"{problem}\n{DESCRIBE_REMEDY.replace('{bead}', bead)}")
+        names = " ".join(quote(bead.id) for bead in held)
+        placeholder = "ID"
+        problem = f"{len(held):,} beads will be held at intake, for want of a real description: {names}"
+    warn(f"{problem}\n{DESCRIBE_REMEDY.replace('{bead}', placeholder)}")
 
 
 def render_rows(rows: Iterable[requirements.FilingRow]) -> None:
@@ -121,21 +126,21 @@ def render_row(name: str, outcome: str, detail: str, remedy: str) -> None:
 
 
 def _render_each(done: approving.Approvals) -> None:
-    for one in done.approved:
-        say("Would approve " if done.dry_run else "Approved ", bold(one.id), f": {one_line(one.title)}")
-        fields({"plan": one.plan, "circuit": one.circuit, "waived": ", ".join(one.waived)})
-        if one.deferred:
-            say(f"  It is deferred, and will not start yet. See what lifts that with: grid mount {quote(one.id)}")
+    for bead in done.approved:
+        say("Would approve " if done.dry_run else "Approved ", bold(bead.id), f": {one_line(bead.title)}")
+        fields({"plan": bead.plan, "circuit": bead.circuit, "waived": ", ".join(bead.waived)})
+        if bead.deferred:
+            say(f"  It is deferred, and will not start yet. See what lifts that with: grid mount {quote(bead.id)}")
 
 
 def _render_in_bulk(done: approving.Approvals) -> None:
     by_plan = defaultdict(list)
-    for one in done.approved:
-        by_plan[one.plan].append(one)
+    for bead in done.approved:
+        by_plan[bead.plan].append(bead)
     for plan, beads in by_plan.items():
         say(bold(f"{'Would approve' if done.dry_run else 'Approved'} {counted(len(beads), 'bead')} with the plan:"))
         indented(plan, 4)
-        table(([bold(one.id), one.circuit, one.title] for one in beads), indent=2)
+        table(([bold(bead.id), bead.circuit, bead.title] for bead in beads), indent=2)
         say()
     if done.refused:
         _render_refused(done.refused)
@@ -147,12 +152,13 @@ def _render_in_bulk(done: approving.Approvals) -> None:
 
 def _render_refused(refused: list[approving.Refused]) -> None:
     say(bold(f"{counted(len(refused), 'ready bead')} cannot be approved:"))
-    table(([bold(one.id), " ".join(row.detail for row in one.reasons)] for one in refused), indent=2)
+    table(([bold(bead.id), " ".join(row.detail for row in bead.reasons)] for bead in refused), indent=2)
     heading("Next")
-    failing = {one.id: {row.requirement for row in one.reasons} for one in refused}
+    failing = {bead.id: {row.requirement for row in bead.reasons} for bead in refused}
     if any("validation_plan" in rows for rows in failing.values()):
         say("  Give every bead a plan at once: set validation_plan for its substation in grid.toml.")
-    if bare := [one for one, rows in failing.items() if "acceptance_criteria" in rows and "driveable_type" not in rows]:
+    bare = [name for name, rows in failing.items() if "acceptance_criteria" in rows and "driveable_type" not in rows]
+    if bare:
         say(f"  Have a cheap agent propose the missing criteria with: grid bead draft {' '.join(map(quote, bare))}")
     say("  See how to mend one with: grid filing ID")
     say()

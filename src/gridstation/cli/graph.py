@@ -30,13 +30,14 @@ def _render_tree(found: DependencyGraph) -> None:
     for stem, node, via, remark in tree(found):
         notes = ", ".join(filter(None, [_EDGE_WORDS.get(via, via), remark]))
         state = Styled(f"  {node.state.replace('_', ' ')}", _COLOURS.get(node.state))
-        say(dim(stem), bold(node.id), state, f"  {one_line(node.title, 80)}".rstrip(), dim(notes and f"  ({notes})"))
+        title = f"  {one_line(node.title, 80)}".rstrip()
+        say(dim(stem), bold(node.id), state, title, dim(f"  ({notes})" if notes else ""))
     if not found.nodes:
         say("No beads. File one with: grid bead create TITLE")
 
 
 def _render_mermaid(found: DependencyGraph) -> None:
-    """Arrows run the way that work does: from what must come first."""
+    """Print the graph as a Mermaid flowchart. An arrow runs from the bead that must come first."""
     names = {node.id: f"n{number}" for number, node in enumerate(found.nodes)}
     lines = ["flowchart LR"]
     for node in found.nodes:
@@ -50,5 +51,5 @@ def _render_mermaid(found: DependencyGraph) -> None:
 
 
 def _escaped(text: str) -> str:
-    """Mermaid reads HTML, Markdown and its own directives in a label, so all but plain characters become entities."""
+    """Turn all but plain characters into entities, as Mermaid reads HTML, Markdown and directives in a label."""
     return re.sub(r"[^\w .,()/'?!…-]", lambda found: f"#{ord(found[0])};", text)

@@ -24,56 +24,58 @@ _LAST_BYTES = 200_000
 
 class LiveView:
     def __init__(self, runner: Runner) -> None:
-        self.story: RoundReport | None = None
+        self.report: RoundReport | None = None
         self._runner = runner
         self._spinner = Spinner("dots", style="cyan")
         self._tails: dict[str, tuple[LogReader, str]] = {}
 
-    def show(self, story: RoundReport) -> None:
-        for step in story.steps:
+    def show(self, report: RoundReport) -> None:
+        for step in report.steps:
             if step.state == "running" and step.job:
                 reader, last = self._tails.get(step.job) or (LogReader(self._runner, step.job), "")
                 for lines in reader.blocks(final=False):
                     whole_lines = lines if len(lines) <= _LAST_BYTES else lines[-_LAST_BYTES:].partition(b"\n")[2]
                     last = narrated(whole_lines).strip().rpartition("\n")[2] or last
                 self._tails[step.job] = reader, last
-        self.story = story
+        self.report = report
 
     def render(self) -> RenderableType:
-        if (story := self.story) is None:
+        report = self.report
+        if report is None:
             return ""
         steps = Table.grid(padding=(0, 2), expand=True)
         for ratio in (None, None, None, 1):
             steps.add_column(no_wrap=True, overflow="ellipsis", ratio=ratio)
-        notes = [event.message for event in story.history if event.kind == "rewind"][-_MOST_NOTES:]
-        notes += [story.reason + until(story.until)] if story.state == "queued" else []
-        before, shown, after = window(story.steps, shutil.get_terminal_size().lines - len(notes) - 2)
+        notes = [event.message for event in report.history if event.kind == "rewind"][-_MOST_NOTES:]
+        if report.state == "queued":
+            notes.append(report.reason + until(report.until))
+        before, shown, after = window(report.steps, shutil.get_terminal_size().lines - len(notes) - 2)
         if before:
             steps.add_row(Text(MARKS["done"], "green"), Text(counted(before, "earlier step"), "dim"))
         for step in shown:
             steps.add_row(*self._row(step))
         if after:
             steps.add_row(Text(MARKS["pending"], "dim"), Text(counted(after, "later step"), "dim"))
-        title = Text.assemble(
-            (story.id, "bold"), f"  {one_line(story.title)}", (f"  round {story.round}" * (story.round > 1), "yellow")
-        )
+        round_label = f"  round {report.round}" if report.round > 1 else ""
+        title = Text.assemble((report.id, "bold"), f"  {one_line(report.title)}", (round_label, "yellow"))
         return Group(title, steps, *(Text(one_line(note), "yellow") for note in notes))
 
     def _row(self, step: StepReport) -> list[RenderableType]:
-        running, colour = step.state == "running", COLOURS.get(step.state, "dim")
-        said = self._tails[step.job][1] if running and step.job in self._tails else step.summary
+        running = step.state == "running"
+        colour = COLOURS.get(step.state, "dim")
+        detail = self._tails[step.job][1] if running and step.job in self._tails else step.summary
         mark = self._spinner if running else Text(MARKS[step.state], colour)
         facts = "" if step.state == "pending" else one_line(step_facts(step), 40)
         return [
             mark,
             Text(step.path, "dim" if step.state == "pending" else ""),
             Text(facts, "dim"),
-            Text(one_line(said)),
+            Text(one_line(detail)),
         ]
 
 
 def window(steps: list[StepReport], lines: int) -> tuple[int, list[StepReport], int]:
-    """The steps around the present one that fit, between the numbers of those left out before and after."""
+    """Return how many steps are left out before, those around the present one that fit, and how many follow."""
     if len(steps) <= lines:
         return 0, steps, 0
     room = max(lines - 2, 1)

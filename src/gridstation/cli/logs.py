@@ -27,20 +27,18 @@ def logs(name: str, follow: bool, step: str | None, raw: bool) -> None:
         pieces, key=lambda piece: (piece.attempt.number, piece.attempt.step, piece.attempt.round, piece.where)
     )
     if given("json"):
-        texts = [(key, "".join(piece.text for piece in own)) for key, own in by_attempt]
-        report(
-            [
-                dict(zip(("attempt", "step", "round", "where", "text"), (*key, text), strict=True))
-                for key, text in texts
-            ],
-            print,
-        )
+        attempts = [
+            {"attempt": attempt, "step": path, "round": number, "where": where, "text": "".join(p.text for p in group)}
+            for (attempt, path, number, where), group in by_attempt
+        ]
+        report(attempts, print)
         return
     silent = True
-    for (_, path, number, where), own in by_attempt:
+    for (_, path, number, where), group in by_attempt:
         silent = False
-        say(bold(f"--- {path}, round {number}{f', on {where}' if where else ''} ---"))
-        for piece in own:
+        machine = f", on {where}" if where else ""
+        say(bold(f"--- {path}, round {number}{machine} ---"))
+        for piece in group:
             say(piece.text, nl=False)
     if silent:
         say("No output. Its jobs printed nothing, or grid gc has freed their logs.", err=True)

@@ -31,9 +31,9 @@ def _render(answer: mounts.MountReport) -> None:
     for row in answer.preconditions:
         render_row(row.precondition, row.outcome, row.detail, row.remedy)
     rows = answer.filing.requirements if answer.filing else []
-    if untold := [row for row in rows if row.status != "passed" and row.requirement not in mounts.PRECONDITIONS]:
+    if others := [row for row in rows if row.status != "passed" and row.requirement not in mounts.PRECONDITIONS]:
         heading("Filing")
-        render_rows(untold)
+        render_rows(others)
     say()
     if answer.exit_code:
         names = [row.precondition for row in answer.preconditions if row.outcome == answer.verdict]

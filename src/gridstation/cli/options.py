@@ -22,7 +22,7 @@ class BoundStation(NamedTuple):
     grid: "Grid"
     load: "Callable[[], Grid]"
     in_code: bool
-    """It was composed in Python, and has no grid.toml."""
+    """Whether it was composed in Python, and has no grid.toml."""
 
 
 def _remember(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
@@ -43,29 +43,33 @@ def json_option(function: Function) -> Function:
 
 
 def reports(function: Function) -> Function:
-    """For a verb that finds its home and prints a result."""
+    """Add the options of a verb that finds its home and prints a result: `--home` and `--json`."""
     return home_option(json_option(function))
 
 
 def acts(function: Function) -> Function:
-    """For one that also changes something in a person's name."""
+    """Add the options of a verb that also changes something in a person's name: those of `reports`, and `--actor`."""
     return reports(_shared("--actor", metavar="NAME", help="Who does this. Default: git's user.name.")(function))
 
 
 def given(name: str) -> Any:
+    """Return the value of a shared option, or None if it was not given."""
     return click.get_current_context().meta.get(f"grid.{name}")
 
 
 def bound() -> BoundStation | None:
+    """Return the station of the program that mounts the verbs, or None under `grid` itself."""
     station: BoundStation | None = given("bound")
     return station
 
 
 def is_in_code() -> bool:
-    return bool((station := bound()) and station.in_code)
+    station = bound()
+    return station is not None and station.in_code
 
 
 def named_home() -> Path | None:
+    """Return the home that the program, `--home` or GRID_HOME names, if any does."""
     if bound():
         return current_home().path
     named = given("home") or os.environ.get("GRID_HOME")
@@ -84,7 +88,7 @@ def current_home(*, start_one: bool = False) -> "Home":
 
 
 def loader() -> "Callable[[Home], Grid]":
-    """Composes the station anew. It may be called on any thread, and after the verb's context has gone."""
+    """Return a function that composes the station anew. It works on any thread, and after the verb has returned."""
     from gridstation.compose import load
 
     station = bound()
@@ -92,6 +96,7 @@ def loader() -> "Callable[[Home], Grid]":
 
 
 def current_grid(*, start_one: bool = False) -> "Grid":
+    """Compose the verb's station. With `start_one`, the home needs no grid.toml."""
     from gridstation.cli.safekeeping import look_after
 
     grid = loader()(current_home(start_one=start_one))
@@ -100,7 +105,6 @@ def current_grid(*, start_one: bool = False) -> "Grid":
 
 
 def actor(grid: "Grid") -> str:
-    from gridstation.git.person import person_at
+    from gridstation.ops.calls import Caller
 
-    name: str = given("actor") or person_at(grid.station.home.path)
-    return name
+    return Caller(grid, given("actor")).actor()

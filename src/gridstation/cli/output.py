@@ -50,6 +50,7 @@ def dim(text: str) -> Styled:
 
 
 def say(*parts: Cell, err: bool = False, nl: bool = True) -> None:
+    """Print the parts as one line, with any control characters in them made harmless."""
     line = "".join(printable(part) if isinstance(part, str) else _styled(printable(part.text), part) for part in parts)
     _echo(line, err=err, nl=nl)
 
@@ -67,11 +68,12 @@ def warn(text: str) -> None:
 
 
 def note(text: str) -> None:
-    """Says what a verb is about to do, apart from its result."""
+    """Print on stderr what a verb is about to do, apart from its result."""
     say(text, err=True)
 
 
 def report(value: T, render: Callable[[T], object]) -> None:
+    """Print a verb's result: as JSON under `--json`, and otherwise with `render`."""
     if given("json"):
         click.echo(msgspec.json.encode(value))
     else:
@@ -79,7 +81,7 @@ def report(value: T, render: Callable[[T], object]) -> None:
 
 
 def json_kept_clean() -> AbstractContextManager[object]:
-    """For while a pack's steps run, which may print."""
+    """Send stdout to stderr under `--json`. Use it while a pack's steps run, since they may print."""
     return redirect_stdout(sys.stderr) if given("json") else nullcontext()
 
 
@@ -94,7 +96,7 @@ def indented(text: str, by: int = 2, *, faint: bool = False) -> None:
 
 
 def fields(values: Mapping[str, str]) -> None:
-    """Labels in a column, each with its text beside it. Empty ones are left out."""
+    """Print labels in a column, each with its text beside it. Empty ones are left out."""
     width = max(map(len, values), default=0) + 2
     for label, text in values.items():
         for number, line in enumerate(text.splitlines()):
@@ -102,13 +104,13 @@ def fields(values: Mapping[str, str]) -> None:
 
 
 def table(rows: Iterable[Sequence[Cell]], *, indent: int = 0) -> None:
-    """In a terminal the last column is cut to fit."""
+    """Print rows in aligned columns. In a terminal the last column is cut to fit."""
     cells = [[_tidied(cell) for cell in row] for row in rows]
     widths = [max(len(text) for text, _ in column) + 2 for column in zip(*cells, strict=True)][:-1]
     room = max(_columns() - indent - sum(widths), 20) if sys.stdout.isatty() else 2000
     lines = []
     for *first, (last, look) in cells:
-        row = [(text.ljust(width), its) for (text, its), width in zip(first, widths, strict=True)]
+        row = [(text.ljust(width), style) for (text, style), width in zip(first, widths, strict=True)]
         row.append((last if len(last) <= room else one_line(last, room), look))
         while len(row) > 1 and not row[-1][0].strip():
             row.pop()
@@ -133,21 +135,21 @@ def until(moment: float | None) -> str:
 
 
 def after_word(word: str, text: str) -> str | None:
-    """The rest of a text that starts by repeating the word beside it, as "Landed on main" does."""
+    """Return the rest of a text that starts with the word, as "Landed on main" does with "landed". Else None."""
     return text[len(word) + 1 :] if text.lower().startswith(f"{word} ") else None
 
 
 def event_line(event: Event, *, err: bool = False) -> None:
-    """One line of a running station's account of itself."""
+    """Print one event of a running station, unless it is routine."""
     if event.kind in _QUIET_EVENTS or (event.kind == "started" and not event.message):
         return
     kind = _EVENT_WORDS.get(event.kind, event.kind)
-    word, rest = Styled(f"{kind:<10}", COLOURS.get(event.kind)), None if event.step else after_word(kind, event.message)
+    word = Styled(f"{kind:<10}", COLOURS.get(event.kind))
+    rest = None if event.step else after_word(kind, event.message)
     message = one_line(rest or event.message, 300) + until(event.details.get("until"))
     stamp = dim(time.strftime("%H:%M:%S ", time.localtime(event.at)))
-    say(
-        stamp, bold(f"{event.bead or 'station'} "), word, dim(f"{event.step}: " if event.step else ""), message, err=err
-    )
+    step = dim(f"{event.step}: " if event.step else "")
+    say(stamp, bold(f"{event.bead or 'station'} "), word, step, message, err=err)
     if event.kind in ("gate", "limit", "budget", "held"):
         for line in event.details.get("remedy", "").splitlines():
             say(" " * 9, dim(line), err=err)

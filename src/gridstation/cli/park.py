@@ -32,7 +32,8 @@ def park(bead_id: str, reason: str, until: str | None, override_live: bool) -> N
 @acts
 def unpark(bead_id: str, waive: tuple[str, ...], reason: str) -> None:
     """Lift a parked bead's deferral and approve it. It starts over from the base."""
-    grid, waiver = current_grid(), waiver_from(waive, reason)
+    grid = current_grid()
+    waiver = waiver_from(waive, reason)
     report_approvals(grid, parking.unpark(grid, bead_id, actor(grid), waiver))
 
 

@@ -46,7 +46,7 @@ def prime(hook_json: bool, full: bool) -> None:
 
 
 def current_program() -> Program:
-    """The group that the running verb is mounted in, which need not be `grid`."""
+    """Return the name and the verbs of the group that the running verb is in, which need not be `grid`."""
     context = click.get_current_context()
     context = context.parent or context
     group = context.command

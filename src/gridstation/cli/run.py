@@ -30,33 +30,34 @@ def run(circuit: str | None, **options: Any) -> None:
     """File a bead, approve it and build it, showing each step. It needs no grid.toml. Ctrl-C pauses it."""
     grid = current_grid(start_one=True)
     check_before_start(grid)
-    who, earlier = actor(grid), grid.station.ledger.last_event()
+    person = actor(grid)
+    last_event = grid.station.ledger.last_event()
     outlast_output()
-    bead = file_and_approve(grid, edit_from(options), options["substation"], circuit, who, note)
+    bead = file_and_approve(grid, edit_from(options), options["substation"], circuit, person, note)
     if warning := left_out(grid, grid.station.locate(bead.id)[0].name):
         warn(str(warning))
-    with _progress(grid, bead.id, earlier) as show, json_kept_clean():
-        story = serving.drive(grid, bead.id, who, serving.Listener(lambda _: None, warn), show)
+    with _progress(grid, bead.id, last_event) as show, json_kept_clean():
+        outcome = serving.drive(grid, bead.id, person, serving.Listener(lambda _: None, warn), show)
 
     def render(_: object) -> None:
-        render_receipt(story)
+        render_receipt(outcome)
         say()
         gates = [gate for gate in grid.station.ledger.open_gates() if gate.bead == bead.id]
         for gate in gates:
             render_gate(gate)
         if not gates:
             say(bold(bead.id), " is ", nl=False)
-            render_bead_status(story)
+            render_bead_status(outcome)
 
-    report(story, render)
-    if story.state not in ("landed", "in_review"):
-        limited = story.state == "queued" and story.until and not story.needs_person
+    report(outcome, render)
+    if outcome.state not in ("landed", "in_review"):
+        limited = outcome.state == "queued" and outcome.until and not outcome.needs_person
         raise click.exceptions.Exit(os.EX_TEMPFAIL if limited else 1)
 
 
 @contextmanager
 def _progress(grid: Grid, bead: str, after_event: int) -> Iterator[Callable[[RoundReport], None]]:
-    """A live view in a terminal, and a line for each event anywhere else."""
+    """Yield the function that shows progress: a live view in a terminal, and a line for each event elsewhere."""
     if sys.stdout.isatty() and not given("json"):
         from gridstation.cli.live import live_view
 

@@ -35,7 +35,7 @@ def _values(ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ..
 
 
 class _TakesAnyText(click.Command):
-    """People search for `--no-verify` too, so only what is one of our options, or a slip for one, is read as such."""
+    """A command that takes a word such as `--no-verify` as text, unless it is one of its options or a typo of one."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         names = [name for parameter in self.get_params(ctx) for name in parameter.opts if name.startswith("-")]
@@ -81,23 +81,29 @@ def search(
     query = " ".join(map(str.strip, words)).strip()
     if bool(query) == bool(like):
         raise click.UsageError("Give a query or --like, not both." if like else "Give the words to search for.")
-    grid, only = current_grid(), Filter(status, types)
+    grid = current_grid()
+    only = Filter(status, types)
     chosen = sources_of(grid, substation)
     if like:
-        found = finding.like(sources_of(grid), like, _meaning(grid), only, limit, substation)
+        found = finding.like(sources_of(grid), like, _semantic_index(grid), only, limit, substation)
     else:
-        found = finding.search(chosen, query, only, limit, _meaning(grid) if semantic else None)
+        found = finding.search(chosen, query, only, limit, _semantic_index(grid) if semantic else None)
     _warn_of(found.failures)
-    for sentence in finding.unmet_filters(chosen, only) if only.columns and not found.hits else ():
-        warn(sentence)
+    if only.columns and not found.hits:
+        for sentence in finding.unmet_filters(chosen, only):
+            warn(sentence)
     if found.index and found.index.detail:
         warn(f"{found.index.detail}\n{found.index.remedy}")
     filters = {"--substation": substation, "--status": status, "--type": types}
     options = [word for name, values in filters.items() if values for word in (name, ",".join(values))]
-    options += ["--like", found.query] if like else ["--semantic"] * semantic
-    # A space keeps a leading hyphen from reading as an option.
-    subject = [] if like else [f" {found.query}" if query.startswith("-") else found.query]
-    again = shlex.join(["grid", "search", "--full", "--limit", str(limit), *options, *subject])
+    if like:
+        options += ["--like", found.query]
+    else:
+        if semantic:
+            options.append("--semantic")
+        # A space keeps a leading hyphen from reading as an option.
+        options.append(f" {found.query}" if query.startswith("-") else found.query)
+    again = shlex.join(["grid", "search", "--full", "--limit", str(limit), *options])
     report_bounded(found, _render_found, again, full=full, first=("hits",) if len(query) < 1000 else ("query", "hits"))
     if found.failures and not found.hits:
         raise click.exceptions.Exit(1)
@@ -129,17 +135,19 @@ def index(rebuild: bool) -> None:
 def show_likely_duplicates(grid: Grid, substation: str, bead: Bead) -> None:
     if alike := finding.likely_duplicates(sources_of(grid, [substation]), document_of(asdict(bead))):
         say("It may duplicate:")
-        table(([bold(one.id), dim(one.status), one.title] for one in alike), indent=2)
+        table(([bold(other.id), dim(other.status), other.title] for other in alike), indent=2)
 
 
-def _meaning(grid: Grid) -> SemanticIndex:
+def _semantic_index(grid: Grid) -> SemanticIndex:
     home = grid.station.home.path
     return SemanticIndex(index_file(home), embedder_for(grid.config.search, home))
 
 
 def _warn_of(failures: list[SourceResult]) -> None:
-    for one in failures:
-        warn(f"Not all of {one.substation} could be read. {one_line(one.detail, 500)}\n{one.remedy}".rstrip())
+    for failure in failures:
+        warn(
+            f"Not all of {failure.substation} could be read. {one_line(failure.detail, 500)}\n{failure.remedy}".rstrip()
+        )
 
 
 def _render_found(found: SearchResult) -> None:

@@ -45,7 +45,8 @@ def seat(name: str, environment: str | None, once: bool, wake: bool, max_relaunc
     if once and wake:
         raise click.UsageError("--once and --wake exclude each other.")
     grid = current_grid()
-    disc, agent = Disc(grid.station.home.path, name), environment_named(grid, environment)
+    disc = Disc(grid.station.home.path, name)
+    agent = environment_named(grid, environment)
     occupancy = Occupancy(grid, disc, agent, current_program(), lambda line: say(dim(line), err=True))
     try:
         occupancy.keep(once=once, wake=wake, most_relaunches=max_relaunches)

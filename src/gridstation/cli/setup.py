@@ -25,8 +25,9 @@ from gridstation.ops.filing import editing
 @reports
 def init() -> None:
     """Write a grid.toml for this repository, with its base branch, store and test command."""
-    checkout = find_checkout((named_home() or Path.cwd()).resolve())
-    home = find_home(checkout.top if checkout else named_home() or Path.cwd(), start_one=True)
+    start = named_home() or Path.cwd()
+    checkout = find_checkout(start.resolve())
+    home = find_home(checkout.top if checkout else start, start_one=True)
     found = detect.init(home)
 
     def render(_: object) -> None:

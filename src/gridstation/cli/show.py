@@ -48,11 +48,12 @@ def _render_bead(bead: shows.ShownBead) -> None:
     elif approved and metadata.get(STAMP_KEYS[-1]):
         approved = "no: its stamp is not this station's approval of this text"
     others = {key: value for key, value in metadata.items() if key not in (*STAMP_KEYS, PLAN_TERM)}
+    until = epoch(bead.defer_until)
     fields(
         {
             "status": f"{bead.status}, {bead.issue_type}, P{bead.priority}, in {bead.substation}",
             "closed": bead.close_reason,
-            "deferred": f"until {local_time(until)}" if (until := epoch(bead.defer_until)) > time.time() else "",
+            "deferred": f"until {local_time(until)}" if until > time.time() else "",
             "assignee": bead.assignee,
             "labels": ", ".join(bead.labels),
             "plan": bead.validation_plan,
@@ -60,7 +61,7 @@ def _render_bead(bead: shows.ShownBead) -> None:
             "approved": approved,
             "waived": f"{approval.waived}: {approval.waiver_reason}" if approval and approval.waived else "",
             "edges": "\n".join(
-                f"{_EDGE_WORDS.get(one.type, one.type)} {one.depends_on_id}" for one in bead.dependencies
+                f"{_EDGE_WORDS.get(edge.type, edge.type)} {edge.depends_on_id}" for edge in bead.dependencies
             ),
             "revision": bead.revision,
         }

@@ -23,17 +23,19 @@ from gridstation.web import DASHBOARD
 
 
 def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float:
-    if (seconds := parse_duration(text + "s" if text.isdigit() else text)) is None:
+    seconds = parse_duration(text + "s" if text.isdigit() else text)
+    if seconds is None:
         raise click.BadParameter("write a duration such as 90s, 10m or 2h.")
     return seconds
 
 
 def check_before_start(grid: Grid) -> None:
+    """Refuse a station that could not work, and warn of what may hinder one."""
     for warning in filter(None, (*preflight(grid), safekeeping.network_warning(grid.station))):
         warn(str(warning))
 
 
-def console() -> serving.Listener:
+def _console() -> serving.Listener:
     outlast_output()
     return serving.Listener(lambda event: event_line(event, err=bool(given("json"))), warn)
 
@@ -57,15 +59,16 @@ def up(until_idle: bool, max_wait: float, detach: bool, dev: bool) -> None:
         vetted(grid)
         restarts.import_everything()
         return
-    earlier = restarts.take()
+    earlier = restarts.inherited_state()
     check_before_start(grid)
     for unproven in filter(None, (project.unproven() for project in grid.projects.values())):
         warn(str(unproven))
     if detach:
         options = ["--until-idle", f"--max-wait={max_wait:f}s"] if until_idle else []
-        options += ["--dev"] if dev else []
-        how = background.this_program() if is_in_code() else background.grid_up(grid.station, options)
-        started = background.detach(grid.station, how)
+        if dev:
+            options.append("--dev")
+        command = background.this_program() if is_in_code() else background.grid_up(grid.station, options)
+        started = background.detach(grid.station, command)
         where = f"The station is running as pid {started.pid}. Its log is {started.log}"
         report(started, lambda _: say(f"{where}\nFollow it with: grid status, or grid dashboard"))
         return
@@ -73,7 +76,7 @@ def up(until_idle: bool, max_wait: float, detach: bool, dev: bool) -> None:
     services = [exploration.service(reloader if dev else None), DASHBOARD]
     patience = max_wait if until_idle else None
     with json_kept_clean():
-        lifts_at = serving.up(reloader, console(), max_wait=patience, services=services, port=earlier.port)
+        lifts_at = serving.up(reloader, _console(), max_wait=patience, services=services, port=earlier.port)
     if until_idle or given("json"):
         report(board.status(reloader.grid.station), render_waiting)
     if lifts_at:

@@ -13,11 +13,11 @@ READER_GONE = (errno.EPIPE, errno.ECONNRESET, errno.EIO, errno.EBADF)
 
 
 class ReaderGone(BrokenPipeError):
-    """Nobody reads a verb that was to `end_with_reader`."""
+    """The error that ends a verb which called `end_with_reader`, once nobody reads its output."""
 
 
-class _Outlet(io.FileIO):
-    """Drops what cannot be written for one of the `ignored` errors. Any other is raised, and only once."""
+class _TolerantOutput(io.FileIO):
+    """A file that drops what it cannot write for one of the `ignored` errors. It raises any other, but only once."""
 
     ignored: Container[int] = errno.errorcode
 
@@ -36,7 +36,7 @@ class _Outlet(io.FileIO):
 
 
 def make_safe() -> None:
-    """Replaces the process's own streams. Those that a host program has put in their place are left alone.
+    """Replace the process's own streams with tolerant ones. Leave alone any that a host program has put in.
 
     A result that does not fit on a disk still fails its verb, since a file that is cut short would be taken for whole.
     """
@@ -50,17 +50,18 @@ def make_safe() -> None:
 
 
 def outlast_output() -> None:
-    """For a verb that works and only logs: it goes on even when its log's disk is full."""
+    """Ignore every error of stdout, so that a verb which only logs there goes on when the log's disk is full."""
     _ignore(errno.errorcode)
 
 
 def end_with_reader() -> None:
-    """For a verb that only prints, without end: it ends when nobody reads it."""
+    """Raise every error of stdout, so that a verb which prints without end stops when nobody reads it."""
     _ignore(())
 
 
 def _ignore(errors: Container[int]) -> None:
-    if isinstance(raw := getattr(getattr(sys.stdout, "buffer", None), "raw", None), _Outlet):
+    raw = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
+    if isinstance(raw, _TolerantOutput):
         raw.ignored = errors
 
 
@@ -68,5 +69,5 @@ def _safe(stream: TextIO | None) -> TextIO:
     if stream is None:
         return io.TextIOWrapper(io.FileIO(os.devnull, "w"), errors="backslashreplace")
     stream.flush()
-    buffer = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+    buffer = io.BufferedWriter(_TolerantOutput(stream.fileno(), "w", closefd=False))
     return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)

@@ -32,9 +32,10 @@ def add(path: Path, name: str | None) -> None:
         raise click.BadParameter("use letters, digits, hyphens and underscores.", param_hint="--name")
     if is_in_code():
         raise GridError("This station is composed in Python.", "Add a Substation to its program.")
-    home, root = _home(), path.expanduser().resolve()
+    home = _home()
+    root = path.expanduser().resolve()
     projects = load(home).projects if home.config_file.exists() else {}
-    found = roster.add(home, {name: one.repository.root for name, one in projects.items()}, root, name)
+    found = roster.add(home, {name: project.repository.root for name, project in projects.items()}, root, name)
 
     def render(_: object) -> None:
         say("Added ", bold(found.name), f" to {home.config_file}")
@@ -53,7 +54,7 @@ def list_() -> None:
 
 
 def _home() -> Home:
-    """A folder outside any repository becomes a home with its first substation."""
+    """Return the home to add to. A folder outside any repository becomes a home with its first substation."""
     start = (named_home() or Path.cwd()).resolve()
     above = () if named_home() else start.parents
     if start.is_dir() and not find_checkout(start) and not any((folder / CONFIG_NAME).exists() for folder in above):
@@ -65,12 +66,15 @@ def _home() -> Home:
 
 
 def _render(members: list[roster.RosterEntry]) -> None:
-    def beads(one: roster.RosterEntry) -> Cell:
-        return state("unknown") if one.open_beads is None else counted(one.open_beads, "open bead")
+    def beads(member: roster.RosterEntry) -> Cell:
+        return state("unknown") if member.open_beads is None else counted(member.open_beads, "open bead")
 
-    table([bold(one.name), f"{one.prefix}-*", one.store, one.delivery, beads(one), one.root] for one in members)
-    for one in members:
-        if one.trouble:
-            say(f"The store of {one.name} did not answer. {one.trouble}")
+    table(
+        [bold(member.name), f"{member.prefix}-*", member.store, member.delivery, beads(member), member.root]
+        for member in members
+    )
+    for member in members:
+        if member.trouble:
+            say(f"The store of {member.name} did not answer. {member.trouble}")
     if not members:
         say("No substations. Add one with: grid substation add PATH")

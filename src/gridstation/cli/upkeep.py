@@ -33,7 +33,8 @@ def gc(keep_days: float, dry_run: bool) -> None:
         sources = f"{counted(len(done.freed), 'session')} and {counted(len(done.checkouts), 'clean checkout')}"
         say(f"{'Would free' if dry_run else 'Freed'} {megabytes:,.1f} MB from {sources}.")
         for folder in done.freed:
-            indented(folder.remark and f"{folder.bead}: {folder.remark}")
+            if folder.remark:
+                indented(f"{folder.bead}: {folder.remark}")
         if done.kept:
             heading("Kept")
         for folder in done.kept:
@@ -50,8 +51,10 @@ def _render_cost(spent: CostReport) -> None:
     )
     if spent.estimated_calls:
         say(dim(f"The cost of {counted(spent.estimated_calls, 'call')} is estimated from tokens."))
+    if not spent.calls:
+        return
     groups = {"day": spent.by_day[::-1], "bead": spent.by_bead, "tier": spent.by_tier, "model": spent.by_model}
-    for name, lines in groups.items() if spent.calls else ():
+    for name, lines in groups.items():
         heading(f"By {name}")
         table(
             (

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,13 +22,15 @@ if TYPE_CHECKING:
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 ABOUT = "Turns an approved backlog into verified, landed changes."
 NOT_IN_CODE = ("init", "demo")
-"""They make a station of a grid.toml."""
+"""The verbs that make a station from a grid.toml, and which a station composed in Python therefore lacks."""
 _LINE_WIDTH = 120
-_GLANCE_BYTES = 1_000_000
+_SCANNED_BYTES = 1_000_000
 _Section = dict[str, click.Command]
 
 
 class Verbs(click.Group):
+    """The group that is `grid`. It imports a verb only when it is used, and turns errors into messages."""
+
     def __init__(self, name: str, station: BoundStation | None = None) -> None:
         super().__init__(name, help=ABOUT, params=[_help_all()], context_settings=SETTINGS)
         self._station = station
@@ -40,7 +42,7 @@ class Verbs(click.Group):
 
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
         packs = self._station.grid.packs if self._station else ()
-        taken = {*self._built_in, *self.commands, *(one.name for pack in packs[1:] for one in pack.commands)}
+        taken = {*self._built_in, *self.commands, *(command.name for pack in packs[1:] for command in pack.commands)}
         if (name or cmd.name) in taken:
             raise GridError(f"This station already has a command named {name or cmd.name}.", "Rename yours.")
         super().add_command(cmd, name)
@@ -49,16 +51,14 @@ class Verbs(click.Group):
         streams.make_safe()
         ctx.meta["grid.bound"] = self._station
         # The home decides which verbs there are, so it is needed before the verb that it follows can be parsed.
-        words = [part for word in args for part in (word.split("=", 1) if word.startswith("--home=") else [word])]
-        homes = [value for word, value in pairwise(words[: [*words, "--"].index("--")]) if word == "--home"]
-        ctx.meta["grid.home_for_verbs"] = homes[-1] if homes else None
+        ctx.meta["grid.home_for_verbs"] = _home_among(args)
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.lines(ctx))
 
     def lines(self, ctx: click.Context) -> dict[str, str]:
-        """Each verb's line of help. No built-in verb is imported for it, and a broken pack costs only its own."""
+        """Return each verb's line of help. No built-in verb is imported, and a broken pack hides only packs' verbs."""
         sections = self._own_sections()
         with suppress(GridError, OSError):
             sections |= self._pack_sections(ctx)
@@ -69,7 +69,7 @@ class Verbs(click.Group):
             return load_command(cmd_name)
         if cmd_name in self.commands:
             return self.commands[cmd_name]
-        return next((one[cmd_name] for one in self._pack_sections(ctx).values() if cmd_name in one), None)
+        return next((section[cmd_name] for section in self._pack_sections(ctx).values() if cmd_name in section), None)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections = self._own_sections()
@@ -118,7 +118,8 @@ class Verbs(click.Group):
         return sections | {"This station's own": dict(self.commands)}
 
     def _pack_sections(self, ctx: click.Context) -> dict[str, _Section]:
-        if not (packs := self._station.grid.packs[1:] if self._station else _packs_of_home(ctx)):
+        packs = self._station.grid.packs[1:] if self._station else _packs_of_home(ctx)
+        if not packs:
             return {}
         from gridstation.packs.names import commands_of
 
@@ -126,6 +127,15 @@ class Verbs(click.Group):
         for name, (pack, command) in commands_of(packs, verb_names()).items():
             sections.setdefault(f"From the pack {pack}", {})[name] = command
         return sections
+
+
+def _home_among(args: list[str]) -> str | None:
+    """Return the value of the last `--home` before any `--`."""
+    words = []
+    for word in takewhile(lambda word: word != "--", args):
+        words += word.split("=", 1) if word.startswith("--home=") else [word]
+    homes = [value for word, value in pairwise(words) if word == "--home"]
+    return homes[-1] if homes else None
 
 
 def _help_all() -> click.Option:
@@ -140,14 +150,19 @@ def _help_all() -> click.Option:
 
 
 def help_lines(group: click.Group, ctx: click.Context) -> dict[str, str]:
-    """Of any group, for a verb may be mounted in someone else's."""
+    """Return each verb's line of help, for any group: a verb may be mounted in another program's."""
     if isinstance(group, Verbs):
         return group.lines(ctx)
-    return _lines({name: command for name in group.list_commands(ctx) if (command := group.get_command(ctx, name))})
+    commands = {name: group.get_command(ctx, name) for name in group.list_commands(ctx)}
+    return _lines({name: command for name, command in commands.items() if command})
 
 
 def _lines(section: _Section) -> dict[str, str]:
-    return {name: printable(one.get_short_help_str(_LINE_WIDTH)) for name, one in section.items() if not one.hidden}
+    return {
+        name: printable(command.get_short_help_str(_LINE_WIDTH))
+        for name, command in section.items()
+        if not command.hidden
+    }
 
 
 def _packs_of_home(ctx: click.Context) -> "Sequence[Pack]":
@@ -167,8 +182,11 @@ def _packs_of_home(ctx: click.Context) -> "Sequence[Pack]":
 
 
 def _mentions_packs(config: Path) -> bool:
-    """In any encoding. It spares most homes the parser, which would be a fifth of the time of `--help`."""
+    """Return whether the word "packs" is in the file, in any encoding.
+
+    This spares most homes the parser, which would be a fifth of the time of `--help`.
+    """
     if not config.is_file():
         return False
     with config.open("rb") as file:
-        return b"packs" in file.read(_GLANCE_BYTES).replace(b"\0", b"")
+        return b"packs" in file.read(_SCANNED_BYTES).replace(b"\0", b"")

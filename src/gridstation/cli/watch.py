@@ -65,7 +65,7 @@ def _line(at: float, subject: str, word: str, *text: str | Styled) -> None:
 
 
 def describe(event: events.GraphEvent) -> tuple[str, str, str]:
-    """The bead, if it is about one; a word for what happened; and the rest."""
+    """Return an event's bead (empty if it is about none), a word for what happened, and the details."""
     match event:
         case events.SnapshotInitialized(beads, ready):
             return "", "watching", f"{counted(beads, 'bead')}, {ready:,} ready"
@@ -84,6 +84,6 @@ def describe(event: events.GraphEvent) -> tuple[str, str, str]:
         case events.DependencyRemoved(bead_id, target, kind):
             return bead_id, "unlinked", f"from {target} ({kind})"
         case events.ReadySetChanged(entered, exited):
-            return "", "ready", listed([f"+{one}" for one in entered] + [f"-{one}" for one in exited], 10)
+            return "", "ready", listed([f"+{name}" for name in entered] + [f"-{name}" for name in exited], 10)
         case _:
             assert_never(event)

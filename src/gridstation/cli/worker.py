@@ -5,7 +5,7 @@ import time
 
 import click
 
-from gridstation.cli.compute import plain, seconds
+from gridstation.cli.compute import checked_label, seconds
 from gridstation.cli.options import current_grid, home_option
 from gridstation.cli.output import dim, say, warn
 from gridstation.cli.streams import outlast_output
@@ -14,12 +14,16 @@ from gridstation.cli.streams import outlast_output
 @click.command()
 @click.option("--temporal", metavar="HOST:PORT", help="The Temporal server. Default: compute.temporal.")
 @click.option("--slots", type=click.IntRange(1, 1000), default=1, metavar="N", help="Jobs at once. Default: 1.")
-@click.option("--label", "labels", multiple=True, callback=plain, help="Also take jobs with this label. Repeatable.")
+@click.option(
+    "--label", "labels", multiple=True, callback=checked_label, help="Also take jobs with this label. Repeatable."
+)
 @click.option("--plans", is_flag=True, help="Allow validation plans, which are shell code.")
 @click.option("--agent", "agents", multiple=True, metavar="NAME", help="Allow this agent, on your login. Repeatable.")
 @click.option("--program", "programs", multiple=True, metavar="NAME", help="Allow this program. Repeatable.")
 @click.option("--max-time", default="2h", callback=seconds, metavar="TIME", help="The longest job. Default: 2h.")
-@click.option("--name", default=lambda: socket.gethostname()[:64], callback=plain, help="Default: the host's name.")
+@click.option(
+    "--name", default=lambda: socket.gethostname()[:64], callback=checked_label, help="Default: the host's name."
+)
 @home_option
 def worker(
     temporal: str | None,
@@ -37,7 +41,8 @@ def worker(
     """
     from gridstation.workers.offer import Offer, check_offer
 
-    grid, offer = current_grid(), Offer(name, slots, labels, plans, agents, programs, max_time)
+    grid = current_grid()
+    offer = Offer(name, slots, labels, plans, agents, programs, max_time)
     config = check_offer(grid, offer, temporal)
     if warning := grid.sandbox.check():
         warn(str(warning))

@@ -15,7 +15,7 @@ from gridstation.engine.lock import running_station
 from gridstation.engine.station import StationParts
 
 MAX_LOG_BYTES = 10_000_000
-_GLANCE_SECONDS = 0.02
+_POLL_SECONDS = 0.02
 
 
 class BackgroundStation(Struct, frozen=True):
@@ -25,11 +25,12 @@ class BackgroundStation(Struct, frozen=True):
 
 class StartCommand(Struct, frozen=True):
     arguments: list[str]
-    """For this interpreter."""
+    """The arguments to this Python interpreter."""
     folder: Path
 
 
 def grid_up(station: StationParts, options: list[str]) -> StartCommand:
+    """Return the command that runs `grid up` on this station's home."""
     # -P keeps the repository's own files off the import path.
     return StartCommand(
         ["-P", "-m", "gridstation", "up", "--home", str(station.home.path), *options], station.home.path
@@ -37,32 +38,36 @@ def grid_up(station: StationParts, options: list[str]) -> StartCommand:
 
 
 def this_program() -> StartCommand:
-    """A station that is composed in code exists only in its own program, so that is run again."""
+    """Return the command that runs this program again, which a station composed in code needs to exist."""
     if "--detach" not in sys.orig_argv:
         raise GridError("This program can detach only when --detach is on its own command line.", "Leave it out.")
     return StartCommand([word for word in sys.orig_argv[1:] if word != "--detach"], Path.cwd())
 
 
-def detach(station: StationParts, how: StartCommand) -> BackgroundStation:
-    """Returns once the new station serves, or has done all there was to do."""
+def detach(station: StationParts, command: StartCommand) -> BackgroundStation:
+    """Start a station in the background. Return once it serves, or has done all there was to do."""
     station.home.control.mkdir(parents=True, exist_ok=True, mode=0o700)
     path = station.home.control / "station.log"
     if path.exists() and path.stat().st_size > MAX_LOG_BYTES and not running_station(station.home):
         path.replace(path.with_suffix(".log.1"))
     with path.open("ab") as log:
         start = log.tell()
-        argv = [sys.executable, *how.arguments]
+        argv = [sys.executable, *command.arguments]
         child = subprocess.Popen(
-            argv, cwd=how.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            argv, cwd=command.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
         )
-    while child.poll() is None and getattr(running_station(station.home), "pid", None) != child.pid:
-        time.sleep(_GLANCE_SECONDS)
+    while child.poll() is None:
+        holder = running_station(station.home)
+        if holder and holder.pid == child.pid:
+            break
+        time.sleep(_POLL_SECONDS)
     if child.returncode == 1:
         raise GridError(program_output(path.read_bytes()[start:]).strip())
     return BackgroundStation(child.pid, str(path))
 
 
 def reload(station: StationParts, *, in_code: bool = False) -> int:
+    """Have the running station reread its configuration. Return its pid once it has."""
     holder = running_station(station.home)
     if holder is None or holder.role != "station":
         raise GridError("The station is not running, so there is nothing to reload.", START_REMEDY)
@@ -73,8 +78,10 @@ def reload(station: StationParts, *, in_code: bool = False) -> int:
     before = control.direct(station, "reload")
     deadline = time.monotonic() + control.PATIENCE_SECONDS
     # The doorbell is open again a moment before the note is new.
-    while (holder := running_station(station.home)) in (None, before) and time.monotonic() < deadline:
-        time.sleep(_GLANCE_SECONDS)
+    holder = running_station(station.home)
+    while holder in (None, before) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        holder = running_station(station.home)
     if holder is None or holder.config_digest != station.config_digest:
         raise GridError("The station did not take the new configuration.", "Its own output says why.")
     return holder.pid

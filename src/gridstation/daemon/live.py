@@ -11,27 +11,33 @@ ChangeListener = Callable[[GraphChange | Event], None]
 
 
 class LiveStation:
-    """It outlasts a reload, which replaces `grid` and `graph`: read them anew for each request."""
+    """The running station. A reload replaces its `grid` and `graph`, so read them anew for each request."""
 
     grid: Grid
     graph: WorkGraph
 
     def __init__(self) -> None:
-        self._hearers: list[ChangeListener] = []
+        self._listeners: list[ChangeListener] = []
 
-    def subscribe(self, hearer: ChangeListener) -> Callable[[], None]:
-        """Answers the way to unsubscribe. `hearer` runs on the station's thread, so it must not block or raise."""
-        self._hearers.append(hearer)
-        return lambda: self._hearers.remove(hearer)
+    def subscribe(self, listener: ChangeListener) -> Callable[[], None]:
+        """Add a listener, and return the function that removes it.
+
+        The listener runs on the station's thread, so it must not block or raise.
+        """
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
 
     def follow(self, grid: Grid, graph: WorkGraph) -> None:
-        if reloaded := hasattr(self, "graph"):
+        """Switch to the grid and the graph of a new loop."""
+        reloaded = hasattr(self, "graph")
+        if reloaded:
             graph.carry_on(self.graph)
-        self.grid, self.graph = grid, graph
-        graph.subscribe(self.tell)
+        self.grid = grid
+        self.graph = graph
+        graph.subscribe(self.publish)
         if reloaded:
             gc.collect()  # The old station's open files are held in cycles, which an idle process would never free.
 
-    def tell(self, news: GraphChange | Event) -> None:
-        for hearer in list(self._hearers):
-            hearer(news)
+    def publish(self, news: GraphChange | Event) -> None:
+        for listener in list(self._listeners):
+            listener(news)

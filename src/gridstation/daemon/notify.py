@@ -18,14 +18,18 @@ _CURSOR = "notified_through"
 
 
 class Notifier:
-    """On its own thread, so a slow command delays no bead. Its place is durable, so each event comes at least once."""
+    """The sender of events to the `on_event` command.
+
+    It has its own thread, so a slow command delays no bead. Its position is kept in the ledger, so each event comes at
+    least once.
+    """
 
     def __init__(self, grid: Grid, warn: Callable[[str], None]) -> None:
         self._command = grid.config.station.on_event
         self._home = grid.station.home.path
         self._ledger = grid.station.ledger
         self._warn = warn
-        self._notifier: SimpleQueue[Event | bool] = SimpleQueue()
+        self._queue: SimpleQueue[Event | bool] = SimpleQueue()
         """An event to send as it is, True for news in the ledger, or False for the end."""
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -39,21 +43,22 @@ class Notifier:
 
     def __exit__(self, *_: object) -> None:
         if self._command:
-            self._notifier.put(False)
+            self._queue.put(False)
             self._thread.join(COMMAND_SECONDS)
 
     def nudge(self, event: Event) -> None:
+        """Wake the thread if this event, which is in the ledger, is one to send."""
         if self._command and event.kind in NOTIFIED_KINDS:
-            self._notifier.put(True)
+            self._queue.put(True)
 
     def send_unrecorded(self, event: Event) -> None:
-        """Sends an event that the ledger may have no room for. It comes once, and its number is 0."""
+        """Send an event that the ledger may have no room for. It comes once, and its number is 0."""
         if self._command:
-            self._notifier.put(event)
+            self._queue.put(event)
 
     def _run(self) -> None:
         self._catch_up()
-        while news := self._notifier.get():
+        while news := self._queue.get():
             if isinstance(news, Event):
                 self._send(news)
             else:
@@ -70,8 +75,8 @@ class Notifier:
             self._warn(f"on_event is behind. {error.problem}")
 
     def _send(self, event: Event) -> None:
-        told = {name: getattr(event, name) for name in ("number", "kind", "bead", "session", "step", "message")}
-        line = msgspec.json.encode(event.details | told | {"at": timestamp(event.at)}) + b"\n"
+        common = {name: getattr(event, name) for name in ("number", "kind", "bead", "session", "step", "message")}
+        line = msgspec.json.encode(event.details | common | {"at": timestamp(event.at)}) + b"\n"
         try:
             done = run_program(self._command, cwd=self._home, stdin=line, timeout=COMMAND_SECONDS)
             if done.code:

@@ -25,14 +25,17 @@ class Reloaded(NamedTuple):
 
 
 def vetted(grid: Grid) -> Grid:
-    """Refuses a configuration that could not take over from the running one."""
+    """Return the grid, or refuse it if it could not take over from the running one."""
     preflight(grid)
     resident.check_roster(grid.station)
     return grid
 
 
 class Reloader:
-    """`reload` and `restart` are for any thread but the station's, and wait for it. The rest is for the station's."""
+    """The station's current grid, and the requests to replace it.
+
+    Other threads call `reload` and `restart`, which wait for the station's thread. That thread calls the rest.
+    """
 
     def __init__(self, grid: Grid, load: Callable[[], Grid], generation: int = 0) -> None:
         self.grid = grid
@@ -40,22 +43,24 @@ class Reloader:
         self.restarting = False
         self._load = load
         self._refusal: GridError | None = None
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._closed = False
-        self._asking: list[Future[Reloaded]] = []
-        self._owed: list[Future[Reloaded]] = []
+        self._waiting: list[Future[Reloaded]] = []
+        self._being_served: list[Future[Reloaded]] = []
 
     def reload(self) -> Reloaded:
         return self._request(lambda: vetted(self._load()), restart=False)
 
     def restart(self) -> Reloaded:
-        """Returns just before the process gives way to the new code."""
+        """Ask for a restart on the installed code. Return just before the process gives way to it."""
         return self._request(restarts.try_new_code, restart=True)
 
     def renew(self) -> GridError | None:
-        """Between two loops. Replaces `grid`, or answers why not."""
-        with self._guard:
-            self._owed, self._asking, self._refusal = self._asking, [], None
+        """Replace `grid` with a newly composed one, or return why not. Call it between two loops."""
+        with self._lock:
+            self._being_served = self._waiting
+            self._waiting = []
+            self._refusal = None
         try:
             self.grid = _keeping_stores(self.grid, vetted(self._load()))
             self.generation += 1
@@ -64,14 +69,18 @@ class Reloader:
         return self._refusal
 
     def settle(self) -> None:
-        """Once the next loop serves."""
-        while self._owed:
-            self._owed.pop().set_result(self._outcome(self._refusal))
+        """Answer the requests that `renew` took up. Call it once the next loop serves."""
+        while self._being_served:
+            self._being_served.pop().set_result(self._outcome(self._refusal))
 
     def close(self, *, restarted: bool) -> None:
-        self.generation += restarted
-        with self._guard:
-            self._closed, self._owed, self._asking = True, self._owed + self._asking, []
+        """Answer every open request and refuse any later one, as the station stops or restarts."""
+        if restarted:
+            self.generation += 1
+        with self._lock:
+            self._closed = True
+            self._being_served += self._waiting
+            self._waiting = []
         self._refusal = None if restarted else _stopping()
         self.settle()
 
@@ -80,12 +89,13 @@ class Reloader:
             trial()
         except GridError as error:
             return self._outcome(error)
-        with self._guard:
+        with self._lock:
             if self._closed:
                 return self._outcome(_stopping())
             station = self.grid.station
             intents.leave(station.ledger, StationCommand(os.getpid(), "reload"))
-            self._asking.append(answer := Future[Reloaded]())
+            answer = Future[Reloaded]()
+            self._waiting.append(answer)
             self.restarting |= restart
         station.doorbell.ring()
         return answer.result()
@@ -95,7 +105,10 @@ class Reloader:
 
 
 def _keeping_stores(old: Grid, new: Grid) -> Grid:
-    """A store holds its beads in memory, and to read them again beside the old ones would double that."""
+    """Return the new grid with the old one's stores, for substations whose settings are the same.
+
+    A store holds its beads in memory, and reading them again beside the old ones would double that.
+    """
     same = {name for name, settings in new.config.substations.items() if old.config.substations.get(name) == settings}
     kept = {name: replace(new.station.substations[name], store=old.station.substations[name].store) for name in same}
     return replace(new, station=replace(new.station, substations={**new.station.substations, **kept}))

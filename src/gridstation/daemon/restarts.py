@@ -20,7 +20,7 @@ from gridstation.runtime.programs import run_program
 TRIAL_SECONDS = 60
 _VARIABLE = "GRID_HANDOVER"
 _TRIAL = "trial"
-_TOLD_LINES = 12
+_ERROR_LINES = 12
 
 
 class RestartState(Struct, frozen=True):
@@ -29,10 +29,10 @@ class RestartState(Struct, frozen=True):
 
 
 def try_new_code() -> None:
-    """Runs this process's own command as a trial, which goes as far as it can without the lock."""
+    """Run this process's own command as a trial, which goes as far as it can without the lock. Raise if it fails."""
     done = run_program(_command(), timeout=TRIAL_SECONDS, env={**os.environ, _VARIABLE: _TRIAL})
     if done.code:
-        lines = program_output(done.stderr).strip().splitlines()[-_TOLD_LINES:]
+        lines = program_output(done.stderr).strip().splitlines()[-_ERROR_LINES:]
         raise GridError("A new station would not start:", "\n".join(lines) or f"exit {done.code}")
 
 
@@ -41,7 +41,7 @@ def is_trial() -> bool:
 
 
 def import_everything() -> None:
-    """Much is imported only when it is first used, which would be too late to refuse."""
+    """Import every module, so that a trial also meets the errors of those that are loaded on first use."""
     for module in pkgutil.walk_packages([str(Path(__file__).parents[1])], "gridstation."):
         try:
             if not module.name.endswith(".__main__") and not module.name.startswith("gridstation.demo."):
@@ -52,21 +52,23 @@ def import_everything() -> None:
                 raise
 
 
-def give(handover: RestartState) -> NoReturn:
+def restart_with(state: RestartState) -> NoReturn:
+    """Replace this process with a new run of its command, and hand the state on to it."""
     # Through a pipe, because the tokens must not stand in an environment or a command line.
     reading, writing = os.pipe()
-    os.write(writing, msgspec.json.encode(handover))
+    os.write(writing, msgspec.json.encode(state))
     os.close(writing)
-    for descriptor in (reading, *([handover.port.descriptor] if handover.port else [])):
-        os.set_inheritable(descriptor, True)
+    os.set_inheritable(reading, True)
+    if state.port:
+        os.set_inheritable(state.port.descriptor, True)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
     os.execve(sys.executable, _command(), {**os.environ, _VARIABLE: str(reading)})
 
 
-def take() -> RestartState:
-    """What the code before this one left, if this is a restart."""
+def inherited_state() -> RestartState:
+    """Return what the code before this one handed on, or a fresh state if this is no restart."""
     if not (descriptor := os.environ.pop(_VARIABLE, "")):
         return RestartState()
     import psutil

@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 from gridstation.daemon.live import LiveStation
 
 MAX_REQUEST_BYTES = 1 << 20
-_PARTING_SECONDS = 1
+_CLOSING_SECONDS = 1
 # Any port, so that a forwarded one works. Any other name may be a page's own, rebound to this machine.
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 
@@ -22,7 +22,7 @@ Builders = Mapping[str, Callable[[LiveStation], web.Application]]
 
 
 def serve(port: socket.socket, stopped: socket.socket, builders: Builders, live: LiveStation) -> None:
-    """Until `stopped` can be read. `builders` are by token."""
+    """Serve on the port until `stopped` can be read. `builders` holds each service's builder by its token."""
     asyncio.run(_serve(port, stopped, builders, live))
 
 
@@ -39,7 +39,7 @@ async def _serve(port: socket.socket, stopped: socket.socket, builders: Builders
     logger = logging.getLogger(__name__)
     logger.addFilter(_is_our_fault)
     runner = web.AppRunner(
-        root, access_log=None, logger=logger, handler_cancellation=True, shutdown_timeout=_PARTING_SECONDS
+        root, access_log=None, logger=logger, handler_cancellation=True, shutdown_timeout=_CLOSING_SECONDS
     )
     await runner.setup()
     try:
@@ -63,5 +63,5 @@ def _refusal(request: web.Request, tokens: Collection[str]) -> str | None:
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
-    """A client that does not speak HTTP is told so, and leaves no traceback in the station's output."""
+    """Return False for the record of a client that does not speak HTTP, so that it leaves no traceback."""
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))

@@ -24,7 +24,7 @@ class Service(NamedTuple):
     name: str
     """The key under which `status` gives its address."""
     address: str
-    """With {root} for HOST:PORT/TOKEN."""
+    """A template of its address, with {root} for HOST:PORT/TOKEN."""
     build: Callable[[LiveStation], "Application"]
     """Called on the server's thread, inside its event loop, when the first client connects."""
 
@@ -37,14 +37,14 @@ class Port(NamedTuple):
 
 
 class Server:
-    """The port listens from the start, so no client is turned away. Only the first client has aiohttp imported."""
+    """The server of some services. It listens from the start, and imports aiohttp when the first client connects."""
 
     def __init__(
         self, services: Sequence[Service], live: LiveStation, warn: Callable[[str], None], kept: Port | None = None
     ) -> None:
         self.addresses: dict[str, str] = {}
         tokens = kept.tokens if kept else {}
-        self._services = {tokens.get(one.name) or _new_token(): one for one in services}
+        self._services = {tokens.get(service.name) or _new_token(): service for service in services}
         self.live = live
         self._warn = warn
         self._port = socket.socket(fileno=kept.descriptor) if kept else None
@@ -61,18 +61,19 @@ class Server:
             self._port.set_inheritable(False)
             host = f"{LOOPBACK}:{self._port.getsockname()[1]}"
             self.addresses = {
-                one.name: one.address.format(root=f"{host}/{token}") for token, one in self._services.items()
+                service.name: service.address.format(root=f"{host}/{token}")
+                for token, service in self._services.items()
             }
         return self
 
     def start(self) -> None:
-        """Once `live` follows a station. Safe to repeat."""
+        """Start answering clients. Call it once `live` follows a station. It is safe to repeat."""
         if self._port and self._thread.ident is None:
             self._thread.start()
 
     def give_up_port(self) -> Port | None:
-        """Takes no more clients. The port goes on listening, so those that come wait for its next owner."""
-        tokens = {one.name: token for token, one in self._services.items()}
+        """Take no more clients, and return the port. It goes on listening, so new clients wait for its next owner."""
+        tokens = {service.name: token for token, service in self._services.items()}
         port = Port(os.dup(self._port.fileno()), tokens) if self._port and self._port.fileno() >= 0 else None
         self._stopper.send(b".")
         return port
@@ -81,8 +82,8 @@ class Server:
         self._stopper.send(b".")
         if self._thread.is_alive():
             self._thread.join(_CLOSING_SECONDS)
-        for one in filter(None, (self._port, self._stopper, self._stopped)):
-            one.close()
+        for opened in filter(None, (self._port, self._stopper, self._stopped)):
+            opened.close()
 
     def _run(self) -> None:
         assert self._port
@@ -95,7 +96,7 @@ class Server:
         with self._port:
             from gridstation.daemon import routing
 
-            builders = {token: one.build for token, one in self._services.items()}
+            builders = {token: service.build for token, service in self._services.items()}
             routing.serve(self._port, self._stopped, builders, self.live)
 
 

@@ -30,6 +30,8 @@ _FOLLOW_SECONDS = 0.1
 
 @dataclass
 class Listener:
+    """Where a station in this process sends its events and its warnings."""
+
     event: Callable[[Event], None]
     warning: Callable[[str], None]
 
@@ -42,10 +44,10 @@ def up(
     services: Sequence[Service] = (),
     port: Port | None = None,
 ) -> float | None:
-    """Serves until told to stop or, given `max_wait`, until idle. Answers when a limit left behind will lift."""
+    """Serve until told to stop or, given `max_wait`, until idle. Return when a limit that still holds will lift."""
     lifts_at: float | None = None
 
-    def finished(loop: Loop, rest: TickResult) -> bool:
+    def finished(loop: Loop, tick: TickResult) -> bool:
         nonlocal lifts_at
         reloader.settle()
         if interrupt.seen and loop.leaving != "down":
@@ -53,13 +55,14 @@ def up(
             loop.station.doorbell.ring()
             return False
         if loop.leaving:
-            return not rest.busy
-        if max_wait is None or rest.busy or min(rest.moves_at, default=float("inf")) <= time.time() + max_wait:
+            return not tick.busy
+        if max_wait is None or tick.busy or min(tick.moves_at, default=float("inf")) <= time.time() + max_wait:
             return False
-        lifts_at = min(rest.moves_at, default=None)
+        lifts_at = min(tick.moves_at, default=None)
         return True
 
-    server, successor = Server(services, LiveStation(), listener.warning, port), None
+    server = Server(services, LiveStation(), listener.warning, port)
+    successor = None
     with Interrupt().armed() as interrupt, resident.sole_station(reloader.grid.station), server:
         try:
             while _serve(reloader.grid, "station", None, listener, interrupt, finished, max_wait, server) == "reload":
@@ -71,34 +74,39 @@ def up(
         finally:
             reloader.close(restarted=successor is not None)
     if successor:
-        restarts.give(successor)
+        restarts.restart_with(successor)
     return lifts_at
 
 
 def drive(grid: Grid, bead: str, actor: str, listener: Listener, show: Callable[[RoundReport], None]) -> RoundReport:
-    """Sees one bead as far as it goes without a person, through whichever process holds the lock. Ctrl-C pauses it."""
-    station, told, sent_away = grid.station, None, False
+    """Take one bead as far as it goes without a person, through whichever process holds the lock. Ctrl-C pauses it."""
+    station = grid.station
+    last_holder = None
+    sent_away = False
 
     def is_over() -> bool:
-        show(report := round_report(grid, bead))
+        report = round_report(grid, bead)
+        show(report)
         return interrupt.seen or _has_settled(report)
 
-    def finished(loop: Loop, rest: TickResult) -> bool:
+    def finished(loop: Loop, tick: TickResult) -> bool:
         # What holds the bead back may be a merge that the loop is about to see.
         if not loop.leaving and is_over() and (interrupt.seen or not loop.tasks):
             loop.leaving = "leave"
             station.doorbell.ring()
             return False
-        return bool(loop.leaving) and not rest.busy
+        return bool(loop.leaving) and not tick.busy
 
     with Interrupt().armed() as interrupt:
         while True:
             if holder := find_holder(station.home):
-                told = _tell(grid, holder, bead) if holder != told else told
+                if holder != last_holder:
+                    _ask_to_drive(grid, holder, bead)
+                    last_holder = holder
             else:
                 with try_lock(station) as held:
                     # A station that reloads keeps the lock. Whoever stopped one meant its beads to stop too.
-                    if held and told and told.role == "station":
+                    if held and last_holder and last_holder.role == "station":
                         break
                     if held:
                         leaving = _serve(grid, "run", {bead}, listener, interrupt, finished, MAX_WAIT_SECONDS)
@@ -109,15 +117,16 @@ def drive(grid: Grid, bead: str, actor: str, listener: Listener, show: Callable[
         if interrupt.seen and not _has_settled(round_report(grid, bead)):
             control.ask(station, Pause(bead, actor))
             control.await_stop(station, bead)
-    show(report := round_report(grid, bead))
+    report = round_report(grid, bead)
+    show(report)
     return report
 
 
-def _tell(grid: Grid, holder: Holder, bead: str) -> Holder:
+def _ask_to_drive(grid: Grid, holder: Holder, bead: str) -> None:
+    """Add the bead to those of another `grid run`. A resident station drives every bead unasked."""
     if holder.role == "run":
         intents.leave(grid.station.ledger, StationCommand(holder.pid, "drive", bead))
         control.wake(grid.station)
-    return holder
 
 
 def _has_settled(report: RoundReport) -> bool:
@@ -135,39 +144,40 @@ def _serve(
     patience: float | None,
     server: Server | None = None,
 ) -> Leaving | None:
-    """Runs loops until one is `finished`, and answers how it was told to leave. `patience` is for a full disk."""
+    """Run loops until one is `finished`, and return how it was told to leave. `patience` is for a full disk."""
     declare_code(installed_code.pin())
     station = grid.station
     ledger = station.ledger
     station.home.keep_config()
-    heard = ledger.last_event()
+    last_event = ledger.last_event()
     interrupt.wake = station.doorbell.ring
 
     def interrupted() -> bool:
         interrupt.seen |= station.doorbell.stop_asked
         return interrupt.seen
 
-    def tell_unrecorded(event: Event) -> None:
+    def announce_unrecorded(event: Event) -> None:
         notifier.send_unrecorded(event)
         listener.warning(f"{event.message}\n{event.details['remedy']}")
 
-    def after_tick(rest: TickResult) -> bool:
-        nonlocal heard
+    def after_tick(tick: TickResult) -> bool:
+        nonlocal last_event
         if not loop.tasks:
             disks.note_recovery()
-        for event in ledger.events(after=heard):
-            heard = event.number
+        for event in ledger.events(after=last_event):
+            last_event = event.number
             notifier.nudge(event)
             listener.event(event)
             if server:
-                server.live.tell(event)
+                server.live.publish(event)
         # Between two beads the loop is busy and has no session, which is no reason to let go.
-        if (exit_output := _work_remains(loop, rest)) or not rest.busy:
-            awake.hold(exit_output)
-        if rest.busy:
-            rest.looks_at.append(time.time() + WATCH_SECONDS)
+        work_remains = _work_remains(loop, tick)
+        if work_remains or not tick.busy:
+            awake.hold(work_remains)
+        if tick.busy:
+            tick.looks_at.append(time.time() + WATCH_SECONDS)
         interrupted()
-        return finished(loop, rest)
+        return finished(loop, tick)
 
     with ExitStack() as stack:
         notifier = stack.enter_context(Notifier(grid, listener.warning))
@@ -175,7 +185,7 @@ def _serve(
         stack.enter_context(backing_up(station, listener.warning))
         keep_awake = inhibitor() if grid.config.station.keep_awake else None
         awake = stack.enter_context(closing(KeepAwake(keep_awake, listener.warning)))
-        disks = DiskWatch(grid, tell_unrecorded)
+        disks = DiskWatch(grid, announce_unrecorded)
         stop_forgotten_jobs(station)
         while True:
             with resident.new_loop(station, role, scope) as loop:
@@ -196,6 +206,6 @@ def _serve(
                 return leaving
 
 
-def _work_remains(loop: Loop, rest: TickResult) -> bool:
-    """Says whether anything will move without a person."""
-    return bool(rest.moves_at) or any(session.state.has_slot for session in loop.cache.sessions.values())
+def _work_remains(loop: Loop, tick: TickResult) -> bool:
+    """Return whether anything will move without a person."""
+    return bool(tick.moves_at) or any(session.state.has_slot for session in loop.cache.sessions.values())

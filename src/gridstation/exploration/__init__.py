@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def service(reloader: Reloader | None = None) -> Service:
-    """Read-only, unless it is given a `reloader`."""
+    """Return the host as a service of the station's server. It is read-only, unless it is given a `reloader`."""
 
     def build(live: LiveStation) -> "Application":
         from aiohttp.web import Application
@@ -20,7 +20,8 @@ def service(reloader: Reloader | None = None) -> Service:
         from gridstation.exploration.host import Host
 
         extra = [tools.reload_tool(reloader.reload, reloader.restart)] if reloader else []
-        binding.bind(app := Application(), Host(live, extra))
+        app = Application()
+        binding.bind(app, Host(live, extra))
         return app
 
     return Service("vm_service_uri", "ws://{root}/ws", build)

@@ -22,7 +22,7 @@ CONNECT_SECONDS = 30
 
 
 class HostUnreachable(GridError):
-    """The host cannot be reached, or has gone."""
+    """The error for a host that cannot be reached, or has gone."""
 
 
 class Client:
@@ -35,7 +35,12 @@ class Client:
 
     @property
     def tools(self) -> list[str]:
-        return [tool for one in self.handshake["extensions"] if one["namespace"] == NAMESPACE for tool in one["tools"]]
+        return [
+            tool
+            for extension in self.handshake["extensions"]
+            if extension["namespace"] == NAMESPACE
+            for tool in extension["tools"]
+        ]
 
     async def greet(self) -> None:
         self._isolate = (await self.call("getVM"))["isolates"][0]["id"]
@@ -45,16 +50,18 @@ class Client:
         return await self._extension("core.get_stable_observation", {})
 
     async def invoke(self, tool: str, arguments: Mapping[str, Any]) -> Json:
-        """The tool's envelope."""
+        """Call a tool, and return its envelope."""
         tool = tool.removeprefix(f"{NAMESPACE}.")
         if tool not in self.tools:
             dev_only = "It exists under: grid up --dev\nAny station rereads its configuration on: grid reload"
             remedy = dev_only if tool == "reload" else nearest(tool, self.tools)
             raise GridError(f'The station has no tool named "{tool}".', remedy)
-        return await self._extension(f"{NAMESPACE}.{tool}", {name: json.dumps(one) for name, one in arguments.items()})
+        return await self._extension(
+            f"{NAMESPACE}.{tool}", {name: json.dumps(value) for name, value in arguments.items()}
+        )
 
     async def next_event(self) -> Json:
-        """Once it listens to the stream."""
+        """Wait for the next graph event. The client must be listening to the stream."""
         while not self._events:
             await self._receive()
         return self._events.popleft()
@@ -63,8 +70,9 @@ class Client:
         number = next(self._ids)
         with suppress(ConnectionError):  # The read that follows says why.
             await self._socket.send_json({"jsonrpc": "2.0", "id": number, "method": method, "params": params or {}})
-        while (reply := await self._receive()).get("id") != number:
-            pass
+        reply = await self._receive()
+        while reply.get("id") != number:
+            reply = await self._receive()
         if error := reply.get("error"):
             details = error.get("data", {}).get("details", "")
             with suppress(ValueError):
@@ -89,7 +97,9 @@ class Client:
 
 
 def address(home: Home) -> str:
-    if (holder := running_station(home)) is None:
+    """Return the address of the running station's exploration host."""
+    holder = running_station(home)
+    if holder is None:
         raise GridError("The station is not running, so there is nothing to attach to.", START_REMEDY)
     if "vm_service_uri" not in holder.addresses:
         raise GridError(f"The station, pid {holder.pid}, serves no exploration host.", "The one of grid up does.")
@@ -105,7 +115,8 @@ async def attached(uri: str) -> AsyncIterator[Client]:
             # Not the error's own text, which holds the token.
             raise HostUnreachable("The station does not answer at its address.", "See: grid status") from error
         async with socket:
-            await (client := Client(socket)).greet()
+            client = Client(socket)
+            await client.greet()
             yield client
 
 
@@ -120,7 +131,7 @@ async def observe(uri: str) -> Json:
 
 
 async def invoke(uri: str, tool: str, arguments: Mapping[str, Any]) -> Json:
-    """After a restart, it returns once the new code serves."""
+    """Attach, call a tool and return its envelope. After a restart, wait until the new code serves."""
     async with attached(uri) as client:
         envelope = await client.invoke(tool, arguments)
     if envelope["ok"] and envelope["value"].get("mode") == "restart":
@@ -128,20 +139,20 @@ async def invoke(uri: str, tool: str, arguments: Mapping[str, Any]) -> Json:
     return envelope
 
 
-async def follow(uri: str, listening: Callable[[], None], read_message: Callable[[Json], None]) -> None:
-    """Until the station stops. A restart keeps the address, so that is followed."""
-    heard_once = False
+async def follow(uri: str, on_listening: Callable[[], None], on_event: Callable[[Json], None]) -> None:
+    """Pass on every graph event until the station stops. A restart keeps the address, so it is followed."""
+    connected_before = False
     while True:
-        greeted = False
+        connected = False
         try:
             async with attached(uri) as client:
                 await client.call("streamListen", {"streamId": EVENT_STREAM})
-                greeted = heard_once = True
-                listening()
+                connected = connected_before = True
+                on_listening()
                 while True:
-                    read_message(await client.next_event())
+                    on_event(await client.next_event())
         except HostUnreachable:
-            if not heard_once:
+            if not connected_before:
                 raise
-            if not greeted:
+            if not connected:
                 return

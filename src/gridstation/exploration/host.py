@@ -18,7 +18,7 @@ Extension = Callable[[ToolArguments], Awaitable[Json]]
 
 
 class Host:
-    """One list of tools makes both the handshake and the methods, so what can be called can be discovered."""
+    """The host's methods. One list of tools makes both these and the handshake, so every tool can be discovered."""
 
     def __init__(self, live: LiveStation, extra: Sequence[Tool] = ()) -> None:
         self.live = live
@@ -38,7 +38,7 @@ class Host:
 
     async def _observation(self, _: ToolArguments) -> Json:
         graph, substations = self.live.graph, self.live.grid.config.substations
-        read_path = ", ".join(f"{name}={one.store}" for name, one in substations.items())
+        read_path = ", ".join(f"{name}={settings.store}" for name, settings in substations.items())
         return wire.observation(read_path, graph.view, graph.recent(), graph.stats())
 
     async def _dispatch(self, tool: Tool, arguments: ToolArguments) -> Json:
@@ -47,7 +47,7 @@ class Host:
 
 
 def _decoded(value: object) -> object:
-    """leonard encodes each argument as JSON. Other clients send it bare."""
+    """Return an argument's value. leonard encodes each as JSON, and other clients send it bare."""
     try:
         return msgspec.json.decode(value) if isinstance(value, str) else value
     except (msgspec.DecodeError, RecursionError):

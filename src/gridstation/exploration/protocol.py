@@ -37,11 +37,14 @@ NOT_SUBSCRIBED = 104, "Stream not subscribed"
 
 class RpcError(Exception):
     def __init__(self, kind: tuple[int, str], details: str = "") -> None:
-        self.body = {"code": kind[0], "message": kind[1], **({"data": {"details": details}} if details else {})}
+        code, message = kind
+        self.body: Json = {"code": code, "message": message}
+        if details:
+            self.body["data"] = {"details": details}
 
 
 class ClientSession:
-    """One client's side of things: the streams that it listens to."""
+    """One client's session, which answers its requests and knows the streams that it listens to."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -52,14 +55,16 @@ class ClientSession:
         return EVENT_STREAM in self._streams
 
     async def answer(self, frame: str | bytes) -> str | None:
-        """The reply, whatever goes wrong. Only a notification, which is a request without an id, gets none."""
+        """Return the reply to a frame, whatever goes wrong. Only a notification, a request without an id, gets none."""
         request: Json = {"id": None}
         try:
             request = _request(frame)
-            if not isinstance(method := request.get("method"), str):
+            method = request.get("method")
+            if not isinstance(method, str):
                 request.setdefault("id", None)
                 raise RpcError(INVALID_REQUEST, "A request needs a method, as a string.")
-            if not isinstance(params := request.get("params") or {}, dict):
+            params = request.get("params") or {}
+            if not isinstance(params, dict):
                 raise RpcError(INVALID_PARAMS, f"{method}: params must be an object")
             reply = _frame(id=request.get("id"), result=await self._call(method, params))
         except RpcError as error:
@@ -77,7 +82,7 @@ class ClientSession:
             case "getVM":
                 return {"type": "VM", "name": "vm", "isolates": [ISOLATE]}
             case "streamListen" | "streamCancel":
-                return self._tune(method, params)
+                return self._subscribe_or_cancel(method, params)
             case "getIsolate":
                 return _other_isolate(method, params) or {**ISOLATE, "type": "Isolate", "extensionRPCs": [*extensions]}
             case "reloadSources":
@@ -88,17 +93,23 @@ class ClientSession:
         arguments = {name: value for name, value in params.items() if name != "isolateId"}
         return _other_isolate(method, params) or await extensions[method](arguments)
 
-    def _tune(self, method: str, params: Json) -> Json:
-        if (stream := params.get("streamId")) not in _STREAMS:
+    def _subscribe_or_cancel(self, method: str, params: Json) -> Json:
+        stream = params.get("streamId", "")
+        if stream not in _STREAMS:
             raise _invalid(method, params, "streamId")
-        listen = method == "streamListen"
-        if listen == (stream in self._streams):
-            raise RpcError(ALREADY_SUBSCRIBED if listen else NOT_SUBSCRIBED)
-        self._streams ^= {str(stream)}
+        if method == "streamListen":
+            if stream in self._streams:
+                raise RpcError(ALREADY_SUBSCRIBED)
+            self._streams.add(stream)
+        else:
+            if stream not in self._streams:
+                raise RpcError(NOT_SUBSCRIBED)
+            self._streams.remove(stream)
         return _SUCCESS
 
 
 def notification(change: GraphChange) -> str:
+    """Return the frame that tells a listening client of a change."""
     event = {
         "type": "Event",
         "kind": "Extension",
@@ -121,7 +132,7 @@ def _request(frame: str | bytes) -> Json:
 
 
 def _other_isolate(method: str, params: Json) -> Json | None:
-    """What a VM says of an isolate that it does not have. None for ours."""
+    """Return what a VM says of an isolate that it does not have, or None if the request names ours."""
     isolate = params.get("isolateId")
     if not isinstance(isolate, str) or not re.fullmatch("isolates/[0-9]+", isolate):
         raise _invalid(method, params, "isolateId")

@@ -44,7 +44,8 @@ class BadRequest(GridError):
 
 
 def application(live: LiveStation) -> web.Application:
-    app, notifier = web.Application(middlewares=[_explained]), ChangeNotifier(live)
+    app = web.Application(middlewares=[_explain_errors])
+    notifier = ChangeNotifier(live)
     app.add_routes([
         *(web.get(f"/{name}", partial(_page, live, *page)) for name, page in pages.PAGES.items()),
         *(web.get(f"/{name}", partial(_file, name)) for name in _FILES),
@@ -54,7 +55,7 @@ def application(live: LiveStation) -> web.Application:
     ])  # fmt: skip
     app.cleanup_ctx.append(notifier.listening)
     app.on_shutdown.append(notifier.end)
-    app.on_response_prepare.append(_guard)
+    app.on_response_prepare.append(_add_headers)
     return app
 
 
@@ -89,7 +90,7 @@ async def _write(live: LiveStation, operation: Operation, request: web.Request) 
 
 
 async def _to_first_page(request: web.Request) -> web.Response:
-    """An address is easily copied without its last slash, and a page's links need it."""
+    """Add the last slash, which is easily lost when an address is copied, and which a page's links need."""
     raise web.HTTPFound(request.path + "/")
 
 
@@ -99,7 +100,7 @@ async def _file(name: str, request: web.Request) -> web.Response:
 
 
 def _query(request: web.Request, schema: type[T]) -> T:
-    """A form sends its empty fields too."""
+    """Parse the request's query. Empty fields count as absent, because a form sends them too."""
     try:
         return msgspec.convert({key: value for key, value in request.query.items() if value}, schema, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -112,7 +113,7 @@ def _malformed(part: str, schema: type, error: Exception) -> BadRequest:
 
 
 @web.middleware
-async def _explained(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _explain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except BadRequest as error:
@@ -147,5 +148,5 @@ def _json(value: object, **options: Any) -> web.Response:
     return web.Response(body=msgspec.json.encode(value), content_type=_JSON, **options)
 
 
-async def _guard(request: web.Request, response: web.StreamResponse) -> None:
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(HEADERS)

@@ -9,29 +9,30 @@ from aiohttp import web
 from gridstation.daemon.live import LiveStation
 
 GATHERING_SECONDS = 0.03
-GLANCE_SECONDS = 1
+POLL_SECONDS = 1
 
 
 class ChangeNotifier:
-    """A client has one flag and no queue, so a slow one costs nothing."""
+    """The stream of changes. Each client has one flag and no queue, so a slow one costs nothing."""
 
     def __init__(self, live: LiveStation) -> None:
         self._live = live
         self._flags: set[asyncio.Event] = set()
-        self._on_its_way = False
+        self._scheduled = False
         self._ending = False
 
     async def listening(self, app: web.Application) -> AsyncIterator[None]:
+        """Subscribe to the station for as long as the application runs."""
         loop = asyncio.get_running_loop()
 
-        def read_message(news: object) -> None:
+        def on_change(news: object) -> None:
             # An import brings thousands at once.
-            if not self._on_its_way:
-                self._on_its_way = True
+            if not self._scheduled:
+                self._scheduled = True
                 with suppress(RuntimeError):  # The loop has just closed.
                     loop.call_soon_threadsafe(loop.call_later, GATHERING_SECONDS, self._raise_flags)
 
-        unsubscribe = self._live.subscribe(read_message)
+        unsubscribe = self._live.subscribe(on_change)
         yield
         unsubscribe()
 
@@ -40,27 +41,29 @@ class ChangeNotifier:
         self._raise_flags()
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
-        response, flag = web.StreamResponse(headers={"Content-Type": "text/event-stream"}), asyncio.Event()
+        """Send a server-sent event at once, and another whenever something may have changed."""
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        flag = asyncio.Event()
         self._flags.add(flag)
         try:
             with suppress(ConnectionError):
                 await response.prepare(request)
                 while not self._ending:
                     flag.clear()
-                    seen = self._unannounced()
+                    seen = self._silent_changes()
                     await response.write(b"data: {}\n\n")
-                    while not flag.is_set() and seen == self._unannounced():
+                    while not flag.is_set() and seen == self._silent_changes():
                         with suppress(TimeoutError):
-                            await asyncio.wait_for(flag.wait(), GLANCE_SECONDS)
+                            await asyncio.wait_for(flag.wait(), POLL_SECONDS)
         finally:
             self._flags.discard(flag)
         return response
 
     def _raise_flags(self) -> None:
-        self._on_its_way = False
+        self._scheduled = False
         for flag in self._flags:
             flag.set()
 
-    def _unannounced(self) -> object:
-        """A reload, and a store that stops or starts answering, come with no event."""
+    def _silent_changes(self) -> object:
+        """Return a value that changes with a reload, or as a store stops or starts answering. Those send no event."""
         return self._live.graph, set(self._live.graph.view.troubles)

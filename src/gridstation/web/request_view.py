@@ -26,11 +26,12 @@ _CATCHING_UP_SECONDS = 3
 
 
 class RequestView:
-    """For reading. Its `grid` serves the verbs' own functions, without a call of bd for each question."""
+    """A view of the station for reading. Its `grid` works with any operation, and starts no bd for each question."""
 
     def __init__(self, live: LiveStation) -> None:
-        grid, self.view = live.grid, _caught_up(live)
-        substations = {name: _as_last_read(one, self.view) for name, one in grid.station.substations.items()}
+        grid = live.grid
+        self.view = _caught_up(live)
+        substations = {name: _as_last_read(parts, self.view) for name, parts in grid.station.substations.items()}
         self.station = replace(grid.station, substations=substations, config_digest=_present_digest(grid.station))
         self.grid = replace(grid, station=self.station)
 
@@ -47,14 +48,14 @@ class RequestView:
         return _Evidence(self.grid)
 
     def entries(self, ids: Iterable[str]) -> list[BoardRow]:
-        """Of those that a store holds, in the order given."""
-        ranks = {one: rank for rank, one in enumerate(dict.fromkeys(ids))}
-        held = ((name, one) for one in ranks for name, its in self.stores.items() if one in its.beads)
+        """Return the board's rows for those of the ids that a store holds, in the order given."""
+        ranks = {bead_id: rank for rank, bead_id in enumerate(dict.fromkeys(ids))}
+        held = ((name, bead_id) for bead_id in ranks for name, store in self.stores.items() if bead_id in store.beads)
         return sorted(entries_of(self.snapshot, held), key=lambda entry: ranks[entry.id])
 
 
 class _Evidence(LiveEvidence):
-    """A page is drawn again and again, and must not start two shells for each plan each time."""
+    """Evidence that caches syntax checks, so that each redrawing of a page does not start two shells for each plan."""
 
     _parsed: ClassVar[dict[tuple[str, str], str | None]] = {}
 
@@ -68,7 +69,7 @@ class _Evidence(LiveEvidence):
 
 
 class _LastRead:
-    """A store that is slow to ask, answering from what the station itself last read there and decides by."""
+    """A stand-in for a store that is slow to ask. It answers from what the station last read there and decides by."""
 
     def __init__(self, name: str, store: WorkStore, view: GraphState) -> None:
         self._name, self._store, self._view = name, store, view
@@ -91,8 +92,12 @@ class _LastRead:
 
 
 def _caught_up(live: LiveStation) -> GraphState:
-    """A bead that has just landed would pass for unapproved, were its store shown as it was before the close."""
-    station, graph = live.grid.station, live.graph
+    """Return the graph, read again first if a session has ended since its last read.
+
+    Otherwise a bead that has just landed would look open and unapproved.
+    """
+    station = live.grid.station
+    graph = live.graph
     read_at = graph.view.captured_at
     if graph.paths and read_at and any(end <= time.time() for *_, end in station.ledger.ended_sessions(read_at)):
         wait([graph.requery()], _CATCHING_UP_SECONDS)
@@ -100,7 +105,7 @@ def _caught_up(live: LiveStation) -> GraphState:
 
 
 def _present_digest(station: StationParts) -> str:
-    """As a verb would find it. By the station's own, grid.toml would never seem to have changed."""
+    """Return the digest of grid.toml as it is on disk. The station's own digest would never show a change."""
     if station.home.program_note.exists() or not station.home.config_file.exists():
         return station.config_digest
     try:
