@@ -4,9 +4,10 @@ import click
 
 from gridstation.base import text
 from gridstation.base.text import counted
+from gridstation.cli.commands import call
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import bold, dim, heading, indented, report, say, table
-from gridstation.ops.cost import CostReport, cost_report
+from gridstation.ops.cost import CostReport, Period
 from gridstation.ops.gc import GcReport, collect
 
 MOST_LINES = 15
@@ -17,7 +18,7 @@ MOST_LINES = 15
 @reports
 def cost(days: int | None) -> None:
     """Report spend by bead, day, tier and model. A call that gave no cost is counted apart, never as zero."""
-    report(cost_report(current_grid().station, days), _render_cost)
+    report(call("cost", Period(days), current_grid()), _render_cost)
 
 
 @click.command()
@@ -32,7 +33,8 @@ def gc(keep_days: float, dry_run: bool) -> None:
         sources = f"{counted(len(done.freed), 'session')} and {counted(len(done.checkouts), 'clean checkout')}"
         say(f"{'Would free' if dry_run else 'Freed'} {megabytes:,.1f} MB from {sources}.")
         for folder in done.freed:
-            indented(folder.remark and f"{folder.bead}: {folder.remark}")
+            if folder.remark:
+                indented(f"{folder.bead}: {folder.remark}")
         if done.kept:
             heading("Kept")
         for folder in done.kept:
@@ -49,8 +51,10 @@ def _render_cost(spent: CostReport) -> None:
     )
     if spent.estimated_calls:
         say(dim(f"The cost of {counted(spent.estimated_calls, 'call')} is estimated from tokens."))
+    if not spent.calls:
+        return
     groups = {"day": spent.by_day[::-1], "bead": spent.by_bead, "tier": spent.by_tier, "model": spent.by_model}
-    for name, lines in groups.items() if spent.calls else ():
+    for name, lines in groups.items():
         heading(f"By {name}")
         table(
             (
