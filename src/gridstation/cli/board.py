@@ -61,7 +61,9 @@ def render_round(bead: RoundReport) -> None:
     if bead.session:
         spent = cost(bead.cost_usd, bead.calls, bead.unpriced_calls)
         heading(f"Round {bead.round} of the {bead.circuit} circuit: {counted(bead.calls, 'call')}, cost {spent}")
-        table(([step.path, state(step.state), dim(step_facts(step)), step.summary] for step in bead.steps), indent=2)
+        table(
+            ([step.path, state(step.shown_state), dim(step_facts(step)), step.summary] for step in bead.steps), indent=2
+        )
     _render_findings(bead)
     if bead.history:
         heading("History")

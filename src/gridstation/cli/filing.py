@@ -7,6 +7,7 @@ from shlex import quote
 import click
 
 from gridstation.base.text import counted, listed, one_line
+from gridstation.built_in import BUILT_IN
 from gridstation.cli.commands import call
 from gridstation.cli.options import Function, acts, current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, fields, heading, indented, report, say, table, warn
@@ -18,7 +19,7 @@ from gridstation.packs.grid import Grid
 from gridstation.steps.screening.description import DESCRIBE_REMEDY
 
 _COLOURS = {"pass": "green", "passed": "green", "blocked": "red", "failed": "red"}
-_NAME_WIDTH = max(map(len, requirements.REQUIREMENTS)) + 2
+_NAME_WIDTH = max(map(len, BUILT_IN.filing_checks))
 _OUTCOME_WIDTH = len("unanswered") + 2
 
 
@@ -121,7 +122,7 @@ def render_rows(rows: Iterable[requirements.FilingRow]) -> None:
 
 def render_row(name: str, outcome: str, detail: str, remedy: str) -> None:
     mark = Styled(f"{outcome:<{_OUTCOME_WIDTH}}", _COLOURS.get(outcome.lower(), "yellow"))
-    say("  ", mark, f"{name:<{_NAME_WIDTH}}", Styled(" ".join(detail.split()), dim=mark.colour == "green"))
+    say("  ", mark, f"{name:<{_NAME_WIDTH}}  ", Styled(" ".join(detail.split()), dim=mark.colour == "green"))
     indented(remedy, 2 + _OUTCOME_WIDTH + 2)
 
 

@@ -14,28 +14,28 @@ from gridstation.base.text import counted, one_line
 from gridstation.cli.board import step_facts
 from gridstation.cli.output import COLOURS, until
 from gridstation.ops.rounds import RoundReport, StepReport, narrated
-from gridstation.runtime.jobs import Runner
+from gridstation.packs.grid import Grid
 from gridstation.runtime.logs import LogReader
 
-MARKS = {"pending": "·", "done": "✓", "gated": "✗", "in_review": "✓"}
+MARKS = {"pending": "·", "done": "✓", "skipped": "-", "gated": "✗", "in_review": "✓"}
 _MOST_NOTES = 3
 _LAST_BYTES = 200_000
 
 
 class LiveView:
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, grid: Grid) -> None:
         self.report: RoundReport | None = None
-        self._runner = runner
+        self._grid = grid
         self._spinner = Spinner("dots", style="cyan")
         self._tails: dict[str, tuple[LogReader, str]] = {}
 
     def show(self, report: RoundReport) -> None:
         for step in report.steps:
             if step.state == "running" and step.job:
-                reader, last = self._tails.get(step.job) or (LogReader(self._runner, step.job), "")
+                reader, last = self._tails.get(step.job) or (LogReader(self._grid.station.runner, step.job), "")
                 for lines in reader.blocks(final=False):
                     whole_lines = lines if len(lines) <= _LAST_BYTES else lines[-_LAST_BYTES:].partition(b"\n")[2]
-                    last = narrated(whole_lines).strip().rpartition("\n")[2] or last
+                    last = narrated(self._grid, whole_lines).strip().rpartition("\n")[2] or last
                 self._tails[step.job] = reader, last
         self.report = report
 
@@ -62,9 +62,9 @@ class LiveView:
 
     def _row(self, step: StepReport) -> list[RenderableType]:
         running = step.state == "running"
-        colour = COLOURS.get(step.state, "dim")
+        colour = COLOURS.get(step.shown_state, "dim")
         detail = self._tails[step.job][1] if running and step.job in self._tails else step.summary
-        mark = self._spinner if running else Text(MARKS[step.state], colour)
+        mark = self._spinner if running else Text(MARKS[step.shown_state], colour)
         facts = "" if step.state == "pending" else one_line(step_facts(step), 40)
         return [
             mark,
@@ -85,7 +85,7 @@ def window(steps: list[StepReport], lines: int) -> tuple[int, list[StepReport], 
 
 
 @contextmanager
-def live_view(runner: Runner) -> Iterator[Callable[[RoundReport], None]]:
-    view = LiveView(runner)
+def live_view(grid: Grid) -> Iterator[Callable[[RoundReport], None]]:
+    view = LiveView(grid)
     with Live(console=Console(), get_renderable=view.render, refresh_per_second=10, redirect_stdout=False):
         yield view.show

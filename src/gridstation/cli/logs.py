@@ -21,8 +21,7 @@ def logs(name: str, follow: bool, step: str | None, raw: bool) -> None:
     if follow and given("json"):
         raise click.UsageError("--json prints one value, so it cannot follow.")
     end_with_reader()
-    station = current_grid().station
-    pieces = rounds.logs(station, name, step=step, raw=raw, follow=follow)
+    pieces = rounds.logs(current_grid(), name, step=step, raw=raw, follow=follow)
     by_attempt = groupby(
         pieces, key=lambda piece: (piece.attempt.number, piece.attempt.step, piece.attempt.round, piece.where)
     )

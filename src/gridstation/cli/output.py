@@ -143,7 +143,7 @@ def event_line(event: Event, *, err: bool = False) -> None:
     """Print one event of a running station, unless it is routine."""
     if event.kind in _QUIET_EVENTS or (event.kind == "started" and not event.message):
         return
-    kind = _EVENT_WORDS.get(event.kind, event.kind)
+    kind = "skipped" if event.details.get("skipped") else _EVENT_WORDS.get(event.kind, event.kind)
     word = Styled(f"{kind:<10}", COLOURS.get(event.kind))
     rest = None if event.step else after_word(kind, event.message)
     message = one_line(rest or event.message, 300) + until(event.details.get("until"))

@@ -61,7 +61,7 @@ def _progress(grid: Grid, bead: str, after_event: int) -> Iterator[Callable[[Rou
     if sys.stdout.isatty() and not given("json"):
         from gridstation.cli.live import live_view
 
-        with live_view(grid.station.runner) as show:
+        with live_view(grid) as show:
             yield show
         return
 

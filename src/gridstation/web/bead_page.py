@@ -17,6 +17,7 @@ from gridstation.git.repository import Repository
 from gridstation.ops.board import BoardRow
 from gridstation.ops.filing.mount import MountReport, mount
 from gridstation.ops.rounds import RoundReport, StepReport, narrated, round_report
+from gridstation.packs.grid import Grid
 from gridstation.runtime.jobs import Runner
 from gridstation.steps.facts import CHANGE
 from gridstation.steps.grading import lane_of
@@ -93,7 +94,7 @@ def bead_page(request_view: RequestView, bead_id: str, attempt: int | None) -> B
         steps={step.path: step for step in report.steps},
         session=session,
         printing=printing,
-        output=output(station.runner, session, shown) if shown else None,
+        output=output(request_view.grid, session, shown) if shown else None,
         grades=[msgspec.convert({"lane": lane_of(steps[path]), **output}, LaneGrade) for path, output in graded],
         patch=_patch(repository, change.base, change.head) if change and not change.is_empty else None,
     )
@@ -120,10 +121,10 @@ def _most_telling(session: Session, printing: list[Attempt]) -> Attempt | None:
     return max(printing, key=rank, default=None)
 
 
-def output(runner: Runner, session: Session, attempt: Attempt) -> Output:
+def output(grid: Grid, session: Session, attempt: Attempt) -> Output:
     """The end of what it printed."""
     tail, end = b"", 0
-    for offset, piece in runner.log(session.job_id(attempt.step, attempt.number)):
+    for offset, piece in grid.station.runner.log(session.job_id(attempt.step, attempt.number)):
         tail, end = ((tail if offset == end else b"") + piece)[-OUTPUT_BYTES:], offset + len(piece)
     lines = tail.splitlines(keepends=True)
     # Half of an agent's JSON event cannot be put into words.
@@ -131,7 +132,7 @@ def output(runner: Runner, session: Session, attempt: Attempt) -> Output:
         lines = lines[1:]
     if lines and not attempt.ended_at and lines[-1].startswith(b"{") and not lines[-1].endswith(b"\n"):
         lines.pop()
-    text = narrated(b"".join(lines[-OUTPUT_LINES:]))
+    text = narrated(grid, b"".join(lines[-OUTPUT_LINES:]))
     cut = end > len(tail) or len(lines) > OUTPUT_LINES or len(text) > OUTPUT_CHARACTERS
     return Output(attempt, text[-OUTPUT_CHARACTERS:], cut)
 
