@@ -90,8 +90,7 @@ def compose_from(
         digest = hashlib.sha256(described).hexdigest()
         return compose(home, config, digest, packs=packs, resolvers=resolvers, command=command)
     except ConfigError as error:
-        remedy = error.remedy.replace("grid.toml", "the station's settings")
-        raise GridError(f"In the station's settings, {error.mistake}", remedy) from None
+        raise GridError(f"In the station's settings, {error.mistake}", error.remedy) from None
 
 
 def compose(

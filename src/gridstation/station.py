@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import click
 
-from gridstation.base.errors import GridError
+from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import printable
 from gridstation.cli.options import BoundStation, current_grid, home_option, is_in_code, loader
-from gridstation.cli.verbs import Verbs
+from gridstation.cli.verbs import Verbs, bound_verb
 from gridstation.extension.checks import check_kind, check_list, check_settings
-from gridstation.extension.pack import Pack
+from gridstation.extension.delivery import Delivery
+from gridstation.extension.pack import Circuit, Pack
 from gridstation.extension.work import Bead
 
 if TYPE_CHECKING:
@@ -31,21 +32,25 @@ R = TypeVar("R")
 class Substation:
     """One repository: `[substations.NAME]` of grid.toml. `settings` holds its other keys.
 
-    `circuit` may be a function that names the circuit of a bead. It is asked often, so it must be quick and pure.
+    `delivery` and `circuit` are each a name, or the part itself, which then needs no pack. `circuit` may also be a
+    function that names the circuit of a bead. That is asked often, so it must be quick and pure.
     """
 
     name: str
     root: str | Path
     base: str | None = None
     remote: str | None = None
-    delivery: str = "branch"
-    circuit: str | Callable[[Bead], str] | None = None
+    delivery: str | Delivery = "branch"
+    circuit: str | Circuit | Callable[[Bead], str] | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         of = f"of the substation {self.name}"
         if not callable(self.circuit):
-            check_kind(f"The circuit {of}", self.circuit, str | None, "a circuit's name, or a function to one")
+            check_kind(
+                f"The circuit {of}", self.circuit, str | Circuit | None, "a Circuit, its name, or a function to one"
+            )
+        check_kind(f"The delivery {of}", self.delivery, str | Delivery, "a Delivery, or its name")
         check_settings(of, self, self.settings)
 
 
@@ -90,7 +95,8 @@ class Station:
             raise GridError(f"The grid home {folder} is not a folder.", "Create it, or correct the station's home.")
         resolvers = {one.name: one.circuit for one in substations if callable(one.circuit)}
         tables = _tables(settings or {}, substations)
-        load = partial(compose_from, home_at(folder), tables, packs=tuple(packs), resolvers=resolvers, command=command)
+        packs = (*packs, *_pack_of_parts(substations, packs))
+        load = partial(compose_from, home_at(folder), tables, packs=packs, resolvers=resolvers, command=command)
         self._bound = BoundStation(load(), load, in_code=True)
 
     @classmethod
@@ -142,6 +148,15 @@ class Station:
             branch=Worktree(project.repository, self._grid.station.work_folder, bead.id).branch,
         )
 
+    def command(self, name: str, /) -> click.Command:
+        """Return one verb, working on this station, for a program that chooses which verbs it has."""
+        verbs = self.commands()
+        context = click.Context(verbs)
+        command = verbs.get_command(context, name)
+        if command is None:
+            raise GridError(f'This station has no verb "{name}".', nearest(name, verbs.list_commands(context)))
+        return bound_verb(command, self._bound)
+
     def commands(self) -> click.Group:
         """Every verb, working on this station. Call it as a program, or add it to a group of your own."""
         last_word = self._grid.assets.holes["grid"].split()[-1]
@@ -172,7 +187,29 @@ def _tables(settings: Mapping[str, object], substations: Sequence[Substation]) -
     for one in substations:
         if one.name in tables:
             raise GridError(f"Two substations are named {one.name}.", "Rename one.")
-        keys = {"root": one.root, "base": one.base, "remote": one.remote, "delivery": one.delivery}
-        keys |= {"circuit": None if callable(one.circuit) else one.circuit}
+        keys: dict[str, object] = {"root": one.root, "base": one.base, "remote": one.remote}
+        keys["delivery"] = _delivery_name(one)
+        if not callable(one.circuit):
+            keys["circuit"] = one.circuit.name if isinstance(one.circuit, Circuit) else one.circuit
         tables[one.name] = {key: value for key, value in keys.items() if value is not None} | dict(one.settings)
     return {**settings, "substations": tables}
+
+
+def _delivery_name(substation: Substation) -> str:
+    """Return the name of its delivery. One that is given as a value is named after the substation."""
+    if isinstance(substation.delivery, str):
+        return substation.delivery
+    return f"{substation.name.replace('.', '-')}-delivery"
+
+
+def _pack_of_parts(substations: Sequence[Substation], packs: Sequence[Pack]) -> list[Pack]:
+    """Return a pack of the parts that the substations were given as values, if there are any."""
+    circuits: list[Circuit] = []
+    deliveries: dict[str, Delivery] = {}
+    in_packs = [circuit for pack in packs for circuit in pack.circuits]
+    for substation in substations:
+        if isinstance(substation.circuit, Circuit) and substation.circuit not in (*in_packs, *circuits):
+            circuits.append(substation.circuit)
+        if isinstance(substation.delivery, Delivery):
+            deliveries[_delivery_name(substation)] = substation.delivery
+    return [Pack(name="substations", circuits=circuits, deliveries=deliveries)] if circuits or deliveries else []

@@ -7,13 +7,15 @@ from types import SimpleNamespace
 import pytest
 from support.site import toml
 
-from gridstation.agents.environments import TIER_OF_ROLE
 from gridstation.base.errors import GridError
 from gridstation.base.home import home_at
 from gridstation.compose import compose
 from gridstation.config.reading import parse_config
 
 MINE = {"mine": {"command": ["my-agent"]}}
+
+
+TIER_OF_ROLE = compose(home_at(Path("/home")), parse_config("")).tier_of_role()
 
 
 def agents(**table):

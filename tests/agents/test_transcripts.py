@@ -11,16 +11,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gridstation.agents.codex import reset_time
-from gridstation.agents.environments import BUILT_IN
 from gridstation.agents.harness import Call, Conversation, ExitOutput, merged_json, messages
 from gridstation.agents.results import result_of, result_schema
 from gridstation.base.errors import GridError
-from gridstation.config import Price
+from gridstation.base.home import home_at
+from gridstation.compose import compose
+from gridstation.config import Config, Price
 from gridstation.engine.outcomes import Again, Failed, Usage, Wait
 from gridstation.ops.rounds import narrated
 from gridstation.runtime.jobs import Exit
 from gridstation.steps.routes import Verdict
 
+GRID = compose(home_at(Path("/home")), Config())
+BUILT_IN = GRID.agents.harnesses
 TRANSCRIPTS = Path(__file__).with_name("transcripts")
 PRICES = {"asked": Price(input=10, output=100, cache_read=1)}
 
@@ -294,13 +297,13 @@ def test_a_journal_is_followed_line_by_whole_line_from_where_this_call_began(tmp
 
 @pytest.mark.parametrize("path", sorted(TRANSCRIPTS.iterdir()), ids=lambda path: path.stem)
 def test_logs_tell_each_event_in_words(path):
-    assert '"type"' not in narrated(path.read_bytes())
+    assert '"type"' not in narrated(GRID, path.read_bytes())
 
 
 def test_logs_leave_the_json_of_any_other_program_as_it_is():
     line = '{"type": "note", "session_id": "mine"}\n'
 
-    assert narrated(line.encode()) == line
+    assert narrated(GRID, line.encode()) == line
 
 
 def places(value):

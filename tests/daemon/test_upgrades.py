@@ -51,7 +51,7 @@ def test_verbs_say_that_the_station_runs_older_code_and_a_restart_keeps_its_agen
 @pytest.mark.long
 def test_a_station_lands_a_bead_and_serves_after_its_modules_were_removed_or_changed(site, code):
     site.up(**on(code))
-    for number, module in enumerate(sorted(code.rglob("*.py"))):
+    for number, module in enumerate(sorted(file for file in code.rglob("*") if file.is_file())):
         if module.name == "wrapper.py":  # A program of its own, which every release keeps at this path.
             continue
         if number % 2:

@@ -14,6 +14,7 @@ from gridstation.engine.outcomes import (
     Usage,
     Wait,
 )
+from gridstation.engine.remedies import remedy_text
 
 CIRCUIT = StepGraph("c", [
     StepNode("workspace", "work"),
@@ -69,7 +70,7 @@ def test_a_failure_sends_a_person_to_the_log_only_if_a_job_wrote_one(findings, h
     state = BUILT
     for _ in range(transitions.ATTEMPTS_PER_STEP):
         state = answer(state, "left", Failed("It broke.", findings=findings))
-    assert ("grid logs" in state.steps["left"].awaits.remedy) == has_log
+    assert ("grid logs" in remedy_text(state.steps["left"].awaits.remedy)) == has_log
 
 
 def test_a_spent_cap_is_a_gate_with_the_evidence_and_only_a_fresh_cap_allows_more():

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 import msgspec.inspect
 
+from gridstation.built_in import BUILT_IN
 from gridstation.cli import grid
 from gridstation.config import Config
 from gridstation.ops.operations import HTTP, offered_on
@@ -50,6 +51,8 @@ def names():
     for operation in offered_on(HTTP):
         route = f"{'POST' if operation.writes else 'GET'} {operation.name}"
         found += [route, *_keys(f"{route} ", msgspec.inspect.type_info(operation.load_arguments()))]
+    for setting, parts in {"delivery": BUILT_IN.deliveries, "pr.forge": BUILT_IN.forges}.items():
+        found += [f"grid.toml substations.*.{setting} = {name}" for name in parts]
     return sorted(set(found))
 
 

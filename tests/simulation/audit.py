@@ -76,7 +76,9 @@ class Audit:
         for name, bead in self._person.beads():
             if name in snapshot.graphs and not bead.closed:
                 standing = statuses.of(self._station.substations[name], bead)
-                explained = standing.reason and (standing.remedy or standing.state == "running")
+                explained = (
+                    standing.reason.text and standing.reason.code and (standing.remedy or standing.state == "running")
+                )
                 require(explained, "every bead that is not moving has a reason and a remedy", f"{bead.id} {standing}")
                 found.append((name, bead, standing))
         return found

@@ -17,8 +17,7 @@ from gridstation.engine.capability import Capability, Demand, cut_short
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, PollSchedule, Review, Rewind, Usage, Wait
 from gridstation.engine.turns import GOES_ALONE, GoesAlone, Turn, goes_alone
 from gridstation.runtime.jobs import Job
-from gridstation.steps.circuits import REBASE, REBUILD, RESPEC
-from gridstation.steps.delivery import RELAND
+from gridstation.steps.circuits import REBASE, REBUILD, RELAND, RESPEC
 from gridstation.steps.discovery.lenses import route_discovery
 from gridstation.steps.discovery.model import LensReport, Violation
 from gridstation.steps.discovery.offences import Standard, Standards

@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 from unittest import mock
 
@@ -20,7 +21,7 @@ from gridstation.engine.ledger import Ledger
 from gridstation.engine.loop import Loop
 from gridstation.engine.schema import MIGRATIONS
 from gridstation.engine.station import WORK_FOLDER, Limits, StationParts, SubstationParts
-from gridstation.steps.circuits import built_in_circuits, described, resolve_circuit
+from gridstation.steps.circuits import built_in_circuits, fitted_to, resolve_circuit
 from gridstation.steps.orders import order_for
 from simulation.audit import Audit
 from simulation.capabilities import capabilities_for, save_and_clean_up
@@ -69,13 +70,16 @@ def simulate(seed):
     return Result(seed, failure, run.world.trace, run.audit.kinds)
 
 
+BY_PULL_REQUEST = SimpleNamespace(config=SimpleNamespace(hooks=False), delivery=SimpleNamespace(uses_forge=True))
+
+
 class Run:
     def __init__(self, seed, folder, limits=None):
         self.world = world = World(seed, ["app", "lib"][: 1 + seed % 2])
         self.chance = chance = world.chance
         circuits = built_in_circuits(max_rounds=chance.randint(1, 3))
         if seed % 5 == 4:
-            circuits = {name: described(circuit) for name, circuit in circuits.items()}
+            circuits = {name: fitted_to([BY_PULL_REQUEST], circuit) for name, circuit in circuits.items()}
         limits = limits or Limits(
             max_sessions=chance.randint(1, 3),
             max_in_review=chance.choice([1, 10]),

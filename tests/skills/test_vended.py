@@ -10,13 +10,13 @@ from support.seats import hook_context
 from support.site import GRID
 
 from gridstation.base.files import front_matter_value, split_front_matter
-from gridstation.built_in import built_in_pack
+from gridstation.built_in import BUILT_IN
 from gridstation.cli import grid
 from gridstation.packs.parts import assets_of
 from gridstation.skills.built_in import SKILLS
 from gridstation.skills.install import show_asset
 
-ASSETS = assets_of([built_in_pack(3)], "grid")
+ASSETS = assets_of([BUILT_IN], "grid")
 TEXTS = {name: "".join(show_asset(ASSETS, name).files.values()) for name in (*SKILLS, "governor")}
 
 

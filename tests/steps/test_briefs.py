@@ -8,8 +8,9 @@ from support.screening import DECISIONS, RULE, backlog
 from gridstation.cli.live import window
 from gridstation.engine.outcomes import Finding
 from gridstation.engine.session import Order
-from gridstation.steps.briefs import BRIEF_BYTES, USUAL_BRIEF_BYTES, Briefs
+from gridstation.steps.briefs import Briefs
 
+BRIEF_BYTES = {"readiness": 40_000, "lens": 60_000, "build": 120_000, "critic": 150_000}
 PROMPTS = {
     "readiness": "readiness",
     "explore-code": "lens",
@@ -28,7 +29,7 @@ def test_every_brief_of_a_huge_bead_keeps_its_limit_its_instructions_and_its_tex
     backlog(site, one=dict.fromkeys(("description", "design", "acceptance_criteria"), text))
     for step, prompt in PROMPTS.items():
         brief = site.json("brief", "one", step)["text"]
-        assert len(brief.encode()) <= BRIEF_BYTES.get(prompt, USUAL_BRIEF_BYTES), step
+        assert len(brief.encode()) <= BRIEF_BYTES.get(prompt, 100_000), step
         assert "{{ 6 * 7 }}" in brief and "[Cut after" in brief and "result.json" in brief[-3000:], step
         assert ("12 of 29 are listed" in brief) == (step in ("explore-decision", "specify", "decision-alignment"))
 
@@ -36,7 +37,7 @@ def test_every_brief_of_a_huge_bead_keeps_its_limit_its_instructions_and_its_tex
 def test_a_brief_that_no_shrinking_can_fit_is_cut_and_given_whole_as_a_file(tmp_path):
     values = {"order": Order("a", "A"), "plan": "true", "rubric": "R", "time_limit": "1m", "result_file": None}
     notes = [Finding("Ada", f"Note {number}") for number in range(2000)]
-    brief = Briefs(tmp_path).write("readiness", tmp_path, resumed=False, notes=notes, **values)
+    brief = Briefs(tmp_path).write("readiness", tmp_path, values | {"resumed": False, "notes": notes}, 40_000)
     assert len(brief.text.encode()) <= BRIEF_BYTES["readiness"] and brief.text.endswith("whole.md]\n")
     assert b"Note 1999" in brief.files["whole.md"]
 

@@ -90,7 +90,7 @@ def test_a_delivered_branch_is_the_users_to_try_add_to_or_destroy(make_site):
     site.git("worktree", "remove", "--force", "--force", str(site.worktree(destroyed)))
     site.git("branch", "-D", f"grid/{destroyed}")
     site.git("prune", "--expire=now")
-    assert "could not be put away" not in site.grid("bead", "close", destroyed).out
+    assert "could not be ended" not in site.grid("bead", "close", destroyed).out
 
     site.commit({"moved": ""})
     site.git("switch", "-q", f"grid/{added_to}")

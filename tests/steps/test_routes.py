@@ -6,8 +6,8 @@ import pytest
 
 from gridstation.engine.outcomes import Advance, Escalate, Failed
 from gridstation.engine.session import Order
+from gridstation.steps.answers import answer_as
 from gridstation.steps.circuits import CODE_LANES, SPEC_LANES, built_in_circuits, resolve_circuit
-from gridstation.steps.facts import answer_as
 from gridstation.steps.routes import SpecVerdict, Verdict, code_route, readiness_route, spec_route
 
 

@@ -1,14 +1,12 @@
 from itertools import combinations
 from types import SimpleNamespace
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gridstation.engine.circuit import StepGraph, StepNode
 from gridstation.git.repository import FileChange
 from gridstation.web import bead_page, patch
-from gridstation.web.advice import Advice, advice
 from gridstation.web.circuit_diagram import circuit_diagram
 from gridstation.web.graph_layout import BOX_HEIGHT, BOX_WIDTH, pictures
 
@@ -43,28 +41,6 @@ def test_boxes_never_overlap_and_arrows_point_right_unless_there_is_a_cycle(arro
         assert not acyclic or all(one.boxes[start][0] < one.boxes[end][0] for start, end in one.paths)
 
 
-@pytest.mark.parametrize(
-    ("line", "expected"),
-    [
-        ("Allow it with: grid gate resolve gate-1", {"words": "Allow it", "action": "resolve"}),
-        ("Or: grid gate resolve gate-1 --grade a=A --grade b=A", {"action": "overrule", "lanes": ("a", "b")}),
-        ("Redo it with: grid rework 'my bead' --note \"...\"", {"action": "rework"}),
-        ("Again with: grid bead rearm 'my bead'", {"action": "rearm"}),
-        ("Read it with: grid logs 'my bead'", {"section": "#output"}),
-        ("Review it at: https://example.org/pull/1", {"words": "Review it", "link": "https://example.org/pull/1"}),
-        ("Review it at: javascript:alert(1)", {"link": ""}),
-        ("Not ours: grid gate resolve gate-12", {"action": "", "command": "grid gate resolve gate-12"}),
-        ("Not ours: grid resume other", {"action": ""}),
-        ("Two: grid resume 'my bead' && grid up", {"action": ""}),
-        ("Unclosed: grid resume 'my", {"action": ""}),
-    ],
-)
-def test_a_remedy_becomes_a_button_only_for_a_command_about_that_bead(line, expected):
-    [one] = advice(line, "my bead", "gate-1")
-    assert {name: getattr(one, name) for name in expected} == expected
-    assert advice("Mend it.\n\n") == [Advice("Mend it.")]
-
-
 def test_a_diff_keeps_each_files_lines_with_it_and_declares_its_cuts(site):
     site.commit({"a link": "text\n", "big": ""})
     (site.repo / "a link").unlink()
@@ -81,5 +57,9 @@ def test_a_diff_keeps_each_files_lines_with_it_and_declares_its_cuts(site):
 def test_of_a_flood_of_output_the_end_is_shown_without_half_an_event():
     pieces = [(0, b"first\n"), (9_000_000, b'lf"}\n' + b"\xff line\n" * 1000 + b'last\n{"type": "assi')]
     runner, session = SimpleNamespace(log=lambda job: iter(pieces)), SimpleNamespace(job_id=lambda *_: "job")
-    shown = bead_page.output(runner, session, SimpleNamespace(step="build", number=1, ended_at=None))
+    shown = bead_page.output(
+        SimpleNamespace(station=SimpleNamespace(runner=runner), agents=None),
+        session,
+        SimpleNamespace(step="build", number=1, ended_at=None),
+    )
     assert shown.cut and shown.text == "\ufffd line\n" * (bead_page.OUTPUT_LINES - 1) + "last\n"

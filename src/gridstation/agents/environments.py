@@ -132,7 +132,7 @@ class Agents:
 
 
 def _model_remedy(name: str) -> str:
-    return f'The default models are claude\'s. Add model = "..." under [agents.environments.{name}] in grid.toml.'
+    return f'The default models are claude\'s. Add model = "..." under [agents.environments.{name}].'
 
 
 def _models(config: EnvironmentConfig, station: TiersConfig, harness: Harness) -> dict[Tier, str]:

@@ -95,7 +95,7 @@ def check_edit(graph: Graph, bead_id: str, edit: Edit) -> None:
 def _check_target(graph: Graph, target: str) -> None:
     if target.startswith(EXTERNAL):
         if not all(target.removeprefix(EXTERNAL).partition(":")):
-            raise GridError(f"{target} is not a whole external blocker.", "Write external:<substation>:<capability>.")
+            raise GridError(f"{target} is not a whole external blocker.", "Write external:<substation>:<export>.")
     elif graph.get(target) is None:
         raise GridError(f"No bead in this store has the id {target}.", "See the ids with: grid bead list --all")
 

@@ -6,9 +6,11 @@ from collections.abc import Container
 import click
 
 from gridstation.base.text import cost, counted, dollars, duration, listed, one_line
+from gridstation.cli.commands import call
 from gridstation.cli.options import current_grid, reports
 from gridstation.cli.output import Styled, bold, dim, fields, heading, indented, report, say, state, until
 from gridstation.ops import board
+from gridstation.ops.calls import Arguments
 from gridstation.ops.unapproved import Unapproved
 
 MOST_ENTRIES = 20
@@ -18,7 +20,7 @@ MOST_ENTRIES = 20
 @reports
 def status() -> None:
     """Say what runs, what waits for you, and why nothing more is running."""
-    report(board.status(current_grid().station), _render)
+    report(call("status", Arguments(), current_grid()), _render)
 
 
 def render_waiting(now: board.StationStatus) -> None:
@@ -38,15 +40,15 @@ def _render(now: board.StationStatus) -> None:
         say(Styled("Running", "green", bold=True), f" as pid {now.pid} for {duration(time.time() - now.since)}.")
     if now.config_changed:
         say(Styled("grid.toml has changed since it was read.", "yellow"), " Apply it with: grid reload")
-    if now.why_idle and any(now.why_idle.reason.endswith(one.reason) for one in now.waiting_on_you[:MOST_ENTRIES]):
+    if now.why_idle and now.why_idle.bead in [row.id for row in now.waiting_on_you[:MOST_ENTRIES]]:
         say("Nothing is being worked on until you act.")
-    elif now.why_idle and any(now.why_idle.reason == hold.reason for hold in now.holds):
+    elif now.why_idle and now.why_idle.reason_code == "disk":
         say("No step starts until what holds the station is over." if now.running else "The station is not running.")
     elif now.why_idle:
         say("Nothing is being worked on. " if now.running else "", now.why_idle.reason)
         indented(now.why_idle.remedy, faint=True)
     render_waiting(now)
-    _render_entries("Under way", now.active, told={hold.reason for hold in now.holds})
+    _render_entries("Under way", now.active, told={hold.kind for hold in now.holds})
     _render_unapproved(now.unapproved)
     for one in now.flaky:
         heading(f"The plans of {one.substation} are flaky")
@@ -77,12 +79,12 @@ def _render_unapproved(beads: Unapproved) -> None:
 
 
 def _render_entries(title: str, entries: list[board.BoardRow], told: Container[str] = ()) -> None:
-    """A hold that is `told` above is not repeated for each bead that it holds."""
+    """Print the beads. A reason whose code is among the holds `told` above is not repeated for each."""
     if entries:
         heading(title)
     for entry in entries[:MOST_ENTRIES]:
         say("  ", bold(entry.id), "  ", state(entry.state), f"  {one_line(entry.title, 80)}")
-        if entry.reason not in told:
+        if entry.reason_code not in told:
             indented(one_line(entry.reason, 400) + until(entry.until), 4)
             indented(entry.remedy, 4, faint=True)
     if len(entries) > MOST_ENTRIES:

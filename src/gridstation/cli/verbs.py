@@ -1,8 +1,10 @@
 """The group of a station's verbs: the built-in ones, its packs', and any that its own program adds."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
+from functools import partial
 from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -89,25 +91,7 @@ class Verbs(click.Group):
                     formatter.write_dl([(f"{name:<10}", line) for name, line in lines.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
-        code = 1
-        try:
-            if self._station and self._station.in_code:
-                grid = self._station.grid
-                grid.station.home.keep_program(grid.assets.holes["grid"])
-            return super().invoke(ctx)
-        except streams.ReaderGone:
-            raise click.exceptions.Exit(0) from None
-        except DiskFull as error:
-            code = os.EX_TEMPFAIL
-            message = f"A disk is full: {str(error).rstrip('.')}.\nFree some space, then go on with: grid up"
-        except UnicodeError as error:
-            message = f"Some text is not valid UTF-8: {error}.\nConvert it, and try again."
-        except GridError as error:
-            message = str(error)
-        except OSError as error:
-            message = f"{error}\nFree some space, then run the command again." if is_disk_full(error) else str(error)
-        click.echo(printable(message), err=True)
-        raise click.exceptions.Exit(code)
+        return _run_verb(self._station, partial(super().invoke, ctx))
 
     def _own_sections(self) -> dict[str, _Section]:
         sections: dict[str, _Section] = {}
@@ -127,6 +111,45 @@ class Verbs(click.Group):
         for name, (pack, command) in commands_of(packs, verb_names()).items():
             sections.setdefault(f"From the pack {pack}", {})[name] = command
         return sections
+
+
+def bound_verb(command: click.Command, station: BoundStation) -> click.Command:
+    """Return a copy of a verb that works on this station, in whatever group it is put."""
+
+    def parse_args(ctx: click.Context, args: list[str]) -> list[str]:
+        streams.make_safe()
+        ctx.meta["grid.bound"] = station
+        return command.parse_args(ctx, args)
+
+    def invoke(ctx: click.Context) -> Any:
+        return _run_verb(station, partial(command.invoke, ctx))
+
+    bound = copy(command)
+    vars(bound).update(parse_args=parse_args, invoke=invoke)
+    return bound
+
+
+def _run_verb(station: BoundStation | None, invoke: Callable[[], Any]) -> Any:
+    """Run a verb, and turn an error that a user can meet into its message and exit code."""
+    code = 1
+    try:
+        if station and station.in_code:
+            grid = station.grid
+            grid.station.home.keep_program(grid.assets.holes["grid"])
+        return invoke()
+    except streams.ReaderGone:
+        raise click.exceptions.Exit(0) from None
+    except DiskFull as error:
+        code = os.EX_TEMPFAIL
+        message = f"A disk is full: {str(error).rstrip('.')}.\nFree some space, then go on with: grid up"
+    except UnicodeError as error:
+        message = f"Some text is not valid UTF-8: {error}.\nConvert it, and try again."
+    except GridError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error}\nFree some space, then run the command again." if is_disk_full(error) else str(error)
+    click.echo(printable(message), err=True)
+    raise click.exceptions.Exit(code)
 
 
 def _home_among(args: list[str]) -> str | None:

@@ -178,6 +178,8 @@ class Config(Section, frozen=True):
 
 
 class ConfigError(GridError):
+    """A setting that cannot work. Its remedy names no file, for the settings may come from a program."""
+
     def __init__(self, setting: str, problem: str, remedy: str) -> None:
         super().__init__(f"grid.toml: {setting} {problem}.", remedy)
         self.mistake = f"{setting} {problem}."

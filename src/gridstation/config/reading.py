@@ -48,7 +48,7 @@ def config_from(tables: Mapping[str, object]) -> Config:
 
 def _plain(value: object) -> object:
     if not isinstance(value, Mapping | PurePath):
-        raise ConfigError("a setting", f"cannot be {value!r:.100}", "Give what grid.toml could hold, or a Path.")
+        raise ConfigError("a setting", f"cannot be {value!r:.100}", "Give a value that TOML has, or a Path.")
     return dict(value) if isinstance(value, Mapping) else str(value)
 
 

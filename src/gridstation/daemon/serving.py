@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from gridstation.base.errors import is_disk_full
+from gridstation.base.installed_code import pin
 from gridstation.daemon import restarts
 from gridstation.daemon.full_disk import WATCH_SECONDS, DiskWatch
 from gridstation.daemon.live import LiveStation
@@ -14,10 +15,9 @@ from gridstation.daemon.reloading import Reloader
 from gridstation.daemon.server import Port, Server, Service
 from gridstation.engine import control, intents, resident
 from gridstation.engine.intents import Leaving, Pause, StationCommand
-from gridstation.engine.lock import Holder, HolderKind, declare_code, find_holder, try_lock
+from gridstation.engine.lock import Holder, HolderKind, find_holder, try_lock
 from gridstation.engine.loop import Loop, TickResult
 from gridstation.engine.records import Event
-from gridstation.ops import installed_code
 from gridstation.ops.rounds import RoundReport, round_report
 from gridstation.ops.safekeeping import backing_up, stop_forgotten_jobs
 from gridstation.packs.grid import Grid
@@ -145,7 +145,7 @@ def _serve(
     server: Server | None = None,
 ) -> Leaving | None:
     """Run loops until one is `finished`, and return how it was told to leave. `patience` is for a full disk."""
-    declare_code(installed_code.pin())
+    pin()
     station = grid.station
     ledger = station.ledger
     station.home.keep_config()

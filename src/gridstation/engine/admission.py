@@ -12,11 +12,13 @@ from gridstation.base.text import counted, listed
 from gridstation.beads.model import Bead, epoch
 from gridstation.beads.ready import is_workable, urgency
 from gridstation.engine import turns
+from gridstation.engine.remedies import Reason, Remedy, remedy_text
 from gridstation.engine.session import Order, Session
 from gridstation.engine.snapshot import StationSnapshot, unblock_remedy
 from gridstation.engine.station import SubstationParts
 
-CLOSED_BY_OTHERS = "The bead was closed, and not by the station."
+CLOSED_BY_OTHERS = Reason("closed", "The bead was closed, and not by the station.")
+RESUME_REMEDY = (Remedy("Go on", "resume"),)
 Cause = Literal[
     "kind", "closed", "status", "approval", "paused", "deferred", "blockers", "circuit", "held", "turn", "review",
     "limit",
@@ -52,7 +54,7 @@ def _approval(snapshot: StationSnapshot, substation: SubstationParts, order: Ord
     elif substation.store.closed_since(order.id, approval.at):
         yield Objection("approval", "It has been closed since it was approved.", remedy)
     elif approval.paused:
-        yield Objection("paused", "It was paused before it started.", f"Go on with: grid resume {quote(order.id)}")
+        yield Objection("paused", "It was paused before it started.", remedy_text(RESUME_REMEDY, order.id))
 
 
 def _readiness(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> Iterator[Objection]:
@@ -103,23 +105,23 @@ def _capacity(snapshot: StationSnapshot, substation: SubstationParts, order: Ord
             yield Objection("limit", hold.reason, hold.remedy, hold.until, hold.needs_person)
 
 
-def lapse(snapshot: StationSnapshot, session: Session) -> str | None:
-    """Why a live session must be voided, if its store has answered and shows a reason."""
+def lapse(snapshot: StationSnapshot, session: Session) -> Reason | None:
+    """Return why a live session must be voided, if its store has answered and shows a reason."""
     if (graph := snapshot.graphs.get(session.substation)) is None:
         return None
     bead, approval = graph.get(session.bead), snapshot.approvals.get(session.bead)
     if bead is None:
-        return "The bead was deleted."
+        return Reason("deleted", "The bead was deleted.")
     if bead.closed:
         return CLOSED_BY_OTHERS
     substation = snapshot.station.substations[session.substation]
     order = substation.order_for(bead)
     if order != session.order and not substation.covers(session.revision, order):
-        return "The bead's text or plan was edited after it was approved."
+        return Reason("edited", "The bead's text or plan was edited after it was approved.")
     if approval is None or not (approval.revision == session.revision or substation.covers(approval.revision, order)):
-        return "The bead's approval was withdrawn."
+        return Reason("unapproved", "The bead's approval was withdrawn.")
     if substation.store.closed_since(session.bead, approval.at):
-        return "The bead was closed and reopened."
+        return Reason("reopened", "The bead was closed and reopened.")
     return None
 
 

@@ -6,6 +6,7 @@ from gridstation.base.text import counted, dollars
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.outcomes import Escalate
 from gridstation.engine.records import Charges, Spend
+from gridstation.engine.remedies import Remedy
 from gridstation.engine.session import Hold
 from gridstation.engine.station import Limits
 
@@ -43,7 +44,7 @@ def bead_gate(spend: Spend, limits: Limits) -> Escalate | None:
     return Escalate(
         BUDGET_GATE,
         f"The bead has cost {dollars(spend.cost_usd)}, and its budget is {dollars(limits.bead_usd)}.",
-        "See where it went with: grid bead round {bead}\nAllow it as much again with: grid bead rearm {bead}",
+        (Remedy("See where it went", "round"), Remedy("Allow it as much again", "rearm")),
     )
 
 

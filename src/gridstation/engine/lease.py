@@ -19,6 +19,7 @@ from msgspec.structs import replace
 
 from gridstation.base.crashpoints import effect
 from gridstation.base.errors import GridError
+from gridstation.base.files import write_whole
 from gridstation.engine.outcomes import Usage
 from gridstation.runtime.jobs import Exit, Job, JobLimits, Place, Progress
 from gridstation.runtime.local import NO_LIMITS, LocalRunner
@@ -52,11 +53,6 @@ def lease_in(job_folder: Path) -> Lease | None:
         return None
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    (new := path.with_name(f".{path.name}.new")).write_bytes(content)
-    new.replace(path)
-
-
 class Holding:
     """A lease in the hands of the one thread that may change it."""
 
@@ -78,7 +74,7 @@ class Holding:
     def note(self, **changes: Any) -> None:
         if (lease := replace(self.lease, **changes)) != self.lease:
             with effect("lease note"):
-                write_whole(self.folder / "lease", msgspec.json.encode(lease))
+                write_whole(self.folder / "lease", msgspec.json.encode(lease), make_folders=False)
             before, self.lease = self.lease, lease
             if lease.place != before.place:
                 self._moved()
@@ -141,7 +137,7 @@ class LeasingRunner(LocalRunner):
             limited = replace(job, limits=job.limits or self._limits)
             (folder / "job").write_bytes(msgspec.json.encode(limited, enc_hook=str))
             with effect("lease ask"):
-                write_whole(folder / "lease", msgspec.json.encode(Lease(job.need.label)))
+                write_whole(folder / "lease", msgspec.json.encode(Lease(job.need.label)), make_folders=False)
             self.find(job_id)
 
     def find(self, job_id: str) -> Progress | Exit:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
-from shlex import quote
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,6 +17,7 @@ from gridstation.engine.capability import Demand
 from gridstation.engine.circuit import Rewinding, StepGraph, StepNode
 from gridstation.engine.outcomes import Escalate, Outcome, Usage
 from gridstation.engine.records import Approval, Attempt, Charges, Event, Gate, PaidCall, Spend
+from gridstation.engine.remedies import remedies_of, remedy_text
 from gridstation.engine.schema import MIGRATIONS
 from gridstation.engine.session import Hold, Order, Session, SessionState
 
@@ -296,5 +296,17 @@ def _session(row: tuple[Any, ...]) -> Session:
 def _gate(*row: Any) -> Gate:
     number, session, bead, step, opened_at, closed_at, text = row
     cause, gate_id = msgspec.json.decode(text, type=Escalate), f"{GATE_PREFIX}{number}"
-    remedy = cause.remedy.replace("{gate}", gate_id).replace("{bead}", quote(bead))
-    return Gate(gate_id, bead, session, step, cause.kind, cause.summary, remedy, cause.findings, opened_at, closed_at)
+    remedies = remedies_of(cause.remedy, bead, gate_id)
+    return Gate(
+        gate_id,
+        bead,
+        session,
+        step,
+        cause.kind,
+        cause.summary,
+        remedy_text(remedies),
+        cause.findings,
+        opened_at,
+        closed_at,
+        remedies,
+    )

@@ -79,7 +79,7 @@ class Lifecycle:
     def _retired(self, bead: str, answer: str | Exception) -> None:
         session = self._cache.sessions[bead]
         if isinstance(answer, Exception):
-            self._stuck(session, f"Its session could not be put away. {answer}")
+            self._stuck(session, f"Its session could not be ended. {answer}")
             return
         state = transitions.retired(session.state, answer)
         assert state.ending

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from gridstation.base.errors import GridError
 from gridstation.base.home import Home
+from gridstation.base.installed_code import pin
 from gridstation.engine.station import WORK_FOLDER, StationParts
 from gridstation.runtime.doorbell import reach
 
@@ -32,15 +33,6 @@ class Holder(Struct, frozen=True):
     """Where it serves, by name. They hold tokens, so the note stays in the control folder."""
     code: str = ""
     """The fingerprint of the code that it runs. It is empty for a verb, and for a station of release 0.1.0."""
-
-
-_own_code = ""
-
-
-def declare_code(fingerprint: str) -> None:
-    """Set the `code` of every note that this process writes from here on."""
-    global _own_code
-    _own_code = fingerprint
 
 
 @contextmanager
@@ -75,9 +67,8 @@ def announced(station: StationParts, role: HolderKind, now: float, addresses: Ma
         if not reach(stale, ring=False):
             stale.unlink(missing_ok=True)
     doorbell = str(folder / f"doorbell-{os.getpid()}")
-    holder = Holder(
-        os.getpid(), role, now, doorbell, str(home.state), station.config_digest, dict(addresses), _own_code
-    )
+    code = "" if role == "verb" else pin()
+    holder = Holder(os.getpid(), role, now, doorbell, str(home.state), station.config_digest, dict(addresses), code)
     station.doorbell.open(Path(holder.doorbell))
     try:
         draft = _note(home).with_suffix(".new")

@@ -166,8 +166,9 @@ class Loop:
         """Brings what the stores and the budgets say into the session's state. Answers whether that changed it."""
         if session.state.ending:
             return False
-        if reason := admission.lapse(snapshot, session):
-            state = transitions.end(session.circuit, session.state, "void", reason)
+        if why := admission.lapse(snapshot, session):
+            reason = why.text
+            state = transitions.end(session.circuit, session.state, "void", reason, why.code)
             self.cache.change(session, state, Event("voiding", reason))
             return True
         for path in due(session.circuit, session.state):

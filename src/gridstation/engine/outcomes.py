@@ -9,6 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from gridstation.engine.remedies import Remedies, Remedy
+
 
 class Usage(Struct, frozen=True, omit_defaults=True):
     """What one paid call used. A cost of None is unknown, which is not zero."""
@@ -67,18 +69,18 @@ class Rewind(OutcomeBase, frozen=True):
     rewinding: str
     summary: str
     findings: tuple[Finding, ...] = ()
-    at_cap: str = "Or run this step again with: grid gate resolve {gate}"
+    at_cap: Remedies = (Remedy("Or run this step again", "resolve"),)
     """What a person can do besides a rework, once the cap is spent."""
     poll: PollSchedule | None = None
     """For the gate that opens if the cap is spent."""
 
 
 class Escalate(OutcomeBase, frozen=True):
-    """Opens a gate. In `remedy`, `{gate}` and `{bead}` stand for those ids."""
+    """Opens a gate. Its `kind` is the code of its reason."""
 
     kind: str
     summary: str
-    remedy: str
+    remedy: Remedies
     findings: tuple[Finding, ...] = ()
     poll: PollSchedule | None = None
     """For a cause that can pass by itself."""

@@ -1,12 +1,11 @@
 """Paid calls that a verb makes outside any session. They count against the same budgets as a step's."""
 
-from shlex import quote
-
 from gridstation.base.errors import GridError
 from gridstation.engine import budget
 from gridstation.engine.capability import Demand
 from gridstation.engine.ledger import to_json
 from gridstation.engine.outcomes import Usage
+from gridstation.engine.remedies import remedy_text
 from gridstation.engine.station import StationParts
 
 
@@ -18,7 +17,7 @@ def begin(station: StationParts, bead: str, name: str, demand: Demand, now: floa
         if hold := budget.day_hold(today, limits, now):
             raise GridError(hold.reason, hold.remedy)
         if gate := budget.bead_gate(own, limits):
-            raise GridError(gate.summary, gate.remedy.replace("{bead}", quote(bead)))
+            raise GridError(gate.summary, remedy_text(gate.remedy, bead))
         number = connection.execute(
             "INSERT INTO attempts (number, bead, step, round, started_at, tier, model) VALUES (0, ?, ?, 0, ?, ?, ?)",
             (bead, name, now, demand.tier, demand.model),

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from gridstation.engine.outcomes import Finding, Outcome, Usage
+from gridstation.engine.remedies import Remedy
 
 
 class Approval(Struct, frozen=True, gc=False):
@@ -46,6 +47,8 @@ class Gate(Struct, frozen=True):
     evidence: tuple[Finding, ...]
     opened_at: float
     closed_at: float | None
+    remedies: tuple[Remedy, ...] = ()
+    """The same as `remedy`, as values."""
 
 
 class PaidCall(Struct, frozen=True):

@@ -5,7 +5,6 @@ tried last, so that another can show that the resource works. Once one has, each
 """
 
 from collections.abc import Mapping
-from shlex import quote
 
 import msgspec
 from msgspec import Struct
@@ -18,6 +17,7 @@ from gridstation.engine.ledger import to_json
 from gridstation.engine.ledger_cache import LONGEST_BACKOFF_FACTOR, LedgerCache
 from gridstation.engine.outcomes import Again, Failed, Outcome, Wait
 from gridstation.engine.records import Event
+from gridstation.engine.remedies import Remedy, remedy_text
 from gridstation.engine.session import Hold, Session
 
 SEVERAL = 3
@@ -110,16 +110,14 @@ def _hold(
     needs_person = history.holds > MOST_HOLDS
     for failure in alike[:-1]:
         _withdraw_gate(cache, failure)
-    beads, last = sorted({one.bead for one in alike}), quote(alike[-1].bead)
+    beads = sorted({failure.bead for failure in alike})
     summary = (
         f"The {resource.replace(':', ' ')} is held, for it failed in the same way on "
         f"{counted(len(beads), 'bead')} ({listed(beads)}). {failed.summary}"
     )
-    remedy = (
-        f"Read its output with: grid logs {last}\n"
-        f"It {'has been tried often enough' if needs_person else 'is tried again by itself'}. "
-        f"Once the cause is mended, try at once with: grid resume {last}"
-    )
+    what_next = "It has been tried often enough." if needs_person else "It is tried again by itself."
+    remedies = Remedy("Read its output", "logs"), Remedy(f"{what_next} Once the cause is mended, try at once", "resume")
+    remedy = remedy_text(remedies, alike[-1].bead)
     sessions = tuple(dict.fromkeys(one.session for one in alike))
     return history, Wait(
         summary, remedy, until, needs_person=needs_person, last_for=sessions, facts=failed.facts, usage=failed.usage

@@ -87,6 +87,8 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     reason: str
     done: bool = False
     parked: bool = False
+    code: str = ""
+    """That of the reason, where the bead itself ended the session. Release 0.1 stored none."""
 
 
 class LifecycleFailure(Struct, frozen=True):

@@ -9,6 +9,7 @@ from gridstation.base.text import counted
 from gridstation.engine.circuit import Rewinding, StepGraph
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome, Review, Rewind, Wait
 from gridstation.engine.planner import LONGEST_RETRY_SECONDS, needs_slot
+from gridstation.engine.remedies import Remedy
 from gridstation.engine.session import Ending, Hold, LifecycleFailure, SessionState, StepState
 
 ATTEMPTS_PER_STEP = 3
@@ -16,9 +17,8 @@ MOST_REPEATS = 40
 """Of `Again` in a row. A step that runs several jobs answers it after each. A paid call has ATTEMPTS_PER_STEP."""
 FIRST_RETRY_SECONDS = 1
 
-RETRY_REMEDY = "Read its output with: grid logs {bead}\nThen try it again with: grid gate resolve {gate}"
-MEND_REMEDY = "Mend that, then try it again with: grid gate resolve {gate}"
-REWORK_REMEDY = 'Guide the next round with: grid rework {bead} --note "..."'
+RETRY_REMEDY = (Remedy("Read its output", "logs"), Remedy("Then try it again", "resolve"))
+MEND_REMEDY = (Remedy("Mend that, then try it again", "resolve"),)
 
 
 def opening(circuit: StepGraph) -> SessionState:
@@ -110,8 +110,10 @@ def answer(circuit: StepGraph, state: SessionState, path: str, note: Finding) ->
     return retry(circuit, replace(state, notes=(*state.notes, note)), steps=[path])
 
 
-def end(circuit: StepGraph, state: SessionState, result: Literal["landed", "void"], reason: str) -> SessionState:
-    return _tidied(circuit, replace(state, ending=state.ending or Ending(result, reason)))
+def end(
+    circuit: StepGraph, state: SessionState, result: Literal["landed", "void"], reason: str, code: str = ""
+) -> SessionState:
+    return _tidied(circuit, replace(state, ending=state.ending or Ending(result, reason, code=code)))
 
 
 def retired(state: SessionState, remark: str) -> SessionState:
@@ -127,7 +129,9 @@ def stuck(state: SessionState, trouble: str, now: float) -> SessionState:
 
 
 def _rewind(circuit: StepGraph, state: SessionState, path: str, outcome: Rewind) -> SessionState:
-    rewinding, remedy = circuit.rewindings.get(outcome.rewinding), f"{REWORK_REMEDY}\n{outcome.at_cap}"
+    rewinding = circuit.rewindings.get(outcome.rewinding)
+    at_cap = (outcome.at_cap,) if isinstance(outcome.at_cap, str) else outcome.at_cap
+    remedy = (Remedy("Guide the next round", "rework"), *at_cap)
     if rewinding is None or path not in circuit.onward_from(rewinding.to):
         summary = f'{outcome.summary} The circuit has no way back named "{outcome.rewinding}" from this step.'
         return _gate(state, path, Escalate("circuit", summary, remedy, outcome.findings))

@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,11 +11,12 @@ from msgspec.structs import replace
 from gridstation.beads.graph import StoreSnapshot
 from gridstation.beads.model import Bead
 from gridstation.beads.ready import urgency
-from gridstation.engine.bead_status import START_REMEDY, BeadState, BeadStatus, BeadStatuses
+from gridstation.engine.bead_status import START_REMEDY, STATION_DOWN, BeadState, BeadStatus, BeadStatuses
 from gridstation.engine.budget import spent_today
 from gridstation.engine.disk_space import disk_hold
 from gridstation.engine.lock import running_station
 from gridstation.engine.records import Spend
+from gridstation.engine.remedies import Remedy, remedies_of
 from gridstation.engine.session import Hold
 from gridstation.engine.snapshot import StationSnapshot, observe
 from gridstation.engine.station import Limits, StationParts
@@ -41,6 +43,8 @@ class BoardRow(Struct, frozen=True):
     needs_person: bool
     pull_request_url: str | None = None
     """While its session lasts."""
+    reason_code: str = ""
+    remedies: tuple[Remedy, ...] = ()
 
 
 class StoreTrouble(Struct, frozen=True):
@@ -58,6 +62,9 @@ class Board(Struct, frozen=True):
 class IdleReason(Struct, frozen=True):
     reason: str
     remedy: str
+    reason_code: str
+    bead: str | None = None
+    """The bead whose reason it is, if it is one's."""
 
 
 class StationStatus(Struct, frozen=True):
@@ -141,7 +148,9 @@ def status_of(snapshot: StationSnapshot) -> StationStatus:
         state_folder=str(station.home.state),
         work_folder=str(station.work_folder),
         config_changed=holder is not None and holder.config_digest != station.config_digest,
-        why_idle=IdleReason(disk.reason, disk.remedy) if disk else _why_idle(snapshot, entries, up=holder is not None),
+        why_idle=IdleReason(disk.reason, disk.remedy, "disk")
+        if disk
+        else _why_idle(snapshot, entries, up=holder is not None),
         counts=dict(Counter(entry.state for entry in entries)),
         waiting_on_you=waiting,
         active=[
@@ -174,7 +183,20 @@ def entries_of(snapshot: StationSnapshot, beads: Iterable[tuple[str, str]]) -> l
 
 
 def _entry(bead: str, title: str, substation: str, priority: int, now: BeadStatus) -> BoardRow:
-    return BoardRow(bead, title, substation, priority, now.state, now.reason, now.remedy, now.until, now.needs_person)
+    return BoardRow(bead, title, substation, priority, **status_fields(bead, now))
+
+
+def status_fields(bead: str, status: BeadStatus) -> dict[str, Any]:
+    """Return a status as reports give it: the reason and the remedy as text, and beside them as values."""
+    return {
+        "state": status.state,
+        "reason": status.reason.text,
+        "reason_code": status.reason.code,
+        "remedy": status.remedy,
+        "remedies": remedies_of(status.remedies, bead),
+        "until": status.until,
+        "needs_person": status.needs_person,
+    }
 
 
 def unreadable_stores(snapshot: StationSnapshot) -> list[StoreTrouble]:
@@ -184,12 +206,15 @@ def unreadable_stores(snapshot: StationSnapshot) -> list[StoreTrouble]:
 def _why_idle(snapshot: StationSnapshot, entries: list[BoardRow], *, up: bool) -> IdleReason | None:
     first = {entry.state: entry for entry in reversed(entries)}
     if not up:
-        return IdleReason("The station is not running.", START_REMEDY)
+        return IdleReason(STATION_DOWN.text, START_REMEDY, STATION_DOWN.code)
     if "running" in first:
         return None
-    for trouble in unreadable_stores(snapshot):
-        return IdleReason(f"The store of {trouble.substation} did not answer. {trouble.reason}", trouble.remedy)
+    if unreadable := unreadable_stores(snapshot):
+        store = unreadable[0]
+        return IdleReason(f"The store of {store.substation} did not answer. {store.reason}", store.remedy, "store")
     for state in ("queued", "gated", "paused", "in_review", "blocked", "unapproved"):
         if entry := first.get(state):
-            return IdleReason(f"{entry.id} is {state.replace('_', ' ')}. {entry.reason}", entry.remedy)
-    return IdleReason("No approved bead is waiting.", "See what is ready with: grid bead ready\nThen: grid approve ID")
+            reason = f"{entry.id} is {state.replace('_', ' ')}. {entry.reason}"
+            return IdleReason(reason, entry.remedy, entry.reason_code, entry.id)
+    remedy = "See what is ready with: grid bead ready\nThen: grid approve ID"
+    return IdleReason("No approved bead is waiting.", remedy, "no_work")

@@ -12,10 +12,12 @@ from gridstation.engine.bead_status import BeadState, BeadStatuses
 from gridstation.engine.outcomes import Again, Escalate, Finding, Rewind
 from gridstation.engine.planner import needs_slot
 from gridstation.engine.records import Attempt, Event
+from gridstation.engine.remedies import Remedy
 from gridstation.engine.session import Session
 from gridstation.engine.snapshot import observe
 from gridstation.engine.station import StationParts
 from gridstation.git.worktree import Worktree
+from gridstation.ops.board import status_fields
 from gridstation.packs.grid import Grid
 from gridstation.runtime.logs import LogReader
 from gridstation.steps.checks.proof import PROOF, Proof
@@ -102,22 +104,26 @@ class RoundReport(Struct, frozen=True):
     proof: Proof | None = None
     receipt: Receipt | None = None
     flaky: bool = False
+    reason_code: str = ""
+    remedies: tuple[Remedy, ...] = ()
 
 
 def round_report(grid: Grid, bead_id: str) -> RoundReport:
     station = grid.station
     substation, bead = station.locate(bead_id)
     now = BeadStatuses(observe(station, time.time())).of(substation, bead)
-    standing = bead.id, bead.title, now.state, now.reason, now.remedy, now.until, now.needs_person
+    status = status_fields(bead.id, now)
     if (session := station.ledger.latest_session(bead.id)) is None:
-        return RoundReport(*standing)
+        return RoundReport(bead.id, bead.title, **status)
     attempts = station.ledger.attempts(session.id)
     steps = [_step_report(station, session, path, attempts) for path in session.circuit.steps]
     calls = [attempt for attempt in attempts if attempt.model]
     costs = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
     worktree = Worktree(grid.projects[substation.name].repository, station.work_folder / session.id, bead.id).path
     return RoundReport(
-        *standing,
+        bead.id,
+        bead.title,
+        **status,
         session=session.id,
         circuit=session.circuit.name,
         worktree=str(worktree) if worktree.is_dir() else None,

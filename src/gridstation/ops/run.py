@@ -12,7 +12,7 @@ from gridstation.beads.edits import Edit
 from gridstation.beads.model import Bead
 from gridstation.engine.station import StationParts
 from gridstation.ops.filing import editing
-from gridstation.ops.filing.approve import NO_WAIVER, Refused, Waiver, approve, judge, refuse_inside_a_job
+from gridstation.ops.filing.approve import NO_WAIVER, Refused, Waiver, approve, judge
 from gridstation.ops.filing.evidence import LiveEvidence
 from gridstation.ops.subfolder import current_subfolder, with_plan_as_typed
 from gridstation.packs.grid import Grid
@@ -28,7 +28,6 @@ def file_and_approve(
     grid: Grid, edit: Edit, substation_name: str | None, circuit: str | None, actor: str, tell: Callable[[str], None]
 ) -> Bead:
     """`tell` hears where the plan will run, if the current folder leaves that in doubt."""
-    refuse_inside_a_job("run")
     station = grid.station
     _refuse_an_id(station, edit.fields["title"].strip())
     # A title that stands in for the criteria may well name a release.

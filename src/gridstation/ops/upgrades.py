@@ -10,7 +10,7 @@ def older_code_warning(home: Home) -> GridError | None:
     holder = running_station(home)
     if holder is None or holder.role != "station":
         return None
-    from gridstation.ops.installed_code import is_installed
+    from gridstation.base.installed_code import is_installed
 
     if is_installed(holder.code):
         return None

@@ -8,6 +8,7 @@ from gridstation.base.errors import GridError, stop_if_disk_is_full
 from gridstation.base.text import one_line, printable
 from gridstation.engine import outcomes
 from gridstation.engine.outcomes import Failed, Finding, Outcome
+from gridstation.engine.remedies import Remedy
 from gridstation.extension.checks import Misuse
 from gridstation.extension.work import Advance, Escalate, Rewind
 from gridstation.packs.work import escalation
@@ -18,10 +19,10 @@ from gridstation.steps.step_workspace import StepWorkspace
 SUMMARY_CHARACTERS = 2000
 EVIDENCE_CHARACTERS = 20_000
 _OURS = f"{Path(__file__).parents[1]}/"
-REMEDY = 'Run the step again with: grid gate resolve {gate}\nOr have it rebuilt with: grid rework {bead} --note "..."'
+REMEDY = (Remedy("Run the step again", "resolve"), Remedy("Or have it rebuilt", "rework"))
 FAULT_REMEDY = (
-    "Mend it, and restart a running station with: grid down --keep-agents && grid up\n"
-    "Then try it again with: grid gate resolve {gate}"
+    "Mend it, and restart a running station with: grid down --keep-agents && grid up",
+    Remedy("Then try it again", "resolve"),
 )
 Trouble = Failed | outcomes.Escalate
 

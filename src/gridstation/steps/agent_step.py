@@ -31,6 +31,7 @@ from gridstation.engine.capability import Context, Demand, cut_short
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.lease import lease_in
 from gridstation.engine.outcomes import Again, Escalate, Failed, Finding, Outcome, Usage, Wait
+from gridstation.engine.remedies import Remedy
 from gridstation.engine.session import Order
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.runtime.logs import LogReader, excerpt
@@ -219,7 +220,7 @@ class AgentStep(CodeStep):
         except (GridError, OSError) as error:
             # The agent did its part, so asking it again would only spend.
             stop_if_disk_is_full(error)
-            remedy = f"Its work is in {workspace.worktree.path}. Mend the cause, then: grid gate resolve {{gate}}"
+            remedy = (Remedy(f"Its work is in {workspace.worktree.path}. Mend the cause, then:", "resolve"),)
             return Escalate("workspace", f"The agent's work could not be taken in. {error}", remedy)
 
     def _read_on(self, context: Context, *, final: bool) -> TranscriptReader:

@@ -2,6 +2,7 @@
 
 from gridstation.base.text import listed, printable
 from gridstation.engine.outcomes import Escalate, Rewind
+from gridstation.engine.remedies import Remedy
 from gridstation.steps.circuits import RELAND
 from gridstation.steps.facts import Fact
 from gridstation.steps.plans.passed import ON_WITHDRAWN
@@ -61,7 +62,7 @@ def brings_back_withdrawn(workspace: StepWorkspace) -> Escalate | None:
     return Escalate(
         "delivery",
         f"The change would bring back lines that were taken off {workspace.target.label}, in {listed(paths)}.",
-        'Have them taken out with: grid rework {bead} --note "..."\nOr, if they are harmless: grid gate resolve {gate}',
+        (Remedy("Have them taken out", "rework"), Remedy("Or, if they are harmless:", "resolve")),
         facts=_ALLOWED_BACK.set(this_change),
     )
 
@@ -83,6 +84,6 @@ def pushed_by_the_builder(workspace: StepWorkspace) -> Escalate | None:
     return Escalate(
         "delivery",
         f"The builder itself pushed {listed([one[:10] for one in pushed])} to {repository.base_label}, unchecked.",
-        f"Read that with: git show {pushed[0][:10]}\nKeep or revert it there, then: grid gate resolve {{gate}}",
+        (f"Read that with: git show {pushed[0][:10]}", Remedy("Keep or revert it there, then:", "resolve")),
         facts=BUILDERS_COMMITS.set([]),
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from gridstation.base.errors import GridError, nearest
+from gridstation.base.installed_code import read_package_file
 from gridstation.base.text import decode_file, one_line
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ INLINE_BYTES = 24_000
 BRIEF_FILE = "brief.md"
 MAX_SOURCE_BYTES = 100_000
 USUAL_BRIEF_BYTES = 100_000
+_BUILT_IN = Path(__file__).parent
 _SHARES = tuple(0.7**step for step in range(12))
 _ANSWER_BYTES = 2500
 """Kept free for the schema that follows the brief of a program with no structured output."""
@@ -39,7 +42,7 @@ class _Outline(Struct, frozen=True):
 
 class Briefs:
     def __init__(self, home: Path) -> None:
-        self._folders = home / ".grid", Path(__file__).parent
+        self._own = home / ".grid"
 
     def check(self) -> None:
         """Refuses a broken override at the start. The builder's prompt is compiled too, so that its brief is quick."""
@@ -51,7 +54,7 @@ class Briefs:
 
     def overrides(self, kind: str) -> list[Path]:
         """The home's own `prompts` or `rubrics`."""
-        return sorted(path for path in (self._folders[0] / kind).glob("[!.]*.md") if path.is_file())
+        return sorted(path for path in (self._own / kind).glob("[!.]*.md") if path.is_file())
 
     def unread(self, roles: Collection[str], lanes: Collection[str]) -> dict[Path, GridError]:
         """The overrides that no step with these roles and lanes would read, such as one whose name is misspelt."""
@@ -67,7 +70,7 @@ class Briefs:
 
     def rubric(self, lane: str) -> str:
         if not (text := (self._source(f"rubrics/{lane}.md") or "").strip()):
-            remedy = f"Write it in {self._folders[0]}/rubrics/{lane}.md"
+            remedy = f"Write it in {self._own}/rubrics/{lane}.md"
             raise GridError(f"The rubric {lane} is missing or empty.", remedy)
         return text
 
@@ -98,7 +101,7 @@ class Briefs:
                     raise self._broken(prompt, ValueError(f"it includes {name}, which is not there"))
 
     def _built_in(self) -> list[Path]:
-        return [path for folder in self._folders[1:] for path in (folder / "prompts").glob("*.md")]
+        return list((_BUILT_IN / "prompts").glob("*.md"))
 
     def _outline(self, prompt: str, source: str | None = None) -> _Outline:
         from jinja2 import TemplateError, meta, nodes
@@ -153,11 +156,15 @@ class Briefs:
 
     def _broken(self, prompt: str, error: Exception) -> GridError:
         where = f" at line {line}" if (line := getattr(error, "lineno", None)) else ""
-        remedy = f"Correct or remove it in {self._folders[0]}/prompts"
+        remedy = f"Correct or remove it in {self._own}/prompts"
         return GridError(f"The prompt {prompt}.md is broken{where}: {one_line(str(error)).rstrip('.')}.", remedy)
 
     def _source(self, name: str) -> str | None:
-        if (path := next((folder / name for folder in self._folders if (folder / name).is_file()), None)) is None:
+        """Return the home's file of that name, or else the built-in one, if there is any."""
+        path = self._own / name
+        if not path.is_file():
+            with suppress(OSError):
+                return read_package_file(_BUILT_IN / name).decode()
             return None
         try:
             if path.stat().st_size > MAX_SOURCE_BYTES:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gridstation.base.errors import stop_if_disk_is_full
 from gridstation.base.text import printable
 from gridstation.engine.outcomes import Escalate, Outcome
+from gridstation.engine.remedies import Remedies, Remedy
 from gridstation.git.git import GitError
 from gridstation.runtime.jobs import Job
 from gridstation.steps.agent_step import AgentStep
@@ -97,15 +98,16 @@ class Build(AgentStep):
 
 def _stop_for_a_person(said: BuildResult) -> Escalate:
     """The worktree stays as the builder left it."""
+    remedy: Remedies
     if said.question:
         kind, summary = QUESTION, f"The builder asks: {clipped(said.question, _MOST_CHARACTERS)}"
-        remedy = 'Answer it with: grid answer {bead} "..."\nOr leave it to the builder with: grid gate resolve {gate}'
+        remedy = Remedy("Answer it", "answer"), Remedy("Or leave it to the builder", "resolve")
     else:
         kind, summary = DECLINED, f"The builder declined: {clipped(said.declined, _MOST_CHARACTERS)}"
         remedy = (
-            'If it is wrong, tell it why with: grid answer {bead} "..."\n'
-            'If it is right, put the bead aside with: grid park {bead} --reason "..."\n'
-            "Or, if the base already does what was asked: grid bead close {bead}"
+            Remedy("If it is wrong, tell it why", "answer"),
+            'If it is right, put the bead aside with: grid park {bead} --reason "..."',
+            "Or, if the base already does what was asked: grid bead close {bead}",
         )
     return Escalate(kind, summary, remedy, facts=_STOPPED.set(summary))
 
@@ -115,7 +117,7 @@ def _take_or_remember(workspace: StepWorkspace, subject: str, summary: str) -> O
         outcome = take_work(workspace, subject, summary)
     except GitError as error:
         stop_if_disk_is_full(error)
-        remedy = f"It is in {workspace.worktree.path}. Mend the cause, then: grid gate resolve {{gate}}"
+        remedy = (Remedy(f"It is in {workspace.worktree.path}. Mend the cause, then:", "resolve"),)
         outcome = Escalate("workspace", f"The builder's work could not be committed. {error.problem}", remedy)
     untaken = UntakenWork(workspace.session.state.round, summary, subject) if isinstance(outcome, Escalate) else None
     facts = _UNTAKEN.set(untaken) | _STOPPED.set(None) | HOOKS_REFUSED.set(False)

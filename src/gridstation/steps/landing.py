@@ -8,6 +8,7 @@ from gridstation.base.text import one_line
 from gridstation.engine.capability import Context, Demand
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Review, Rewind, Wait
+from gridstation.engine.remedies import Remedy
 from gridstation.engine.session import Order, Session
 from gridstation.engine.turns import Turn
 from gridstation.git.repository import BaseUnavailable
@@ -111,10 +112,10 @@ def _delivery(workspace: StepWorkspace) -> Delivery:
 
 def _refused_by_the_hook(ran: ScriptResult) -> Escalate:
     last_words = one_line(ran.output[-300:], 400)
-    mend = ran.cause.remedy if ran.cause else 'Have the change mended with: grid rework {bead} --note "..."'
+    mend = ran.cause.remedy if ran.cause else Remedy("Have the change mended", "rework")
     return Escalate(
         "delivery",
         f"{ran.told(hooks.PRE_PUSH)}: {last_words}",
-        f"{mend}\nOr try again with: grid gate resolve {{gate}}",
+        (mend, Remedy("Or try again", "resolve")),
         (Finding("pre-push", ran.output),),
     )

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from gridstation.base.text import one_line
 from gridstation.engine.outcomes import Advance, Escalate, Finding, Rewind
+from gridstation.engine.remedies import Remedies, Remedy
 from gridstation.steps.circuits import REBUILD, RESPEC
 
 Grade = Literal["A", "B", "C", "D", "E", "F"]
@@ -59,30 +60,28 @@ def code_route(verdicts: Mapping[str, Verdict]) -> Advance | Rewind | Escalate:
     return _committee_route(verdicts, REBUILD, "rebuilt")
 
 
-def overruling(lanes: Iterable[str]) -> str:
-    rulings = " ".join(f"--grade {lane}=A" for lane in lanes)
-    return f'grid gate resolve {{gate}} {rulings} --rationale "..."'
+def overruling(text: str, lanes: Iterable[str]) -> Remedy:
+    """Return the remedy by which a person gives those lanes a grade of their own."""
+    return Remedy(text, "resolve", {"grades": dict.fromkeys(lanes, "A")})
 
 
 def _committee_route(verdicts: Mapping[str, Verdict], rewinding: str, redone: str) -> Advance | Rewind | Escalate:
     if not (faulted := _faulted(verdicts)):
         return Advance(f"Passed: {_grades(verdicts) or 'no critic was needed'}.", clears_findings=True)
     if refusing := [lane for lane, verdict in faulted.items() if verdict.turn == "gate"]:
-        remedy = (
-            f'Have it {redone} with: grid rework {{bead}} --note "..."\n'
-            f"Or overrule the critic with: {overruling(refusing)}"
-        )
+        remedy = Remedy(f"Have it {redone}", "rework"), overruling("Or overrule the critic", refusing)
         summary = f"A critic says that a person must look: {_grades(faulted)}."
         return Escalate("rejected", summary, remedy, _findings(faulted))
-    summary, at_cap = f"The critics sent it back: {_grades(faulted)}.", f"Or overrule them with: {overruling(faulted)}"
+    summary = f"The critics sent it back: {_grades(faulted)}."
+    at_cap = (overruling("Or overrule them", faulted),)
     return Rewind(rewinding, summary, _findings(faulted), at_cap)
 
 
-def _ask_the_author(lanes: Iterable[str]) -> str:
+def _ask_the_author(lanes: Iterable[str]) -> Remedies:
     return (
-        f"Answer in the bead, which starts it over: {EDIT_REMEDY}\n"
-        'Or answer in a note: grid rework {bead} --note "..."\n'
-        f"Or overrule the grade: {overruling(lanes)}"
+        f"Answer in the bead, which starts it over: {EDIT_REMEDY}",
+        Remedy("Or answer in a note:", "rework"),
+        overruling("Or overrule the grade:", lanes),
     )
 
 

@@ -12,6 +12,7 @@ from gridstation.agents.harness import Harness
 from gridstation.base.errors import GridError
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Escalate
+from gridstation.engine.remedies import Remedy
 from gridstation.engine.slots import HOLDER
 from gridstation.git import private
 from gridstation.git.change import Change, seal
@@ -96,7 +97,7 @@ class StepWorkspace:
         if not (theirs := [folder for folder in checkouts if folder != self.worktree.path]):
             return None
         problem = f"{branch} is checked out in {theirs[0]}, and the station needs it."
-        return Escalate("checkout", problem, "Switch to another branch there, then: grid gate resolve {gate}")
+        return Escalate("checkout", problem, (Remedy("Switch to another branch there, then:", "resolve"),))
 
     def return_to_branch(self) -> None:
         """Check the branch out again, if the station left it in order to hand it over."""

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from gridstation.base.text import counted, listed, printable
 from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Rewind
+from gridstation.engine.remedies import Remedy
 from gridstation.git.change import Change, builders_commits, told_conflicts
 from gridstation.steps.circuits import REBUILD
 from gridstation.steps.facts import BUILT, CHANGE, Built, Fact, Facts
@@ -20,7 +21,7 @@ def take_work(workspace: StepWorkspace, subject: str, summary: str) -> Outcome:
     """Commit what is in the worktree, and pin it. No change, or one with conflict markers, is a failed round."""
     if edited := workspace.worktree.edited_submodules(workspace.change.base):
         problem = f"The change has work inside the submodule {listed(edited)}, which belongs to another repository."
-        remedy = f"Push it or move it out of {workspace.worktree.path}, then: grid gate resolve {{gate}}"
+        remedy = (Remedy(f"Push it or move it out of {workspace.worktree.path}, then:", "resolve"),)
         return Escalate("submodule", problem, remedy)
     before = workspace.built
     subject = subject or before.subject

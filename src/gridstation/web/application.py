@@ -11,10 +11,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from gridstation.base.errors import DiskFull, GridError
+from gridstation.base.installed_code import read_package_file
 from gridstation.base.text import one_line
 from gridstation.daemon.live import LiveStation
 from gridstation.ops.calls import Caller
-from gridstation.ops.installed_code import read_package_file
 from gridstation.ops.operations import HTTP, Operation, offered_on
 from gridstation.web import pages
 from gridstation.web.change_notifier import ChangeNotifier

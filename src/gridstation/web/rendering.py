@@ -10,10 +10,11 @@ import jinja2
 from markupsafe import Markup
 
 from gridstation.base import text
+from gridstation.base.installed_code import read_package_file
+from gridstation.engine.remedies import remedies_of
 from gridstation.steps.orders import PLAN_TERM
 from gridstation.steps.receipt import receipt_sections
 from gridstation.web import graph_layout
-from gridstation.web.advice import advice
 from gridstation.web.circuit_diagram import circuit_diagram
 
 _WORDS = {"advance": "done", "rewind": "sent back", "gate": "gated", "review": "in review", "admitted": "started"}
@@ -43,7 +44,7 @@ def _when(moment: float) -> str:
 
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    loader=jinja2.FunctionLoader(lambda name: read_package_file(Path(__file__).with_name("templates") / name).decode()),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     finalize=_visible,
@@ -63,7 +64,7 @@ _TEMPLATES.filters |= {
     "word": lambda name: _WORDS.get(name, name.replace("_", " ")),
 }
 _TEMPLATES.globals |= {
-    "advice": advice,
+    "remedies_of": remedies_of,
     "cost": text.cost,
     "link": _link,
     "rails": circuit_diagram,

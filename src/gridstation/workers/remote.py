@@ -7,9 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
+from gridstation.base.files import write_whole
 from gridstation.base.text import duration, one_line
 from gridstation.config import ComputeConfig
-from gridstation.engine.lease import Holding, write_whole
+from gridstation.engine.lease import Holding
 from gridstation.engine.outcomes import Usage
 from gridstation.git.git import NETWORK_SECONDS
 from gridstation.git.worktree import Worktree
@@ -235,7 +236,7 @@ class RemoteJob:
         outputs = {FILES + name for name in self._job.outputs}
         for name, content in entries.items():
             if name in outputs or LOG.fullmatch(name):
-                write_whole(folder / name, content)
+                write_whole(folder / name, content, make_folders=False)
         for dropped in {path.name for path in folder.glob("log.*")} - entries.keys():
             (folder / dropped).unlink()
         return reply

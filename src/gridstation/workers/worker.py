@@ -27,9 +27,9 @@ from temporalio.worker import (
 )
 
 from gridstation.base.errors import GridError
+from gridstation.base.files import write_whole
 from gridstation.base.text import counted, dollars, duration, listed
 from gridstation.config import ComputeConfig
-from gridstation.engine.lease import write_whole
 from gridstation.engine.slots import has_capacity
 from gridstation.packs.grid import Grid
 from gridstation.steps.compute.placement import ANY
@@ -182,7 +182,7 @@ class WorkerActivities:
 
     def _start(self, held: HeldLease) -> asyncio.Task[JobReply | None]:
         held.worker_job.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        write_whole(held.worker_job.folder / "ticket", msgspec.json.encode(asdict(held.ticket)))
+        write_whole(held.worker_job.folder / "ticket", msgspec.json.encode(asdict(held.ticket)), make_folders=False)
         if self._leaving:
             held.worker_job.stop()
         held.running = asyncio.create_task(asyncio.to_thread(self._run, held))

@@ -18,8 +18,8 @@ from msgspec.structs import replace
 
 from gridstation.agents.harness import MAX_RESULT_BYTES, RESULT_FILE, Transcript, messages
 from gridstation.base.errors import GridError
+from gridstation.base.files import write_whole
 from gridstation.base.text import listed, one_line
-from gridstation.engine.lease import write_whole
 from gridstation.git import private
 from gridstation.git.change import Change, seal
 from gridstation.git.git import NETWORK_SECONDS
@@ -87,7 +87,7 @@ class WorkerJob:
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         reply_file = self.folder / "reply"
         if not reply_file.exists():
-            write_whole(reply_file, msgspec.json.encode(self._run_to_reply()))
+            write_whole(reply_file, msgspec.json.encode(self._run_to_reply()), make_folders=False)
         reply = msgspec.json.decode(reply_file.read_bytes(), type=JobReply)
         if reply.work:
             (self.folder / "unsaved").unlink(missing_ok=True)

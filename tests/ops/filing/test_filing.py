@@ -8,8 +8,9 @@ from support.files import contents
 from support.front_door import break_store, composed
 
 from gridstation.beads.model import Bead, Edge
+from gridstation.built_in import BUILT_IN
 from gridstation.ops.filing.evidence import LiveEvidence
-from gridstation.ops.filing.requirements import REQUIREMENTS, examine
+from gridstation.ops.filing.requirements import examine
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("cases.jsonl").read_text().splitlines()]
 
@@ -36,7 +37,7 @@ def test_every_case_gets_its_result(site):
 def test_a_failing_row_quotes_the_text_its_field_and_offset_and_the_fix(site):
     site.load({"id": "app-1", "design": "梨 in /srv/app/a.py", "description": "## Acceptance\nShips 1.2.3"})
     found = rows(site, "app-1")
-    assert list(found) == list(REQUIREMENTS)
+    assert list(found) == list(BUILT_IN.filing_checks)
     assert '"/srv/app/a.py" (design, offset 5)' in found["repo_relative_paths"]["detail"]
     assert found["repo_relative_paths"]["remedy"].endswith("grid bead update app-1 --design '...'")
     assert '"1.2.3" (description, offset 20)' in found["release_versions"]["detail"]

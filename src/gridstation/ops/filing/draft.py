@@ -27,7 +27,6 @@ from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.git.git import Git
 from gridstation.git.working_copy import remove_tree
 from gridstation.ops.filing import editing
-from gridstation.ops.filing.approve import refuse_inside_a_job
 from gridstation.ops.filing.requirements import update_command
 from gridstation.packs.grid import Grid
 from gridstation.runtime.jobs import Exit, Job, Mount
@@ -64,7 +63,6 @@ class Draft(Struct, frozen=True):
 
 def draft(grid: Grid, bead_ids: Sequence[str]) -> Generator[Draft, None, None]:
     """In the order given, as they come. As many calls run at once as the station has slots."""
-    refuse_inside_a_job("bead draft")
     found = [grid.station.locate(one) for one in dict.fromkeys(bead_ids)]
     drafter = _Drafter(grid)
     with ThreadPoolExecutor(grid.station.limits.max_sessions) as pool:

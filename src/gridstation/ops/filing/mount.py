@@ -152,7 +152,7 @@ def _refined(
     parked = BeadStatuses(snapshot).parked(bead) if objection.cause in ("approval", "deferred") else None
     match objection.cause:
         case "deferred" if parked:
-            return replace(row, detail=f"{row.detail} {parked.reason}", remedy=parked.remedy)
+            return replace(row, detail=f"{row.detail} {parked.reason.text}", remedy=parked.remedy)
         case "approval":
             if bead.id not in snapshot.approvals and any(bead.meta(key) for key in STAMP_KEYS):
                 row = replace(row, detail=f"{row.detail} The stamp that it carries does not count.")
@@ -178,7 +178,7 @@ def _from_session(snapshot: StationSnapshot, bead: Bead, session: Session | None
             yield Precondition("verdict_cap", "PASS", detail)
         return
     standing = BeadStatuses(snapshot).of_session(session)
-    detail = f"Its session {session.id} is {standing.state.replace('_', ' ')}. {standing.reason}"
+    detail = f"Its session {session.id} is {standing.state.replace('_', ' ')}. {standing.reason.text}"
     if standing.state in ("running", "queued"):
         yield Precondition("session_occupancy", "PASS", f"It has started. {detail}")
     else:

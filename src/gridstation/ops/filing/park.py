@@ -24,7 +24,6 @@ from gridstation.ops.filing.approve import (
     Waiver,
     approve,
     is_deferred,
-    refuse_inside_a_job,
 )
 from gridstation.packs.grid import Grid
 from gridstation.runtime.jobs import Progress
@@ -87,7 +86,6 @@ def park(
 
 def unpark(grid: Grid, bead_id: str, actor: str, waiver: Waiver = NO_WAIVER) -> Approvals:
     """The bead starts over from the base. What its parked session had done stays under its ref."""
-    refuse_inside_a_job("unpark")
     station = grid.station
     substation, bead = station.locate(bead_id)
     session, name = station.ledger.latest_session(bead.id), quote(bead.id)

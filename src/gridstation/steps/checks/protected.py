@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from gridstation.base.text import listed, printable, program_output
 from gridstation.engine.outcomes import Advance, Escalate, Finding, Outcome
+from gridstation.engine.remedies import Remedy
 from gridstation.engine.session import Session
 from gridstation.git.change import Change
 from gridstation.git.git import nul_joined, nul_split
@@ -47,7 +48,7 @@ class ProtectedPaths(CodeStep):
         return Escalate(
             "protected",
             f"The change touches a protected path: {listed(names)}.",
-            'Allow it with: grid gate resolve {gate}\nOr have it undone with: grid rework {bead} --note "..."',
+            (Remedy("Allow it", "resolve"), Remedy("Or have it undone", "rework")),
             (Finding("protected paths", evidence),),
             facts=_SHOWN.set(shown),
         )

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from gridstation.engine.outcomes import Again, Escalate, Failed, Outcome, Rewind
+from gridstation.engine.remedies import Remedy
 from gridstation.git.change import Change
 from gridstation.git.git import Git
 from gridstation.git.repository import Repository
@@ -81,7 +82,7 @@ def _fast_forward(repository: Repository, change: Change) -> Outcome | None:
 
 
 def _checkout_gate(problem: str) -> Escalate:
-    return Escalate("checkout", problem, "Finish, commit or stash what is in the way, then: grid gate resolve {gate}")
+    return Escalate("checkout", problem, (Remedy("Finish, commit or stash what is in the way, then:", "resolve"),))
 
 
 def _is_being_rebased(repository: Repository) -> bool:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from gridstation.base.text import counted, listed, one_line, printable
 from gridstation.engine.outcomes import Advance, Escalate, Finding
+from gridstation.engine.remedies import Remedy
 from gridstation.steps.discovery.model import Dossier, LensNote, LensReport, Violation
 from gridstation.steps.facts import plain
 from gridstation.steps.routes import EDIT_REMEDY, overruling
@@ -89,9 +90,9 @@ def decide(
 def _hold(offences: Mapping[tuple[str, str], Finding], accusers: list[str]) -> Escalate:
     names, first = list(dict.fromkeys(name for name, _ in offences)), next(iter(offences.values()))
     remedy = (
-        f"Change the bead, or declare the departure in it: {EDIT_REMEDY}\n"
-        "Or change the standard on the base branch, then: grid gate resolve {gate}\n"
-        f"Or let it go on as it is: {overruling(accusers)}"
+        f"Change the bead, or declare the departure in it: {EDIT_REMEDY}",
+        Remedy("Or change the standard on the base branch, then:", "resolve"),
+        overruling("Or let it go on as it is:", accusers),
     )
     summary = f"It contradicts {listed(names)}: {one_line(first.text.partition(chr(10))[0], 300)}"
     return Escalate("offence", summary, remedy, tuple(offences.values()))

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.engine.outcomes import Again, Escalate, Finding, Wait
+from gridstation.engine.remedies import Remedy
 from gridstation.engine.turns import GOES_ALONE, GoesAlone
 from gridstation.git.siblings import sibling_bases
 from gridstation.runtime.programs import find_program
@@ -65,15 +66,15 @@ def fault_gate(
 ) -> Escalate:
     in_setup = bool(ran and ran.in_setup)
     told = f"{ran.told(what)} on a clean checkout of {workspace.target.label}" if ran and in_setup else ""
-    remedy = [cause.remedy, _GOES_ON, "Or try it now with: grid gate resolve {gate}"]
+    remedy: list[str | Remedy] = [cause.remedy, _GOES_ON, Remedy("Or try it now", "resolve")]
     if workspace.plans.own and what == PLAN and not in_setup:
         remedy.append("Or give it another plan: grid bead update {bead} --plan '...' && grid approve {bead}")
     if what in (PLAN, SUBSTATIONS_PLAN) and not in_setup:
-        remedy.append('If this bead is meant to mend it: grid rework {bead} --note "..."')
+        remedy.append(Remedy("If this bead is meant to mend it:", "rework"))
     return Escalate(
         "workspace" if in_setup else "plan",
         f"{told or f'{what} cannot run'}. {cause.problem}",
-        "\n".join(remedy),
+        tuple(remedy),
         (Finding("setup" if in_setup else what.lower(), ran.output),) if ran else (),
         poll_schedule(workspace.target),
         holds_terms={PLAN_TERM: workspace.plans.first},
@@ -93,8 +94,10 @@ def red_base_gate(workspace: StepWorkspace, findings: tuple[Finding, ...], on_ba
     return Escalate(
         "red-base",
         f"{'Its' if workspace.plans.own else 'The default'} plan fails on {label} itself, at {base[:10]}.{doubt}",
-        f"Mend {label}, and this goes on by itself. See the failure with: grid check\n"
-        "Or, if this bead is meant to mend it: grid gate resolve {gate}",
+        (
+            f"Mend {label}, and this goes on by itself. See the failure with: grid check",
+            Remedy("Or, if this bead is meant to mend it:", "resolve"),
+        ),
         (*findings, Finding("the plan on the base", on_base.output)),
         poll_schedule(workspace.target),
         holds_terms={PLAN_TERM: workspace.plans.first},

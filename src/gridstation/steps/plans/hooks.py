@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from shlex import quote
 
+from gridstation.base.installed_code import read_package_file
 from gridstation.git.change import Change
 from gridstation.git.repository import Repository
 from gridstation.steps.plans.model import LikelyCause, ScriptResult, ScriptRun
@@ -58,7 +59,7 @@ def _script(repository: Repository, stage: str, **values: str) -> str:
     inside = ".grid-git/hooks" if folder == repository.git_dir / "hooks" else str(folder)
     values |= {"stage": stage, "hooks": inside, "users_hooks": str(repository.root / folder)}
     settings = "".join(f"{name}={quote(value)}\n" for name, value in values.items())
-    return settings + Path(__file__).with_suffix(".sh").read_text()
+    return settings + read_package_file(Path(__file__).with_suffix(".sh")).decode()
 
 
 def _folder(repository: Repository) -> Path:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from gridstation.base.errors import GridError
 from gridstation.base.text import listed, one_line
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome, PollSchedule, Review, Rewind
+from gridstation.engine.remedies import Remedy
 from gridstation.extension.forge import ForgeUnavailable, PullRequest
 from gridstation.forge.poller import PullRequestPoller
 from gridstation.git import published
@@ -33,7 +34,7 @@ from gridstation.steps.step_workspace import StepWorkspace
 
 _KEEPS_EARLIER = Fact("keeps_earlier_work", bool)
 _NOT_ON = "Auto-merge is not on."
-_AT_CAP = "Or allow more with: grid bead rearm {bead}\nOr finish and merge it yourself, and this goes on."
+_AT_CAP = (Remedy("Or allow more", "rearm"), "Or finish and merge it yourself, and this goes on.")
 
 
 class PullRequestFollower:
@@ -145,8 +146,11 @@ class PullRequestFollower:
         return Escalate(
             "pr-closed",
             f"{pull.url} was closed without being merged.",
-            "Reopen it, and this goes on by itself. Or open a new one with: grid gate resolve {gate}\n"
-            'Have it changed first with: grid rework {bead} --note "..."\nOr drop it with: grid bead close {bead}',
+            (
+                Remedy("Reopen it, and this goes on by itself. Or open a new one", "resolve"),
+                Remedy("Have it changed first", "rework"),
+                "Or drop it with: grid bead close {bead}",
+            ),
             poll=self._poll,
             facts=PULL_REQUEST.set(known),
         )
@@ -163,9 +167,11 @@ class PullRequestFollower:
             "delivery",
             f"The remote's {branch} holds work from before the bead was last approved, which the station cannot "
             "safely take out.",
-            "Ship all of that with this change: grid gate resolve {gate}\n"
-            "Or first drop the branch, people's commits included: "
-            f"git push {quote(repository.remote or '')} --delete {quote(branch)}",
+            (
+                Remedy("Ship all of that with this change:", "resolve"),
+                "Or first drop the branch, people's commits included: "
+                f"git push {quote(repository.remote or '')} --delete {quote(branch)}",
+            ),
             facts=_KEEPS_EARLIER.set(True),
         )
 
@@ -193,8 +199,9 @@ class PullRequestFollower:
         # After the telling, so that it cannot merge with an earlier change's title, or into its base.
         facts: dict[str, Any] = {}
         if is_new or known.merge_is_held or held_merge(self._session, pull):
-            pull, notes = self._apply_settings(pull, labels=is_new)
-            known = replace(known, notes=notes, merge_is_held=False)
+            notes = self._label(pull) if is_new else ""
+            pull, refusal = self._turn_on_auto_merge(pull)
+            known = replace(known, notes=notes, merge_refusal=refusal, merge_is_held=False)
             # GitHub refuses it while nothing holds a merge up. What was on before is then still owed.
             facts = HELD_MERGE.set(None) if pull.auto_merge else {}
         known = replace(known, head=change.head, is_closed=False, reworks=len(self._session.state.notes))
@@ -221,16 +228,20 @@ class PullRequestFollower:
         closing = self._forge.closing(str(self._session.order.terms.get(ISSUE_TERM, "")))
         return body.body_of(self._session, self._receipt(), closing, present)
 
-    def _apply_settings(self, pull: PullRequest, *, labels: bool) -> tuple[PullRequest, str]:
-        """Answers with the pull request as it is then, and with what was refused."""
-        settings, notes = self._settings, []
-        if labels and settings.labels:
-            notes.append(_refusal("Its labels are not set.", partial(self._forge.label, pull, settings.labels)))
-        method = merge_method(settings, held_merge(self._session, pull))
-        if method and not pull.auto_merge:
-            notes.append(_refusal(_NOT_ON, partial(self._forge.merge_when_ready, pull, method)))
-            pull = pull if notes[-1] else dataclasses.replace(pull, auto_merge=method)
-        return pull, " ".join(filter(None, notes))
+    def _label(self, pull: PullRequest) -> str:
+        """Set the configured labels. Return the forge's refusal, if any."""
+        if not self._settings.labels:
+            return ""
+        return _refusal("Its labels are not set.", partial(self._forge.label, pull, self._settings.labels))
+
+    def _turn_on_auto_merge(self, pull: PullRequest) -> tuple[PullRequest, str]:
+        """Turn it on if it is due. Return the pull request as it is then, and the forge's refusal, if any."""
+        method = merge_method(self._settings, held_merge(self._session, pull))
+        if not method or pull.auto_merge:
+            return pull, ""
+        if refusal := _refusal(_NOT_ON, partial(self._forge.merge_when_ready, pull, method)):
+            return pull, refusal
+        return dataclasses.replace(pull, auto_merge=method), ""
 
     def _is_owed_auto_merge(self, pull: PullRequest, known: PullRequestState) -> bool:
         return held_merge(self._session, pull) is not None and not known.merge_is_held
@@ -241,7 +252,7 @@ class PullRequestFollower:
             # The station itself merges only a commit that has passed the plan.
             turn_on = self._forge.resume_merge if pull.head == self._change.head else self._forge.merge_when_ready
             refused = _refusal(_NOT_ON, partial(turn_on, pull, method))
-        known = replace(known, notes=" ".join(filter(None, [known.notes.partition(_NOT_ON)[0].strip(), refused])))
+        known = replace(known, merge_refusal=refused)
         summary = refused or ("Auto-merge is on again." if method else "Auto-merge stays off, as grid.toml says.")
         return Again(summary, facts=HELD_MERGE.set(None) | PULL_REQUEST.set(known))
 
@@ -298,6 +309,7 @@ class PullRequestFollower:
             "gh's login may not read all of its checks.": pull.hides_checks,
             "Auto-merge is off, as nothing was pushed for what was asked.": known.merge_is_held and not pull.auto_merge,
             known.notes: bool(known.notes),
+            known.merge_refusal: bool(known.merge_refusal),
         }
         return Review(
             " ".join([f"{known.url} waits to be merged.", *(text for text, applies in remarks.items() if applies)]),

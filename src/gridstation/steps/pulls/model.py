@@ -24,7 +24,9 @@ class PullRequestState(Struct, frozen=True):
     """All that reviewers have asked for."""
     owes_answer: bool = False
     notes: str = ""
-    """Settings that the forge would not apply."""
+    """Why the forge would not set its labels."""
+    merge_refusal: str = ""
+    """Why the forge would not turn auto-merge on."""
     merge_is_held: bool = False
     """People have asked for a change, so auto-merge stays off until one is pushed."""
     reworks: int = 0
