@@ -31,7 +31,7 @@ from gridstation.beads.jsonl import read_backlog
 from gridstation.compose import load
 from gridstation.ops.search_sources import sources_of
 from gridstation.search import finding, semantic
-from gridstation.search.corpora import opened
+from gridstation.search.corpora import open_corpora
 from gridstation.search.embedders import embedder_for
 from gridstation.search.indexing import update_index
 from gridstation.search.vectors import index_file
@@ -104,7 +104,7 @@ def methods(records, sources, meaning):
         return [hit.id for hit in found.hits]
 
     def by_meaning(query):
-        with opened(sources) as corpora:
+        with open_corpora(sources) as corpora:
             nearest = semantic.ranked(corpora, meaning, query, finding.EVERYTHING, DEPTH + 1)
         return [key.id for key in nearest.ranking]
 

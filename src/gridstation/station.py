@@ -159,7 +159,7 @@ class Station:
 
     def commands(self) -> click.Group:
         """Every verb, working on this station. Call it as a program, or add it to a group of your own."""
-        last_word = self._grid.assets.holes["grid"].split()[-1]
+        last_word = self._grid.assets.variables["grid"].split()[-1]
         return Verbs(Path(last_word.strip("'\"")).name, station=self._bound)
 
 

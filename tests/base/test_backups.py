@@ -136,11 +136,11 @@ def test_a_file_that_may_start_anew_warns_until_someone_decides_and_keeps_the_ol
     database = notes(may_start_anew=True)
     database.path.unlink()
     (tmp_path / "log").replace(tmp_path / "notes.db-wal")
-    assert (database.query("SELECT * FROM notes"), "grid restore" in str(database.loss())) == ([], True)
+    assert (database.query("SELECT * FROM notes"), "grid restore" in str(database.deletion_warning())) == ([], True)
     write(database)
     database.back_up()
     assert (progress(database), database.backups.lost.latest().progress) == ([1], 3)
-    assert "was deleted" in str(database.loss())
+    assert "was deleted" in str(database.deletion_warning())
 
 
 def test_first_writes_that_race_make_one_file_and_none_sees_it_half_made(tmp_path):

@@ -35,7 +35,7 @@ def test_every_key_but_a_root_has_a_default():
         ("[agents.environments.mine]\ncommand = [1]", ["an entry of agents.environments.mine.command"]),
         ('[agents.environments.mine.model]\nfronteer = "x"', ["agents.environments.mine.model.fronteer", '"frontier"']),
         ("[substations.app]", ["substations.app.root is missing"]),
-        (APP + 'delivery = "merg"', ["substations.app.delivery", '"merge"']),
+        (APP + 'store = "embeded"', ["substations.app.store", '"embedded"']),
         (APP + 'base = "--force"', ["substations.app.base", "git accepts"]),
         (APP + 'copy = ["../.env"]', ["substations.app.copy", "inside the repository"]),
         ('[substations."../x"]\nroot = "."', ["unusable name"]),

@@ -1,8 +1,10 @@
 """A station composed in Python, with nothing running."""
 
 import json
+import os
 import re
 from pathlib import Path
+from unittest import mock
 
 import click
 import pytest
@@ -55,6 +57,35 @@ def call(program, *words, code=0):
 def scratch_user(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("XDG_STATE_HOME", raising=False)
+
+
+def test_a_station_is_composed_from_single_parts_and_chosen_verbs(site):
+    handed = []
+
+    class Memo(gridstation.Delivery):
+        def deliver(self, work, target):
+            handed.append((work.changed_files, target.branch))
+            return gridstation.Review(summary="Noted.")
+
+    (site.repo / "grid.toml").unlink()
+    tidy = Circuit(name="tidy", extends="quick", steps=[Step(name="look", capability="look", after="build")])
+    composed = Station(
+        home=site.repo,
+        command="space",
+        substations=[Substation(name="app", root=".", circuit=tidy, delivery=Memo())],
+        packs=[Pack(name="mine", capabilities={"look": passes})],
+        settings={key: site.config[key] for key in ("station", "agents")},
+    )
+    program = click.Group("space", [composed.command(name) for name in ("run", "bead", "show", "prime")])
+    with mock.patch.dict(os.environ, site.env, clear=True):
+        bead = call(program, "run", "Add a file", "--plan", "true", "--json")["id"]
+        report = call(program, "bead", "round", bead, "--json")
+        assert (report["circuit"], report["reason"], handed) == ("tidy", "Noted.", [((f"{bead}.txt",), "main")])
+        assert "app-none" in call(program, "show", "app-none", code=1)
+        primer = call(program, "prime")
+    assert "Print one bead" in primer and "Start the station" not in primer
+    with pytest.raises(GridError, match='Did you mean "status"'):
+        composed.command("statis")
 
 
 def test_the_roster_and_the_registry_are_read_without_writing_anything(tmp_path):
@@ -115,7 +146,7 @@ def test_a_bead_leads_to_the_source_control_of_the_substation_that_holds_it(make
         ({"settings": {"substations": {}}}, "Give each as a Substation."),
         ({"circuit": "quik"}, 'substations.app.circuit cannot be "quik"'),
         ({"capabilities": [passes]}, "Give a dict"),
-        ({"capabilities": {"mine.check": "passes"}}, "mine.check of the pack mine is no function"),
+        ({"capabilities": {"mine.check": 7}}, "mine.check of the pack mine cannot be used: It is no function"),
     ],
 )
 def test_a_collision_or_a_mistake_is_refused_at_composition(tmp_path, parts, said):

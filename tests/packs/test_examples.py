@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support.packs import EXAMPLES
+from support.packs import EXAMPLES, install_example
 from support.site import OWN_FILE
 
 CHANGELOG = "# Changes\n\n## Unreleased\n\n## 1.0\n\n- First.\n"
@@ -15,12 +15,7 @@ ENTRY = r"printf '# Changes\n\n## Unreleased\n\n- Baskets add up.\n\n## 1.0\n\n-
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("installed")
-    source = shutil.copytree(EXAMPLES / "changelog-pack", folder / "source")
-    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check"]
-    install = [sys.executable, "-m", "pip", "--isolated", "install", *offline, "--target", folder / "packages", source]
-    subprocess.run(install, check=True, capture_output=True)
-    return folder / "packages"
+    return install_example("changelog-pack", tmp_path_factory.mktemp("installed"))
 
 
 def test_the_changelog_pack_sends_back_a_fix_without_an_entry_and_lands_it_with_one(site, installed):

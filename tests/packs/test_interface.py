@@ -55,7 +55,8 @@ def test_the_examples_import_only_public_names():
             imported |= {f"{node.module}.{alias.name}" for alias in node.names}
         elif isinstance(node, ast.Import):
             imported |= {alias.name for alias in node.names}
-        assert not (isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr))
+        elif isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
+            assert ast.unparse(node.value) == "self"
     ours = {name.removeprefix("gridstation.") for name in imported if name.startswith("gridstation")}
     assert ours and ours <= set(NAMES)
 

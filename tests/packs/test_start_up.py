@@ -17,8 +17,8 @@ for words in sys.argv[1:]:
     print("\\nLOADED", *sys.modules)
 """
 STEPS = [
-    *(f"gridstation.steps.{name}" for name in ("capabilities", "*_step", "checks", "discovery", "spec")),
-    *("gridstation.packs.steps", "gridstation.steps.pulls.steps", "gridstation.forge.g*"),
+    *(f"gridstation.steps.{name}" for name in ("build", "*_step", "checks", "discovery", "spec")),
+    *("gridstation.packs.*_step", "gridstation.steps.pulls.follower", "gridstation.forge.g*"),
 ]
 LIBRARIES = ["aiohttp", "asyncio", "jinja2", "rich", "watchfiles", "importlib.metadata"]
 NOT_FOR_READING = ["gridstation.search", "gridstation.steps.step_workspace"]

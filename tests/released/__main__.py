@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -12,7 +13,7 @@ from support.seats import DISC, hand_off
 from support.site import AGENT, OWN_FILE, Site, grade, result, until, wait_for
 
 from gridstation import __version__
-from released.promises import answers, names
+from released.promises import PROMPTS, answers, names
 
 USAGE = {"usage": {"model": "opus", "cost_usd": 0.25, "input_tokens": 900, "output_tokens": 100}}
 BUILD = f"""{OWN_FILE}
@@ -99,6 +100,8 @@ def keep(site, folder):
     with tarfile.open(folder / "home.tar.xz", "w:xz") as archive:
         archive.add(site.root, ".", filter=anonymous)
     (folder / "answers.json").write_text(json.dumps(answers(site, QUESTIONS), indent=0, ensure_ascii=False) + "\n")
+    shutil.copytree(PROMPTS, folder / "prompts")
+    shutil.copy(folder.parents[1] / "packs/interface.txt", folder)
     (folder / "names.txt").write_text("".join(f"{name}\n" for name in names()))
 
 

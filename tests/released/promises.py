@@ -1,19 +1,24 @@
 """How a release's home, answers and names are read, both when they are kept and when they are checked."""
 
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
 
 import click
+import jinja2
 import msgspec.inspect
+from jinja2 import meta, nodes
 
+import gridstation
 from gridstation.built_in import BUILT_IN
 from gridstation.cli import grid
 from gridstation.config import Config
 from gridstation.ops.operations import HTTP, offered_on
 
 RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/home.tar.xz"))
+PROMPTS = Path(gridstation.__file__).parent / "steps/prompts"
 # They count up to the present, say where the home now lies, or are worded afresh for each answer.
 PASSING = {"seconds", "worktree", "reason", "remedy"}
 
@@ -54,6 +59,26 @@ def names():
     for setting, parts in {"delivery": BUILT_IN.deliveries, "pr.forge": BUILT_IN.forges}.items():
         found += [f"grid.toml substations.*.{setting} = {name}" for name in parts]
     return sorted(set(found))
+
+
+def prompt_names(folder):
+    """The files of prompts, and the variables and attributes that each reads. A home's override may use them all."""
+    found = set()
+    for file in folder.glob("*.md"):
+        tree = jinja2.Environment().parse(file.read_text())
+        found |= {file.name, *(f"{file.name}: {name}" for name in meta.find_undeclared_variables(tree))}
+        found |= {f"{file.name}: .{node.attr}" for node in tree.find_all(nodes.Getattr)}
+    return found
+
+
+def public_names(interface):
+    """Each name in an interface.txt, and each of its parameters with its default."""
+    found = set()
+    for line in interface.read_text().splitlines():
+        name = re.match(r"[\w.]+", line)[0]
+        parameters = re.findall(r"(?:\(|, )(\w+): [^=]*?(?: = (.*?))?(?=, \w+: |, [/*]|\) ->)", line)
+        found |= {name, *(f"{name}({parameter}={default})" for parameter, default in parameters)}
+    return found
 
 
 def _options(words, command):

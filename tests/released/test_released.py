@@ -1,11 +1,14 @@
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
+from support.screening import DECISIONS, SPEC, backlog, cases, report
 from support.seats import hook_context
+from support.site import grade, result
 
-from released.promises import RELEASES, answers, names, unpack
+from released.promises import PROMPTS, RELEASES, answers, names, prompt_names, public_names, unpack
 
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 
@@ -13,6 +16,37 @@ every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release:
 @every_release
 def test_every_verb_option_setting_and_route_is_still_there(release):
     assert set((release / "names.txt").read_text().splitlines()) - set(names()) == set()
+
+
+@every_release
+def test_every_public_python_name_and_parameter_is_still_there(release):
+    then = public_names(release / "interface.txt")
+    assert "Run(timeout_seconds=600)" in then
+    assert then - public_names(release.parents[1] / "packs/interface.txt") == set()
+
+
+@every_release
+def test_every_prompt_with_its_variables_and_their_attributes_is_still_there(release):
+    then = prompt_names(release / "prompts")
+    assert {"build.md", "critic.md: rubric", "bead.md: .title"} <= then
+    assert then - prompt_names(PROMPTS) == set()
+
+
+@every_release
+def test_a_home_that_overrides_every_prompt_with_the_released_one_lands_a_bead(release, make_site):
+    site = make_site(station={"circuit": "full"}, files=DECISIONS)
+    shutil.copytree(release / "prompts", site.repo / ".grid/prompts")
+    for file in (site.repo / ".grid/prompts").iterdir():
+        file.write_text(f"Overridden.\n{file.read_text()}")
+    site.role("lens", report(notes=["README.md is the only file."]))
+    site.role("specify", result(SPEC))
+    # A round is sent back at each stage, for the parts of a prompt that only a second round has.
+    site.role("spec-critic", cases({"1": grade("D")}, grade("A"), on="$GRID_ROUND"))
+    site.role("critic", cases({"2": grade("D")}, grade("A"), on="$GRID_ROUND"))
+    backlog(site, one={})
+    site.drain()
+    assert site.state("one") == "landed" and site.round("one")["round"] == 3
+    assert all(call.brief.startswith("Overridden.") for call in site.calls())
 
 
 @every_release

@@ -94,7 +94,7 @@ def test_the_tracker_gives_way_first_then_the_handoff_and_each_cut_is_named(site
 
 def test_verbs_give_way_last_and_as_whole_lines():
     verbs = [priming.VerbSummary(f"verb-{number}", "Does a thing, and then it ends.") for number in range(500)]
-    text = priming.for_an_agent(priming.Primer("grid", verbs, handoff="Gone " * 20), as_hook=False)
+    text = priming.render_bounded(priming.Primer("grid", verbs, handoff="Gone " * 20), as_hook=False)
     lines = [line for line in text.splitlines() if line.startswith("- `verb-")]
     assert len(text.encode()) < 8000 and len(lines) > 100 and all(line.endswith("it ends.") for line in lines)
     assert "Gone" not in text and "bytes of verbs" in text

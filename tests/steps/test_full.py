@@ -72,7 +72,7 @@ def test_a_feature_is_specified_respecified_built_and_accounted_for(make_site):
         "1. Create the file",
         "Fails before, passes after",
         "$1.00",
-        "changed by the architect",
+        "changed by the step specify",
     ):
         assert words in told
 

@@ -5,6 +5,7 @@ from itertools import product
 import pytest
 
 from gridstation.engine.outcomes import Escalate
+from gridstation.engine.remedies import remedy_text
 from gridstation.steps.discovery.lenses import MOST_NOTES, bounded
 from gridstation.steps.discovery.model import LensNote, LensReport, Violation
 from gridstation.steps.discovery.offences import Standard, Standards, decide, is_quoted
@@ -49,7 +50,7 @@ def test_a_hold_quotes_the_offence_once_and_names_each_lens_to_overrule():
     assert [(one.source, one.text) for one in held.findings] == [
         ("one, citing the decision app#cents in docs/adr/cents.md", f'"{QUOTE}"\nIt asks for floats.')
     ]
-    assert "--grade one=A --grade two=A" in held.remedy
+    assert "--grade one=A --grade two=A" in remedy_text(held.remedy)
     assert isinstance(decide({"one": report, "two": report}, STANDARDS, ["one"]), Escalate)
     assert decide({"one": report, "two": report}, STANDARDS, ["one", "two"]).output["departures"] == [
         {"note": "It asks for floats.", "source": "app#cents"}

@@ -5,6 +5,7 @@ from itertools import product
 import pytest
 
 from gridstation.engine.outcomes import Advance, Escalate, Failed
+from gridstation.engine.remedies import remedy_text
 from gridstation.engine.session import Order
 from gridstation.steps.answers import answer_as
 from gridstation.steps.circuits import CODE_LANES, SPEC_LANES, built_in_circuits, resolve_circuit
@@ -32,7 +33,9 @@ def test_every_set_of_code_grades_is_routed():
         assert turn(outcome) == ("rejected" if "F" in grades else "rebuild" if max(grades) > "C" else "advance"), grades
         assert [finding.text for finding in getattr(outcome, "findings", ())] == faulted(verdicts)
         if "F" in grades:
-            assert [f"--grade {lane}=A" in outcome.remedy for lane in CODE_LANES] == [one == "F" for one in grades]
+            assert [f"--grade {lane}=A" in remedy_text(outcome.remedy) for lane in CODE_LANES] == [
+                one == "F" for one in grades
+            ]
 
 
 def test_every_set_of_spec_grades_and_owners_is_routed():

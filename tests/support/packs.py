@@ -1,5 +1,7 @@
 """Packs as installed distributions, in a folder that only one site has on its import path."""
 
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 from textwrap import dedent
@@ -15,8 +17,17 @@ def site_with_packs(site):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(site.root / "packages")
         yield site
-    for name in [name for name in sys.modules if name.startswith(("pack_", "grid_changelog"))]:
+    for name in [name for name in sys.modules if name.startswith(("pack_", "grid_changelog", "grid_sampler"))]:
         del sys.modules[name]
+
+
+def install_example(name, folder):
+    """Builds and installs one of the example packs, and returns the folder to import it from."""
+    source = shutil.copytree(EXAMPLES / name, folder / "source")
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check"]
+    install = [sys.executable, "-m", "pip", "--isolated", "install", *offline, "--target", folder / "packages", source]
+    subprocess.run(install, check=True, capture_output=True)
+    return folder / "packages"
 
 
 def offer(site, name, source, *, package=None):

@@ -24,7 +24,7 @@ from gridstation.workers import connection
 from gridstation.workers.offer import Offer
 from gridstation.workers.remote import Workers
 from gridstation.workers.tickets import Heartbeat, LeaseStatus
-from gridstation.workers.transport import JobTransport, RemoteUnavailable
+from gridstation.workers.transport import JobTransport, TransportUnavailable
 from gridstation.workers.worker_job import WorkerJob
 
 
@@ -145,12 +145,12 @@ def test_spend_is_counted_while_the_remote_is_away_and_after_a_reply_that_cannot
     statuses = [LeaseStatus(True, "box", 1, Heartbeat(replies=1, used=Usage(cost_usd=1)))] * 2
     statuses += [LeaseStatus(True, "box", 2, Heartbeat(used=Usage(cost_usd=2), cut_off=True)), LeaseStatus(False)]
     workers = Workers(ComputeConfig(), {}, SimpleNamespace(lease_status=lambda *_: statuses.pop(0)))
-    receive = Mock(side_effect=[RemoteUnavailable("Away.")] * 2 + [JobReply("box", Exit("lost", reason="Garbled."))])
+    receive = Mock(side_effect=[TransportUnavailable("Away.")] * 2 + [JobReply("box", Exit("lost", reason="Garbled."))])
     monkeypatch.setattr(workers, "_remote_job", lambda _: SimpleNamespace(receive=receive))
     holding = Holding("job", tmp_path, Lease("any", "box", waiting="Away."), lambda: None)
 
     for _ in range(2):
-        with pytest.raises(RemoteUnavailable):
+        with pytest.raises(TransportUnavailable):
             workers.dispatch(holding)
         # Were the reason cleared at each try, each would be told as news.
         assert (holding.lease.waiting, holding.lease.used.cost_usd) == ("Away.", 1)

@@ -65,7 +65,7 @@ class Backups(NamedTuple):
         self.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.folder.mkdir(exist_ok=True, mode=0o700)
         suffix = f"-format-{before_migration_from}" if before_migration_from else ""
-        with folder_lock(self.folder), drafted(self.folder / "draft") as draft:
+        with folder_lock(self.folder), draft_file(self.folder / "draft") as draft:
             with effect("backup copy"), closing(sqlite3.connect(draft)) as copy:
                 copy.execute("PRAGMA synchronous = OFF")  # `put_in_place` flushes it once.
                 source.backup(copy)
@@ -118,7 +118,7 @@ def with_companions(path: Path) -> list[Path]:
 
 
 @contextmanager
-def drafted(path: Path) -> Iterator[Path]:
+def draft_file(path: Path) -> Iterator[Path]:
     """Yield a path at which to build an SQLite file. Remove what a crash or a failure leaves there."""
 
     def remove() -> None:

@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from gridstation.base.backups import Backups, check_integrity, drafted, is_due, put_in_place, with_companions
+from gridstation.base.backups import Backups, check_integrity, draft_file, is_due, put_in_place, with_companions
 from gridstation.base.crashpoints import effect
-from gridstation.base.disks import shortage
+from gridstation.base.disks import disk_shortage
 from gridstation.base.errors import GridError
 from gridstation.base.files import folder_lock
 from gridstation.base.text import local_time
@@ -130,7 +130,7 @@ class Database:
                 with closing(self._connect(reading_uri(self.path))) as connection:
                     check_integrity(connection)
 
-    def loss(self) -> GridError | None:
+    def deletion_warning(self) -> GridError | None:
         """Return a warning if the file was deleted and may start anew, until a person decides about its backups."""
         if not (self.backups and self._may_start_anew):
             return None
@@ -180,7 +180,7 @@ class Database:
     def _create(self) -> None:
         """Make the file whole or not at all, so that an empty one is always a damaged one."""
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with folder_lock(self.path.parent), drafted(self.path.with_name(f".{self.path.name}.new")) as draft:
+        with folder_lock(self.path.parent), draft_file(self.path.with_name(f".{self.path.name}.new")) as draft:
             if self.path.exists():
                 return
             with closing(self._new(draft)) as connection:
@@ -268,7 +268,7 @@ class Database:
             if code in _DAMAGE:
                 raise self._damaged(f"it is damaged ({error})") from error
             problem = f"The {self.label} at {self.path} could not be {participle}"
-            if code == sqlite3.SQLITE_FULL or (code in _MAYBE_NO_ROOM and shortage(self.path.parent)):
+            if code == sqlite3.SQLITE_FULL or (code in _MAYBE_NO_ROOM and disk_shortage(self.path.parent)):
                 remedy = "Its disk is full. Free some space there, then run the command again."
                 raise DatabaseError(f"{problem}: {os.strerror(errno.ENOSPC)}.", remedy) from error
             raise DatabaseError(

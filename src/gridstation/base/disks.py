@@ -12,7 +12,7 @@ NETWORK_FILE_SYSTEMS = frozenset((
 ))  # fmt: skip
 
 
-def shortage(folder: Path) -> str | None:
+def disk_shortage(folder: Path) -> str | None:
     """Say what the folder's disk has run out of, or return None if it has room. The folder need not exist yet."""
     disk = os.statvfs(next(path for path in (folder, *folder.parents) if path.exists()))
     # A file system that sets no bound reports a total of zero.

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gridstation.base.errors import GridError
+from gridstation.base.installed_code import is_pinned, read_package_file
 from gridstation.base.text import decode_file
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
@@ -20,6 +21,8 @@ def as_text(data: bytes) -> str:
 
 def read_text(path: Path, most_bytes: int) -> str:
     """Return a plain file's text. Raise GridError if it is missing, too large or unreadable."""
+    if is_pinned(path):
+        return as_text(read_package_file(path))
     try:
         if not path.is_file():
             raise GridError(f"{path} is not a plain file.", "Move it out of the way.")
@@ -45,7 +48,7 @@ def front_matter_value(front_matter: str, key: str) -> str:
     return found[1].strip().strip("\"'") if found else ""
 
 
-def link_on_the_way(root: Path, path: Path) -> Path | None:
+def first_symlink(root: Path, path: Path) -> Path | None:
     """Return the first symbolic link below `root` that a write to `path` would go through, or replace."""
     steps = [root / step for step in reversed(path.relative_to(root).parents[:-1])]
     return next((step for step in (*steps, path) if step.is_symlink()), None)

@@ -46,7 +46,7 @@ class Home(NamedTuple):
 
     @property
     def last_config(self) -> Path:
-        """The copy of grid.toml that `keep_config` made last."""
+        """The copy of grid.toml that `save_config_copy` made last."""
         return self.control / f"last-{CONFIG_NAME}"
 
     @property
@@ -57,7 +57,7 @@ class Home(NamedTuple):
         """
         return self.control / f"first-{CONFIG_NAME}"
 
-    def keep_config(self) -> None:
+    def save_config_copy(self) -> None:
         """Copy grid.toml into the state, so that its loss to `git clean` is noticed and its budgets are not dropped."""
         if self.last_config.exists() and not self.first_config.exists():
             write_whole(self.first_config, self.last_config.read_bytes())
@@ -68,7 +68,7 @@ class Home(NamedTuple):
     def program_note(self) -> Path:
         return self.control / "program"
 
-    def keep_program(self, command: str) -> None:
+    def record_program(self, command: str) -> None:
         """Note which command runs this home.
 
         Plain `grid` then does not drive the beads of a station written in Python without its packs and budgets.

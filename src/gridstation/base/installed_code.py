@@ -30,9 +30,13 @@ def pin() -> str:
     return f"{stamp}:{_digest(_pinned)}"
 
 
+def is_pinned(path: Path) -> bool:
+    return str(path) in _pinned
+
+
 def read_package_file(path: Path) -> bytes:
     """Return a file of the package as it was pinned, or from the disk in a process that has pinned nothing."""
-    return _pinned[str(path)] if str(path) in _pinned else path.read_bytes()
+    return _pinned[str(path)] if is_pinned(path) else path.read_bytes()
 
 
 def is_installed(fingerprint: str) -> bool:

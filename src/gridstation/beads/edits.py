@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gridstation.base.errors import GridError
 from gridstation.base.text import listed
 from gridstation.beads.graph import Graph, blocking_path
-from gridstation.beads.model import BLOCKING_EDGES, MAX_TITLE_BYTES, Edge, Record, check_size
+from gridstation.beads.model import BLOCKING_EDGES, MAX_TITLE_BYTES, Edge, Record, encode_checked
 from gridstation.beads.ready import EXTERNAL
 
 
@@ -60,7 +60,7 @@ def with_note(notes: str | None, note: str) -> str:
 def check_new(graph: Graph, edit: Edit) -> None:
     """Refuse a new bead that `check_edit` would refuse, or that has no title or is too large."""
     check_edit(graph, "the new bead", replace(edit, fields={"title": "", **edit.fields}))
-    check_size(edited({"id": ""}, edit, actor="", at=""))
+    encode_checked(edited({"id": ""}, edit, actor="", at=""))
 
 
 def check_edit(graph: Graph, bead_id: str, edit: Edit) -> None:

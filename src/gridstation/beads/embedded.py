@@ -17,7 +17,7 @@ from gridstation.beads import fulltext
 from gridstation.beads.edits import Edit, check_edit, check_new, edited
 from gridstation.beads.graph import PROVIDES, Graph, StoreSnapshot
 from gridstation.beads.importing import ImportReport, plan_import
-from gridstation.beads.model import PARENT_CHILD, Bead, Record, check_size, timestamp, to_bead
+from gridstation.beads.model import PARENT_CHILD, Bead, Record, encode_checked, timestamp, to_bead
 from gridstation.beads.store import OpenBeads
 
 MIGRATIONS = (
@@ -160,7 +160,7 @@ class EmbeddedStore:
         connection.execute(
             "INSERT INTO beads VALUES (?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE SET version = excluded.version, record = excluded.record",
-            (bead.id, version, check_size(record).decode()),
+            (bead.id, version, encode_checked(record).decode()),
         )
         keys = [("parent", edge.depends_on_id) for edge in bead.dependencies if edge.type == PARENT_CHILD]
         keys += [("label", label) for label in bead.labels if label.startswith(PROVIDES)]

@@ -95,12 +95,12 @@ def normalised(text: str) -> str:
     return re.sub("[\xad\u200c\u200d\ufe00-\ufe0f]", "", unicodedata.normalize("NFKC", text))
 
 
-def humps(word: str) -> list[str]:
+def camel_case_parts(word: str) -> list[str]:
     """Split a name in camel case into its parts."""
     return _HUMP.sub(r" \g<0>", word).split()
 
 
-def spaced(text: str) -> str:
+def for_tokenizer(text: str) -> str:
     """Return `text` for the tokenizer: `loadBasket` in parts and whole, and unspaced scripts letter by letter."""
     text, count = _HUMP.subn(lambda hump: f"\0{hump[0]}", normalised(text).replace("\0", " "))
     if count:
@@ -120,7 +120,10 @@ def put(connection: sqlite3.Connection, documents: Iterable[Document]) -> None:
         if not before or before[1] != key:
             changed[number] = document
     # Last, and in order: FTS5 writes out what it has gathered at any other write, or at a lower rowid.
-    rows = ((number, spaced(document.title), spaced(document.body)) for number, document in sorted(changed.items()))
+    rows = (
+        (number, for_tokenizer(document.title), for_tokenizer(document.body))
+        for number, document in sorted(changed.items())
+    )
     connection.executemany("REPLACE INTO words (rowid, title, body) VALUES (?, ?, ?)", rows)
 
 
@@ -154,7 +157,7 @@ class FullText:
             SELECT id FROM words JOIN documents ON number = words.rowid
             WHERE (instr(title, ?) OR instr(body, ?)) AND {test} ORDER BY NOT instr(title, ?), id LIMIT ?
         """
-        wanted = spaced(text)
+        wanted = for_tokenizer(text)
         return [found for (found,) in self._query(sql, wanted, wanted, *values, wanted, limit)]
 
     def count(self, phrase: str) -> int:

@@ -12,7 +12,7 @@ from gridstation.base.errors import GridError
 from gridstation.base.text import decode_file, one_line
 from gridstation.beads.bd_output import is_partial, unwrapped
 from gridstation.beads.importing import is_newer
-from gridstation.beads.model import BUILT_IN_STATUSES, Record, check_size, epoch, to_bead
+from gridstation.beads.model import BUILT_IN_STATUSES, Record, encode_checked, epoch, to_bead
 
 MAX_FILE_BYTES = 1_000_000_000
 _REMEDY = "Nothing was imported. Correct that line and import the file again."
@@ -147,7 +147,7 @@ def _as_record(value: Any) -> Record | str:
     # The other times only affect the order of beads. An unreadable defer_until would let a deferred bead start.
     if bead.defer_until and epoch(bead.defer_until) == float("-inf"):
         raise GridError(f'Its defer_until, "{one_line(bead.defer_until, 40)}", is not a date such as 2030-01-31.')
-    check_size(record)
+    encode_checked(record)
     return record
 
 

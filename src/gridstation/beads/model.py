@@ -86,7 +86,7 @@ def to_bead(record: Record) -> Bead:
     return msgspec.convert(record, Bead)
 
 
-def check_size(record: Record) -> bytes:
+def encode_checked(record: Record) -> bytes:
     """Return the record as JSON. Raise GridError if it is not within the limits of a store."""
     try:
         encoded = msgspec.json.encode(record)

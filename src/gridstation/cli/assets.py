@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from gridstation.base.text import counted
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import Styled, bold, dim, indented, report, say, table, warn
 from gridstation.packs.grid import Grid
 from gridstation.skills import install as installer
@@ -22,7 +22,7 @@ def assets() -> None:
 
 @assets.command()
 @click.option("--check", is_flag=True, help="Write nothing. Exit 1 unless every path is in sync.")
-@reports
+@report_options
 def install(check: bool) -> None:
     """Write the selected assets into the home and print the diff. It commits nothing, and keeps your edits."""
     grid = current_grid()
@@ -35,7 +35,7 @@ def install(check: bool) -> None:
 
 
 @assets.command("list")
-@reports
+@report_options
 def list_() -> None:
     """List every asset, and where it applies."""
 
@@ -51,7 +51,7 @@ def list_() -> None:
 
 @assets.command()
 @click.argument("asset_id", metavar="ID")
-@reports
+@report_options
 def show(asset_id: str) -> None:
     """Print an asset as it would be installed."""
 

@@ -10,7 +10,7 @@ import msgspec
 from gridstation.base.errors import GridError
 from gridstation.base.text import counted
 from gridstation.beads.events import GraphEvent
-from gridstation.cli.options import current_home, reports
+from gridstation.cli.options import current_home, report_options
 from gridstation.cli.output import Styled, bold, dim, fields, heading, report, say, table
 from gridstation.cli.streams import end_with_reader
 from gridstation.cli.watch import change_line, describe
@@ -22,7 +22,7 @@ MOST_ROWS = 10
 
 
 @click.group(invoke_without_command=True)
-@reports
+@report_options
 @click.pass_context
 def attach(ctx: click.Context) -> None:
     """Look inside the running station, as a leonard client does. Alone, it observes."""
@@ -31,7 +31,7 @@ def attach(ctx: click.Context) -> None:
 
 
 @attach.command()
-@reports
+@report_options
 def tools() -> None:
     """List the tools that the station offers."""
 
@@ -44,7 +44,7 @@ def tools() -> None:
 
 
 @attach.command()
-@reports
+@report_options
 def observe() -> None:
     """Show the work graph as the station now sees it."""
     report(asyncio.run(client.observe(_address())), _render_observation)
@@ -63,7 +63,7 @@ def _arguments(ctx: click.Context, parameter: click.Parameter, texts: tuple[str,
 @attach.command()
 @click.argument("tool")
 @click.argument("arguments", nargs=-1, metavar="[NAME=VALUE]...", callback=_arguments)
-@reports
+@report_options
 def invoke(tool: str, arguments: dict[str, str]) -> None:
     """Call one tool, and print its answer."""
 
@@ -78,7 +78,7 @@ def invoke(tool: str, arguments: dict[str, str]) -> None:
 
 
 @attach.command()
-@reports
+@report_options
 def events() -> None:
     """Print graph events as they happen. With --json, one object a line."""
 

@@ -11,7 +11,7 @@ from gridstation.base.text import counted, listed, one_line
 from gridstation.beads.importing import ImportReport
 from gridstation.beads.jsonl import MAX_FILE_BYTES, write_backlog
 from gridstation.beads.model import Record
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import bold, report, say, table, warn
 from gridstation.ops.filing import editing, issues, listing
 
@@ -23,7 +23,7 @@ substation_option = click.option("--substation", metavar="NAME")
 @click.command("list")
 @click.option("--all", "everything", is_flag=True, help="Closed beads too.")
 @substation_option
-@reports
+@report_options
 def list_(everything: bool, substation: str | None) -> None:
     """List the beads that are not closed."""
     report(listing.listed_records(current_grid().station, substation, closed_too=everything), _render_records)
@@ -31,7 +31,7 @@ def list_(everything: bool, substation: str | None) -> None:
 
 @click.command()
 @substation_option
-@reports
+@report_options
 def ready(substation: str | None) -> None:
     """List the open beads that nothing blocks, approved or not."""
     report(listing.ready_records(current_grid().station, substation, time.time()), _render_records)
@@ -42,7 +42,7 @@ def ready(substation: str | None) -> None:
 @click.option("--github", metavar="OWNER/REPO", help="Its open issues, in place of a file.")
 @click.option("--label", "labels", metavar="LABEL", multiple=True, help="Only issues with this label. Repeatable.")
 @substation_option
-@reports
+@report_options
 def import_(file: Path | None, github: str | None, labels: tuple[str, ...], substation: str | None) -> None:
     """Read a backlog in bd's JSONL, as bd list --json prints it, or from GitHub. Imported beads are not approved."""
     if (file is None) == (github is None) or (labels and file):
@@ -58,7 +58,7 @@ def import_(file: Path | None, github: str | None, labels: tuple[str, ...], subs
 
 @click.command()
 @substation_option
-@reports
+@report_options
 def export(substation: str | None) -> None:
     """Print every bead in bd's JSONL."""
     click.echo(write_backlog(listing.all_records(current_grid().station, substation)), nl=False)

@@ -15,7 +15,7 @@ from gridstation.cli.board import board, round_
 from gridstation.cli.decide import rearm
 from gridstation.cli.draft import draft
 from gridstation.cli.graph import graph
-from gridstation.cli.options import actor, acts, current_grid
+from gridstation.cli.options import action_options, actor, current_grid
 from gridstation.cli.output import bold, dim, note, report, say
 from gridstation.ops.filing import editing
 from gridstation.ops.subfolder import with_plan_as_typed
@@ -30,7 +30,7 @@ def bead() -> None:
 @bead.command()
 @click.argument("title")
 @bead_options
-@acts
+@action_options
 def create(**options: Any) -> None:
     """File a bead. Nothing starts until it is approved."""
     grid = current_grid()
@@ -56,7 +56,7 @@ def create(**options: Any) -> None:
 @click.option("--remove-label", multiple=True)
 @click.option("--status", type=click.Choice(["open", "in_progress", "blocked", "deferred"]))
 @click.option("--assignee")
-@acts
+@action_options
 def update(bead_id: str, **options: Any) -> None:
     """Edit a bead. A change to its text or plan withdraws its approval."""
     grid = current_grid()
@@ -75,7 +75,7 @@ def update(bead_id: str, **options: Any) -> None:
 @bead.command()
 @click.argument("bead_id", metavar="ID")
 @click.option("--reason", help="Why.")
-@acts
+@action_options
 def close(bead_id: str, reason: str | None) -> None:
     """Close a bead. If it is running, it is stopped and its work is saved."""
     changes = {"status": "closed"}
@@ -86,7 +86,7 @@ def close(bead_id: str, reason: str | None) -> None:
 
 @bead.command()
 @click.argument("bead_id", metavar="ID")
-@acts
+@action_options
 def reopen(bead_id: str) -> None:
     """Reopen a closed bead. It needs a new approval."""
     grid = current_grid()
@@ -106,7 +106,7 @@ def dep() -> None:
 @click.argument("bead_id", metavar="ID")
 @click.argument("blocker")
 @click.option("--type", "edge_type", default=BLOCKS, show_default=True, help="One of bd's edge types.")
-@acts
+@action_options
 def add(bead_id: str, blocker: str, edge_type: str) -> None:
     """Make ID wait for BLOCKER."""
     # bd takes any name, and a slip such as "block" then holds nothing back.
@@ -119,7 +119,7 @@ def add(bead_id: str, blocker: str, edge_type: str) -> None:
 @dep.command()
 @click.argument("bead_id", metavar="ID")
 @click.argument("blocker")
-@acts
+@action_options
 def remove(bead_id: str, blocker: str) -> None:
     """Stop ID waiting for BLOCKER."""
     _edit(current_grid(), bead_id, Edit(remove_edges=(blocker,)), "Updated")
@@ -128,7 +128,7 @@ def remove(bead_id: str, blocker: str) -> None:
 @bead.command()
 @click.argument("bead_id", metavar="ID")
 @click.argument("capability")
-@acts
+@action_options
 def ship(bead_id: str, capability: str) -> None:
     """Say that a closed bead provides CAPABILITY, which releases the beads of any substation that wait for it."""
     grid = current_grid()

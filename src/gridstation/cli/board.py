@@ -7,7 +7,7 @@ import click
 
 from gridstation.base.text import cost, counted, dollars, duration, one_line
 from gridstation.cli.commands import call
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import after_word, bold, dim, fields, heading, indented, report, say, state, table, until
 from gridstation.engine.outcomes import Finding
 from gridstation.ops import board as boards
@@ -21,7 +21,7 @@ FINDING_LINES = 20
 
 @click.command()
 @click.option("--all", "everything", is_flag=True, help="Beads that closed long ago too.")
-@reports
+@report_options
 def board(everything: bool) -> None:
     """Show every bead by state, with why it is there."""
     report(call("board", BoardOptions(everything), current_grid()), _render_board)
@@ -29,7 +29,7 @@ def board(everything: bool) -> None:
 
 @click.command("round")
 @click.argument("bead_id", metavar="ID")
-@reports
+@report_options
 def round_(bead_id: str) -> None:
     """Show one bead's whole story: steps, holds, spec, findings, proof, cost and receipt."""
     report(call("round", OneBead(bead_id), current_grid()), render_round)

@@ -5,7 +5,7 @@ import sys
 import click
 
 from gridstation.base.text import listed
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import dim, report, say
 from gridstation.ops import briefing
 
@@ -14,7 +14,7 @@ from gridstation.ops import briefing
 @click.argument("bead_id", metavar="ID")
 @click.argument("step")
 @click.option("--round", "round_number", type=click.IntRange(min=1), help="What was sent in this round.")
-@reports
+@report_options
 def brief(bead_id: str, step: str, round_number: int | None) -> None:
     """Print what the agent of a step was told or, if the step is still to come, would be told. It spends nothing.
 

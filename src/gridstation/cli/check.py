@@ -3,7 +3,7 @@
 import click
 
 from gridstation.cli.board import render_evidence
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import bold, dim, indented, report, say, state
 from gridstation.engine.outcomes import Finding
 from gridstation.ops import check as checking
@@ -12,7 +12,7 @@ from gridstation.packs.grid import Grid
 
 @click.command()
 @click.option("--substation", metavar="NAME", help="Only this one.")
-@reports
+@report_options
 def check(substation: str | None) -> None:
     """Run setup and the plan on a clean checkout of the base, as a job would. No model. Exits 1 if one fails."""
     raise click.exceptions.Exit(0 if run_check(current_grid(start_one=True), substation) else 1)

@@ -6,7 +6,7 @@ from itertools import groupby
 import click
 
 from gridstation.base.text import counted
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import Cell, bold, dim, indented, report, say, table, warn
 from gridstation.ops.circuits import CircuitList, CircuitView, describe, unread_overrides
 from gridstation.steps.circuits import AUTO
@@ -19,7 +19,7 @@ def circuit() -> None:
 
 @circuit.command()
 @click.argument("name", required=False)
-@reports
+@report_options
 def show(name: str | None) -> None:
     """Draw a circuit with its tiers and its number of agent calls. With no NAME, list them."""
     grid = current_grid(start_one=True)

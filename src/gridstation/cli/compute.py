@@ -3,7 +3,7 @@
 import click
 
 from gridstation.base.text import parse_duration
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import dim, report, say
 from gridstation.config import LABEL
 from gridstation.runtime.jobs import LOCAL
@@ -34,7 +34,7 @@ def compute() -> None:
 @click.option("--folder", metavar="PATH", help="Where it starts, from the repository's root. Default: where you are.")
 @click.option("--timeout", callback=seconds, metavar="TIME", help="Default: compute.timeout.")
 @click.option("--substation", metavar="NAME", help="Whose repository, if there are several.")
-@reports
+@report_options
 def run(
     command: tuple[str, ...], label: str, folder: str | None, timeout: float | None, substation: str | None
 ) -> None:

@@ -6,7 +6,7 @@ import sys
 import click
 
 from gridstation.base.errors import GridError
-from gridstation.cli.options import current_home, given, reports
+from gridstation.cli.options import current_home, given, report_options
 from gridstation.cli.output import report, say
 from gridstation.engine.lock import running_station
 from gridstation.web import DASHBOARD
@@ -14,7 +14,7 @@ from gridstation.web import DASHBOARD
 
 @click.command()
 @click.option("--no-open", is_flag=True, help="Print its address, and start no browser.")
-@reports
+@report_options
 def dashboard(no_open: bool) -> None:
     """Open the running station's dashboard. Whoever has its address can approve beads in your name."""
     holder = running_station(current_home())

@@ -6,7 +6,7 @@ import click
 
 from gridstation.cli.board import render_bead_status, render_evidence
 from gridstation.cli.commands import call
-from gridstation.cli.options import acts, current_grid, reports
+from gridstation.cli.options import action_options, current_grid, report_options
 from gridstation.cli.output import bold, dim, indented, report, say, state
 from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
@@ -24,7 +24,7 @@ def gate() -> None:
 
 
 @gate.command()
-@reports
+@report_options
 def ls() -> None:
     """List the open gates, each with its evidence and the commands that answer it."""
     report(call("gates", Arguments(), current_grid()), _render_gates)
@@ -35,7 +35,7 @@ def ls() -> None:
 @click.option("--kind", help="Every open gate of this kind.")
 @click.option("--grade", "grades", metavar="LANE=A", multiple=True, help="Overrule a critic.")
 @click.option("--rationale", default="", help="Why. It is recorded with the ruling.")
-@acts
+@action_options
 def resolve(gates: tuple[str, ...], kind: str | None, grades: tuple[str, ...], rationale: str) -> None:
     """Run a gated step again. A bead's id stands for all of its gates."""
     by_lane = {lane: letter for lane, _, letter in (text.partition("=") for text in grades)}
@@ -57,7 +57,7 @@ def resolve(gates: tuple[str, ...], kind: str | None, grades: tuple[str, ...], r
 @click.command()
 @bead_argument
 @click.argument("text")
-@acts
+@action_options
 def answer(bead_id: str, text: str) -> None:
     """Answer a builder that asked or declined. It goes on in the same worktree, in the same round."""
     _decide("answer", AnswerQuestion(bead_id, text))
@@ -66,7 +66,7 @@ def answer(bead_id: str, text: str) -> None:
 @click.command()
 @bead_argument
 @click.option("--note", required=True, help="What the builder should do differently.")
-@acts
+@action_options
 def rework(bead_id: str, note: str) -> None:
     """Start a new round, with your note and a fresh cap on rounds."""
     _decide("rework", Rework(bead_id, note))
@@ -74,7 +74,7 @@ def rework(bead_id: str, note: str) -> None:
 
 @click.command()
 @bead_argument
-@acts
+@action_options
 def rearm(bead_id: str) -> None:
     """Reset a bead's spent caps: its rounds and its budget."""
     _decide("rearm", OneBead(bead_id))
@@ -82,7 +82,7 @@ def rearm(bead_id: str) -> None:
 
 @click.command()
 @bead_argument
-@acts
+@action_options
 def pause(bead_id: str) -> None:
     """Stop a bead's processes and keep its worktree as it is."""
     _decide("pause", OneBead(bead_id))
@@ -90,7 +90,7 @@ def pause(bead_id: str) -> None:
 
 @click.command()
 @bead_argument
-@acts
+@action_options
 def resume(bead_id: str) -> None:
     """Let a paused bead go on, or have one that waits on a limit or a login try again now."""
     _decide("resume", OneBead(bead_id))

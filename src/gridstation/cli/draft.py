@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gridstation.base.text import cost, counted, one_line
-from gridstation.cli.options import actor, acts, current_grid, given
+from gridstation.cli.options import action_options, actor, current_grid, given
 from gridstation.cli.output import bold, dim, indented, report, say
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("bead_ids", metavar="ID...", nargs=-1, required=True)
-@acts
+@action_options
 def draft(bead_ids: tuple[str, ...]) -> None:
     """Have a cheap agent propose missing acceptance criteria. It spends one call a bead, and approves nothing.
 

@@ -9,7 +9,7 @@ import click
 from gridstation.base.text import counted, listed, one_line
 from gridstation.built_in import BUILT_IN
 from gridstation.cli.commands import call
-from gridstation.cli.options import Function, acts, current_grid, reports
+from gridstation.cli.options import Function, action_options, current_grid, report_options
 from gridstation.cli.output import Styled, bold, dim, fields, heading, indented, report, say, table, warn
 from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
@@ -38,7 +38,7 @@ def waiver_from(waive: tuple[str, ...], reason: str) -> approving.Waiver:
 
 @click.command()
 @click.argument("bead_id", metavar="ID")
-@reports
+@report_options
 def filing(bead_id: str) -> None:
     """Check that a bead is fit to approve. It runs no agent and no plan. Exit 1 if a row fails."""
 
@@ -62,7 +62,7 @@ def filing(bead_id: str) -> None:
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="With --ready: only the N most urgent.")
 @click.option("--dry-run", is_flag=True, help="Change nothing. Show the plans and the agent calls to expect.")
 @waiver_options
-@acts
+@action_options
 def approve(
     bead_ids: tuple[str, ...], ready: bool, limit: int | None, dry_run: bool, waive: tuple[str, ...], reason: str
 ) -> None:

@@ -7,7 +7,7 @@ import click
 
 from gridstation.base.text import one_line
 from gridstation.beads.model import BLOCKS, PARENT_CHILD
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import Styled, bold, dim, report, say
 from gridstation.ops.filing.dependency_graph import PROVIDED_BY, DependencyGraph, dependencies, tree
 
@@ -19,7 +19,7 @@ _EDGE_WORDS = {BLOCKS: "", PARENT_CHILD: "child", PROVIDED_BY: "provides it"}
 @click.argument("bead_id", metavar="[ID]", required=False)
 @click.option("--all", "everything", is_flag=True, help="Closed beads too.")
 @click.option("--mermaid", is_flag=True, help="Print a Mermaid flowchart.")
-@reports
+@report_options
 def graph(bead_id: str | None, everything: bool, mermaid: bool) -> None:
     """Draw what each bead, or just ID, waits for: its blockers and its children."""
     found = dependencies(current_grid().station, bead_id, time.time(), closed_too=everything)

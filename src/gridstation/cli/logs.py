@@ -4,7 +4,7 @@ from itertools import groupby
 
 import click
 
-from gridstation.cli.options import current_grid, given, reports
+from gridstation.cli.options import current_grid, given, report_options
 from gridstation.cli.output import bold, report, say
 from gridstation.cli.streams import end_with_reader
 from gridstation.ops import rounds
@@ -15,7 +15,7 @@ from gridstation.ops import rounds
 @click.option("--follow", "-f", is_flag=True, help="Keep printing while the bead moves.")
 @click.option("--step", metavar="PATH", help="Only this step, such as build or land.validation.")
 @click.option("--raw", is_flag=True, help="An agent's own JSON events, not their summary.")
-@reports
+@report_options
 def logs(name: str, follow: bool, step: str | None, raw: bool) -> None:
     """Print what the jobs of a bead's latest session printed. ID may also be a session."""
     if follow and given("json"):

@@ -7,7 +7,7 @@ import click
 from gridstation.base.text import listed, one_line
 from gridstation.cli.bounded import full_option, report_bounded
 from gridstation.cli.filing import render_row, render_rows
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import bold, heading, say
 from gridstation.ops.filing import mount as mounts
 
@@ -15,7 +15,7 @@ from gridstation.ops.filing import mount as mounts
 @click.command()
 @click.argument("bead_id", metavar="ID")
 @full_option
-@reports
+@report_options
 def mount(bead_id: str, full: bool) -> None:
     """Say why a bead will not start, and what would start it. It changes nothing.
 

@@ -42,14 +42,14 @@ def json_option(function: Function) -> Function:
     return _shared("--json", is_flag=True, help="Print one JSON value.")(function)
 
 
-def reports(function: Function) -> Function:
+def report_options(function: Function) -> Function:
     """Add the options of a verb that finds its home and prints a result: `--home` and `--json`."""
     return home_option(json_option(function))
 
 
-def acts(function: Function) -> Function:
-    """Add the options of a verb that also changes something in a person's name: those of `reports`, and `--actor`."""
-    return reports(_shared("--actor", metavar="NAME", help="Who does this. Default: git's user.name.")(function))
+def action_options(function: Function) -> Function:
+    """Add `report_options` and `--actor`, for a verb that changes something in a person's name."""
+    return report_options(_shared("--actor", metavar="NAME", help="Who does this. Default: git's user.name.")(function))
 
 
 def given(name: str) -> Any:

@@ -7,7 +7,7 @@ import click
 from gridstation.base.text import one_line
 from gridstation.cli.bead_options import moment
 from gridstation.cli.filing import report_approvals, waiver_from, waiver_options
-from gridstation.cli.options import actor, acts, current_grid
+from gridstation.cli.options import action_options, actor, current_grid
 from gridstation.cli.output import bold, dim, fields, report, say
 from gridstation.ops.filing import park as parking
 
@@ -17,7 +17,7 @@ from gridstation.ops.filing import park as parking
 @click.option("--reason", required=True, help="Why. It goes into the bead's notes.")
 @click.option("--until", metavar="DATE", callback=moment, help="When it is ready again, unapproved. UTC by default.")
 @click.option("--override-live", is_flag=True, help="Park it although some of its processes live.")
-@acts
+@action_options
 def park(bead_id: str, reason: str, until: str | None, override_live: bool) -> None:
     """Put a gated or paused bead aside: save its work under a ref, end its session, withdraw its approval, defer it."""
     if not reason.strip():
@@ -29,7 +29,7 @@ def park(bead_id: str, reason: str, until: str | None, override_live: bool) -> N
 @click.command()
 @click.argument("bead_id", metavar="ID")
 @waiver_options
-@acts
+@action_options
 def unpark(bead_id: str, waive: tuple[str, ...], reason: str) -> None:
     """Lift a parked bead's deferral and approve it. It starts over from the base."""
     grid = current_grid()

@@ -5,7 +5,7 @@ from shlex import join, quote
 import click
 
 from gridstation.base.text import listed, local_time
-from gridstation.cli.options import current_home, loader, reports
+from gridstation.cli.options import current_home, loader, report_options
 from gridstation.cli.output import dim, heading, indented, report, say
 from gridstation.engine import control
 from gridstation.ops import restoring
@@ -18,7 +18,7 @@ _LOST_WITH = {
 
 @click.command()
 @click.option("--without-backup", is_flag=True, help="Go on with an empty file, or with the ledger begun since.")
-@reports
+@report_options
 def restore(without_backup: bool) -> None:
     """Put back a damaged or deleted ledger or embedded store from its latest sound backup.
 

@@ -11,7 +11,7 @@ import click
 from gridstation.cli.bead_options import bead_options, edit_from
 from gridstation.cli.board import render_bead_status, render_receipt
 from gridstation.cli.decide import render_gate
-from gridstation.cli.options import actor, acts, current_grid, given
+from gridstation.cli.options import action_options, actor, current_grid, given
 from gridstation.cli.output import bold, event_line, json_kept_clean, note, report, say, warn
 from gridstation.cli.station import check_before_start
 from gridstation.cli.streams import outlast_output
@@ -25,7 +25,7 @@ from gridstation.packs.grid import Grid
 @click.argument("title")
 @bead_options
 @click.option("--circuit", help=f"Default: {DEFAULT_CIRCUIT}, unless the substation uses a pack's.")
-@acts
+@action_options
 def run(circuit: str | None, **options: Any) -> None:
     """File a bead, approve it and build it, showing each step. It needs no grid.toml. Ctrl-C pauses it."""
     grid = current_grid(start_one=True)

@@ -11,7 +11,7 @@ from gridstation.ops.upgrades import older_code_warning
 
 def look_after(station: StationParts) -> None:
     """Warn of a deleted ledger. Once the verb ends, back up what it has written, and warn of a station on old code."""
-    if loss := station.ledger.database.loss():
+    if loss := station.ledger.database.deletion_warning():
         warn(str(loss))
     click.get_current_context().call_on_close(lambda: _finish(station))
 

@@ -13,7 +13,7 @@ from gridstation.base.text import counted, one_line, printable
 from gridstation.beads.fulltext import Filter, document_of
 from gridstation.beads.model import Bead
 from gridstation.cli.bounded import full_option, report_bounded
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import Cell, Styled, bold, dim, report, say, table, warn
 from gridstation.ops.search_sources import sources_of
 from gridstation.packs.grid import Grid
@@ -62,7 +62,7 @@ def _is_slip(word: str, names: list[str]) -> bool:
 @click.option("--type", "-t", "types", metavar="TYPE", multiple=True, callback=_values, help="Only this type.")
 @click.option("--limit", "-n", type=click.IntRange(1, MAX_LIMIT), default=10, metavar="N", help="Default: 10.")
 @full_option
-@reports
+@report_options
 def search(
     words: tuple[str, ...],
     semantic: bool,
@@ -85,12 +85,12 @@ def search(
     only = Filter(status, types)
     chosen = sources_of(grid, substation)
     if like:
-        found = finding.like(sources_of(grid), like, _semantic_index(grid), only, limit, substation)
+        found = finding.similar_to(sources_of(grid), like, _semantic_index(grid), only, limit, substation)
     else:
         found = finding.search(chosen, query, only, limit, _semantic_index(grid) if semantic else None)
     _warn_of(found.failures)
     if only.columns and not found.hits:
-        for sentence in finding.unmet_filters(chosen, only):
+        for sentence in finding.filter_warnings(chosen, only):
             warn(sentence)
     if found.index and found.index.detail:
         warn(f"{found.index.detail}\n{found.index.remedy}")
@@ -111,7 +111,7 @@ def search(
 
 @click.command()
 @click.option("--rebuild", is_flag=True, help="Embed everything afresh, as after a change of model.")
-@reports
+@report_options
 def index(rebuild: bool) -> None:
     """Embed the beads and decision records that are new or changed, for search by meaning.
 

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import listed
-from gridstation.cli.options import current_grid, current_home, home_option, reports
+from gridstation.cli.options import current_grid, current_home, home_option, report_options
 from gridstation.cli.output import bold, dim, report, say, warn
 from gridstation.seats.disc import MAX_HANDOFF_BYTES, Disc, Handoff, seats_in
-from gridstation.seats.succession import Succession, succeed
+from gridstation.seats.succession import Succession, archive_handoff
 
 RELAUNCHES_A_DAY = 24
 
@@ -49,7 +49,7 @@ def seat(name: str, environment: str | None, once: bool, wake: bool, max_relaunc
     agent = environment_named(grid, environment)
     occupancy = Occupancy(grid, disc, agent, current_program(), lambda line: say(dim(line), err=True))
     try:
-        occupancy.keep(once=once, wake=wake, most_relaunches=max_relaunches)
+        occupancy.run(once=once, wake=wake, most_relaunches=max_relaunches)
     except KeyboardInterrupt:
         say(err=True)
 
@@ -58,7 +58,7 @@ def seat(name: str, environment: str | None, once: bool, wake: bool, max_relaunc
 @click.argument("name", metavar="SEAT")
 @click.option("--write-handoff", "file", metavar="FILE", help="Write a handoff of this name, from stdin, instead.")
 @click.option("--no-destructive", is_flag=True, help="Commit and prove, but leave the handoff on the disc.")
-@reports
+@report_options
 def succession(name: str, file: str | None, no_destructive: bool) -> None:
     """Commit a seat's disc, prove that git holds its handoff, and only then delete the handoff."""
     if file is not None and no_destructive:
@@ -72,7 +72,7 @@ def succession(name: str, file: str | None, no_destructive: bool) -> None:
             warn(f"That began a new seat. An occupant of {listed(seats)} will not see the handoff.")
     elif not disc.folder.is_dir():
         raise GridError(f"The seat {name} has no disc.", nearest(name, seats_in(disc.home)))
-    elif done := succeed(disc, delete=not no_destructive):
+    elif done := archive_handoff(disc, delete=not no_destructive):
         report(done, _render_succession)
     else:
         report(NothingWaiting(), lambda _: say(f"No handoff is waiting for {name}."))

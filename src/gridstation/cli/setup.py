@@ -13,7 +13,7 @@ from gridstation.base.home import Home, find_checkout, find_home
 from gridstation.base.text import printable
 from gridstation.cli.backlog import render_import
 from gridstation.cli.check import run_check
-from gridstation.cli.options import current_grid, given, named_home, reports
+from gridstation.cli.options import current_grid, given, named_home, report_options
 from gridstation.cli.output import fields, indented, report, say, state, warn
 from gridstation.compose import load
 from gridstation.ops import detect
@@ -22,7 +22,7 @@ from gridstation.ops.filing import editing
 
 
 @click.command()
-@reports
+@report_options
 def init() -> None:
     """Write a grid.toml for this repository, with its base branch, store and test command."""
     start = named_home() or Path.cwd()
@@ -83,7 +83,7 @@ def offer_import(home: Home, found: detect.Detected) -> None:
 
 
 @click.command()
-@reports
+@report_options
 def doctor() -> None:
     """Check git, agents and their logins, stores, sandbox and delivery. Exits 1 if a check fails."""
     try:

@@ -9,7 +9,7 @@ import msgspec
 from gridstation.base.text import local_time, one_line
 from gridstation.beads.model import epoch
 from gridstation.cli.bounded import full_option, report_bounded
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import bold, dim, fields, heading, indented, say, state, table
 from gridstation.ops.filing import show as shows
 from gridstation.steps.orders import PLAN_TERM, STAMP_KEYS
@@ -21,7 +21,7 @@ _EDGE_WORDS = {"blocks": "blocked by", "parent-child": "child of"}
 @click.argument("name", metavar="ID")
 @click.option("--if-revision", metavar="REV", help="Leave a bead's prose out if this is still its revision.")
 @full_option
-@reports
+@report_options
 def show(name: str, if_revision: str | None, full: bool) -> None:
     """Print one bead, session or gate. Past 8,000 bytes it is cut, and says so."""
     report_bounded(

@@ -7,7 +7,7 @@ import click
 
 from gridstation import exploration
 from gridstation.base.text import counted, local_time, parse_duration
-from gridstation.cli.options import current_grid, current_home, given, is_in_code, loader, reports
+from gridstation.cli.options import current_grid, current_home, given, is_in_code, loader, report_options
 from gridstation.cli.output import event_line, json_kept_clean, report, say, warn
 from gridstation.cli.status import render_waiting
 from gridstation.cli.streams import outlast_output
@@ -51,7 +51,7 @@ def _console() -> serving.Listener:
 )
 @click.option("--detach", is_flag=True, help="Run in the background.")
 @click.option("--dev", is_flag=True, help="Let an attached client reload the station, or restart it on new code.")
-@reports
+@report_options
 def up(until_idle: bool, max_wait: float, detach: bool, dev: bool) -> None:
     """Run the station. Ctrl-C stops it and its agents, and keeps their work."""
     grid = current_grid()
@@ -86,7 +86,7 @@ def up(until_idle: bool, max_wait: float, detach: bool, dev: bool) -> None:
 
 @click.command()
 @click.option("--keep-agents", is_flag=True, help="Let running jobs go on. The next station adopts them.")
-@reports
+@report_options
 def down(keep_agents: bool) -> None:
     """Stop the station and its agents. Their work stays in the worktrees, and goes on at the next start."""
     # A mistake in grid.toml must not keep anyone from stopping what spends, so this first part does not read it.
@@ -105,7 +105,7 @@ def down(keep_agents: bool) -> None:
 
 
 @click.command()
-@reports
+@report_options
 def reload() -> None:
     """Have the running station reread grid.toml, prompts and rubrics. Its agents are not disturbed."""
     grid = current_grid()

@@ -7,7 +7,7 @@ import click
 
 from gridstation.base.text import cost, counted, dollars, duration, listed, one_line
 from gridstation.cli.commands import call
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import Styled, bold, dim, fields, heading, indented, report, say, state, until
 from gridstation.ops import board
 from gridstation.ops.calls import Arguments
@@ -17,7 +17,7 @@ MOST_ENTRIES = 20
 
 
 @click.command()
-@reports
+@report_options
 def status() -> None:
     """Say what runs, what waits for you, and why nothing more is running."""
     report(call("status", Arguments(), current_grid()), _render)

@@ -9,7 +9,7 @@ import msgspec
 from gridstation.base.errors import GridError
 from gridstation.base.home import CONFIG_NAME, Home, find_checkout, find_home, home_at
 from gridstation.base.text import counted
-from gridstation.cli.options import current_grid, is_in_code, named_home, reports
+from gridstation.cli.options import current_grid, is_in_code, named_home, report_options
 from gridstation.cli.output import Cell, bold, report, say, state, table
 from gridstation.cli.setup import offer_import, render_detected
 from gridstation.compose import load
@@ -25,7 +25,7 @@ def substation() -> None:
 @substation.command()
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--name", help="Default: the folder's name.")
-@reports
+@report_options
 def add(path: Path, name: str | None) -> None:
     """Put the repository at PATH on the roster, with the base branch, store and test command found there."""
     if name is not None and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
@@ -47,7 +47,7 @@ def add(path: Path, name: str | None) -> None:
 
 
 @substation.command("list")
-@reports
+@report_options
 def list_() -> None:
     """List the repositories, each with its store."""
     report(roster.members(current_grid()), _render)

@@ -5,7 +5,7 @@ import click
 from gridstation.base import text
 from gridstation.base.text import counted
 from gridstation.cli.commands import call
-from gridstation.cli.options import current_grid, reports
+from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import bold, dim, heading, indented, report, say, table
 from gridstation.ops.cost import CostReport, Period
 from gridstation.ops.gc import GcReport, collect
@@ -15,7 +15,7 @@ MOST_LINES = 15
 
 @click.command()
 @click.option("--days", type=click.IntRange(1, 36500), help="Only the last so many days, today included.")
-@reports
+@report_options
 def cost(days: int | None) -> None:
     """Report spend by bead, day, tier and model. A call that gave no cost is counted apart, never as zero."""
     report(call("cost", Period(days), current_grid()), _render_cost)
@@ -24,7 +24,7 @@ def cost(days: int | None) -> None:
 @click.command()
 @click.option("--keep-days", type=click.FloatRange(0), default=0, help="Spare sessions that ended this lately.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be freed.")
-@reports
+@report_options
 def gc(keep_days: float, dry_run: bool) -> None:
     """Free the logs and leftover worktrees of sessions that have ended. Unsaved work is never deleted."""
 

@@ -135,7 +135,7 @@ def _run_verb(station: BoundStation | None, invoke: Callable[[], Any]) -> Any:
     try:
         if station and station.in_code:
             grid = station.grid
-            grid.station.home.keep_program(grid.assets.holes["grid"])
+            grid.station.home.record_program(grid.assets.variables["grid"])
         return invoke()
     except streams.ReaderGone:
         raise click.exceptions.Exit(0) from None

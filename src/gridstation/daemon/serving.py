@@ -148,7 +148,7 @@ def _serve(
     pin()
     station = grid.station
     ledger = station.ledger
-    station.home.keep_config()
+    station.home.save_config_copy()
     last_event = ledger.last_event()
     interrupt.wake = station.doorbell.ring
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from gridstation.base.disks import shortage
+from gridstation.base.disks import disk_shortage
 from gridstation.engine.session import Hold
 from gridstation.engine.station import StationParts
 
@@ -17,7 +17,7 @@ def folders_of(station: StationParts) -> list[Path]:
 
 
 def first_shortage(folders: Iterable[Path]) -> str | None:
-    return next(filter(None, map(shortage, folders)), None)
+    return next(filter(None, map(disk_shortage, folders)), None)
 
 
 def full_disk_reason(cause: str) -> str:

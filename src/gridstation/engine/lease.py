@@ -157,7 +157,7 @@ class LeasingRunner(LocalRunner):
         lease = holding.lease if (holding := self._held.get(job_id)) else lease_in(self._folder(job_id))
         return lease.place if lease else None
 
-    def let_go(self) -> None:
+    def detach(self) -> None:
         """After a reload, a lease that waits must be tried with the new settings."""
         self._leaving.set()
         self._leaving = threading.Event()

@@ -14,7 +14,7 @@ from gridstation.base.errors import GridError
 from gridstation.base.home import Home
 from gridstation.base.installed_code import pin
 from gridstation.engine.station import WORK_FOLDER, StationParts
-from gridstation.runtime.doorbell import reach
+from gridstation.runtime.doorbell import is_listening
 
 HolderKind = Literal["station", "run", "verb"]
 """`run` drives only the beads it was given. A `verb` holds the lock for a moment, and starts nothing."""
@@ -64,7 +64,7 @@ def announced(station: StationParts, role: HolderKind, now: float, addresses: Ma
     if station.ledger.setting(WORK_FOLDER) != str(folder):
         station.ledger.set_setting(WORK_FOLDER, str(folder))
     for stale in folder.glob("doorbell-*"):
-        if not reach(stale, ring=False):
+        if not is_listening(stale, ring=False):
             stale.unlink(missing_ok=True)
     doorbell = str(folder / f"doorbell-{os.getpid()}")
     code = "" if role == "verb" else pin()
@@ -86,7 +86,7 @@ def find_holder(home: Home, *, wake: bool = False) -> Holder | None:
     This asks its doorbell and not the lock, because testing a lock means holding it for a moment.
     """
     holder = _last_holder(home)
-    if holder and _is_ours(holder, home) and reach(Path(holder.doorbell), ring=wake):
+    if holder and _is_ours(holder, home) and is_listening(Path(holder.doorbell), ring=wake):
         return holder
     return None
 

@@ -51,7 +51,7 @@ def in_charge(station: StationParts, role: HolderKind, addresses: Mapping[str, s
         try:
             yield
         finally:
-            station.runner.let_go()
+            station.runner.detach()
 
 
 @contextmanager

@@ -55,8 +55,9 @@ class PullRequest:
     url: str
     state: Literal["open", "merged", "closed"]
     base: str
-    head: str
     body: str
+    head: str = ""
+    """The commit that its branch is at, if the forge knows."""
     merged_as: str | None = None
     conflicts: bool = False
     failed_checks: tuple[FailedCheck, ...] = ()

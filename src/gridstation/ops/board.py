@@ -63,7 +63,7 @@ class IdleReason(Struct, frozen=True):
     reason: str
     remedy: str
     reason_code: str
-    bead: str | None = None
+    bead: str = ""
     """The bead whose reason it is, if it is one's."""
 
 

@@ -28,7 +28,7 @@ from gridstation.steps.plans.model import ScriptResult, ScriptRun
 from gridstation.steps.plans.setup_record import PACKAGE_FOLDERS
 from gridstation.steps.plans.trial import BaseTrial, try_base
 from gridstation.steps.project import Project
-from gridstation.workers.running import see_out
+from gridstation.workers.running import run_to_end
 
 
 class SubstationCheck(Struct, frozen=True):
@@ -103,7 +103,7 @@ class _Runs:
                 shown = "" if script.kind == "hooks" else f": {one_line(script.text)}"
                 self._tell(f"{project.name}: {script.kind}{' once more' if run.alone else ''}{shown}")
             job = self._job(run, script, job_id, elsewhere=elsewhere)
-            ended = see_out(runner, job_id, job, lambda place: self._tell(place.waiting))
+            ended = run_to_end(runner, job_id, job, lambda place: self._tell(place.waiting))
             if ended.ending == "stopped":
                 raise KeyboardInterrupt
             if elsewhere:

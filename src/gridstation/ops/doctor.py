@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from typing import Literal
@@ -53,6 +54,8 @@ def doctor(grid: Grid) -> list[DoctorCheck]:
 
 def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], CheckResult]]]:
     yield "git", partial(_git, grid)
+    if len(grid.packs) > 1:
+        yield "packs", partial(_packs, grid)
     for environment in grid.agents.in_use:
         yield f"agent {environment.name}", partial(_agent, grid, environment)
     yield "prompts", partial(_prompts, grid)
@@ -75,7 +78,7 @@ def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], CheckResult]]]:
         yield f"{name} store", partial(_store, grid.station.substations[name], project)
         yield f"{name} plan", partial(_plan, project)
         yield f"{name} delivery", partial(_delivery, project)
-        if project.delivery.uses_forge:
+        if _uses_forge(project):
             yield f"{name} forge", partial(_forge, project)
 
 
@@ -89,6 +92,11 @@ def _run(name: str, check: Callable[[], CheckResult]) -> DoctorCheck:
         if isinstance(verdict, str)
         else DoctorCheck(name, "warning", verdict.problem, verdict.remedy)
     )
+
+
+def _packs(grid: Grid) -> CheckResult:
+    grid.check_parts()
+    return f"Every part of {listed([pack.name for pack in grid.packs[1:]])} that is in use can be loaded."
 
 
 def _git(grid: Grid) -> CheckResult:
@@ -221,6 +229,12 @@ def _plan(project: Project) -> CheckResult:
     if project.config.validation_plan.strip():
         return f"The default is: {project.config.validation_plan}"
     return GridError("There is no default, so each bead needs its own --plan.", "Set validation_plan in grid.toml.")
+
+
+def _uses_forge(project: Project) -> bool:
+    with suppress(GridError):  # The check of the packs says why its delivery cannot be loaded.
+        return project.delivery.uses_forge
+    return False
 
 
 def _forge(project: Project) -> CheckResult:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gridstation.base.backups import Backup, Backups, check_integrity, drafted, put_in_place, with_companions
+from gridstation.base.backups import Backup, Backups, check_integrity, draft_file, put_in_place, with_companions
 from gridstation.base.crashpoints import effect
 from gridstation.base.database import Database, DatabaseDamaged
 from gridstation.base.errors import GridError
@@ -57,7 +57,7 @@ class Restoration(Struct):
 def restore(station: StationParts, *, without_backup: bool) -> Restoration:
     """Restores each file that is damaged or gone, and leaves the others alone. Safe to repeat."""
     done = Restoration()
-    damaged = [database for database in databases(station) if not _is_sound(database) or database.loss()]
+    damaged = [database for database in databases(station) if not _is_sound(database) or database.deletion_warning()]
     if not damaged:
         return done
     chosen = {database: None if without_backup else _sound_backup(database) for database in damaged}
@@ -113,7 +113,7 @@ def _replace(database: Database, backup: Backup | None, amend: Callable[[Path], 
     assert database.backups
     path, backups = database.path, database.backups
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with drafted(path.with_name(f".{path.name}.restored")) as draft:
+    with draft_file(path.with_name(f".{path.name}.restored")) as draft:
         if backup:
             with effect("restore copy"), closing(_reading(backup)) as source, closing(sqlite3.connect(draft)) as copy:
                 source.backup(copy)

@@ -17,7 +17,7 @@ from gridstation.ops.filing.evidence import LiveEvidence
 from gridstation.ops.subfolder import current_subfolder, with_plan_as_typed
 from gridstation.packs.grid import Grid
 from gridstation.seats.disc import SEATS_FOLDER
-from gridstation.steps.circuits import AUTO, CIRCUIT_TERM
+from gridstation.steps.circuits import AUTO, CIRCUIT_TERM, built_in_circuits
 from gridstation.steps.orders import PLAN_TERM
 from gridstation.steps.screening.description import held_at_intake
 
@@ -50,7 +50,7 @@ def file_and_approve(
     verdict = judge(station, LiveEvidence(grid), substation, preview, waiver, mend="grid run TITLE")
     if order.title.strip() and isinstance(verdict, Refused):
         waive = "\nIf the text is right as it is, file it with grid bead create, and use: grid approve ID --waive ROW"
-        raise GridError("This bead cannot be run.", verdict.account + (waive if verdict.waivable else ""))
+        raise GridError("This bead cannot be run.", verdict.explanation + (waive if verdict.waivable else ""))
     builder, _ = grid.agents.choose(order, "build", "", "frontier")
     if not grid.sends_agents:
         builder.check_installed()
@@ -61,7 +61,7 @@ def file_and_approve(
 
 def _default_circuit(grid: Grid, substation: str) -> str | None:
     """None leaves it to the substation, whose pack or resolver has checks that no bead should pass by unasked."""
-    built_in = {AUTO, *(one.name for one in grid.packs[0].circuits)}
+    built_in = {AUTO, *built_in_circuits(grid.config.station.max_rounds)}
     return DEFAULT_CIRCUIT if grid.configured_circuit(substation) in built_in else None
 
 

@@ -62,7 +62,7 @@ def forgotten_folders(ledger: Ledger, work_folder: Path) -> list[Path]:
 
 def stop_forgotten_jobs(station: StationParts) -> None:
     """Stops the jobs of a deleted ledger, which nobody would collect, and beside which a second builder could start."""
-    if station.ledger.database.loss():
+    if station.ledger.database.deletion_warning():
         stop_jobs_in(forgotten_folders(station.ledger, station.work_folder))
 
 
@@ -80,7 +80,7 @@ def check_backups(station: StationParts) -> str | GridError:
     """Reads the ledger and each embedded store whole, for `doctor`. Damage is raised, and a warning is answered."""
     for database in databases(station):
         database.verify()
-    if loss := station.ledger.database.loss():
+    if loss := station.ledger.database.deletion_warning():
         return loss
     latest = [backup for one in databases(station) if one.backups and (backup := one.backups.latest())]
     if not latest:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from gridstation.agents.environments import Agents
+from gridstation.agents.environments import DRAFT_ROLE, Agents
 from gridstation.agents.sandbox_policy import SandboxPolicy
+from gridstation.base.errors import GridError
 from gridstation.config import Config, Tier
 from gridstation.engine.circuit import StepGraph
 from gridstation.engine.station import StationParts
@@ -79,4 +80,11 @@ class Grid(Struct, frozen=True):
         """Return the tier of each agent step's role. This imports every step."""
         from gridstation.steps.agent_step import AgentStep
 
-        return {step.role: step.tier for step in self.steps.values() if isinstance(step, AgentStep)}
+        tiers: dict[str, Tier] = {}
+        for step in self.steps.values():
+            if isinstance(step, AgentStep):
+                if step.role in (*tiers, DRAFT_ROLE):
+                    problem = f"The capability {step.name} would have the role {step.role}, which is taken."
+                    raise GridError(problem, "Rename it.")
+                tiers[step.role] = step.tier
+        return tiers

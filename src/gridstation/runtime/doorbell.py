@@ -64,7 +64,7 @@ class Doorbell:
             self.stop_asked |= _STOP in os.read(self._descriptor, 1 << 16)
 
 
-def reach(path: Path, *, ring: bool) -> bool:
+def is_listening(path: Path, *, ring: bool) -> bool:
     """Return whether a live process listens at `path`, and wake it if `ring` is set."""
     return _send(path, _RING if ring else b"")
 

@@ -125,7 +125,7 @@ class Runner(Protocol):
     def place(self, job_id: str) -> Place | None:
         """Return where the job is, or None if it has no `need`. It never blocks, and `wake` announces a change."""
 
-    def let_go(self) -> None:
+    def detach(self) -> None:
         """Stop looking after the jobs. They go on, for whoever next finds them."""
 
     def files(self, job_id: str) -> Path:

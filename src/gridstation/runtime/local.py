@@ -98,7 +98,7 @@ class LocalRunner:
     def place(self, job_id: str) -> Place | None:
         return None
 
-    def let_go(self) -> None:
+    def detach(self) -> None:
         """Do nothing, since a job's wrapper is all that looks after it."""
 
     def files(self, job_id: str) -> Path:

@@ -55,22 +55,22 @@ class Corpora:
     """The corpora of one search. One that fails is recorded and left out, so that the others still answer."""
 
     def __init__(self) -> None:
-        self.open_corpora: dict[Corpus, FullText] = {}
+        self.readable: dict[Corpus, FullText] = {}
         self.outcomes: dict[Corpus, SourceResult] = {}
         self.decisions: dict[DocumentKey, Decision] = {}
 
-    def ask(self, question: Callable[[FullText], T]) -> dict[Corpus, T]:
+    def query_each(self, question: Callable[[FullText], T]) -> dict[Corpus, T]:
         """Call `question` on each open corpus, and return the answers of those that did not fail."""
         answers = {}
-        for corpus, texts in list(self.open_corpora.items()):
+        for corpus, texts in list(self.readable.items()):
             with self.noting_failure(corpus):
                 answers[corpus] = question(texts)
         return answers
 
     def document(self, key: DocumentKey) -> Document | None:
         with self.noting_failure(key.corpus):
-            if key.corpus in self.open_corpora:
-                return self.open_corpora[key.corpus].document(key.id)
+            if key.corpus in self.readable:
+                return self.readable[key.corpus].document(key.id)
         return None
 
     def narrow(self, substations: Collection[str]) -> None:
@@ -79,7 +79,7 @@ class Corpora:
             return
         for corpus in list(self.outcomes):
             if corpus.substation not in substations:
-                self.open_corpora.pop(corpus, None)
+                self.readable.pop(corpus, None)
                 del self.outcomes[corpus]
 
     def outcomes_of(self, kind: CorpusKind) -> list[SourceResult]:
@@ -91,12 +91,12 @@ class Corpora:
         try:
             yield
         except GridError as error:
-            self.open_corpora.pop(corpus, None)
+            self.readable.pop(corpus, None)
             self.outcomes[corpus] = SourceResult(corpus.substation, "failed", error.problem, error.remedy)
 
 
 @contextmanager
-def opened(sources: Iterable[Source]) -> Iterator[Corpora]:
+def open_corpora(sources: Iterable[Source]) -> Iterator[Corpora]:
     """Open each source's store and register until the block ends."""
     corpora = Corpora()
     with ExitStack() as stack:
@@ -104,7 +104,7 @@ def opened(sources: Iterable[Source]) -> Iterator[Corpora]:
         def add(corpus: Corpus, texts: FullText | None) -> None:
             corpora.outcomes[corpus] = SourceResult(corpus.substation, "searched" if texts else "absent")
             if texts:
-                corpora.open_corpora[corpus] = texts
+                corpora.readable[corpus] = texts
 
         for name, root, full_text in sources:
             with corpora.noting_failure(Corpus(name, "store")):

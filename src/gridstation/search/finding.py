@@ -13,7 +13,7 @@ from gridstation.base.text import listed, one_line
 from gridstation.beads.fulltext import Document, Filter, FullText
 from gridstation.beads.model import BUILT_IN_STATUSES, BUILT_IN_TYPES
 from gridstation.search import lexical, semantic
-from gridstation.search.corpora import Corpora, DocumentKey, Ranking, Source, SourceResult, opened
+from gridstation.search.corpora import Corpora, DocumentKey, Ranking, Source, SourceResult, open_corpora
 from gridstation.search.decisions import STATUSES
 from gridstation.search.semantic import IndexState, Nearest, SemanticIndex
 from gridstation.search.terms import Term, stems, terms_of
@@ -65,7 +65,7 @@ def search(
 ) -> SearchResult:
     """Search every source. An exact id comes first, then the ranking by words, fused with any by `meaning`."""
     query = _storable(query)
-    with opened(sources) as corpora:
+    with open_corpora(sources) as corpora:
         terms = terms_of(query)
         depth = max(limit + 1, _FUSION_DEPTH if meaning else 0)
         exact = lexical.named(corpora, query, only)
@@ -82,13 +82,13 @@ def prior_art(
     sources: Sequence[Source], title: str, text: str, *, leave_out: str = "", only: Filter = EVERYTHING, limit: int = 10
 ) -> SearchResult:
     """Find the texts that share the rarest words of a bead's title and text. `leave_out` is that bead's id."""
-    with opened(sources) as corpora:
+    with open_corpora(sources) as corpora:
         terms = terms_of(title, text)
         order = [key for key in lexical.ranked(corpora, terms, only, limit + 2) if key.id != leave_out]
         return _result(corpora, title, terms, order, limit, {"words": order})
 
 
-def like(
+def similar_to(
     sources: Sequence[Source],
     name: str,
     meaning: SemanticIndex,
@@ -100,7 +100,7 @@ def like(
 
     `within` limits the hits to those substations.
     """
-    with opened(sources) as corpora:
+    with open_corpora(sources) as corpora:
         subject, document = _find_document(corpora, _storable(name))
         corpora.narrow(within)
         near = semantic.ranked(corpora, meaning, (subject, document), only, limit + 2)
@@ -112,7 +112,7 @@ def like(
 
 def likely_duplicates(sources: Sequence[Source], new: Document, limit: int = 3) -> list[Document]:
     """Return the beads whose title, or whose whole text, has most of its words in common with that of `new`."""
-    with opened(sources) as corpora:
+    with open_corpora(sources) as corpora:
         keys = lexical.ranked(corpora, terms_of(new.title, new.body), EVERYTHING, 20)
         others = [corpora.document(key) for key in keys if key.corpus.kind == "store" and key.id != new.id]
     title = _stems_in(new.title)
@@ -124,12 +124,12 @@ def likely_duplicates(sources: Sequence[Source], new: Document, limit: int = 3) 
     ][:limit]
 
 
-def unmet_filters(sources: Sequence[Source], only: Filter) -> list[str]:
+def filter_warnings(sources: Sequence[Source], only: Filter) -> list[str]:
     """Return a warning for each status or type that looks like a typo. Stores allow any, so none can be refused."""
     sentences = []
-    with opened(sources) as corpora:
+    with open_corpora(sources) as corpora:
         for column, wanted in only.columns.items():
-            known = set().union(*corpora.ask(partial(FullText.values, column=column)).values()) - {""}
+            known = set().union(*corpora.query_each(partial(FullText.values, column=column)).values()) - {""}
             known.update(_USUAL_VALUES[column])
             absent = [value for value in wanted if value.lower() not in known]
             sentences += [f'Nothing has the {column} "{value}". {nearest(value, known)}' for value in absent]

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gridstation.beads.fulltext import Document
 from gridstation.search import vectors
-from gridstation.search.corpora import DocumentKey, Source, SourceResult, opened
+from gridstation.search.corpora import DocumentKey, Source, SourceResult, open_corpora
 from gridstation.search.embedders import Embedder
 from gridstation.search.vectors import IndexDamaged, IndexEntry, VectorWriter
 
@@ -78,8 +78,8 @@ def _update(
         index.check(embedder)
     indexed = {} if rebuild else index.content_keys()
     # The stores are closed before the slow part, for an open reader keeps a store's log from being emptied.
-    with opened(sources) as corpora:
-        current = corpora.ask(lambda texts: texts.keys())
+    with open_corpora(sources) as corpora:
+        current = corpora.query_each(lambda texts: texts.keys())
         changed = [
             DocumentKey(corpus, document_id)
             for corpus, content_keys in current.items()

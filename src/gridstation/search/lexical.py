@@ -15,25 +15,25 @@ _SHORTEST_PREFIX = 3
 
 def named(corpora: Corpora, name: str, only: Filter) -> list[DocumentKey]:
     """Return the beads whose id is `name`, and the decision records that `name` cites."""
-    found = corpora.ask(lambda texts: texts.named(name, only))
+    found = corpora.query_each(lambda texts: texts.named(name, only))
     keys = [DocumentKey(corpus, found_id) for corpus, ids in found.items() for found_id in ids]
     for key, decision in corpora.decisions.items():
         cited = name.rpartition("#")[0] in ("", key.corpus.substation) and decision.answers_to(name)
-        if cited and key not in keys and corpora.open_corpora[key.corpus].named(key.id, only):
+        if cited and key not in keys and corpora.readable[key.corpus].named(key.id, only):
             keys.append(key)
     return keys
 
 
 def ranked(corpora: Corpora, terms: Mapping[Term, float], only: Filter, limit: int) -> Ranking:
     """Rank the texts that hold any of the terms. The more of the rare ones a text holds, the higher it stands."""
-    size = sum(texts.size for texts in corpora.open_corpora.values())
+    size = sum(texts.size for texts in corpora.readable.values())
     weights = {}
     for term, weight in terms.items():
         phrase = phrase_of(term, prefix=_is_prefix(corpora, term))
         if count := _count(corpora, phrase):
             weights[phrase] = weight * math.log(1 + (size - count + 0.5) / (count + 0.5))
     heaviest = dict(sorted(weights.items(), key=lambda entry: (-entry[1], entry[0]))[:MOST_PHRASES])
-    best = corpora.ask(lambda texts: texts.best(heaviest, only, limit))
+    best = corpora.query_each(lambda texts: texts.best(heaviest, only, limit))
     scored = [(-score, DocumentKey(corpus, found_id)) for corpus, rows in best.items() for found_id, score in rows]
     return {key: -negated for negated, key in sorted(scored)[:limit]}
 
@@ -42,7 +42,7 @@ def containing(corpora: Corpora, text: str, only: Filter, limit: int) -> Ranking
     """Return the texts that contain `text` literally, all with one score. It is for a query that has no words."""
     if not normalised(text).strip():
         return {}
-    found = corpora.ask(lambda texts: texts.containing(text, only, limit))
+    found = corpora.query_each(lambda texts: texts.containing(text, only, limit))
     keys = [DocumentKey(corpus, found_id) for corpus, ids in found.items() for found_id in ids]
     return dict.fromkeys(keys[:limit], 1)
 
@@ -61,4 +61,4 @@ def _is_prefix(corpora: Corpora, term: Term) -> bool:
 
 
 def _count(corpora: Corpora, phrase: str) -> int:
-    return sum(corpora.ask(lambda texts: texts.count(phrase)).values())
+    return sum(corpora.query_each(lambda texts: texts.count(phrase)).values())

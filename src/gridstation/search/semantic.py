@@ -52,7 +52,7 @@ def ranked(
                 return _unranked(IndexState("missing", "There is no search index yet.", "Make it with: grid index"))
             index.check(meaning.embedder)
             indexed = index.content_keys()
-            current = corpora.ask(lambda texts: texts.keys(only))
+            current = corpora.query_each(lambda texts: texts.keys(only))
             state = _state(indexed, current)
             if isinstance(subject, str):
                 [vector] = meaning.embedder.embed([subject[:_LONGEST_QUERY]])

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import islice, pairwise
 
-from gridstation.beads.fulltext import TOKENIZER, UNSPACED, humps, normalised, spaced
+from gridstation.beads.fulltext import TOKENIZER, UNSPACED, camel_case_parts, for_tokenizer, normalised
 
 MAX_CHARACTERS = 10_000
 MAX_TERMS = 200
@@ -58,7 +58,7 @@ def stems(words: Iterable[str]) -> dict[str, set[str]]:
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute(f'CREATE VIRTUAL TABLE words USING fts5 (word, tokenize = "{TOKENIZER}")')
         connection.execute("CREATE VIRTUAL TABLE stems USING fts5vocab (words, instance)")
-        connection.executemany("INSERT INTO words (rowid, word) VALUES (?, ?)", enumerate(map(spaced, distinct)))
+        connection.executemany("INSERT INTO words (rowid, word) VALUES (?, ?)", enumerate(map(for_tokenizer, distinct)))
         for number, stem in connection.execute("SELECT doc, term FROM stems WHERE term != ''"):
             found[distinct[number]].add(stem)
     return found
@@ -77,13 +77,15 @@ def _terms(text: str) -> Iterator[tuple[Term, float]]:
                 for part in parts:
                     yield (part,), 1 / len(parts)
             for word in words_of(piece):
-                if len(humps(word)) > 1:
+                if len(camel_case_parts(word)) > 1:
                     yield (word.lower(),), 1
             yield parts[:_LONGEST_PHRASE], 1
 
 
 def _tokens(text: str) -> Term:
-    return tuple(spaced(" ".join(part.lower() for word in words_of(text) for part in humps(word))).split())
+    return tuple(
+        for_tokenizer(" ".join(part.lower() for word in words_of(text) for part in camel_case_parts(word))).split()
+    )
 
 
 def _is_common(term: Term) -> bool:

@@ -11,9 +11,9 @@ from msgspec import Struct
 from gridstation.base.errors import GridError
 from gridstation.base.files import (
     as_text,
+    first_symlink,
     folder_lock,
     front_matter_value,
-    link_on_the_way,
     read_text,
     split_front_matter,
     write_whole,
@@ -140,7 +140,7 @@ class Disc:
         write_whole(self.folder / INDEX, "".join(lines).encode())
 
     def _refuse_link(self, path: Path) -> None:
-        if link := link_on_the_way(self.home, path):
+        if link := first_symlink(self.home, path):
             raise GridError(
                 f"{link.relative_to(self.home)} is a symbolic link, so git would not keep what it points to.",
                 "Put the real file or folder in its place.",

@@ -18,7 +18,7 @@ from gridstation.engine.records import Gate
 from gridstation.packs.grid import Grid
 from gridstation.runtime.programs import find_program
 from gridstation.seats.disc import Disc
-from gridstation.seats.prime import HANDOFF_VARIABLE, SEAT_VARIABLE, Program, for_an_agent, primer, prompt_text
+from gridstation.seats.prime import HANDOFF_VARIABLE, SEAT_VARIABLE, Program, primer, prompt_text, render_bounded
 from gridstation.skills.built_in import PRIME_HOOK
 from gridstation.skills.install import show_asset
 from gridstation.skills.stamp import read_stamp
@@ -70,7 +70,7 @@ def launch_for(
     hooked = seat_options.prime_mode == "hook" and _has_hook(home.path, seat_options.hook_files)
     parts = [
         "" if seat_options.role_args else role,
-        "" if hooked else for_an_agent(primer(home, lambda _: grid, program, env), as_hook=False),
+        "" if hooked else render_bounded(primer(home, lambda _: grid, program, env), as_hook=False),
         prompt_text("opening.md", grid=program.command, handoff=handoff, gates=[gate.id for gate in gates]),
     ]
     prompt = "\n\n".join(filter(None, parts))

@@ -19,7 +19,7 @@ from gridstation.packs.grid import Grid
 from gridstation.seats.disc import Disc, body_of
 from gridstation.seats.launch import SeatExit, launch_for, role_of, run_on_terminal
 from gridstation.seats.prime import Program
-from gridstation.seats.succession import Succession, succeed
+from gridstation.seats.succession import Succession, archive_handoff
 
 _DAY = 24 * 3600
 _POLL_SECONDS = 0.25
@@ -35,7 +35,7 @@ class Occupancy:
     program: Program
     report: Callable[[str], None]
 
-    def keep(self, *, once: bool, wake: bool, most_relaunches: int) -> None:
+    def run(self, *, once: bool, wake: bool, most_relaunches: int) -> None:
         """Launch an occupant, and another each time that one leaves a handoff or, with `wake`, a new gate opens."""
         role_of(self.grid, self.environment, self.disc.seat)  # Refuses a seat without a role before it is locked.
         self.environment.check_installed()
@@ -60,7 +60,7 @@ class Occupancy:
         disc.folder.mkdir(parents=True, exist_ok=True)
         for handoff in disc.handoffs():
             self.report(handoff.age_line)
-        consumed = succeed(disc)
+        consumed = archive_handoff(disc)
         with self._putting_back_on_failure(consumed):
             if consumed:
                 self.report(f"Archived it in {consumed.commit[:10]}.")

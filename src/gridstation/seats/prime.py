@@ -26,7 +26,7 @@ SEAT_VARIABLE = "GRID_SEAT"
 HANDOFF_VARIABLE = "GRID_SEAT_HANDOFF"
 # A resumed session still has the handoff in its context.
 FRESH_STARTS = ("startup", "clear", "compact")
-GIVES_WAY = ("tracker", "handoff", "verbs")
+CUT_FIRST = ("tracker", "handoff", "verbs")
 """The fields of a primer that are cut first when it is too long."""
 TRACKER_SECONDS = 2
 _PROMPTS = jinja2.Environment(
@@ -102,7 +102,7 @@ def prompt_text(name: str, **values: object) -> str:
     return _PROMPTS.get_template(name).render(values).strip()
 
 
-def for_an_agent(answer: Primer, *, as_hook: bool) -> str:
+def render_bounded(answer: Primer, *, as_hook: bool) -> str:
     """Render the primer, cut to fit the limit on output. With `as_hook`, the JSON around it counts too."""
 
     def render(kept: Primer, withheld: Withheld) -> str:
@@ -112,7 +112,7 @@ def for_an_agent(answer: Primer, *, as_hook: bool) -> str:
     def printed_size(kept: Primer, withheld: Withheld) -> int:
         return len(render(kept, withheld).encode()) + len("\n")
 
-    return render(*fit(answer, printed_size, GIVES_WAY))
+    return render(*fit(answer, printed_size, CUT_FIRST))
 
 
 def hook_answer(context: str) -> str:

@@ -20,7 +20,7 @@ class Succession(Struct, frozen=True):
     deleted: bool
 
 
-def succeed(disc: Disc, *, delete: bool = True) -> Succession | None:
+def archive_handoff(disc: Disc, *, delete: bool = True) -> Succession | None:
     """Commit the waiting handoff and, with `delete`, take it off the disc. Return None if none is waiting."""
     if not disc.folder.is_dir():
         return None

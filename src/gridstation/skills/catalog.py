@@ -54,7 +54,7 @@ def conditions(selector: Selector) -> Iterator[Selector]:
 
 
 class Asset(Struct, frozen=True):
-    """A skill, role or hook that can be vended. Each file is a Jinja template, filled with the catalog's `holes`."""
+    """A skill, role or hook that can be vended. Each file is a Jinja template, filled with `variables`."""
 
     id: str
     kind: Literal["skill", "role", "hook"]
@@ -86,7 +86,7 @@ class AssetCatalog(Struct, frozen=True):
     """Every asset of a station. It refuses two that clash, and any path that leaves the repository."""
 
     assets: tuple[Asset, ...] = ()
-    holes: Mapping[str, str] = {}
+    variables: Mapping[str, str] = {}
     """The variables that the templates may name, with their values."""
 
     def __post_init__(self) -> None:

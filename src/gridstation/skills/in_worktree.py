@@ -34,7 +34,7 @@ def place_skills(worktree: Worktree, catalog: AssetCatalog, base: str) -> None:
     absent = [file for file in placements if not os.path.lexists(root / file.target)]
     if not absent:
         return
-    missing = [file for file in survey(root, absent, catalog.holes) if file.state == "MISSING" and file.is_to_write]
+    missing = [file for file in survey(root, absent, catalog.variables) if file.state == "MISSING" and file.is_to_write]
     folders = {_skill_folder(file.path) for file in missing}
     if new := {folder for folder in folders if f"{folder}/{SKILL_FILE}" not in worktree.exclusions}:
         # The base is asked too, or a change that deletes a skill would see it come back.

@@ -59,7 +59,7 @@ def install(catalog: AssetCatalog, home: Path, roots: Mapping[str, Path], *, che
     places = list(_observe(catalog, home, roots).values())
     placements = resolve(catalog, places)
     with folder_lock(home):
-        entries = survey(home, placements, catalog.holes) + stale(home, _unselected(catalog, home, placements))
+        entries = survey(home, placements, catalog.variables) + stale(home, _unselected(catalog, home, placements))
         if not check:
             write(home, entries)
     # A stale file, or settings that the user has yet to add to, is no failure to install.
@@ -94,7 +94,7 @@ def show_asset(catalog: AssetCatalog, asset_id: str) -> ShownAsset:
     files: dict[Path, Placement] = {}
     for target, source in asset.files.items():
         files.setdefault(source, Placement(asset, source, target))
-    return ShownAsset(asset.id, {file.target: rendered(file, catalog.holes) for file in files.values()})
+    return ShownAsset(asset.id, {file.target: rendered(file, catalog.variables) for file in files.values()})
 
 
 def _observe(catalog: AssetCatalog, home: Path, roots: Mapping[str, Path]) -> dict[str, RepositoryFacts]:

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from gridstation.base.errors import GridError
-from gridstation.base.files import front_matter_value, link_on_the_way, read_text, split_front_matter, write_whole
+from gridstation.base.files import first_symlink, front_matter_value, read_text, split_front_matter, write_whole
 from gridstation.skills.catalog import SKILL_FILE, AssetCatalog
 from gridstation.skills.resolution import Placement
 from gridstation.skills.stamp import read_stamp, stamped
@@ -36,16 +36,16 @@ class VendedFile(Struct, frozen=True):
         return self.state in ("MISSING", "DRIFTED") and not self.obstacle
 
 
-def rendered(placement: Placement, holes: Mapping[str, str]) -> str:
+def rendered(placement: Placement, variables: Mapping[str, str]) -> str:
     """Return the text of a placement's template, with its variables filled in."""
     import jinja2
 
     try:
-        return _render(read_text(placement.source, MAX_FILE_BYTES), tuple(holes.items()))
+        return _render(read_text(placement.source, MAX_FILE_BYTES), tuple(variables.items()))
     except jinja2.TemplateError as error:
         raise GridError(
             f"The asset {placement.asset.id} cannot be installed: in {placement.source}, {error}.",
-            f"A template may name only: {', '.join(holes) or 'nothing'}. Put other braces inside {{% raw %}}.",
+            f"A template may name only: {', '.join(variables) or 'nothing'}. Put other braces inside {{% raw %}}.",
         ) from error
 
 
@@ -53,14 +53,14 @@ def check_templates(catalog: AssetCatalog) -> None:
     """Raise for an asset that cannot be installed, so that a station refuses once in place of gating each bead."""
     for asset in catalog.assets:
         for target, source in asset.files.items():
-            text = rendered(Placement(asset, source, target), catalog.holes)
+            text = rendered(Placement(asset, source, target), catalog.variables)
             stamped(text, asset.id, target)
             if source.name == SKILL_FILE and not front_matter_value(split_front_matter(text)[0], "description"):
                 problem = f"The skill {asset.id} has no description, so no agent would know when to use it."
                 raise GridError(problem, f"Start {source} with front matter that has `name` and `description`.")
 
 
-def survey(root: Path, placements: Sequence[Placement], holes: Mapping[str, str]) -> list[VendedFile]:
+def survey(root: Path, placements: Sequence[Placement], variables: Mapping[str, str]) -> list[VendedFile]:
     """Compare each placement with what is under `root`.
 
     Every template is rendered, so that a broken one is refused before any file is written.
@@ -72,7 +72,7 @@ def survey(root: Path, placements: Sequence[Placement], holes: Mapping[str, str]
         # Many repositories link one skill folder to the other, and then one copy serves both.
         real = Path(os.path.realpath(root / placement.target))
         if real == real_root / placement.target or sources.get(real) != placement.source:
-            entries.append(_entry(root, placement, rendered(placement, holes)))
+            entries.append(_entry(root, placement, rendered(placement, variables)))
     return entries
 
 
@@ -88,7 +88,7 @@ def stale(root: Path, candidates: Iterable[Path]) -> list[VendedFile]:
     entries = []
     for path in candidates:
         try:
-            stamp = None if link_on_the_way(root, path) else read_stamp(read_text(path, MAX_FILE_BYTES))
+            stamp = None if first_symlink(root, path) else read_stamp(read_text(path, MAX_FILE_BYTES))
         except GridError:
             continue
         if stamp:
@@ -106,7 +106,7 @@ def _entry(root: Path, placement: Placement, body: str) -> VendedFile:
     def entry(state: FileState, obstacle: str = "", found: str = "", *, shared: bool = False) -> VendedFile:
         return VendedFile(placement.target, asset.id, state, obstacle, found, body if shared else wanted, shared)
 
-    link = link_on_the_way(root, path)
+    link = first_symlink(root, path)
     if link and not (asset.marker and path.is_file()):
         return entry("HAND-EDITED", f"{link.relative_to(root)} is a symbolic link, and nothing is written through one.")
     if not os.path.lexists(path):
@@ -128,9 +128,9 @@ def _entry(root: Path, placement: Placement, body: str) -> VendedFile:
 
 
 @lru_cache(maxsize=256)
-def _render(source: str, holes: tuple[tuple[str, str], ...]) -> str:
+def _render(source: str, variables: tuple[tuple[str, str], ...]) -> str:
     import jinja2
 
     # Shell scripts and Markdown use `{#`, so it starts no comment here.
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined, comment_start_string="{##")
-    return environment.from_string(source).render(dict(holes)).rstrip("\n") + "\n"
+    return environment.from_string(source).render(dict(variables)).rstrip("\n") + "\n"

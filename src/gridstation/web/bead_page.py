@@ -34,7 +34,7 @@ _UNTOLD = ("claimed", "seated", "unseated", "released", "voiding", "escalate", "
 _UNDER_WAY = ("running", "gated", "in_review", "landed", "closed")
 
 
-class Output(NamedTuple):
+class JobOutput(NamedTuple):
     attempt: Attempt
     text: str
     cut: bool
@@ -56,7 +56,7 @@ class BeadPage(Struct, frozen=True):
     session: Session | None = None
     steps: dict[str, StepReport] = {}
     printing: list[Attempt] = []
-    output: Output | None = None
+    output: JobOutput | None = None
     grades: list[LaneGrade] = []
     patch: Patch | None = None
 
@@ -102,7 +102,7 @@ def bead_page(request_view: RequestView, bead_id: str, attempt: int | None) -> B
 
 def _blockers(request_view: RequestView, substation: str, bead: Bead) -> list[BoardRow]:
     readiness = request_view.snapshot.readiness.get(substation)
-    return request_view.entries(readiness.blockers(bead)) if readiness else []
+    return request_view.board_rows(readiness.blockers(bead)) if readiness else []
 
 
 def _has_output(runner: Runner, session: Session, attempt: Attempt) -> bool:
@@ -121,7 +121,7 @@ def _most_telling(session: Session, printing: list[Attempt]) -> Attempt | None:
     return max(printing, key=rank, default=None)
 
 
-def output(grid: Grid, session: Session, attempt: Attempt) -> Output:
+def output(grid: Grid, session: Session, attempt: Attempt) -> JobOutput:
     """The end of what it printed."""
     tail, end = b"", 0
     for offset, piece in grid.station.runner.log(session.job_id(attempt.step, attempt.number)):
@@ -134,7 +134,7 @@ def output(grid: Grid, session: Session, attempt: Attempt) -> Output:
         lines.pop()
     text = narrated(grid, b"".join(lines[-OUTPUT_LINES:]))
     cut = end > len(tail) or len(lines) > OUTPUT_LINES or len(text) > OUTPUT_CHARACTERS
-    return Output(attempt, text[-OUTPUT_CHARACTERS:], cut)
+    return JobOutput(attempt, text[-OUTPUT_CHARACTERS:], cut)
 
 
 def _patch(repository: Repository, base: str, head: str) -> Patch:

@@ -42,7 +42,7 @@ def graph_view(request_view: RequestView, focus: str | None) -> GraphView:
         reached = list(_outward([one for one in seeds if one in neighbours], neighbours))
     nodes = dict.fromkeys(reached[:MOST_NODES])
     drawn = [arrow for arrow in arrows if arrow[0] in nodes and arrow[1] in nodes]
-    entries = {entry.id: entry for entry in request_view.entries(nodes)}
+    entries = {entry.id: entry for entry in request_view.board_rows(nodes)}
     of_parents = {arrow for arrow in drawn if arrows[arrow]}
     return GraphView(pictures(list(nodes), drawn), entries, of_parents, len(reached) - len(nodes))
 

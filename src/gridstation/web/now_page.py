@@ -103,7 +103,7 @@ def now_page(request_view: RequestView) -> NowPage:
             for entry in now.active
             if entry.id in sessions and entry not in lifecycle_failed
         ],
-        landed=request_view.entries(now.recently_landed[::-1][:MOST_CARDS]),
+        landed=request_view.board_rows(now.recently_landed[::-1][:MOST_CARDS]),
     )
 
 

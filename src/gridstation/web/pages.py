@@ -96,7 +96,7 @@ def _shelves(request_view: RequestView, names: list[str], asked: BoardQuery) -> 
 
 def _search(request_view: RequestView, names: list[str], asked: BoardQuery) -> BoardPage:
     found = search(sources_of(request_view.grid, names), asked.q, limit=MOST_HITS)
-    entries = [entry for entry in request_view.entries(hit.id for hit in found.hits) if entry.substation in names]
+    entries = [entry for entry in request_view.board_rows(hit.id for hit in found.hits) if entry.substation in names]
     counts = Counter(entry.state for entry in entries)
     shown = [entry for entry in entries if asked.state in (None, entry.state)]
     ordered = {state: counts[state] for state in BOARD_ORDER if state in counts}

@@ -47,7 +47,7 @@ class RequestView:
     def evidence(self) -> Evidence:
         return _Evidence(self.grid)
 
-    def entries(self, ids: Iterable[str]) -> list[BoardRow]:
+    def board_rows(self, ids: Iterable[str]) -> list[BoardRow]:
         """Return the board's rows for those of the ids that a store holds, in the order given."""
         ranks = {bead_id: rank for rank, bead_id in enumerate(dict.fromkeys(ids))}
         held = ((name, bead_id) for bead_id in ranks for name, store in self.stores.items() if bead_id in store.beads)

@@ -48,7 +48,7 @@ class Offer:
         return kinds
 
     @property
-    def terms(self) -> str:
+    def description(self) -> str:
         """Describe the offer for a person."""
         takes = ["plans"] if self.plans else []
         takes += [f"the agent {name}" for name in self.agents]

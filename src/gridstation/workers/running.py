@@ -56,7 +56,7 @@ def run_command(
         need = Need(label, msgspec.to_builtins(job_details))
         runner = grid.station.runner
         job_id = f"{name}/command"
-        ended = see_out(runner, job_id, msgspec.structs.replace(job, need=need), waiting)
+        ended = run_to_end(runner, job_id, msgspec.structs.replace(job, need=need), waiting)
         return result_of(runner, job_id, ended, (runner.place(job_id) or Place()).holder)
     except CommandRefused as refusal:
         return refusal.result(HOLDER)
@@ -77,7 +77,7 @@ def _local_job(grid: Grid, project: Project, worktree: Worktree, recipe: Recipe)
     return JobBuilder(offer, project, grid.agents, worktree, recipe).job(worktree.folder, {})
 
 
-def see_out(runner: Runner, job_id: str, job: Job, waiting: Callable[[Place], None]) -> Exit:
+def run_to_end(runner: Runner, job_id: str, job: Job, waiting: Callable[[Place], None]) -> Exit:
     """Run a job to its end. A signal stops the job first, since nobody would collect one that outlived this process."""
     reported = ""
     quiet_until = time.monotonic() + QUIET_SECONDS

@@ -28,7 +28,7 @@ Direction = Literal["in", "out"]
 TransportEnd = Literal["station", "worker"]
 
 
-class RemoteUnavailable(RemoteError):
+class TransportUnavailable(RemoteError):
     """A push or fetch failed. The cause may pass, so it is worth trying again."""
 
 
@@ -109,7 +109,7 @@ class JobTransport:
 
     def delete_remote_refs(self, *directions: Direction) -> None:
         """Delete the parcels from the remote if it can be reached. A ref that is left behind does no harm."""
-        with suppress(RemoteUnavailable):
+        with suppress(TransportUnavailable):
             self._push(OPTIONAL_EXCHANGE_SECONDS, *(f":{self.ref(direction)}" for direction in directions))
 
     def delete_local_refs(self, *also: str) -> None:
@@ -127,9 +127,9 @@ class JobTransport:
         except ProgramError as error:
             raise self._unavailable("exchanged with", error.problem.rstrip(".")) from error
 
-    def _unavailable(self, how: str, complaint: str) -> RemoteUnavailable:
+    def _unavailable(self, how: str, complaint: str) -> TransportUnavailable:
         problem = f"The job's commits could not be {how} {self._remote}: {complaint}."
-        return RemoteUnavailable(problem, f"It goes on by itself once this works: git ls-remote {self._remote}")
+        return TransportUnavailable(problem, f"It goes on by itself once this works: git ls-remote {self._remote}")
 
 
 def stage_all(worktree: Worktree, base: str) -> str:

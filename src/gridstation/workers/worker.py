@@ -276,7 +276,7 @@ async def _serve(grid: Grid, config: ComputeConfig, offer: Offer, queue: str, re
     workers = _workers(client, activities, grid, offer)
     polling = [asyncio.create_task(worker.run()) for worker in workers]
     slots = counted(offer.slots, "slot")
-    report(f"{offer.name} is ready, with {slots} for {listed(list(grid.projects))}. {offer.terms}")
+    report(f"{offer.name} is ready, with {slots} for {listed(list(grid.projects))}. {offer.description}")
     while not (leave.is_set() or any(task.done() for task in polling)):
         await activities.sweep(client)
         with suppress(TimeoutError):

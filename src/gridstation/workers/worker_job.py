@@ -41,7 +41,7 @@ from gridstation.workers.transport import (
     NOTE,
     OPTIONAL_EXCHANGE_SECONDS,
     JobTransport,
-    RemoteUnavailable,
+    TransportUnavailable,
     check_out_tree,
 )
 
@@ -121,7 +121,7 @@ class WorkerJob:
         bead = repository.ref_name(recipe.where["GRID_BEAD_ID"])
         saved = f"refs/grid/saved/{bead}/{self._transport.name}"
         repository.git("update-ref", saved, work)
-        with suppress(RemoteUnavailable):
+        with suppress(TransportUnavailable):
             self._transport.send(work, saved)
         self._report(f"The station gave it up. Its work is saved as {saved}.")
 
@@ -305,7 +305,7 @@ class WorkerJob:
         while True:
             try:
                 answer = exchange()
-            except RemoteUnavailable as error:
+            except TransportUnavailable as error:
                 if not self.heartbeat.cut_off:
                     self._report(error.problem)
                 self.heartbeat = replace(self.heartbeat, cut_off=True)

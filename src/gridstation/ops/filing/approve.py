@@ -82,7 +82,7 @@ class Refused(Struct, frozen=True):
     reasons: list[FilingRow]
 
     @property
-    def account(self) -> str:
+    def explanation(self) -> str:
         """Every reason with its remedy, as text."""
         return "\n".join(f"{row.detail}\n{indent(row.remedy, '  ')}" for row in self.reasons)
 
@@ -218,11 +218,11 @@ def _stamp(station: StationParts, approved: Approved, actor: str, waiver: Waiver
     station.ledger.approve(
         Approval(approved.id, approved.substation, approved.revision, actor, now, False, waived, reason)
     )
-    station.home.keep_config()
+    station.home.save_config_copy()
     control.wake(station)
 
 
 def _refusal(refused: Refused) -> str:
     options = "".join(f" --waive {row}" for row in refused.waivable)
     waive = f"\nIf the text is right as it is, say so with: grid approve {quote(refused.id)}{options} --reason '...'"
-    return f"{refused.id} cannot be approved.\n{refused.account}{waive if options else ''}"
+    return f"{refused.id} cannot be approved.\n{refused.explanation}{waive if options else ''}"

@@ -103,7 +103,7 @@ def _by_words(order: Order, decisions: list[Decision]) -> list[Decision]:
     library = Corpora()
     documents = (Document(str(n), "", "", {"title": one.title, "text": one.text}) for n, one in enumerate(decisions))
     with in_memory(documents) as texts:
-        library.open_corpora[Corpus("", "register")] = texts
+        library.readable[Corpus("", "register")] = texts
         places = lexical.ranked(library, terms_of(order.title, _body(order)), EVERYTHING, len(decisions))
     return list(dict.fromkeys([*(decisions[int(place.id)] for place in places), *decisions]))
 
