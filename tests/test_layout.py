@@ -1,6 +1,7 @@
 """Rules for the source as a whole that import-linter cannot check."""
 
 import ast
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import gridstation
 
 PACKAGE = Path(gridstation.__file__).parent
 TESTS = Path(__file__).parent
+DOCS = TESTS.parent / "docs"
 
 
 def test_no_two_classes_have_one_name_but_a_public_one_and_what_it_becomes_inside():
@@ -31,7 +33,13 @@ def test_each_folder_of_tests_is_named_after_a_package():
     }
 
 
+def test_every_module_and_test_that_the_manual_names_exists():
+    named = {path for page in DOCS.glob("*.md") for path in re.findall(r"`(\w+/[\w/]+\.py)`", page.read_text())}
+    missing = [path for path in named if not any((folder / path).exists() for folder in (PACKAGE, TESTS, TESTS.parent))]
+    assert len(named) > 50 and missing == []
+
+
 def test_the_architecture_names_every_package():
-    manual = (TESTS.parent / "docs/architecture.md").read_text()
+    manual = (DOCS / "architecture.md").read_text()
     packages = [path.parent.name for path in PACKAGE.glob("*/__init__.py")]
     assert len(packages) > 15 and [name for name in packages if f"| `{name}`" not in manual] == []
