@@ -128,7 +128,7 @@ def test_a_capability_is_shipped_by_a_closed_bead_and_releases_another_substatio
     page = roster.json("bead", "create", "Page", "--substation", "app", "--blocked-by", "external:web:api")["id"]
     assert "not closed" in roster.grid("bead", "ship", api, "api", code=1).err
     roster.grid("bead", "close", api)
-    assert "cannot name a capability" in roster.grid("bead", "ship", api, "two words", code=1).err
+    assert "cannot name an export" in roster.grid("bead", "ship", api, "two words", code=1).err
     assert ids(roster, "ready") == []
     assert roster.json("bead", "ship", api, "api")["releases"] == "external:web:api"
     assert ids(roster, "ready") == ids(roster, "ready", "--substation", "app") == [page]

@@ -14,9 +14,9 @@ def waits_for(*ids):
 
 
 @pytest.fixture(scope="package")
-def morning(tmp_path_factory):
+def busy_site(tmp_path_factory):
     """A station after a night's work. A test that changes something files a bead of its own, or is the one for it."""
-    site = Site(tmp_path_factory.mktemp("morning"), remote=False, app={"delivery": "branch"})
+    site = Site(tmp_path_factory.mktemp("busy"), remote=False, app={"delivery": "branch"})
     site.configure(substations={"lib": {"root": ".", "base": "main"}})
     priced = result({"summary": "Wrote it.", "usage": {"model": "big-1", "cost_usd": 1.5}})
     site.role("build", f"cat '{TRANSCRIPT}'\n{OWN_FILE}echo '{MARKUP}' | tee markup.txt\n{priced}")
@@ -50,5 +50,5 @@ def morning(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def dashboard(morning):
-    return Dashboard(morning)
+def dashboard(busy_site):
+    return Dashboard(busy_site)

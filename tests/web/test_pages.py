@@ -88,30 +88,39 @@ def test_a_gated_bead_shows_its_circuit_output_grades_proof_diff_and_timeline(da
         assert told in words
 
 
+def test_the_timeline_says_that_a_skipped_step_was_skipped_and_not_done(dashboard):
+    steps = dashboard.get("api/v1/round", id="app-gated").json["steps"]
+    skipped = [step["path"] for step in steps if step["skipped"]]
+    timeline = dashboard.words("bead", id="app-gated").partition("Timeline")[2]
+    assert skipped and "done build" in timeline
+    for path in skipped:
+        assert f"skipped {path}" in timeline and f"done {path}" not in timeline
+
+
 def test_a_delivered_change_shows_its_receipt(dashboard):
     assert "Receipt Change Wrote it." in dashboard.words("bead", id="app-merge")
 
 
-def test_an_idle_bead_shows_the_rows_of_mount(morning, dashboard):
+def test_an_idle_bead_shows_the_rows_of_mount(busy_site, dashboard):
     words = dashboard.words("bead", id="app-last")
     assert "Waits for app-" in words and "app-merge Export invoices in review" in words
-    for row in morning.json("mount", "app-last", code=1)["preconditions"]:
+    for row in busy_site.json("mount", "app-last", code=1)["preconditions"]:
         assert f"{row['outcome'].lower()} {row['precondition'].replace('_', ' ')} {row['detail']}" in words
 
 
-def test_the_board_gives_the_reasons_of_the_verb_and_filters_pages_and_searches(morning, dashboard):
+def test_the_board_gives_the_reasons_of_the_verb_and_filters_pages_and_searches(busy_site, dashboard):
     words = dashboard.words("board", substation="app")
-    for entry in morning.json("bead", "board")["beads"]:
-        assert (entry["id"] in words and entry["reason"] in words) == (entry["substation"] == "app")
+    for row in busy_site.json("bead", "board")["beads"]:
+        assert (row["id"] in words and row["reason"] in words) == (row["substation"] == "app")
     pages = [dashboard.words("board", substation="lib", state="unapproved", page=page) for page in (1, 2, 99)]
     assert [len(re.findall(r"lib-\w+", page)) for page in pages] == [100, 21, 21]
     assert set(re.findall(r"app-\w+(?= [A-Z])", dashboard.words("board", q="invoice"))) == {"app-merge", "app-old"}
     assert "No bead matches." in dashboard.words("board", q='" NEAR( zebra*')
 
 
-def test_the_board_counts_each_state_as_the_verb_does(morning, dashboard):
+def test_the_board_counts_each_state_as_the_verb_does(busy_site, dashboard):
     def agree():
-        counts = Counter(entry["state"].replace("_", " ") for entry in morning.json("bead", "board")["beads"])
+        counts = Counter(row["state"].replace("_", " ") for row in busy_site.json("bead", "board")["beads"])
         chips = re.findall(r">([a-z ]+) <b>(\d+)</b>", dashboard.get("board").body)
         return {state: int(count) for state, count in chips} == {"all": counts.total(), **counts}
 

@@ -127,12 +127,12 @@ def remove(bead_id: str, blocker: str) -> None:
 
 @bead.command()
 @click.argument("bead_id", metavar="ID")
-@click.argument("capability")
+@click.argument("export")
 @action_options
-def ship(bead_id: str, capability: str) -> None:
-    """Say that a closed bead provides CAPABILITY, which releases the beads of any substation that wait for it."""
+def ship(bead_id: str, export: str) -> None:
+    """Say that a closed bead provides EXPORT, which releases the beads of any substation that wait for it."""
     grid = current_grid()
-    shipped = editing.ship(grid.station, bead_id, capability, actor(grid))
+    shipped = editing.ship(grid.station, bead_id, export, actor(grid))
     report(shipped, lambda _: say("Shipped ", bold(bead_id), f": nothing waits for {shipped.releases} any longer."))
 
 

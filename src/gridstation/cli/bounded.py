@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import click
 
 from gridstation.base.bounded import BoundedValue, Withheld, as_json, fit, notice
-from gridstation.cli.options import given
+from gridstation.cli.options import option_value
 from gridstation.cli.output import dim, say
 
 full_option = click.option("--full", is_flag=True, help="Print it all, however long.")
@@ -27,7 +27,7 @@ def report_bounded(
     """
 
     def emit(kept: BoundedValue, withheld: Withheld) -> None:
-        if given("json"):
+        if option_value("json"):
             click.echo(as_json(kept, withheld, f"{whole} --json"))  # As bytes, for JSON is UTF-8 on any terminal.
             return
         render(kept)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gridstation.cli.options import given
+from gridstation.cli.options import option_value
 from gridstation.ops.operations import CLI, OPERATIONS, Operation, offered_on
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def call(name: str, arguments: "Arguments", grid: "Grid") -> Any:
     """Run a served operation for the person at the command line, and return its result."""
     from gridstation.ops.calls import Caller
 
-    return OPERATIONS[name].call(Caller(grid, given("actor")), arguments)
+    return OPERATIONS[name].call(Caller(grid, option_value("actor")), arguments)
 
 
 def _checked(operation: Operation, callback: Callable[..., Any]) -> Callable[..., Any]:

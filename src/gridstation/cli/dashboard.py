@@ -6,7 +6,7 @@ import sys
 import click
 
 from gridstation.base.errors import GridError
-from gridstation.cli.options import current_home, given, report_options
+from gridstation.cli.options import current_home, option_value, report_options
 from gridstation.cli.output import report, say
 from gridstation.engine.lock import running_station
 from gridstation.web import DASHBOARD
@@ -26,7 +26,7 @@ def dashboard(no_open: bool) -> None:
     if url is None:
         raise GridError(f"The station, pid {holder.pid}, serves no dashboard.", "Restart it with: grid down && grid up")
     report({DASHBOARD.name: url}, lambda _: say(url))
-    if not (no_open or given("json")):
+    if not (no_open or option_value("json")):
         browse(url)
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from gridstation.base.errors import GridError
 from gridstation.base.text import counted, duration, listed
 from gridstation.cli.dashboard import browse
-from gridstation.cli.options import given, json_option
+from gridstation.cli.options import json_option, option_value
 from gridstation.cli.output import bold, dim, event_line, heading, indented, report, say, table, warn
 from gridstation.daemon import serving
 from gridstation.daemon.reloading import Reloader
@@ -34,10 +34,10 @@ _SHOWN_STEPS = ("specify", "build", "validation", "proof", "route")
 @json_option
 def demo(environment: str, keep: bool, watched: bool) -> None:
     """Watch the station land five beads and hold two, in a scratch repository. It needs no credentials or network."""
-    if watched and given("json"):
+    if watched and option_value("json"):
         raise click.UsageError("--dashboard runs until you stop it, so it has no result for --json.")
     folder = Path(tempfile.mkdtemp(prefix="grid-demo-")).resolve()
-    quiet = bool(given("json"))
+    quiet = bool(option_value("json"))
     try:
         grid, beads = scenario.prepare(folder, environment, watched=watched)
         if not quiet:

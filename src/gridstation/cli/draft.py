@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gridstation.base.text import cost, counted, one_line
-from gridstation.cli.options import action_options, actor, current_grid, given
+from gridstation.cli.options import action_options, actor, current_grid, option_value
 from gridstation.cli.output import bold, dim, indented, report, say
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def draft(bead_ids: tuple[str, ...]) -> None:
     with closing(drafting.draft(grid, bead_ids)) as proposals:
         for proposal in proposals:
             drafts.append(proposal)
-            if given("json"):
+            if option_value("json"):
                 continue
             _render(proposal)
             if proposal.acceptance and interactive and click.confirm("  Put these on the bead?"):

@@ -4,7 +4,7 @@ from itertools import groupby
 
 import click
 
-from gridstation.cli.options import current_grid, given, report_options
+from gridstation.cli.options import current_grid, option_value, report_options
 from gridstation.cli.output import bold, report, say
 from gridstation.cli.streams import end_with_reader
 from gridstation.ops import rounds
@@ -18,14 +18,14 @@ from gridstation.ops import rounds
 @report_options
 def logs(name: str, follow: bool, step: str | None, raw: bool) -> None:
     """Print what the jobs of a bead's latest session printed. ID may also be a session."""
-    if follow and given("json"):
+    if follow and option_value("json"):
         raise click.UsageError("--json prints one value, so it cannot follow.")
     end_with_reader()
     pieces = rounds.logs(current_grid(), name, step=step, raw=raw, follow=follow)
     by_attempt = groupby(
         pieces, key=lambda piece: (piece.attempt.number, piece.attempt.step, piece.attempt.round, piece.where)
     )
-    if given("json"):
+    if option_value("json"):
         attempts = [
             {"attempt": attempt, "step": path, "round": number, "where": where, "text": "".join(p.text for p in group)}
             for (attempt, path, number, where), group in by_attempt

@@ -52,14 +52,14 @@ def action_options(function: Function) -> Function:
     return report_options(_shared("--actor", metavar="NAME", help="Who does this. Default: git's user.name.")(function))
 
 
-def given(name: str) -> Any:
+def option_value(name: str) -> Any:
     """Return the value of a shared option, or None if it was not given."""
     return click.get_current_context().meta.get(f"grid.{name}")
 
 
 def bound() -> BoundStation | None:
     """Return the station of the program that mounts the verbs, or None under `grid` itself."""
-    station: BoundStation | None = given("bound")
+    station: BoundStation | None = option_value("bound")
     return station
 
 
@@ -72,7 +72,7 @@ def named_home() -> Path | None:
     """Return the home that the program, `--home` or GRID_HOME names, if any does."""
     if bound():
         return current_home().path
-    named = given("home") or os.environ.get("GRID_HOME")
+    named = option_value("home") or os.environ.get("GRID_HOME")
     return Path(named) if named else None
 
 
@@ -82,7 +82,7 @@ def current_home(*, start_one: bool = False) -> "Home":
     if not (station := bound()):
         return find_home(named_home(), start_one=start_one)
     home = station.grid.station.home
-    if given("home") and Path(given("home")).resolve() != home.path:
+    if option_value("home") and Path(option_value("home")).resolve() != home.path:
         raise GridError(f"This program works only on the station at {home.path}.", "Leave out --home.")
     return home
 
@@ -97,14 +97,14 @@ def loader() -> "Callable[[Home], Grid]":
 
 def current_grid(*, start_one: bool = False) -> "Grid":
     """Compose the verb's station. With `start_one`, the home needs no grid.toml."""
-    from gridstation.cli.safekeeping import look_after
+    from gridstation.cli.warnings_and_backups import warn_and_back_up
 
     grid = loader()(current_home(start_one=start_one))
-    look_after(grid.station)
+    warn_and_back_up(grid.station)
     return grid
 
 
 def actor(grid: "Grid") -> str:
     from gridstation.ops.calls import Caller
 
-    return Caller(grid, given("actor")).actor()
+    return Caller(grid, option_value("actor")).actor()

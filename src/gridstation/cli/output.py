@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from gridstation.base.text import local_time, one_line, printable
-from gridstation.cli.options import given
+from gridstation.cli.options import option_value
 from gridstation.engine.records import Event
 
 T = TypeVar("T")
@@ -74,7 +74,7 @@ def note(text: str) -> None:
 
 def report(value: T, render: Callable[[T], object]) -> None:
     """Print a verb's result: as JSON under `--json`, and otherwise with `render`."""
-    if given("json"):
+    if option_value("json"):
         click.echo(msgspec.json.encode(value))
     else:
         render(value)
@@ -82,7 +82,7 @@ def report(value: T, render: Callable[[T], object]) -> None:
 
 def json_kept_clean() -> AbstractContextManager[object]:
     """Send stdout to stderr under `--json`. Use it while a pack's steps run, since they may print."""
-    return redirect_stdout(sys.stderr) if given("json") else nullcontext()
+    return redirect_stdout(sys.stderr) if option_value("json") else nullcontext()
 
 
 def heading(text: str) -> None:

@@ -11,7 +11,7 @@ import click
 from gridstation.cli.bead_options import bead_options, edit_from
 from gridstation.cli.board import render_bead_status, render_receipt
 from gridstation.cli.decide import render_gate
-from gridstation.cli.options import action_options, actor, current_grid, given
+from gridstation.cli.options import action_options, actor, current_grid, option_value
 from gridstation.cli.output import bold, event_line, json_kept_clean, note, report, say, warn
 from gridstation.cli.station import check_before_start
 from gridstation.cli.streams import outlast_output
@@ -58,7 +58,7 @@ def run(circuit: str | None, **options: Any) -> None:
 @contextmanager
 def _progress(grid: Grid, bead: str, after_event: int) -> Iterator[Callable[[RoundReport], None]]:
     """Yield the function that shows progress: a live view in a terminal, and a line for each event elsewhere."""
-    if sys.stdout.isatty() and not given("json"):
+    if sys.stdout.isatty() and not option_value("json"):
         from gridstation.cli.live import live_view
 
         with live_view(grid) as show:
@@ -70,6 +70,6 @@ def _progress(grid: Grid, bead: str, after_event: int) -> Iterator[Callable[[Rou
         for event in grid.station.ledger.events(after=after_event):
             after_event = event.number
             if event.bead in (bead, None):
-                event_line(event, err=bool(given("json")))
+                event_line(event, err=bool(option_value("json")))
 
     yield print_events

@@ -13,7 +13,7 @@ from gridstation.base.home import Home, find_checkout, find_home
 from gridstation.base.text import printable
 from gridstation.cli.backlog import render_import
 from gridstation.cli.check import run_check
-from gridstation.cli.options import current_grid, given, named_home, report_options
+from gridstation.cli.options import current_grid, named_home, option_value, report_options
 from gridstation.cli.output import fields, indented, report, say, state, warn
 from gridstation.compose import load
 from gridstation.ops import detect
@@ -41,7 +41,7 @@ def init() -> None:
             environment.check_installed()
     except GridError as error:
         warn(str(error))
-    if not given("json"):
+    if not option_value("json"):
         _offer_check(home)
 
 

@@ -7,7 +7,7 @@ import click
 
 from gridstation import exploration
 from gridstation.base.text import counted, local_time, parse_duration
-from gridstation.cli.options import current_grid, current_home, given, is_in_code, loader, report_options
+from gridstation.cli.options import current_grid, current_home, is_in_code, loader, option_value, report_options
 from gridstation.cli.output import event_line, json_kept_clean, report, say, warn
 from gridstation.cli.status import render_waiting
 from gridstation.cli.streams import outlast_output
@@ -37,7 +37,7 @@ def check_before_start(grid: Grid) -> None:
 
 def _console() -> serving.Listener:
     outlast_output()
-    return serving.Listener(lambda event: event_line(event, err=bool(given("json"))), warn)
+    return serving.Listener(lambda event: event_line(event, err=bool(option_value("json"))), warn)
 
 
 @click.command()
@@ -77,7 +77,7 @@ def up(until_idle: bool, max_wait: float, detach: bool, dev: bool) -> None:
     patience = max_wait if until_idle else None
     with json_kept_clean():
         lifts_at = serving.up(reloader, _console(), max_wait=patience, services=services, port=earlier.port)
-    if until_idle or given("json"):
+    if until_idle or option_value("json"):
         report(board.status(reloader.grid.station), render_waiting)
     if lifts_at:
         say(f"The rest waits until {local_time(lifts_at)}. Run it again then, or without --until-idle.", err=True)

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gridstation.beads.graph import StoreSnapshot
 from gridstation.beads.model import Bead
@@ -42,7 +41,7 @@ class BoardRow(Struct, frozen=True):
     until: float | None
     needs_person: bool
     pull_request_url: str | None = None
-    """While its session lasts."""
+    """Set only while the bead's session lasts."""
     reason_code: str = ""
     remedies: tuple[Remedy, ...] = ()
 
@@ -64,7 +63,7 @@ class IdleReason(Struct, frozen=True):
     remedy: str
     reason_code: str
     bead: str = ""
-    """The bead whose reason it is, if it is one's."""
+    """The bead that the reason is about, if any."""
 
 
 class StationStatus(Struct, frozen=True):
@@ -90,25 +89,29 @@ class StationStatus(Struct, frozen=True):
     unapproved: Unapproved
     """The open beads that `counts` leaves out."""
     flaky: list[Flakes] = []
-    """The substations in which that has recurred."""
+    """The substations whose plans were flaky for more than one bead lately."""
 
 
 def board(station: StationParts, *, everything: bool) -> Board:
-    """Every open bead and those that landed lately, or all there are."""
+    """Return every open bead and those that ended lately, or with `everything`, all beads."""
     snapshot = observe(station, time.time(), whole=True)
     wanted = ((name, bead.id) for name, bead in _on_board(snapshot, everything=everything))
-    return Board(unreadable_stores(snapshot), entries_of(snapshot, wanted))
+    return Board(unreadable_stores(snapshot), board_rows(snapshot, wanted))
 
 
 def by_state(snapshot: StationSnapshot, names: Collection[str]) -> dict[BeadState, list[tuple[str, Bead]]]:
-    """The board of those substations, unsorted and with no reasons, for a reader who will show only a few."""
-    statuses, groups = BeadStatuses(snapshot), defaultdict(list)
+    """Group the board's beads of the named substations by state, each with its substation.
+
+    They are unsorted and have no reasons, which is quicker for a caller that shows only a few.
+    """
+    statuses = BeadStatuses(snapshot)
+    groups = defaultdict(list)
     for name, bead in _on_board(snapshot, everything=False):
         if name in names:
             known = bead.id in snapshot.approvals or bead.id in snapshot.sessions
-            # Most of a long backlog, which can be in no other state.
-            plain = not known and bead.status == "open" and not bead.defer_until
-            state = "unapproved" if plain else statuses.of(snapshot.station.substations[name], bead).state
+            # A shortcut for most of a long backlog: such a bead can only be unapproved.
+            untouched = not known and bead.status == "open" and not bead.defer_until
+            state = "unapproved" if untouched else statuses.of(snapshot.station.substations[name], bead).state
             groups[state].append((name, bead))
     return {state: groups[state] for state in BOARD_ORDER if state in groups}
 
@@ -131,13 +134,15 @@ def status(station: StationParts) -> StationStatus:
 def status_of(snapshot: StationSnapshot) -> StationStatus:
     station = snapshot.station
     holder = running_station(station.home)
-    known = {one.bead: one.substation for one in snapshot.approvals.values()}
-    known |= {one.bead: one.substation for one in snapshot.sessions.values()}
-    entries = entries_of(snapshot, ((name, bead) for bead, name in known.items()))
-    entries = [entry for entry in entries if entry.state not in ("landed", "closed")]
-    waiting = [entry for entry in entries if entry.state in ("gated", "paused", "in_review", "unapproved")]
+    known = {approval.bead: approval.substation for approval in snapshot.approvals.values()}
+    known |= {session.bead: session.substation for session in snapshot.sessions.values()}
+    rows = board_rows(snapshot, ((name, bead) for bead, name in known.items()))
+    rows = [row for row in rows if row.state not in ("landed", "closed")]
+    waiting = [row for row in rows if row.state in ("gated", "paused", "in_review", "unapproved")]
     ended = station.ledger.ended_sessions(snapshot.now - RECENT_SECONDS)
     disk = disk_hold(station, up=holder is not None)
+    idle = IdleReason(disk.reason, disk.remedy, "disk") if disk else _why_idle(snapshot, rows, up=holder is not None)
+    flakes_by_substation = (recent_flakes(station.home, name) for name in station.substations)
     return StationStatus(
         running=holder is not None,
         pid=holder.pid if holder else None,
@@ -148,42 +153,41 @@ def status_of(snapshot: StationSnapshot) -> StationStatus:
         state_folder=str(station.home.state),
         work_folder=str(station.work_folder),
         config_changed=holder is not None and holder.config_digest != station.config_digest,
-        why_idle=IdleReason(disk.reason, disk.remedy, "disk")
-        if disk
-        else _why_idle(snapshot, entries, up=holder is not None),
-        counts=dict(Counter(entry.state for entry in entries)),
+        why_idle=idle,
+        counts=dict(Counter(row.state for row in rows)),
         waiting_on_you=waiting,
-        active=[
-            one for one in entries if one.id in snapshot.sessions and one.state in ("running", "queued", "blocked")
-        ],
+        active=[row for row in rows if row.id in snapshot.sessions and row.state in ("running", "queued", "blocked")],
         holds=[*filter(None, [disk, snapshot.day_hold]), *snapshot.active_holds.values()],
         unreadable=unreadable_stores(snapshot),
         recently_landed=[bead for _, bead, result, _ in ended if result == "landed"],
         today=spent_today(station.ledger, snapshot.now),
         limits=station.limits,
         unapproved=unapproved(snapshot),
-        flaky=[one for name in station.substations if len((one := recent_flakes(station.home, name)).beads) > 1],
+        flaky=[flakes for flakes in flakes_by_substation if len(flakes.beads) > 1],
     )
 
 
-def entries_of(snapshot: StationSnapshot, beads: Iterable[tuple[str, str]]) -> list[BoardRow]:
-    """`beads` are pairs of a substation and an id. The answer is in the board's order."""
-    statuses, entries = BeadStatuses(snapshot), []
+def board_rows(snapshot: StationSnapshot, beads: Iterable[tuple[str, str]]) -> list[BoardRow]:
+    """Return a row for each pair of a substation's name and a bead's id, in the board's order."""
+    statuses = BeadStatuses(snapshot)
+    ranked = []
     for name, bead_id in beads:
         bead = snapshot.graphs[name].get(bead_id) if name in snapshot.graphs else None
+        session = snapshot.sessions.get(bead_id)
         if bead:
-            standing = statuses.of(snapshot.station.substations[name], bead)
-            entries.append((urgency(bead), _entry(bead_id, bead.title, name, bead.priority, standing)))
-        elif (session := snapshot.sessions.get(bead_id)) and name in snapshot.station.substations:
-            entry = _entry(bead_id, session.order.title, name, session.priority, statuses.of_session(session))
-            entries.append(((session.priority, session.started_at, bead_id), entry))
-    entries.sort(key=lambda pair: (BOARD_ORDER.index(pair[1].state), pair[0]))
-    urls = {bead: pull_request_url(session) for bead, session in snapshot.sessions.items()}
-    return [replace(entry, pull_request_url=urls[entry.id]) if entry.id in urls else entry for _, entry in entries]
-
-
-def _entry(bead: str, title: str, substation: str, priority: int, now: BeadStatus) -> BoardRow:
-    return BoardRow(bead, title, substation, priority, **status_fields(bead, now))
+            title, priority, rank = bead.title, bead.priority, urgency(bead)
+            bead_status = statuses.of(snapshot.station.substations[name], bead)
+        elif session and name in snapshot.station.substations:
+            title, priority = session.order.title, session.priority
+            rank = (session.priority, session.started_at, bead_id)
+            bead_status = statuses.of_session(session)
+        else:
+            continue
+        url = pull_request_url(session) if session else None
+        row = BoardRow(bead_id, title, name, priority, pull_request_url=url, **status_fields(bead_id, bead_status))
+        ranked.append((rank, row))
+    ranked.sort(key=lambda pair: (BOARD_ORDER.index(pair[1].state), pair[0]))
+    return [row for _, row in ranked]
 
 
 def status_fields(bead: str, status: BeadStatus) -> dict[str, Any]:
@@ -203,8 +207,9 @@ def unreadable_stores(snapshot: StationSnapshot) -> list[StoreTrouble]:
     return [StoreTrouble(name, error.problem, error.remedy) for name, error in snapshot.troubles.items()]
 
 
-def _why_idle(snapshot: StationSnapshot, entries: list[BoardRow], *, up: bool) -> IdleReason | None:
-    first = {entry.state: entry for entry in reversed(entries)}
+def _why_idle(snapshot: StationSnapshot, rows: list[BoardRow], *, up: bool) -> IdleReason | None:
+    """Return why no bead is being worked on, or None if one is."""
+    first = {row.state: row for row in reversed(rows)}
     if not up:
         return IdleReason(STATION_DOWN.text, START_REMEDY, STATION_DOWN.code)
     if "running" in first:
@@ -213,8 +218,8 @@ def _why_idle(snapshot: StationSnapshot, entries: list[BoardRow], *, up: bool) -
         store = unreadable[0]
         return IdleReason(f"The store of {store.substation} did not answer. {store.reason}", store.remedy, "store")
     for state in ("queued", "gated", "paused", "in_review", "blocked", "unapproved"):
-        if entry := first.get(state):
-            reason = f"{entry.id} is {state.replace('_', ' ')}. {entry.reason}"
-            return IdleReason(reason, entry.remedy, entry.reason_code, entry.id)
+        if row := first.get(state):
+            reason = f"{row.id} is {state.replace('_', ' ')}. {row.reason}"
+            return IdleReason(reason, row.remedy, row.reason_code, row.id)
     remedy = "See what is ready with: grid bead ready\nThen: grid approve ID"
     return IdleReason("No approved bead is waiting.", remedy, "no_work")

@@ -1,4 +1,4 @@
-"""What an agent was told, or would be: `grid brief`. It starts nothing and writes nothing."""
+"""`grid brief`: the brief that an agent was sent, or would be. It starts nothing and writes nothing."""
 
 import time
 
@@ -37,7 +37,7 @@ class BriefReport(Struct, frozen=True):
 
 
 def brief(grid: Grid, bead_id: str, name: str, round_number: int | None = None) -> BriefReport:
-    """The latest brief that was sent, or a preview if the step is still to come."""
+    """Return the latest brief that was sent for the step, or a preview if the step is still to come."""
     station = grid.station
     substation, bead = station.locate(bead_id)
     session = station.ledger.latest_session(bead.id)
@@ -46,7 +46,7 @@ def brief(grid: Grid, bead_id: str, name: str, round_number: int | None = None) 
     if session is None or (starts_over and round_number is None):
         session = _unstarted(substation, bead)
     step = _agent_step(grid, session.circuit, name)
-    calls = [one for one in station.ledger.attempts(session.id) if one.step == step.name and one.model]
+    calls = [attempt for attempt in station.ledger.attempts(session.id) if attempt.step == step.name and attempt.model]
     status = session.state.steps[step.name].status
     if round_number is not None:
         calls = [call for call in calls if call.round == round_number]
@@ -61,6 +61,7 @@ def brief(grid: Grid, bead_id: str, name: str, round_number: int | None = None) 
 
 
 def _agent_step(grid: Grid, circuit: StepGraph, name: str) -> StepNode:
+    """Return the circuit's agent step that has this name or lane."""
     capabilities = grid.station.capabilities
     steps = [step for step in circuit.steps.values() if isinstance(capabilities.get(step.capability), AgentStep)]
     if found := [step for step in steps if name in (step.name, lane_of(step))]:
@@ -78,6 +79,7 @@ def _sent(grid: Grid, session: Session, call: Attempt) -> BriefReport:
 
 
 def _unstarted(substation: SubstationParts, bead: Bead) -> Session:
+    """Return the session that the bead would start with. It is not stored."""
     order = substation.order_for(bead)
     circuit = substation.circuit_for(order)
     state = transitions.opening(circuit)
@@ -86,6 +88,7 @@ def _unstarted(substation: SubstationParts, bead: Bead) -> Session:
 
 
 def _preview(grid: Grid, session: Session, step: StepNode) -> BriefReport:
+    """Render the step's brief from what is known so far. Of the earlier steps, only those that gather are run."""
     station, circuit, state = grid.station, session.circuit, session.state
     if CHANGE.of(session) is None:
         repository = grid.projects[session.substation].repository
@@ -95,9 +98,9 @@ def _preview(grid: Grid, session: Session, step: StepNode) -> BriefReport:
     before = [path for path in circuit.steps if path != step.name and step.name in circuit.onward_from(path)]
     lacking = []
 
-    def context_of(one: StepNode) -> Context:
-        begun = replace(session, state=transitions.begin(state, one.name))
-        return Context(begun, one, station.work_folder / session.id, station.runner)
+    def context_of(node: StepNode) -> Context:
+        begun = replace(session, state=transitions.begin(state, node.name))
+        return Context(begun, node, station.work_folder / session.id, station.runner)
 
     for earlier in (circuit.steps[path] for path in before if state.steps[path].status != "done"):
         capability = station.capabilities.get(earlier.capability)

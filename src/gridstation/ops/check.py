@@ -14,7 +14,7 @@ from gridstation.base.text import listed, one_line
 from gridstation.git.clean_checkout import CleanCheckout
 from gridstation.git.siblings import sibling_bases
 from gridstation.git.working_copy import remove_tree
-from gridstation.ops.remotes import surprise
+from gridstation.ops.remotes import remote_warning
 from gridstation.packs.grid import Grid
 from gridstation.runtime.jobs import Job, Need
 from gridstation.steps.circuits import AUTO
@@ -45,23 +45,24 @@ class CheckReport(Struct, frozen=True):
     substations: list[SubstationCheck]
 
 
-def check(grid: Grid, name: str | None, tell: Callable[[str], None]) -> CheckReport:
-    """`tell` hears what is being run."""
+def check(grid: Grid, name: str | None, notify: Callable[[str], None]) -> CheckReport:
+    """Check the named substation, or all of them. `notify` is told of each script as it starts."""
     grid.sandbox.check()
     names = [grid.station.substation(name).name] if name or not grid.projects else list(grid.projects)
-    return CheckReport([_check_one(grid, grid.projects[one], tell) for one in names])
+    return CheckReport([_check_substation(grid, grid.projects[name], notify) for name in names])
 
 
-def _check_one(grid: Grid, project: Project, tell: Callable[[str], None]) -> SubstationCheck:
-    began, folder = time.monotonic(), grid.station.work_folder / f"check-{secrets.token_hex(4)}"
+def _check_substation(grid: Grid, project: Project, notify: Callable[[str], None]) -> SubstationCheck:
+    began = time.monotonic()
+    folder = grid.station.work_folder / f"check-{secrets.token_hex(4)}"
     repository, plan = project.repository, project.config.validation_plan
     try:
         repository.check()
         base = repository.latest_base()
         sibling_bases(repository, fetch=True)
         folder.mkdir(parents=True, mode=0o700)
-        runs = _Runs(grid, project, CleanCheckout.inside(folder, repository), tell)
-        trial = runs.to_the_end(base, plan if plan.strip() else "")
+        runner = _TrialRunner(grid, project, CleanCheckout.inside(folder, repository), notify)
+        trial = runner.run_trial(base, plan if plan.strip() else "")
     except GridError as error:
         return SubstationCheck(project.name, False, "", time.monotonic() - began, error.problem, error.remedy)
     finally:
@@ -73,26 +74,26 @@ def _check_one(grid: Grid, project: Project, tell: Callable[[str], None]) -> Sub
     )
 
 
-class _Runs:
-    """Carries out a trial's runs in this process, one job after another."""
+class _TrialRunner:
+    """A runner of a trial's scripts in this process, one job after another."""
 
-    def __init__(self, grid: Grid, project: Project, checkout: CleanCheckout, tell: Callable[[str], None]) -> None:
-        self._grid, self._project, self._checkout, self._tell = grid, project, checkout, tell
+    def __init__(self, grid: Grid, project: Project, checkout: CleanCheckout, notify: Callable[[str], None]) -> None:
+        self._grid, self._project, self._checkout, self._notify = grid, project, checkout, notify
         self._numbers = itertools.count(1)
         circuit = grid.configured_circuit(project.name)
         self._label = label_of_plans(project.compute, grid.circuits["quick" if circuit in (None, AUTO) else circuit])
 
-    def to_the_end(self, base: str, plan: str) -> BaseTrial:
+    def run_trial(self, base: str, plan: str) -> BaseTrial:
         procedure = try_base(self._project, base, plan)
         try:
             run = next(procedure)
             while True:
-                run = procedure.send(self._carry_out(run))
+                run = procedure.send(self._run_script(run))
         except StopIteration as end:
             trial: BaseTrial = end.value
             return trial
 
-    def _carry_out(self, run: ScriptRun) -> ScriptResult:
+    def _run_script(self, run: ScriptRun) -> ScriptResult:
         project, checkout, runner = self._project, self._checkout, self._grid.station.runner
         elsewhere = is_elsewhere(self._label) and run.kind == "plan"
         ran = None
@@ -101,9 +102,9 @@ class _Runs:
             job_id = f"{checkout.folder.name}/.job-{next(self._numbers)}"
             if script.text != scripts.NOTHING:
                 shown = "" if script.kind == "hooks" else f": {one_line(script.text)}"
-                self._tell(f"{project.name}: {script.kind}{' once more' if run.alone else ''}{shown}")
+                self._notify(f"{project.name}: {script.kind}{' once more' if run.alone else ''}{shown}")
             job = self._job(run, script, job_id, elsewhere=elsewhere)
-            ended = run_to_end(runner, job_id, job, lambda place: self._tell(place.waiting))
+            ended = run_to_end(runner, job_id, job, lambda place: self._notify(place.waiting))
             if ended.ending == "stopped":
                 raise KeyboardInterrupt
             if elsewhere:
@@ -115,19 +116,19 @@ class _Runs:
     def _job(self, run: ScriptRun, script: scripts.ShellScript, job_id: str, *, elsewhere: bool) -> Job:
         project, checkout = self._project, self._checkout
         command = plan_shell(), str(self._grid.station.runner.files(job_id) / script.file)
-        where = {"GRID_BEAD_ID": "check", "GRID_SESSION_ID": checkout.folder.name, "GRID_STEP_PATH": "check"}
-        env = project.config.env | where | {"GRID_HOME": str(project.home), "GRID_ROUND": "1"}
-        inputs, timeout = {script.file: script_bytes(script.text)}, script.timeout
+        identity = {"GRID_BEAD_ID": "check", "GRID_SESSION_ID": checkout.folder.name, "GRID_STEP_PATH": "check"}
+        env = project.config.env | identity | {"GRID_HOME": str(project.home), "GRID_ROUND": "1"}
+        inputs = {script.file: script_bytes(script.text)}
         if elsewhere and self._label:
-            work = recipes.JobDetails(project.name, run.base, recipes.Script(script.file), script.network)
-            need = Need(self._label, msgspec.to_builtins(work))
+            details = recipes.JobDetails(project.name, run.base, recipes.Script(script.file), script.network)
+            need = Need(self._label, msgspec.to_builtins(details))
             return Job(
                 command=command,
                 workdir=checkout.path,
                 commit=run.commit,
                 inputs=inputs,
                 env=env,
-                timeout=timeout,
+                timeout=script.timeout,
                 need=need,
             )
         git_folder = checkout.folder / ".git-of-the-job"
@@ -142,21 +143,23 @@ class _Runs:
             network=script.network,
             commit=run.commit,
             inputs=inputs,
-            timeout=timeout,
+            timeout=script.timeout,
         )
 
 
 def _verdict(project: Project, trial: BaseTrial, where: str) -> tuple[str, str]:
+    """Return the summary and the remedy for a trial of the commit that `where` describes."""
     ran, config = trial.ran, project.config
     if trial.result == "passed" and not config.validation_plan.strip():
         return f"{'setup passed' if config.setup else 'There is no setup to run'} on {where}.", ""
-    told = f"{ran.told(trial.what)} on a clean checkout of {where}."
+    summary = f"{ran.told(trial.what)} on a clean checkout of {where}."
     if trial.result == "passed":
-        return told, ""
-    if cause := ran.cause if trial.result == "red" else trial.cause:
-        return f"{told} {cause.problem}", cause.remedy
+        return summary, ""
+    cause = ran.cause if trial.result == "red" else trial.cause
+    if cause:
+        return f"{summary} {cause.problem}", cause.remedy
     if ran.ending == "rewrote":
-        return told, "Commit what it rewrites, or have it leave tracked files alone. Else no change can land."
+        return summary, "Commit what it rewrites, or have it leave tracked files alone. Else no change can land."
     remedy = f"If it fails in your checkout too, mend {project.repository.base_label}."
     with suppress(GridError):
         ignored = [path for path in ignored_in(project.repository.root) if not PACKAGE_FOLDERS.search(f"{path}/")]
@@ -164,14 +167,14 @@ def _verdict(project: Project, trial: BaseTrial, where: str) -> tuple[str, str]:
             remedy += f"\nIf not, it may need a file that git ignores, by `copy` or `setup`: {listed(ignored, 8)}"
     if not project.sandbox.missing:
         remedy += "\nIt ran in the sandbox, where your home is read-only: see `writable` under [sandbox] in grid.toml."
-    return told, remedy
+    return summary, remedy
 
 
 def _warnings(project: Project, trial: BaseTrial) -> list[str]:
     warnings = []
     if not project.config.validation_plan.strip():
         warnings.append("There is no `validation_plan`, so each bead needs its own --plan.")
-    if unusual := surprise(project.repository):
+    if unusual := remote_warning(project.repository):
         warnings.append(f"{unusual.problem} {unusual.remedy}")
     if trial.ran.flaky:
         warnings.append("The plan is flaky: it failed, and then passed on the same tree.")

@@ -27,7 +27,7 @@ class StepView(Struct, frozen=True):
 class CircuitView(Struct, frozen=True):
     name: str
     calls: int
-    """When all goes well."""
+    """The number of agent calls when all goes well."""
     calls_by_tier: dict[str, int]
     steps: list[StepView]
     rewindings: list[Rewinding]
@@ -42,11 +42,14 @@ class CircuitList(Struct, frozen=True):
 
 
 def describe(grid: Grid, name: str | None) -> CircuitList:
-    """One circuit, the two that `auto` chooses between, or all."""
-    names = list(grid.circuits) if name is None else CHOSEN_BY_AUTO if name == AUTO else [name]
-    home, unread = grid.station.home.path, unread_overrides(grid)
+    """Describe the named circuit, the two that `auto` chooses between, or all circuits if there is no name."""
+    names = list(grid.circuits)
+    if name is not None:
+        names = list(CHOSEN_BY_AUTO) if name == AUTO else [name]
+    home = grid.station.home.path
+    unread = unread_overrides(grid)
     overrides = [path for kind in ("prompts", "rubrics") for path in grid.briefs.overrides(kind) if path not in unread]
-    circuits = [circuit_named(grid.circuits, one) for one in names]
+    circuits = [circuit_named(grid.circuits, circuit_name) for circuit_name in names]
     return CircuitList(
         [_view(grid, fitted_to(grid.projects.values(), circuit)) for circuit in circuits],
         {name: grid.configured_circuit(name) for name in grid.projects},
@@ -55,6 +58,7 @@ def describe(grid: Grid, name: str | None) -> CircuitList:
 
 
 def unread_overrides(grid: Grid) -> dict[Path, GridError]:
+    """Return the home's prompts and rubrics that no step reads, each with a warning."""
     return grid.briefs.unread(
         grid.tier_of_role(), [lane for circuit in grid.circuits.values() for lane in lanes_of(circuit)]
     )

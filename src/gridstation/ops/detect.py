@@ -36,7 +36,7 @@ class Detected(Struct, frozen=True):
     siblings: tuple[str, ...] = ()
     hooks: bool = False
     remote: str = ""
-    """Where it is not origin."""
+    """Empty for origin."""
     delivery: str = "branch"
     store: str = "embedded"
     prefix: str = ""
@@ -48,11 +48,13 @@ class Detected(Struct, frozen=True):
 
 
 def detect(root: Path) -> Detected:
+    """Return the settings that the repository's tracked files suggest."""
     repository = Repository(root)
     repository.check()
     project = ProjectFiles.tracked(root)
     found = commands_of(project)
-    name, siblings = plain_name(root.name), siblings_of(project)
+    name = plain_name(root.name)
+    siblings = siblings_of(project)
     warnings = tuple(
         f"{path} does not parse, so setup and the plan were found without it: {complaint}"
         for path, complaint in project.malformed.items()
@@ -62,18 +64,25 @@ def detect(root: Path) -> Detected:
 
 
 def detect_home(home: Home) -> Detected:
-    """A backlog from before there was a grid.toml keeps its name, though the folder has been renamed since."""
-    found, names = detect(home.path), [path.stem for path in home.state.glob("stores/*.db")]
+    """Return the settings of a home that is itself the repository.
+
+    A backlog from before there was a grid.toml keeps its name, even if the folder has been renamed since.
+    """
+    found = detect(home.path)
+    names = [path.stem for path in home.state.glob("stores/*.db")]
     return replace(found, name=names[0]) if len(names) == 1 and not home.last_config.exists() else found
 
 
 def with_hooks(found: Detected, root: Path) -> Detected:
-    """Adds `hooks`, for settings that get written down. Without a grid.toml, nobody has agreed to run them."""
+    """Add `hooks`. This is only for settings that get written down: without a grid.toml, nobody agreed to run them."""
     return replace(found, hooks=has_hooks(ProjectFiles.tracked(root)))
 
 
 def with_store(found: Detected, root: Path) -> Detected:
-    """Only for settings that get written down. Asked on every run, a bd that is down would look like no backlog."""
+    """Choose the bd store if the repository has one that answers.
+
+    This is only for settings that get written down. Asked on every run, a bd that is down would look like no backlog.
+    """
     if not (root / FOLDER).is_dir():
         return found
     # A bd with no database of its own here could start one from the JSONL, and looking must change nothing.
@@ -93,7 +102,7 @@ def config_text(found: Detected, root: str = ".") -> str:
     lines = [
         "[station]",
         f"{'max_sessions = 4':<36} # beads being worked at once",
-        setting("circuit", "auto", "", "or quick (tests only), or reviewed (tests, then three critics)"),
+        _setting("circuit", "auto", "", "or quick (tests only), or reviewed (tests, then three critics)"),
         "\n[budget]\nbead_usd = 10\nday_usd = 50",
         '\n[agents]\nenvironment = "claude"',
     ]
@@ -103,13 +112,13 @@ def config_text(found: Detected, root: str = ".") -> str:
 def substation_text(found: Detected, root: str) -> str:
     lines = [
         f"[substations.{found.name}]\nroot = {json.dumps(root, ensure_ascii=False)}",
-        setting("store", found.store, "", "embedded needs nothing installed; bd uses the repository's .beads"),
-        *([setting("prefix", found.prefix, "", "what bd starts its ids with")] if found.prefix else []),
-        setting("base", found.base, "", "the branch that changes land on"),
-        *([setting("remote", found.remote, "", "where beads start from and land")] if found.remote else []),
-        setting("delivery", found.delivery, "", DELIVERY_COMMENTS[found.delivery]),
-        setting("validation_plan", found.plan, "make test", "proves a bead that has no plan of its own"),
-        setting("setup", found.setup, "npm ci", "installs what the plan needs, in each worktree"),
+        _setting("store", found.store, "", "embedded needs nothing installed; bd uses the repository's .beads"),
+        *([_setting("prefix", found.prefix, "", "what bd starts its ids with")] if found.prefix else []),
+        _setting("base", found.base, "", "the branch that changes land on"),
+        *([_setting("remote", found.remote, "", "where beads start from and land")] if found.remote else []),
+        _setting("delivery", found.delivery, "", DELIVERY_COMMENTS[found.delivery]),
+        _setting("validation_plan", found.plan, "make test", "proves a bead that has no plan of its own"),
+        _setting("setup", found.setup, "npm ci", "installs what the plan needs, in each worktree"),
         f"""{'# copy = [".env"]':<36} # ignored files that worktrees need; never committed""",
     ]
     if found.siblings:
@@ -123,17 +132,20 @@ def substation_text(found: Detected, root: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def setting(key: str, value: str, example: str, comment: str) -> str:
+def _setting(key: str, value: str, example: str, comment: str) -> str:
+    """Return a commented line of TOML that sets the key. With no value, it is commented out and shows the example."""
     line = f"{key} = {json.dumps(value, ensure_ascii=False)}" if value else f'# {key} = "{example}"'
     return f"{line:<36} # {comment}"
 
 
 def init(home: Home) -> Detected:
+    """Write the home's grid.toml, and return the settings that were detected for it."""
     found = with_store(with_hooks(detect_home(home), home.path), home.path)
     # Only here, where it is written down and shown. Without a grid.toml nothing is published.
     if remote := likely_remote(Repository(home.path)):
         found = replace(found, remote=remote, base=Repository(home.path, remote=remote).base)
-    if (address := from_url(Repository(home.path, remote=remote).remote_url)) and address.host == GITHUB:
+    address = from_url(Repository(home.path, remote=remote).remote_url)
+    if address and address.host == GITHUB:
         found = replace(found, delivery="pr")
     try:
         with home.config_file.open("x", encoding="utf-8") as file:

@@ -1,4 +1,4 @@
-"""Checks everything that a night's work depends on. It calls no model and changes nothing."""
+"""`grid doctor`: checks everything that an unattended run depends on. It calls no model and changes nothing."""
 
 import os
 import re
@@ -23,7 +23,7 @@ from gridstation.git.git import Git
 from gridstation.git.repository import STAND_IN_IDENTITY
 from gridstation.ops import safekeeping
 from gridstation.ops.circuits import unread_overrides
-from gridstation.ops.remotes import surprise
+from gridstation.ops.remotes import remote_warning
 from gridstation.packs.grid import Grid
 from gridstation.runtime.local import inherited_variables
 from gridstation.runtime.programs import find_program
@@ -53,6 +53,7 @@ def doctor(grid: Grid) -> list[DoctorCheck]:
 
 
 def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], CheckResult]]]:
+    """Yield the name and the function of each check that applies to this station."""
     yield "git", partial(_git, grid)
     if len(grid.packs) > 1:
         yield "packs", partial(_packs, grid)
@@ -60,10 +61,7 @@ def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], CheckResult]]]:
         yield f"agent {environment.name}", partial(_agent, grid, environment)
     yield "prompts", partial(_prompts, grid)
     yield "assets", partial(_assets, grid)
-    yield (
-        "sandbox",
-        lambda: grid.sandbox.check() or ("Off, as grid.toml says." if grid.sandbox.missing else "bubblewrap works."),
-    )
+    yield "sandbox", partial(_sandbox, grid)
     if grid.config.compute.temporal:
         yield "temporal", partial(_temporal, grid)
     yield "ledger", partial(_ledger, grid)
@@ -87,11 +85,9 @@ def _run(name: str, check: Callable[[], CheckResult]) -> DoctorCheck:
         verdict = check()
     except GridError as error:
         return DoctorCheck(name, "failed", error.problem, error.remedy or "Mend that, then run grid doctor again.")
-    return (
-        DoctorCheck(name, "ok", verdict)
-        if isinstance(verdict, str)
-        else DoctorCheck(name, "warning", verdict.problem, verdict.remedy)
-    )
+    if isinstance(verdict, str):
+        return DoctorCheck(name, "ok", verdict)
+    return DoctorCheck(name, "warning", verdict.problem, verdict.remedy)
 
 
 def _packs(grid: Grid) -> CheckResult:
@@ -118,10 +114,11 @@ def _agent(grid: Grid, environment: AgentEnvironment) -> CheckResult:
         return GridError(f"{error.problem} Only the steps that go to a worker can use it.", error.remedy)
     env = inherited_variables(grid.sandbox.inherited(environment.harness)) | dict(environment.env)
     models = list(dict.fromkeys(environment.models.values()))
-    if doubt := environment.harness.check_login(environment.command, env, models):
-        return doubt
+    if warning := environment.harness.check_login(environment.command, env, models):
+        return warning
     prices = grid.config.agents.prices
-    if not environment.harness.states_cost and (unpriced := [one for one in models if not price_for(one, prices)]):
+    unpriced = [] if environment.harness.states_cost else [model for model in models if not price_for(model, prices)]
+    if unpriced:
         problem = (
             f"{environment.name} reports no cost and {listed(unpriced)} has no price, so only day_calls bounds it."
         )
@@ -135,10 +132,8 @@ def _temporal(grid: Grid) -> CheckResult:
     check_workers(config, home, grid.projects.values())
     from gridstation.workers.temporal_client import TemporalClient
 
-    server, kinds = (
-        TemporalClient(config, home),
-        ["plan", "command", *(f"agent:{name}" for name in grid.agents.environments)],
-    )
+    server = TemporalClient(config, home)
+    kinds = ["plan", "command", *(f"agent:{name}" for name in grid.agents.environments)]
     for name, label in product(grid.projects, dict.fromkeys([*filter(is_elsewhere, config.steps.values()), ANY])):
         if not any(server.is_served(queue_for(name, label, kind)) for kind in kinds):
             problem = f"It answers, and no worker for {name} has the label {label}."
@@ -156,6 +151,12 @@ def _assets(grid: Grid) -> CheckResult:
     return f"All {len(grid.assets.assets)} can be installed."
 
 
+def _sandbox(grid: Grid) -> CheckResult:
+    if warning := grid.sandbox.check():
+        return warning
+    return "Off, as grid.toml says." if grid.sandbox.missing else "bubblewrap works."
+
+
 def _ledger(grid: Grid) -> CheckResult:
     station = grid.station
     live = station.ledger.live_sessions()
@@ -164,17 +165,21 @@ def _ledger(grid: Grid) -> CheckResult:
         if not os.access(existing, os.W_OK):
             raise GridError(f"{existing} is not writable.", "Correct its permissions.")
     embedded = {path.stem: path for path in station.home.state.glob("stores/*.db")}
-    for name in (name for name, one in grid.config.substations.items() if one.store == "bd" and name in embedded):
-        left = [bead.id for bead in EmbeddedStore(embedded[name], name).snapshot().beads.values() if not bead.closed]
-        if unseen := sorted(set(left) - {record["id"] for record in station.stores[name].records(left)}):
+    for name, config in grid.config.substations.items():
+        if config.store != "bd" or name not in embedded:
+            continue
+        still_open = [
+            bead.id for bead in EmbeddedStore(embedded[name], name).snapshot().beads.values() if not bead.closed
+        ]
+        if not_in_bd := sorted(set(still_open) - {record["id"] for record in station.stores[name].records(still_open)}):
             return GridError(
-                f"{name} uses bd, and its embedded store still holds {listed(unseen)}.",
+                f"{name} uses bd, and its embedded store still holds {listed(not_in_bd)}.",
                 'To move them, run grid bead export with store = "embedded", then grid bead import with "bd".',
             )
-    strays = sorted(embedded.keys() - station.substations.keys())
-    if strays:
+    unlisted = sorted(embedded.keys() - station.substations.keys())
+    if unlisted:
         return GridError(
-            f"There is a backlog for {strays[0]}, which grid.toml does not list.", f"Add [substations.{strays[0]}]."
+            f"There is a backlog for {unlisted[0]}, which grid.toml does not list.", f"Add [substations.{unlisted[0]}]."
         )
     return f"{counted(len(live), 'live session')}."
 
@@ -207,7 +212,8 @@ def _signing(project: Project) -> CheckResult:
 
 
 def _store(substation: SubstationParts, project: Project) -> CheckResult:
-    store, setting = substation.store, f"under [substations.{substation.name}] in grid.toml"
+    store = substation.store
+    setting = f"under [substations.{substation.name}] in grid.toml"
     snapshot = store.snapshot()
     if found := cycles(snapshot):
         problem = f"These beads depend on each other in a cycle: {listed(found[0], 8)}."
@@ -217,7 +223,8 @@ def _store(substation: SubstationParts, project: Project) -> CheckResult:
             remedy = f'Set store = "bd" {setting}, or copy it with: grid bead import {FOLDER}/issues.jsonl'
             return GridError(f"It is empty, and the repository has a backlog in {FOLDER}.", remedy)
         return f"{counted(len(snapshot.beads), 'bead')}."
-    if (prefix := store.prefix()) not in ("", substation.prefix):
+    prefix = store.prefix()
+    if prefix not in ("", substation.prefix):
         problem = f'bd starts its ids with "{prefix}", and the station expects "{substation.prefix}".'
         return GridError(problem, f'Set prefix = "{prefix}" {setting}.')
     return f"bd answers, with {counted(len(snapshot.beads), 'bead')}."
@@ -245,21 +252,22 @@ def _delivery(project: Project) -> CheckResult:
     repository = project.repository
     summary = f"{project.config.delivery}, to {repository.base_label}."
     if not (remote := repository.remote):
-        return surprise(repository) or summary
-    asked = repository.git.attempt("ls-remote", remote, f"refs/heads/{repository.base}", timeout=REMOTE_SECONDS)
-    if asked.code:
+        return remote_warning(repository) or summary
+    listing = repository.git.attempt("ls-remote", remote, f"refs/heads/{repository.base}", timeout=REMOTE_SECONDS)
+    if listing.code:
         raise GridError(
-            f"{remote} cannot be reached: {asked.complaint}.", f"Make this work without a prompt: git fetch {remote}"
+            f"{remote} cannot be reached: {listing.complaint}.", f"Make this work without a prompt: git fetch {remote}"
         )
     push = f"git push {remote} {repository.base}"
-    if not asked.text:
+    if not listing.text:
         raise repository.renamed_default() or GridError(
             f"{remote} has no branch {repository.base}.", f"Push it with: {push}"
         )
-    local, tracked = repository.resolve(f"refs/heads/{repository.base}"), repository.resolve(repository.base_ref)
+    local = repository.resolve(f"refs/heads/{repository.base}")
+    tracked = repository.resolve(repository.base_ref)
     if local and tracked and not repository.is_ancestor(local, tracked):
         problem = (
             f"Your {repository.base} has commits that {remote} lacks, and beads start from {repository.base_label}."
         )
         return GridError(problem, f"Push them with: {push}")
-    return surprise(repository) or summary
+    return remote_warning(repository) or summary

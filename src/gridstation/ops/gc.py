@@ -1,4 +1,4 @@
-"""Frees the folders of sessions that have ended. It deletes no ref, and nothing that is not under one."""
+"""`grid gc`: frees the folders of sessions that have ended. It deletes no ref, and no work that a ref does not hold."""
 
 import os
 import time
@@ -32,22 +32,27 @@ class GcReport(Struct, frozen=True):
 
 
 def collect(grid: Grid, *, keep_days: float, dry_run: bool) -> GcReport:
-    ledger, collected = grid.station.ledger, GcReport([], [], [])
+    """Free the folders of sessions that ended over `keep_days` ago. With 0 days, free unused clean checkouts too."""
+    ledger = grid.station.ledger
+    collected = GcReport([], [], [])
     recent = {row[0] for row in ledger.ended_sessions(time.time() - keep_days * 24 * 3600)} if keep_days else set()
     for folder in sorted(grid.station.work_folder.glob(f"{SESSION_PREFIX}*")):
-        session, size = ledger.session(folder.name), _size(folder)
-        if reason := "It ended lately." if folder.name in recent else _reason_to_keep(grid, session, folder):
+        session = ledger.session(folder.name)
+        size = _size(folder)
+        reason = "It ended lately." if folder.name in recent else _reason_to_keep(grid, session, folder)
+        if reason:
             collected.kept.append(SessionFolder(str(folder), session.bead if session else None, size, reason))
         elif session:
-            collected.freed.append(
-                SessionFolder(str(folder), session.bead, size, "" if dry_run else _free(grid, session, folder))
-            )
+            remark = "" if dry_run else _free(grid, session, folder)
+            collected.freed.append(SessionFolder(str(folder), session.bead, size, remark))
+    if keep_days:
+        return collected
 
     def is_live(session_id: str) -> bool:
         session = ledger.session(session_id)
         return session is not None and not (session.state.ending and session.state.ending.done)
 
-    for folder in [] if keep_days else pool.unused(grid.station.work_folder, is_live):
+    for folder in pool.unused(grid.station.work_folder, is_live):
         collected.checkouts.append(SessionFolder(str(folder), None, _size(folder), ""))
         if not dry_run:
             pool.remove(folder, is_live)
@@ -59,7 +64,8 @@ def _reason_to_keep(grid: Grid, session: Session | None, folder: Path) -> str | 
         return "This station does not know it, so it may hold unsaved work."
     if not (session.state.ending and session.state.ending.done):
         return "Its session is live. Closing the bead saves its work and frees it."
-    worktree, change = _worktree(grid, session, folder), CHANGE.of(session)
+    worktree = _worktree(grid, session, folder)
+    change = CHANGE.of(session)
     if worktree.unsavable:
         return "It holds files that git could not save. Delete it when you have what you need."
     if worktree.path.exists() and not (worktree.exists and change):
@@ -70,7 +76,10 @@ def _reason_to_keep(grid: Grid, session: Session | None, folder: Path) -> str | 
 
 
 def _free(grid: Grid, session: Session, folder: Path) -> str:
-    worktree, change, remark = _worktree(grid, session, folder), CHANGE.of(session), ""
+    """Remove the folder, after saving what its worktree holds. Return a remark that says where, if it had one."""
+    worktree = _worktree(grid, session, folder)
+    change = CHANGE.of(session)
+    remark = ""
     if change and worktree.exists:
         worktree.save(worktree.status(), change.base, why=f"Left in the worktree of {session.bead}")
         worktree.remove()

@@ -9,7 +9,7 @@ from gridstation.workers.providers import check_workers
 def preflight(grid: Grid) -> list[GridError]:
     """Raise what would stop every bead, and return the warnings. It writes nothing."""
     if not grid.projects:
-        grid.station.substation(None)
+        grid.station.substation(None)  # Raises the error for an empty roster.
     for project in grid.projects.values():
         project.repository.check()
     if grid.uses_workers:

@@ -6,25 +6,29 @@ from gridstation.git.repository import Repository
 
 
 def likely_remote(repository: Repository) -> str | None:
-    """Where there is no `origin`: the remote that the base follows, or else the only one."""
+    """Return the remote to use in place of a missing `origin`: the one that the base follows, or else the only one."""
     names = repository.remotes
     if "origin" in names:
         return None
     followed = repository.settings.get(f"branch.{repository.base}.remote")
-    return followed if followed in names else names[0] if len(names) == 1 else None
+    if followed in names:
+        return followed
+    return names[0] if len(names) == 1 else None
 
 
-def surprise(repository: Repository) -> GridError | None:
-    """A warning, if changes will not go where the user probably expects. It asks the remote."""
+def remote_warning(repository: Repository) -> GridError | None:
+    """Return a warning if changes will not go where the user probably expects. It contacts the remote."""
     remote = repository.remote
     if remote is None:
-        if repository.names_its_remote or not (other := likely_remote(repository)):
+        other = None if repository.names_its_remote else likely_remote(repository)
+        if not other:
             return None
         problem = f"There is no remote named origin, so beads start from your local {repository.base}, and land there."
         return GridError(problem, f'To use {other}, set remote = "{other}" in grid.toml. To stay local: remote = ""')
     if renamed := repository.renamed_default():
         return renamed
-    fetched, pushed = (repository.git("remote", "get-url", *option, remote) for option in ((), ("--push",)))
+    fetched = repository.git("remote", "get-url", remote)
+    pushed = repository.git("remote", "get-url", "--push", remote)
     if (from_url(fetched) or fetched) == (from_url(pushed) or pushed):
         return None
     return GridError(

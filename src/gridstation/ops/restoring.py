@@ -36,7 +36,7 @@ class RestoredFile(Struct, frozen=True):
     path: str
     label: str
     backup_at: float | None
-    """None if it goes on without a backup."""
+    """None if it starts empty, without a backup."""
     kept_in: str | None
     """The folder that holds what was taken out of use."""
 
@@ -55,38 +55,40 @@ class Restoration(Struct):
 
 
 def restore(station: StationParts, *, without_backup: bool) -> Restoration:
-    """Restores each file that is damaged or gone, and leaves the others alone. Safe to repeat."""
-    done = Restoration()
+    """Restore each file that is damaged or gone, and leave the others alone. It is safe to repeat."""
+    report = Restoration()
     damaged = [database for database in databases(station) if not _is_sound(database) or database.deletion_warning()]
     if not damaged:
-        return done
+        return report
     chosen = {database: None if without_backup else _sound_backup(database) for database in damaged}
     holder = control.halt(station)
-    done.stopped_pid = holder.pid if holder else None
+    report.stopped_pid = holder.pid if holder else None
     with resident.sole_station(station):
         if station.ledger.database in chosen:
-            hold_all = partial(_hold_restored_ledger, station, done)
-            done.files.append(_replace(station.ledger.database, chosen[station.ledger.database], hold_all))
+            hold_all = partial(_hold_restored_ledger, station, report)
+            report.files.append(_replace_database(station.ledger.database, chosen[station.ledger.database], hold_all))
         ledger = Ledger(station.ledger.database.path, backups=station.home.backups)
         folder = work_folder(station.home, ledger)
         stop_jobs_in(folder.glob(f"{SESSION_PREFIX}*"))
         for name, store in embedded_stores(station).items():
             if store.database in chosen:
-                known = _hold(station, ledger, {name}, done)
-                catch_up = partial(_catch_up_store, station, ledger, known, done)
-                done.files.append(_replace(store.database, chosen[store.database], catch_up))
-        done.forgotten = [str(one) for one in forgotten_folders(ledger, folder)]
-    done.paused, done.unapproved = (_still_open(station, beads) for beads in (done.paused, done.unapproved))
-    return done
+                known = _hold(station, ledger, {name}, report)
+                catch_up = partial(_catch_up_store, station, ledger, known, report)
+                report.files.append(_replace_database(store.database, chosen[store.database], catch_up))
+        report.forgotten = [str(path) for path in forgotten_folders(ledger, folder)]
+    report.paused = _still_open(station, report.paused)
+    report.unapproved = _still_open(station, report.unapproved)
+    return report
 
 
 def _sound_backup(database: Database) -> Backup:
-    """Finds the latest backup that is itself undamaged."""
+    """Return the latest backup that is itself undamaged."""
     assert database.backups
-    # A sound file here is the one that was begun after a loss, and its own backups are no way back.
+    # A sound file here was begun after a loss, so its own backups do not hold what was lost.
     begun_anew = database.path.exists() and _is_sound(database)
-    for backup in [*(() if begun_anew else database.backups.listed()), *database.backups.lost.listed()]:
-        with suppress(sqlite3.Error), closing(_reading(backup)) as copy:
+    own_backups = [] if begun_anew else database.backups.listed()
+    for backup in [*own_backups, *database.backups.lost.listed()]:
+        with suppress(sqlite3.Error), closing(_open_backup(backup)) as copy:
             check_integrity(copy)
             if database.backups.progress_of(copy) == backup.progress:
                 return backup
@@ -104,23 +106,29 @@ def _is_sound(database: Database) -> bool:
     return True
 
 
-def _reading(backup: Backup) -> sqlite3.Connection:
+def _open_backup(backup: Backup) -> sqlite3.Connection:
     return sqlite3.connect(f"{backup.path.as_uri()}?immutable=1", uri=True)
 
 
-def _replace(database: Database, backup: Backup | None, amend: Callable[[Path], None]) -> RestoredFile:
-    """Puts an amended copy of `backup` in the file's place. A crash on the way leaves a file that is known as lost."""
+def _replace_database(database: Database, backup: Backup | None, amend: Callable[[Path], None]) -> RestoredFile:
+    """Put an amended copy of `backup` in the file's place. A crash on the way leaves a file that is known as lost."""
     assert database.backups
     path, backups = database.path, database.backups
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with draft_file(path.with_name(f".{path.name}.restored")) as draft:
         if backup:
-            with effect("restore copy"), closing(_reading(backup)) as source, closing(sqlite3.connect(draft)) as copy:
+            with (
+                effect("restore copy"),
+                closing(_open_backup(backup)) as source,
+                closing(sqlite3.connect(draft)) as copy,
+            ):
                 source.backup(copy)
                 copy.execute("PRAGMA journal_mode = WAL")
             amend(draft)
         begun_anew = backup is None and path.exists() and _is_sound(database)
-        out_of_use = [backups.lost.folder] if begun_anew else [*with_companions(path), *_overtaken(backups, backup)]
+        out_of_use = (
+            [backups.lost.folder] if begun_anew else [*with_companions(path), *_backups_to_set_aside(backups, backup)]
+        )
         aside = _move_aside(backups, out_of_use)
         if backup:
             if backup.path.parent == backups.lost.folder:
@@ -131,13 +139,13 @@ def _replace(database: Database, backup: Backup | None, amend: Callable[[Path], 
     return RestoredFile(str(path), database.label, backup.at if backup else None, str(aside) if aside else None)
 
 
-def _overtaken(backups: Backups, chosen: Backup | None) -> list[Path]:
-    """Lists the backups beside which the new file would look as if it had lost something."""
+def _backups_to_set_aside(backups: Backups, chosen: Backup | None) -> list[Path]:
+    """Return the backups that are ahead of the chosen one. Beside them, the new file would seem to have lost data."""
     if chosen is None:
         return [backups.folder, backups.lost.folder]
     if chosen.path.parent == backups.lost.folder:
-        return [backups.folder, *(one.path for one in backups.lost.listed() if one > chosen)]
-    return [one.path for one in backups.listed() if one > chosen]
+        return [backups.folder, *(backup.path for backup in backups.lost.listed() if backup > chosen)]
+    return [backup.path for backup in backups.listed() if backup > chosen]
 
 
 def _move_aside(backups: Backups, paths: list[Path]) -> Path | None:
@@ -151,8 +159,8 @@ def _move_aside(backups: Backups, paths: list[Path]) -> Path | None:
     return aside
 
 
-def _hold_restored_ledger(station: StationParts, done: Restoration, draft: Path) -> None:
-    """Makes a ledger safe before it is put in place, so that no crash can leave one that is not."""
+def _hold_restored_ledger(station: StationParts, report: Restoration, draft: Path) -> None:
+    """Stop a restored ledger from starting anything. This runs on the draft, so no crash can leave an unsafe ledger."""
     ledger = Ledger(draft)
     with closing(ledger.database), ledger.atomically("restore"):
         for number, _ in intents.unanswered(ledger):
@@ -165,34 +173,34 @@ def _hold_restored_ledger(station: StationParts, done: Restoration, draft: Path)
                 reason = "It went on after the backup from which the ledger was restored."
                 state = transitions.end(session.circuit, session.state, "void", reason)
                 ledger.transition(session, state, Event("voiding", reason), time.time())
-        _hold(station, ledger, {approval.substation for approval in ledger.approvals().values()}, done)
+        _hold(station, ledger, {approval.substation for approval in ledger.approvals().values()}, report)
         ledger.record(Event("restored", "The ledger was restored from a backup."), time.time())
 
 
 def _has_moved_on(session: Session, folder: Path) -> bool:
-    """Says whether the session started a job that its state does not know of, which a new one would be taken for."""
+    """Return whether the session started a job that its state does not know of. A new job would be confused with it."""
     numbers = (job.name.partition("-")[0] for job in folder.glob("[0-9]*-*"))
-    return not folder.is_dir() or any(int(one) > session.state.attempts for one in numbers if one.isdecimal())
+    return not folder.is_dir() or any(int(number) > session.state.attempts for number in numbers if number.isdecimal())
 
 
-def _hold(station: StationParts, ledger: Ledger, substations: Collection[str], done: Restoration) -> list[str]:
-    """Pauses the sessions of these substations, and withdraws their other approvals. Answers with those beads."""
+def _hold(station: StationParts, ledger: Ledger, substations: Collection[str], report: Restoration) -> list[str]:
+    """Pause the sessions of these substations, and withdraw their other approvals. Return the ids of those beads."""
     with ledger.atomically("restore"):
         cache = LedgerCache(ledger, time.time)
-        approvals = [one for one in ledger.approvals().values() if one.substation in substations]
+        approvals = [approval for approval in ledger.approvals().values() if approval.substation in substations]
         for approval in approvals:
             session = cache.sessions.get(approval.bead)
             if session and not session.state.ending:
                 intents.apply(station, cache, intents.Pause(approval.bead, ACTOR))
-                done.paused.append(approval.bead)
+                report.paused.append(approval.bead)
             else:
                 ledger.revoke(approval, f"Withdrawn by {ACTOR}.", time.time())
-                done.unapproved.append(approval.bead)
+                report.unapproved.append(approval.bead)
     return [approval.bead for approval in approvals]
 
 
-def _catch_up_store(station: StationParts, ledger: Ledger, known: list[str], done: Restoration, draft: Path) -> None:
-    """Closes the beads that have landed since the store's backup, so that nobody approves one of them again."""
+def _catch_up_store(station: StationParts, ledger: Ledger, known: list[str], report: Restoration, draft: Path) -> None:
+    """Close the beads that have landed since the store's backup, so that nobody approves one of them again."""
     store = EmbeddedStore(draft, "")
     claimant = f"grid:{work_folder(station.home, ledger).name}"
     with closing(store.database):
@@ -203,16 +211,14 @@ def _catch_up_store(station: StationParts, ledger: Ledger, known: list[str], don
             if bead and result == "landed" and not bead.closed and epoch(bead.updated_at) < at:
                 reason = "It landed after the backup from which its store was restored."
                 store.update(bead_id, Edit({"status": "closed", "close_reason": reason, "assignee": claimant}), ACTOR)
-                done.closed.append(bead_id)
-        done.missing += [bead_id for bead_id in known if store.get(bead_id) is None]
+                report.closed.append(bead_id)
+        report.missing += [bead_id for bead_id in known if store.get(bead_id) is None]
 
 
 def _still_open(station: StationParts, beads: list[str]) -> list[str]:
-    """Leaves out the beads that nobody needs to ask for again. Those of a store that does not answer stay."""
-    gone = set(beads)
+    """Return those of the beads that are not closed or gone. If a store does not answer, return them all."""
     try:
-        for store in station.stores.values():
-            gone -= {record["id"] for record in store.records(beads) if record["status"] != "closed"}
+        records = [record for store in station.stores.values() for record in store.records(beads)]
     except GridError:
-        gone = set()
-    return sorted(set(beads) - gone)
+        return sorted(set(beads))
+    return sorted(set(beads) & {record["id"] for record in records if record["status"] != "closed"})

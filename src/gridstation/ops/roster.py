@@ -26,21 +26,26 @@ class RosterEntry(Struct, frozen=True):
 
 
 def members(grid: Grid) -> list[RosterEntry]:
-    listed = []
+    """Return each substation on the roster, with the number of its open beads."""
+    entries = []
     for name, substation in grid.station.substations.items():
+        count, trouble = None, ""
         try:
-            count, trouble = sum(not bead.closed for bead in substation.store.snapshot().beads.values()), ""
+            count = sum(not bead.closed for bead in substation.store.snapshot().beads.values())
         except GridError as error:
-            count, trouble = None, error.problem
+            trouble = error.problem
         config, root = grid.projects[name].config, str(grid.projects[name].repository.root)
-        listed.append(RosterEntry(name, substation.prefix, root, config.store, config.delivery, count, trouble))
-    return listed
+        entries.append(RosterEntry(name, substation.prefix, root, config.store, config.delivery, count, trouble))
+    return entries
 
 
 def add(home: Home, roots: dict[str, Path], root: Path, name: str | None) -> Detected:
-    """Appends a table, and leaves the rest of the file as its author wrote it. `roots` are those already there."""
-    for other in (other for other, its_root in roots.items() if its_root == root):
-        raise GridError(f"{root} is already on the roster, as {other}.", "See the roster with: grid substation list")
+    """Add a substation's table to grid.toml, and leave the rest of the file as its author wrote it.
+
+    `roots` has the folders of the substations that are already there.
+    """
+    if same := [other for other, other_root in roots.items() if other_root == root]:
+        raise GridError(f"{root} is already on the roster, as {same[0]}.", "See the roster with: grid substation list")
     found = with_hooks(detect(root), root)
     found = with_store(replace(found, name=name or found.name), root)
     if found.name in roots:
@@ -49,7 +54,8 @@ def add(home: Home, roots: dict[str, Path], root: Path, name: str | None) -> Det
     path = os.path.relpath(root, home.path) if root.is_relative_to(home.path.parent) else str(root)
     if home.config_file.exists():
         before = read_config(home.config_file)
-        table = "\n" * (2 - before.endswith("\n")) + substation_text(found, path)
+        gap = "\n" if before.endswith("\n") else "\n\n"
+        table = gap + substation_text(found, path)
         text = before + (table.replace("\n", "\r\n") if "\r\n" in before else table)
     else:
         text = config_text(found, path)

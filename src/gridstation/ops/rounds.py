@@ -1,4 +1,4 @@
-"""One bead's story: `bead round` and `logs`."""
+"""The progress and the output of one bead's session: `bead round` and `logs`."""
 
 import time
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ from gridstation.steps.receipt import Receipt, receipt
 from gridstation.steps.spec.model import DRAFT, SPEC, Spec
 
 FOLLOW_SECONDS = 0.2
-_TOLD = (
+_HISTORY_KINDS = (
     "rewind",
     "gate",
     "resolve",
@@ -59,7 +59,7 @@ class StepReport(Struct, frozen=True):
     where: str | None = None
     """The machine whose slot it leased."""
     tries: int = 0
-    """Its attempts, where the several jobs of one try count as one."""
+    """Like `attempts`, but the several jobs of one try count as one."""
     skipped: bool = False
     """It is done without having run."""
 
@@ -69,7 +69,7 @@ class StepReport(Struct, frozen=True):
 
 
 class Setback(Struct, frozen=True):
-    """A step sent the work back, or held it for a person at a `gate` of that kind."""
+    """An occasion on which a step sent the work back, or held it for a person at a gate of the kind `gate`."""
 
     round: int
     step: str
@@ -109,17 +109,19 @@ class RoundReport(Struct, frozen=True):
 
 
 def round_report(grid: Grid, bead_id: str) -> RoundReport:
+    """Return the bead's status, and what its latest session has done so far."""
     station = grid.station
     substation, bead = station.locate(bead_id)
-    now = BeadStatuses(observe(station, time.time())).of(substation, bead)
-    status = status_fields(bead.id, now)
-    if (session := station.ledger.latest_session(bead.id)) is None:
+    status = status_fields(bead.id, BeadStatuses(observe(station, time.time())).of(substation, bead))
+    session = station.ledger.latest_session(bead.id)
+    if session is None:
         return RoundReport(bead.id, bead.title, **status)
     attempts = station.ledger.attempts(session.id)
     steps = [_step_report(station, session, path, attempts) for path in session.circuit.steps]
     calls = [attempt for attempt in attempts if attempt.model]
     costs = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
     worktree = Worktree(grid.projects[substation.name].repository, station.work_folder / session.id, bead.id).path
+    latest_pass = LATEST_PASS.of(session)
     return RoundReport(
         bead.id,
         bead.title,
@@ -134,49 +136,59 @@ def round_report(grid: Grid, bead_id: str) -> RoundReport:
         unpriced_calls=len(calls) - len(costs),
         steps=steps,
         result={f"grid.result.{step.path}.model": ",".join(step.models) for step in steps if step.models},
-        history=[event for event in station.ledger.events(session=session.id) if event.kind in _TOLD],
-        setbacks=[
-            Setback(one.round, one.step, getattr(outcome, "kind", None), outcome.summary, outcome.findings)
-            for one in attempts
-            if isinstance(outcome := one.outcome, Rewind | Escalate)
-        ],
+        history=[event for event in station.ledger.events(session=session.id) if event.kind in _HISTORY_KINDS],
+        setbacks=list(_setbacks(attempts)),
         dossier=DOSSIER.of(session),
         spec=SPEC.of(session) or DRAFT.of(session),
         proof=PROOF.of(session),
         receipt=receipt(session, attempts),
-        flaky=bool((latest := LATEST_PASS.of(session)) and latest.flaky),
+        flaky=bool(latest_pass and latest_pass.flaky),
     )
 
 
-def where(station: StationParts, session: Session, attempt: Attempt) -> str | None:
+def _setbacks(attempts: list[Attempt]) -> Iterator[Setback]:
+    for attempt in attempts:
+        outcome = attempt.outcome
+        if isinstance(outcome, Rewind | Escalate):
+            gate = outcome.kind if isinstance(outcome, Escalate) else None
+            yield Setback(attempt.round, attempt.step, gate, outcome.summary, outcome.findings)
+
+
+def _machine_of(station: StationParts, session: Session, attempt: Attempt) -> str | None:
+    """Return the machine whose slot the attempt leased, if it leased one."""
     place = station.runner.place(session.job_id(attempt.step, attempt.number))
     return place.holder if place and place.holder else None
 
 
 def _step_report(station: StationParts, session: Session, path: str, attempts: list[Attempt]) -> StepReport:
-    step, own = session.state.steps[path], [attempt for attempt in attempts if attempt.step == path]
+    step = session.state.steps[path]
+    own = [attempt for attempt in attempts if attempt.step == path]
+    summary = step.hold.reason if step.hold else step.summary
     latest = own[-1] if own and step.status != "pending" else None
-    costs = [one.usage.cost_usd for one in own if one.usage and one.usage.cost_usd is not None]
-    firsts = [one for before, one in zip([None, *own], own, strict=False) if not _goes_on(before)]
-    is_partial = any(one.usage and one.usage.at_least_usd is not None for one in own)
+    costs = [attempt.usage.cost_usd for attempt in own if attempt.usage and attempt.usage.cost_usd is not None]
+    try_starts = [
+        attempt for before, attempt in zip([None, *own], own, strict=False) if not _try_continues_after(before)
+    ]
+    is_partial = any(attempt.usage and attempt.usage.at_least_usd is not None for attempt in own)
     return StepReport(
         path=path,
         state=step.status,
         attempts=step.attempts,
-        summary="" if step.status == "running" else step.hold.reason if step.hold else step.summary,
-        started_at=firsts[-1].started_at if latest else None,
+        summary="" if step.status == "running" else summary,
+        started_at=try_starts[-1].started_at if latest else None,
         ended_at=latest.ended_at if latest else None,
         model_asked=next((attempt.model for attempt in reversed(own) if attempt.model), None),
         models=tuple(dict.fromkeys(model for attempt in own if attempt.usage for model in attempt.usage.models)),
         cost_usd=round(sum(costs), 8) if costs and not is_partial else None,
         job=session.job_id(path) if latest else None,
-        where=where(station, session, latest) if latest else None,
-        tries=len(firsts),
+        where=_machine_of(station, session, latest) if latest else None,
+        tries=len(try_starts),
         skipped=step.skipped,
     )
 
 
-def _goes_on(attempt: Attempt | None) -> bool:
+def _try_continues_after(attempt: Attempt | None) -> bool:
+    """Return whether the next attempt belongs to the same try: this one called no agent, and answered `Again`."""
     return bool(attempt and isinstance(attempt.outcome, Again) and not attempt.model)
 
 
@@ -187,7 +199,10 @@ class LogPiece(Struct, frozen=True):
 
 
 def logs(grid: Grid, name: str, *, step: str | None, raw: bool, follow: bool) -> Iterator[LogPiece]:
-    """The output of each job of a session, or of a bead's latest one. It can `follow` while the session moves."""
+    """Yield the output of each job of a session, or of a bead's latest session.
+
+    With `follow`, go on for as long as the session has steps to run.
+    """
     station = grid.station
     session = station.ledger.session(name) or station.ledger.latest_session(name)
     if session is None:
@@ -208,7 +223,7 @@ def logs(grid: Grid, name: str, *, step: str | None, raw: bool, follow: bool) ->
                     yield LogPiece(
                         attempt,
                         program_output(lines) if raw else narrated(grid, lines),
-                        where(station, session, attempt),
+                        _machine_of(station, session, attempt),
                     )
                 if attempt.ended_at:
                     ended.add(attempt.number)
@@ -218,14 +233,17 @@ def logs(grid: Grid, name: str, *, step: str | None, raw: bool, follow: bool) ->
 
 
 def narrated(grid: Grid, lines: bytes) -> str:
-    """Output for a person to read: an agent's JSON events become what it said and did."""
-    told = []
+    """Return output for a person to read, in which an agent's JSON events become what it said and did."""
+    pieces = []
     for line in lines.splitlines(keepends=True):
-        tellings = (
+        narrations = (
             harness.narrate(message)
             for message in messages(line.rstrip())
             for harness in grid.agents.harnesses.values()
         )
-        telling = next((text for text in tellings if text is not None), None)
-        told.append(line if telling is None else (telling and telling + "\n").encode(errors="replace"))
-    return program_output(b"".join(told))
+        narration = next((text for text in narrations if text is not None), None)
+        if narration is None:
+            pieces.append(line)
+        elif narration:
+            pieces.append(f"{narration}\n".encode(errors="replace"))
+    return program_output(b"".join(pieces))

@@ -27,7 +27,7 @@ def databases(station: StationParts) -> list[Database]:
 
 
 def back_up(files: Iterable[Database], warn: Callable[[str], None]) -> None:
-    """Takes the backups that are due. One that fails is a warning, and stops nothing."""
+    """Take the backups that are due. One that fails is a warning, and stops nothing."""
     for database in files:
         try:
             database.back_up()
@@ -37,15 +37,15 @@ def back_up(files: Iterable[Database], warn: Callable[[str], None]) -> None:
 
 @contextmanager
 def backing_up(station: StationParts, warn: Callable[[str], None]) -> Iterator[None]:
-    """Takes backups as a station starts, every few minutes while it runs, and as it ends."""
+    """Take backups as a station starts, every few minutes while it runs, and as it ends."""
     ended = threading.Event()
 
-    def keep_up() -> None:
+    def back_up_until_ended() -> None:
         back_up(databases(station), warn)
         while not ended.wait(LARGE_FILE_SECONDS):
             back_up(databases(station), warn)
 
-    thread = threading.Thread(target=keep_up, name="backups", daemon=True)
+    thread = threading.Thread(target=back_up_until_ended, name="backups", daemon=True)
     thread.start()
     try:
         yield
@@ -56,18 +56,18 @@ def backing_up(station: StationParts, warn: Callable[[str], None]) -> Iterator[N
 
 
 def forgotten_folders(ledger: Ledger, work_folder: Path) -> list[Path]:
-    """Lists the folders of sessions that the ledger does not know."""
-    return [one for one in sorted(work_folder.glob(f"{SESSION_PREFIX}*")) if ledger.session(one.name) is None]
+    """Return the folders of sessions that the ledger does not know."""
+    return [folder for folder in sorted(work_folder.glob(f"{SESSION_PREFIX}*")) if ledger.session(folder.name) is None]
 
 
 def stop_forgotten_jobs(station: StationParts) -> None:
-    """Stops the jobs of a deleted ledger, which nobody would collect, and beside which a second builder could start."""
+    """Stop the jobs of a deleted ledger. Nobody would collect them, and a second builder could start beside one."""
     if station.ledger.database.deletion_warning():
         stop_jobs_in(forgotten_folders(station.ledger, station.work_folder))
 
 
 def network_warning(station: StationParts) -> GridError | None:
-    """Warns if the state is on a network file system, where SQLite's write-ahead log is not safe."""
+    """Return a warning if the state is on a network file system, where SQLite's write-ahead log is not safe."""
     if not (kind := network_file_system(station.home.state)):
         return None
     return GridError(
@@ -77,19 +77,20 @@ def network_warning(station: StationParts) -> GridError | None:
 
 
 def check_backups(station: StationParts) -> str | GridError:
-    """Reads the ledger and each embedded store whole, for `doctor`. Damage is raised, and a warning is answered."""
+    """Verify the ledger and each embedded store, for `doctor`. Raise for damage, and return a summary or a warning."""
     for database in databases(station):
         database.verify()
     if loss := station.ledger.database.deletion_warning():
         return loss
-    latest = [backup for one in databases(station) if one.backups and (backup := one.backups.latest())]
+    backups = (database.backups.latest() for database in databases(station) if database.backups)
+    latest = [backup for backup in backups if backup]
     if not latest:
         return "None yet. The first is taken with the first write."
     return f"As of {local_time(min(backup.at for backup in latest))}, in {station.home.backups}."
 
 
 def check_disks(station: StationParts) -> str | GridError:
-    """Looks at the disks, for `doctor`. A full one is raised, and a warning is answered."""
-    if lacking := first_shortage(folders_of(station)):
-        raise GridError(full_disk_reason(lacking), ROOM_REMEDY)
+    """Check the disks, for `doctor`. Raise if one is full, and return a summary or a warning."""
+    if shortage := first_shortage(folders_of(station)):
+        raise GridError(full_disk_reason(shortage), ROOM_REMEDY)
     return network_warning(station) or "It is local, and has room."

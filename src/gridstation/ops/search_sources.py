@@ -7,6 +7,9 @@ from gridstation.search.corpora import Source
 
 
 def sources_of(grid: Grid, names: Iterable[str] = ()) -> list[Source]:
-    """The substations named, or all of them."""
+    """Return a search source for each substation that is named, or for all of them if none is."""
     chosen = map(grid.station.substation, dict.fromkeys(names) or grid.station.substations)
-    return [Source(one.name, grid.projects[one.name].repository.root, one.store.full_text) for one in chosen]
+    return [
+        Source(substation.name, grid.projects[substation.name].repository.root, substation.store.full_text)
+        for substation in chosen
+    ]

@@ -1,4 +1,4 @@
-"""The open beads that nobody has approved, for `status`, which must not read a whole backlog to tell of them."""
+"""The open beads that nobody has approved. `status` counts them without reading a whole backlog."""
 
 from contextlib import suppress
 
@@ -21,7 +21,7 @@ class Unapproved(Struct, frozen=True):
 
 
 def unapproved(snapshot: StationSnapshot) -> Unapproved:
-    """Counts the open beads with neither an approval nor a session. A store that does not answer adds none."""
+    """Count the open beads with neither an approval nor a session. A store that does not answer adds none."""
     known = {*snapshot.approvals, *snapshot.sessions}
     found: list[OpenBeads] = []
     for name, graph in snapshot.graphs.items():
@@ -30,6 +30,6 @@ def unapproved(snapshot: StationSnapshot) -> Unapproved:
                 found.append(open_among(graph.beads.values(), known, MOST_NAMED))
             else:
                 found.append(snapshot.station.stores[name].open_beads(known, MOST_NAMED))
-    exact = len(found) == len(snapshot.station.substations) and all(one.exact for one in found)
-    ids = [bead_id for one in found for bead_id in one.ids]
-    return Unapproved(sum(one.total for one in found), exact, ids[:MOST_NAMED])
+    exact = len(found) == len(snapshot.station.substations) and all(beads.exact for beads in found)
+    ids = [bead_id for beads in found for bead_id in beads.ids]
+    return Unapproved(sum(beads.total for beads in found), exact, ids[:MOST_NAMED])

@@ -12,34 +12,39 @@ from gridstation.engine.tasks import Tasks
 from gridstation.engine.workgraph import GraphChange, WorkGraph
 from gridstation.ops.board import StoreTrouble
 
-GLANCE_SECONDS = 0.05
+POLL_SECONDS = 0.05
 
 WatchedEvent = GraphChange | Event | StoreTrouble
 
 
 def watch(station: StationParts) -> Iterator[WatchedEvent]:
-    """Never ends. A store is reported when it stops answering, and with the state `readable` when it is back."""
-    rung, heard, changes = threading.Event(), station.ledger.last_event(), list[GraphChange]()
+    """Yield each change to the stores and each event of the ledger, without end.
+
+    A store is reported when it stops answering, and again with the state `readable` when it is back.
+    """
+    woken = threading.Event()
+    last_event = station.ledger.last_event()
+    changes: list[GraphChange] = []
     with ThreadPoolExecutor(len(station.substations) or 1) as executor:
-        tasks = Tasks(executor, rung.set)
-        graph = WorkGraph(station.stores, tasks, rung.set)
+        tasks = Tasks(executor, woken.set)
+        graph = WorkGraph(station.stores, tasks, woken.set)
         graph.subscribe(changes.append)
         while True:
-            rung.clear()
+            woken.clear()
             troubles = graph.view.troubles
             tasks.collect()
             graph.advance(time.time())
-            yield from _store_news(dict(troubles), dict(graph.view.troubles))
+            yield from _trouble_changes(dict(troubles), dict(graph.view.troubles))
             yield from changes
             changes.clear()
-            for event in station.ledger.events(after=heard):
-                heard = event.number
+            for event in station.ledger.events(after=last_event):
+                last_event = event.number
                 yield event
-            rung.wait(GLANCE_SECONDS)
+            woken.wait(POLL_SECONDS)
 
 
-def _store_news(before: dict[str, GridError], now: dict[str, GridError]) -> Iterator[StoreTrouble]:
-    for name in sorted(now.keys() - before.keys()):
-        yield StoreTrouble(name, now[name].problem, now[name].remedy)
-    for name in sorted(before.keys() - now.keys()):
+def _trouble_changes(before: dict[str, GridError], after: dict[str, GridError]) -> Iterator[StoreTrouble]:
+    for name in sorted(after.keys() - before.keys()):
+        yield StoreTrouble(name, after[name].problem, after[name].remedy)
+    for name in sorted(before.keys() - after.keys()):
         yield StoreTrouble(name, "It answers again.", "", state="readable")

@@ -1,4 +1,4 @@
-"""All that a bead's page shows."""
+"""The data of a bead's page."""
 
 from contextlib import suppress
 from functools import lru_cache
@@ -23,15 +23,15 @@ from gridstation.steps.facts import CHANGE
 from gridstation.steps.grading import lane_of
 from gridstation.steps.receipt import LaneGrade
 from gridstation.web.now_page import Proposal, WaitingBead, proposal, waiters
-from gridstation.web.patch import Patch, parsed
+from gridstation.web.patch import Patch, parse_patch
 from gridstation.web.request_view import RequestView
 
 OUTPUT_BYTES = 300_000
 OUTPUT_LINES = 400
 OUTPUT_CHARACTERS = 60_000
 MOST_EVENTS = 400
-_UNTOLD = ("claimed", "seated", "unseated", "released", "voiding", "escalate", "started", "suspending")
-_UNDER_WAY = ("running", "gated", "in_review", "landed", "closed")
+_ROUTINE_EVENTS = ("claimed", "seated", "unseated", "released", "voiding", "escalate", "started", "suspending")
+_STARTED_STATES = ("running", "gated", "in_review", "landed", "closed")
 
 
 class JobOutput(NamedTuple):
@@ -50,51 +50,55 @@ class BeadPage(Struct, frozen=True):
     waiters: list[WaitingBead]
     blockers: list[BoardRow]
     proposal: Proposal | None
-    mounting: MountReport | None
+    mount_report: MountReport | None
     """For a bead that is idle, unless a gate or a review says why."""
     circuit: StepGraph | None = None
     session: Session | None = None
     steps: dict[str, StepReport] = {}
-    printing: list[Attempt] = []
+    attempts_with_output: list[Attempt] = []
     output: JobOutput | None = None
     grades: list[LaneGrade] = []
     patch: Patch | None = None
 
 
-def bead_page(request_view: RequestView, bead_id: str, attempt: int | None) -> BeadPage:
+def bead_page(request_view: RequestView, bead_id: str, attempt_number: int | None) -> BeadPage:
+    """Gather what the bead's page shows. `attempt_number` chooses whose output is shown."""
     station, ledger = request_view.station, request_view.station.ledger
     substation, bead = station.locate(bead_id)
     report = round_report(request_view.grid, bead.id)
-    told = BeadPage(
+    page = BeadPage(
         bead=bead,
         substation=substation.name,
         order=substation.order_for(bead),
         round=report,
-        timeline=[event for event in ledger.events_of(bead.id, MOST_EVENTS) if event.kind not in _UNTOLD],
+        timeline=[event for event in ledger.events_of(bead.id, MOST_EVENTS) if event.kind not in _ROUTINE_EVENTS],
         gates=[gate for gate in ledger.open_gates() if gate.bead == bead.id and report.state != "unapproved"],
         waiters=waiters(request_view, [bead.id]).get(bead.id, []),
         blockers=[] if bead.closed else _blockers(request_view, substation.name, bead),
         proposal=proposal(request_view, substation, bead) if report.state == "unapproved" else None,
-        mounting=None if report.state in _UNDER_WAY else mount(request_view.grid, bead.id),
+        mount_report=None if report.state in _STARTED_STATES else mount(request_view.grid, bead.id),
     )
-    if (session := ledger.session(report.session or "")) is None:
-        with suppress(GridError):  # Its standing tells of a circuit that does not exist.
-            return told if bead.closed else replace(told, circuit=substation.circuit_for(told.order))
-        return told
+    session = ledger.session(report.session or "")
+    if session is None:
+        with suppress(GridError):  # If its circuit does not exist, its status says so.
+            return page if bead.closed else replace(page, circuit=substation.circuit_for(page.order))
+        return page
     attempts = ledger.attempts(session.id)
-    printing = [one for one in attempts if _has_output(station.runner, session, one)]
+    attempts_with_output = [attempt for attempt in attempts if _has_output(station.runner, session, attempt)]
     # An address from an earlier session may name an attempt that this one has not had.
-    shown = next((one for one in attempts if one.number == attempt), None) or _most_telling(session, printing)
-    change, steps = CHANGE.of(session), session.circuit.steps
+    requested = next((attempt for attempt in attempts if attempt.number == attempt_number), None)
+    shown = requested or _default_attempt(session, attempts_with_output)
+    change = CHANGE.of(session)
+    steps = session.circuit.steps
     graded = [(path, step.output) for path, step in session.state.steps.items() if "grade" in step.output]
     repository = request_view.grid.projects[substation.name].repository
     return replace(
-        told,
+        page,
         circuit=session.circuit,
         steps={step.path: step for step in report.steps},
         session=session,
-        printing=printing,
-        output=output(request_view.grid, session, shown) if shown else None,
+        attempts_with_output=attempts_with_output,
+        output=job_output(request_view.grid, session, shown) if shown else None,
         grades=[msgspec.convert({"lane": lane_of(steps[path]), **output}, LaneGrade) for path, output in graded],
         patch=_patch(repository, change.base, change.head) if change and not change.is_empty else None,
     )
@@ -106,26 +110,29 @@ def _blockers(request_view: RequestView, substation: str, bead: Bead) -> list[Bo
 
 
 def _has_output(runner: Runner, session: Session, attempt: Attempt) -> bool:
-    """An agent at work counts before its first word."""
+    """Return whether the attempt has printed anything. A running agent counts even before it has."""
     at_work = attempt.model and not attempt.ended_at
     return bool(at_work) or next(runner.log(session.job_id(attempt.step, attempt.number)), None) is not None
 
 
-def _most_telling(session: Session, printing: list[Attempt]) -> Attempt | None:
-    """What runs, else what is gated, else the last word of an agent, a frontier one first."""
+def _default_attempt(session: Session, attempts_with_output: list[Attempt]) -> Attempt | None:
+    """Choose whose output to show: a running attempt, else a gated one, else the last agent's, a frontier one first."""
 
-    def rank(one: Attempt) -> tuple[int, ...]:
-        gated = session.state.steps[one.step].status == "gated"
-        return one.ended_at is None, gated, one.tier == "frontier", bool(one.model), one.number
+    def rank(attempt: Attempt) -> tuple[int, ...]:
+        gated = session.state.steps[attempt.step].status == "gated"
+        return attempt.ended_at is None, gated, attempt.tier == "frontier", bool(attempt.model), attempt.number
 
-    return max(printing, key=rank, default=None)
+    return max(attempts_with_output, key=rank, default=None)
 
 
-def output(grid: Grid, session: Session, attempt: Attempt) -> JobOutput:
-    """The end of what it printed."""
+def job_output(grid: Grid, session: Session, attempt: Attempt) -> JobOutput:
+    """Return the end of what the attempt printed."""
     tail, end = b"", 0
     for offset, piece in grid.station.runner.log(session.job_id(attempt.step, attempt.number)):
-        tail, end = ((tail if offset == end else b"") + piece)[-OUTPUT_BYTES:], offset + len(piece)
+        if offset != end:  # The log has a gap here.
+            tail = b""
+        tail = (tail + piece)[-OUTPUT_BYTES:]
+        end = offset + len(piece)
     lines = tail.splitlines(keepends=True)
     # Half of an agent's JSON event cannot be put into words.
     if end > len(tail):
@@ -146,4 +153,4 @@ def _patch(repository: Repository, base: str, head: str) -> Patch:
 
 @lru_cache(maxsize=16)
 def _read_patch(repository: Repository, base: str, head: str) -> Patch:
-    return parsed(base, head, repository.diff(base, head, "--no-renames"), repository.changed_files(base, head))
+    return parse_patch(base, head, repository.diff(base, head, "--no-renames"), repository.changed_files(base, head))

@@ -23,16 +23,17 @@ class GraphLayout(NamedTuple):
     height: int
 
 
-def pictures(nodes: Sequence[str], arrows: Sequence[Arrow]) -> list[GraphLayout]:
-    """One for each set of nodes that hang together, in the order of their first nodes."""
+def lay_out(nodes: Sequence[str], arrows: Sequence[Arrow]) -> list[GraphLayout]:
+    """Return a layout for each set of connected nodes, in the order of their first nodes."""
     groups = {node: {node} for node in nodes}
     for start, end in arrows:
-        groups |= dict.fromkeys(joined := groups[start] | groups[end], joined)
+        joined = groups[start] | groups[end]
+        groups |= dict.fromkeys(joined, joined)
     parts = dict.fromkeys(frozenset(groups[node]) for node in nodes)
-    return [_picture([n for n in nodes if n in part], [a for a in arrows if a[0] in part]) for part in parts]
+    return [_lay_out_connected([n for n in nodes if n in part], [a for a in arrows if a[0] in part]) for part in parts]
 
 
-def _picture(nodes: list[str], arrows: list[Arrow]) -> GraphLayout:
+def _lay_out_connected(nodes: list[str], arrows: list[Arrow]) -> GraphLayout:
     column_of = _columns(nodes, arrows)
     routes: dict[Arrow, list[Slot]] = {
         (start, end): [(start,), *((start, n) for n in range(column_of[start] + 1, column_of[end])), (end,)]
@@ -42,21 +43,24 @@ def _picture(nodes: list[str], arrows: list[Arrow]) -> GraphLayout:
     for slot in dict.fromkeys([*((node,) for node in nodes), *(slot for route in routes.values() for slot in route)]):
         columns[column_of[slot[0]] if len(slot) == 1 else slot[1]].append(slot)
     middles = _middles(columns, [pair for route in routes.values() for pair in pairwise(route)])
-    spots = {slot: (_MARGIN + n * _COLUMN, middles[slot]) for n, column in enumerate(columns) for slot in column}
-    boxes = {node: (spots[node,][0], spots[node,][1] - BOX_HEIGHT // 2) for node in nodes}
-    paths = {arrow: _path([spots[slot] for slot in route]) for arrow, route in routes.items()}
+    points = {slot: (_MARGIN + n * _COLUMN, middles[slot]) for n, column in enumerate(columns) for slot in column}
+    boxes = {node: (points[node,][0], points[node,][1] - BOX_HEIGHT // 2) for node in nodes}
+    paths = {arrow: _path([points[slot] for slot in route]) for arrow, route in routes.items()}
     width = (len(columns) - 1) * _COLUMN + BOX_WIDTH + 2 * _MARGIN
-    return GraphLayout(boxes, paths, width, max(middle + _half(slot) for slot, middle in middles.items()) + _MARGIN)
+    return GraphLayout(
+        boxes, paths, width, max(middle + _half_height(slot) for slot, middle in middles.items()) + _MARGIN
+    )
 
 
 def _columns(nodes: list[str], arrows: list[Arrow]) -> dict[str, int]:
-    """An imported backlog may hold a cycle. It is entered anywhere, and one of its arrows then points back."""
+    """Return each node's column. An imported backlog may hold a cycle, one of whose arrows then points back."""
     before = _grouped((end, start) for start, end in arrows)
     columns: dict[str, int] = {}
     while left := [node for node in nodes if node not in columns]:
-        for node in [node for node in left if all(one in columns for one in before[node])] or left[:1]:
-            columns[node] = 1 + max((columns[one] for one in before[node] if one in columns), default=-1)
-    # What waits for nothing stands right before the first that waits for it.
+        placeable = [node for node in left if all(earlier in columns for earlier in before[node])]
+        for node in placeable or left[:1]:
+            columns[node] = 1 + max((columns[earlier] for earlier in before[node] if earlier in columns), default=-1)
+    # A node that waits for nothing moves to the column just before the first node that waits for it.
     after = _grouped(arrows)
     return columns | {
         node: min(map(columns.__getitem__, after[node])) - 1 for node in nodes if after[node] and not before[node]
@@ -64,36 +68,43 @@ def _columns(nodes: list[str], arrows: list[Arrow]) -> dict[str, int]:
 
 
 def _middles(columns: list[list[Slot]], links: list[tuple[Slot, Slot]]) -> dict[Slot, int]:
-    """Each slot is drawn towards its neighbours in the column before, on sweeps to the right, left and right."""
+    """Return the y of each slot's middle, and sort each column by it.
+
+    Each slot moves towards its neighbours in the column before it, on sweeps to the right, left and right.
+    """
     middles: dict[Slot, int] = {}
-    before, after = _grouped((end, start) for start, end in links), _grouped(links)
+    before = _grouped((end, start) for start, end in links)
+    after = _grouped(links)
     for neighbours, sweep in ((before, columns), (after, columns[::-1]), (before, columns)):
         for column in sweep:
-            pulls = {slot: [middles[one] for one in neighbours[slot] if one in middles] for slot in column}
-            wishes = {slot: fmean(pull or [middles.get(slot, 0)]) for slot, pull in pulls.items()}
-            column.sort(key=wishes.__getitem__)
-            floor = wishes[column[0]] - _half(column[0])
+            neighbour_middles = {
+                slot: [middles[other] for other in neighbours[slot] if other in middles] for slot in column
+            }
+            targets = {slot: fmean(ys or [middles.get(slot, 0)]) for slot, ys in neighbour_middles.items()}
+            column.sort(key=targets.__getitem__)
+            floor = targets[column[0]] - _half_height(column[0])
             for slot in column:
-                middles[slot] = round(max(wishes[slot], floor + _half(slot)))
-                floor = middles[slot] + _half(slot) + _GAP
+                middles[slot] = round(max(targets[slot], floor + _half_height(slot)))
+                floor = middles[slot] + _half_height(slot) + _GAP
             # Making room has only pushed downwards.
-            drift = round(fmean(middles[slot] - wishes[slot] for slot in column))
+            drift = round(fmean(middles[slot] - targets[slot] for slot in column))
             middles |= {slot: middles[slot] - drift for slot in column}
-    top = min(middle - _half(slot) for slot, middle in middles.items())
+    top = min(middle - _half_height(slot) for slot, middle in middles.items())
     return {slot: middle - top + _MARGIN for slot, middle in middles.items()}
 
 
-def _half(slot: Slot) -> int:
+def _half_height(slot: Slot) -> int:
     return BOX_HEIGHT // 2 if len(slot) == 1 else _PASSAGE
 
 
-def _path(spots: list[tuple[int, int]]) -> str:
+def _path(points: list[tuple[int, int]]) -> str:
+    """Return the SVG path of an arrow through these points."""
     bend = (_COLUMN - BOX_WIDTH) // 2
     curves = (
         f"H{x + BOX_WIDTH}C{x + BOX_WIDTH + bend} {y} {to_x - bend} {to_y} {to_x} {to_y}"
-        for (x, y), (to_x, to_y) in pairwise(spots)
+        for (x, y), (to_x, to_y) in pairwise(points)
     )
-    return f"M{spots[0][0] + BOX_WIDTH} {spots[0][1]}{''.join(curves)}"
+    return f"M{points[0][0] + BOX_WIDTH} {points[0][1]}{''.join(curves)}"
 
 
 def _grouped(pairs: Iterable[tuple[T, T]]) -> defaultdict[T, list[T]]:

@@ -1,4 +1,4 @@
-"""What needs a person, and then what does not."""
+"""The data of the first page: what needs a person, and then what does not."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from gridstation.beads.graph import PROVIDES
 from gridstation.beads.model import DRIVEABLE_TYPES, Bead
-from gridstation.beads.ready import EXTERNAL
 from gridstation.engine import admission
 from gridstation.engine.records import Gate
 from gridstation.engine.session import Order, Session
 from gridstation.engine.station import SubstationParts
 from gridstation.ops.board import BoardRow, StationStatus, status_of
 from gridstation.ops.filing.approve import NO_WAIVER, Approved, Refused, judge
+from gridstation.ops.filing.dependencies import exports_of
 from gridstation.web.request_view import RequestView
 
 MOST_CARDS = 20
@@ -24,12 +23,12 @@ SHORT_BYTES = 1500
 
 
 class Proposal(NamedTuple):
-    """The text and its verdict come from one reading of the bead, so the revision is that of the text."""
+    """A bead that is offered for approval. Its text and verdict come from one read, so the revision fits the text."""
 
     order: Order
     verdict: Approved | Refused
     edited: bool
-    """Since an earlier approval."""
+    """Whether it has changed since an earlier approval."""
 
     @property
     def is_short(self) -> bool:
@@ -61,7 +60,7 @@ class NowPage(NamedTuple):
 
     @property
     def needs(self) -> dict[str, int]:
-        """By the id of its section."""
+        """The number of things that need a person, by the id of their section on the page."""
         counts = {
             "unknown": len(self.status.unreadable),
             "held": sum(hold.needs_person for hold in self.status.holds),
@@ -74,36 +73,33 @@ class NowPage(NamedTuple):
 
 
 def now_page(request_view: RequestView) -> NowPage:
-    now, snapshot = status_of(request_view.snapshot), request_view.snapshot
-    sessions = {bead: one for bead in snapshot.sessions if (one := admission.live_session(snapshot, bead))}
-    gates = [
-        (one, sessions[one.bead].order.title)
-        for one in request_view.station.ledger.open_gates()
-        if one.bead in sessions
-    ]
-    merges = [entry for entry in now.waiting_on_you if entry.state == "in_review"]
-    lifecycle_failed = [
-        entry for entry in now.active if entry.id in sessions and sessions[entry.id].state.lifecycle_failure
-    ]
-    candidates = _candidates(request_view, now)
+    snapshot = request_view.snapshot
+    status = status_of(snapshot)
+    live = (admission.live_session(snapshot, bead_id) for bead_id in snapshot.sessions)
+    sessions = {session.bead: session for session in live if session}
+    open_gates = request_view.station.ledger.open_gates()
+    gates = [(gate, sessions[gate.bead].order.title) for gate in open_gates if gate.bead in sessions]
+    merges = [row for row in status.waiting_on_you if row.state == "in_review"]
+    lifecycle_failed = [row for row in status.active if row.id in sessions and sessions[row.id].state.lifecycle_failure]
+    candidates = _candidates(request_view, status)
     judged = [proposal(request_view, *pair) for pair in candidates[:MOST_JUDGED]]
-    proposals = [one for one in judged if isinstance(one.verdict, Approved)][:MOST_PROPOSALS]
-    holders = {*(gate.bead for gate, _ in gates), *(one.id for one in merges), *(one.order.id for one in proposals)}
+    proposals = [offer for offer in judged if isinstance(offer.verdict, Approved)][:MOST_PROPOSALS]
+    shown_ids = {
+        *(gate.bead for gate, _ in gates),
+        *(row.id for row in merges),
+        *(offer.order.id for offer in proposals),
+    }
     return NowPage(
-        status=now,
+        status=status,
         gates=gates,
         merges=merges,
-        stopped=[*lifecycle_failed, *(entry for entry in now.waiting_on_you if entry.state == "paused")],
+        stopped=[*lifecycle_failed, *(row for row in status.waiting_on_you if row.state == "paused")],
         proposals=proposals,
-        unfit=[one for one in judged if isinstance(one.verdict, Refused)][:MOST_PROPOSALS],
+        unfit=[offer for offer in judged if isinstance(offer.verdict, Refused)][:MOST_PROPOSALS],
         unapproved=len(candidates),
-        waiters=waiters(request_view, holders),
-        active=[
-            (entry, sessions[entry.id])
-            for entry in now.active
-            if entry.id in sessions and entry not in lifecycle_failed
-        ],
-        landed=request_view.board_rows(now.recently_landed[::-1][:MOST_CARDS]),
+        waiters=waiters(request_view, shown_ids),
+        active=[(row, sessions[row.id]) for row in status.active if row.id in sessions and row not in lifecycle_failed],
+        landed=request_view.board_rows(status.recently_landed[::-1][:MOST_CARDS]),
     )
 
 
@@ -113,40 +109,47 @@ def proposal(request_view: RequestView, substation: SubstationParts, bead: Bead)
 
 
 def waiters(request_view: RequestView, ids: Collection[str]) -> dict[str, list[WaitingBead]]:
-    """By id, the open beads that it holds back itself: by an edge to it, or to a capability that it provides."""
-    snapshot, found = request_view.snapshot, defaultdict(list)
-    for name, store in request_view.stores.items() if ids else ():
-        meant = {one: one for one in ids if one in store.beads} | _promises(request_view, ids)
-        edges = ((bead, edge) for bead in store.beads.values() for edge in bead.dependencies)
-        for bead, target in ((bead, edge.depends_on_id) for bead, edge in edges if edge.depends_on_id in meant):
-            if not bead.closed and target in (blockers := snapshot.readiness[name].blockers(bead)):
+    """Return, for each id, the open beads that it blocks directly or through an export that it provides."""
+    if not ids:
+        return {}
+    snapshot = request_view.snapshot
+    providers = _providers(request_view, ids)
+    found = defaultdict(list)
+    for name, store in request_view.stores.items():
+        id_of_target = {bead_id: bead_id for bead_id in ids if bead_id in store.beads} | providers
+        edges = ((bead, edge.depends_on_id) for bead in store.beads.values() for edge in bead.dependencies)
+        for bead, target in edges:
+            if target not in id_of_target or bead.closed:
+                continue
+            blockers = snapshot.readiness[name].blockers(bead)
+            if target in blockers:
                 approved = admission.is_approved(snapshot, request_view.station.substations[name], bead)
-                found[meant[target]].append(WaitingBead(bead, approved, [one for one in blockers if one != target]))
+                others = [blocker for blocker in blockers if blocker != target]
+                found[id_of_target[target]].append(WaitingBead(bead, approved, others))
     return dict(found)
 
 
-def _promises(request_view: RequestView, ids: Collection[str]) -> dict[str, str]:
+def _providers(request_view: RequestView, ids: Collection[str]) -> dict[str, str]:
+    """Map each export that one of these beads provides to that bead's id."""
     return {
-        f"{EXTERNAL}{name}:{label.removeprefix(PROVIDES)}": bead.id
+        export: bead.id
         for name, store in request_view.stores.items()
         for bead in filter(None, map(store.get, ids))
-        for label in bead.labels
-        if label.startswith(PROVIDES)
+        for export in exports_of(bead, name)
     }
 
 
-def _candidates(request_view: RequestView, now: StationStatus) -> list[tuple[SubstationParts, Bead]]:
-    """Those whose approval has lapsed, then the ready ones that never had one, the most urgent first."""
-    approvals, lapsed = (
-        request_view.snapshot.approvals,
-        [one.id for one in now.waiting_on_you if one.state == "unapproved"],
-    )
+def _candidates(request_view: RequestView, status: StationStatus) -> list[tuple[SubstationParts, Bead]]:
+    """Return the beads to offer for approval: those whose approval has lapsed, then ready ones, most urgent first."""
+    approvals = request_view.snapshot.approvals
+    lapsed = [row.id for row in status.waiting_on_you if row.state == "unapproved"]
     fresh = [
         bead.id for bead in request_view.view.ready if bead.id not in approvals and bead.issue_type in DRIVEABLE_TYPES
     ]
-    return [
-        (request_view.station.substations[name], bead)
-        for one in dict.fromkeys([*lapsed, *fresh])
-        for name, store in request_view.stores.items()
-        if (bead := store.beads.get(one)) and (bead.status == "open" or one in lapsed)
-    ]
+    candidates = []
+    for bead_id in dict.fromkeys([*lapsed, *fresh]):
+        for name, store in request_view.stores.items():
+            bead = store.beads.get(bead_id)
+            if bead and (bead.status == "open" or bead_id in lapsed):
+                candidates.append((request_view.station.substations[name], bead))
+    return candidates

@@ -1,4 +1,4 @@
-"""The pages. Each gathers its values from the verbs' own functions, and hands them to a template."""
+"""The pages. Each gathers members values from the verbs' own functions, and hands them to a template."""
 
 import time
 from collections import Counter
@@ -14,7 +14,7 @@ from gridstation.base.errors import GridError
 from gridstation.beads.ready import urgency
 from gridstation.engine.bead_status import BeadState
 from gridstation.engine.budget import spent_today
-from gridstation.ops.board import BOARD_ORDER, BoardRow, by_state, entries_of, unreadable_stores
+from gridstation.ops.board import BOARD_ORDER, BoardRow, board_rows, by_state, unreadable_stores
 from gridstation.ops.cost import cost_report
 from gridstation.ops.search_sources import sources_of
 from gridstation.search.finding import SearchResult, search
@@ -24,11 +24,11 @@ from gridstation.web.now_page import MOST_CARDS, now_page
 from gridstation.web.rendering import render
 from gridstation.web.request_view import RequestView
 
-ROWS_A_STATE = 12
-ROWS_A_PAGE = 100
+ROWS_PER_STATE = 12
+ROWS_PER_PAGE = 100
 MOST_HITS = 50
 
-Words = Annotated[str, Meta(max_length=1000)]
+ShortText = Annotated[str, Meta(max_length=1000)]
 Number = Annotated[int, Meta(ge=1, le=1_000_000)]
 
 
@@ -37,19 +37,19 @@ class NoQuery(Struct, frozen=True):
 
 
 class BoardQuery(Struct, frozen=True):
-    q: Words = ""
+    q: ShortText = ""
     state: BeadState | None = None
-    substation: Words = ""
+    substation: ShortText = ""
     page: Number = 1
 
 
 class BeadQuery(Struct, frozen=True):
-    id: Words
+    id: ShortText
     attempt: Number | None = None
 
 
 class GraphQuery(Struct, frozen=True):
-    id: Words | None = None
+    id: ShortText | None = None
 
 
 class SpendQuery(Struct, frozen=True):
@@ -66,60 +66,67 @@ class BoardPage(NamedTuple):
 
 
 def refusal(error: GridError, root: str) -> str:
+    """Render the page that says why an address cannot be shown."""
     return render("refusal", error=error, root=root, home="", unreadable=[])
 
 
-def _now(request_view: RequestView, asked: NoQuery) -> str:
+def _now(request_view: RequestView, query: NoQuery) -> str:
     return _page("now", request_view, now=now_page(request_view), most=MOST_CARDS)
 
 
-def _board(request_view: RequestView, asked: BoardQuery) -> str:
+def _board(request_view: RequestView, query: BoardQuery) -> str:
     substations = list(request_view.station.substations)
-    names = [request_view.station.substation(asked.substation).name] if asked.substation else substations
-    shelves = _search(request_view, names, asked) if asked.q.strip() else _shelves(request_view, names, asked)
-    return _page("board", request_view, asked=asked, substations=substations, **shelves._asdict())
+    names = [request_view.station.substation(query.substation).name] if query.substation else substations
+    board = _search(request_view, names, query) if query.q.strip() else _browse(request_view, names, query)
+    return _page("board", request_view, query=query, substations=substations, **board._asdict())
 
 
-def _shelves(request_view: RequestView, names: list[str], asked: BoardQuery) -> BoardPage:
+def _browse(request_view: RequestView, names: list[str], query: BoardQuery) -> BoardPage:
+    """Return the first few rows of each state, or one page of the state that the query names."""
     beads = by_state(request_view.snapshot, names)
-    counts = {state: len(its) for state, its in beads.items()}
-    size, pages = (ROWS_A_PAGE, ceil(counts.get(asked.state, 1) / ROWS_A_PAGE)) if asked.state else (ROWS_A_STATE, 1)
+    counts = {state: len(members) for state, members in beads.items()}
+    size, pages = ROWS_PER_STATE, 1
+    if query.state:
+        size = ROWS_PER_PAGE
+        pages = ceil(counts.get(query.state, 1) / size)
     # The page that was asked for may have emptied since.
-    page = min(asked.page, pages)
+    page = min(query.page, pages)
     groups: dict[BeadState | None, list[BoardRow]] = {}
-    for state, its in beads.items():
-        if asked.state in (None, state):
-            shown = nsmallest(page * size, its, key=lambda pair: urgency(pair[1]))[(page - 1) * size :]
-            groups[state] = entries_of(request_view.snapshot, ((name, bead.id) for name, bead in shown))
+    for state, members in beads.items():
+        if query.state in (None, state):
+            shown = nsmallest(page * size, members, key=lambda pair: urgency(pair[1]))[(page - 1) * size :]
+            groups[state] = board_rows(request_view.snapshot, ((name, bead.id) for name, bead in shown))
     return BoardPage(counts, groups, page=page, pages=pages)
 
 
-def _search(request_view: RequestView, names: list[str], asked: BoardQuery) -> BoardPage:
-    found = search(sources_of(request_view.grid, names), asked.q, limit=MOST_HITS)
-    entries = [entry for entry in request_view.board_rows(hit.id for hit in found.hits) if entry.substation in names]
-    counts = Counter(entry.state for entry in entries)
-    shown = [entry for entry in entries if asked.state in (None, entry.state)]
+def _search(request_view: RequestView, names: list[str], query: BoardQuery) -> BoardPage:
+    found = search(sources_of(request_view.grid, names), query.q, limit=MOST_HITS)
+    rows = [row for row in request_view.board_rows(hit.id for hit in found.hits) if row.substation in names]
+    counts = Counter(row.state for row in rows)
+    shown = [row for row in rows if query.state in (None, row.state)]
     ordered = {state: counts[state] for state in BOARD_ORDER if state in counts}
-    return BoardPage(ordered, {asked.state: shown} if shown else {}, found)
+    return BoardPage(ordered, {query.state: shown} if shown else {}, found)
 
 
-def _bead(request_view: RequestView, asked: BeadQuery) -> str:
+def _bead(request_view: RequestView, query: BeadQuery) -> str:
     return _page(
         "bead",
         request_view,
-        page=bead_page(request_view, asked.id, asked.attempt),
-        following=asked.attempt is None,
+        page=bead_page(request_view, query.id, query.attempt),
+        following=query.attempt is None,
     )
 
 
-def _graph(request_view: RequestView, asked: GraphQuery) -> str:
-    return _page("graph", request_view, graph=graph_view(request_view, asked.id), focus=asked.id)
+def _graph(request_view: RequestView, query: GraphQuery) -> str:
+    return _page("graph", request_view, graph=graph_view(request_view, query.id), focus=query.id)
 
 
-def _spend(request_view: RequestView, asked: SpendQuery) -> str:
-    report, today = cost_report(request_view.station, asked.days), date.fromtimestamp(time.time())
-    lines, limits = {line.name: line for line in report.by_day}, request_view.station.limits
-    days = [today - timedelta(ago) for ago in reversed(range(asked.days))]
+def _spend(request_view: RequestView, query: SpendQuery) -> str:
+    report = cost_report(request_view.station, query.days)
+    today = date.fromtimestamp(time.time())
+    lines = {line.name: line for line in report.by_day}
+    limits = request_view.station.limits
+    days = [today - timedelta(ago) for ago in reversed(range(query.days))]
     return _page(
         "spend",
         request_view,
@@ -133,7 +140,8 @@ def _spend(request_view: RequestView, asked: SpendQuery) -> str:
 
 
 def _page(template: str, request_view: RequestView, **values: object) -> str:
-    home, unreadable = request_view.station.home.path.name, unreadable_stores(request_view.snapshot)
+    home = request_view.station.home.path.name
+    unreadable = unreadable_stores(request_view.snapshot)
     return render(template, root="./", home=home, unreadable=unreadable, **values)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from gridstation.git.repository import FileChange
 
 MOST_FILES = 100
-LINES_A_FILE = 500
+LINES_PER_FILE = 500
 LINES_IN_ALL = 2500
 LINE_CHARACTERS = 500
 _KINDS = {b"+": "added", b"-": "removed", b"@": "hunk"}
@@ -26,29 +26,31 @@ class Patch(NamedTuple):
     trouble: str = ""
 
 
-def parsed(base: str, head: str, diff: bytes, files: list[FileChange]) -> Patch:
-    """`files` are those of `diff`, in its order."""
+def parse_patch(base: str, head: str, diff: bytes, files: list[FileChange]) -> Patch:
+    """Split a diff by file, and cut it to the limits above. `files` are those of `diff`, in its order."""
     shown, room = [], LINES_IN_ALL
     for file, hunks in zip(files[:MOST_FILES], _by_file(diff), strict=False):
-        lines = hunks[: min(LINES_A_FILE, room)]
+        lines = hunks[: min(LINES_PER_FILE, room)]
         room -= len(lines)
         shown.append(FilePatch(file, [_line(line) for line in lines], len(hunks) - len(lines)))
     return Patch(base, head, shown, len(files) - len(shown))
 
 
 def _by_file(diff: bytes) -> list[list[bytes]]:
-    """A file that becomes a link has two parts under the same heading."""
+    """Return the lines of each file of a diff. A file that becomes a link has two parts under the same heading."""
     files: dict[bytes, list[bytes]] = {}
     for part in (b"\n" + diff).split(b"\ndiff --git ")[1:]:
         heading, *lines = part.removesuffix(b"\n").split(b"\n")
-        first = next((n for n, line in enumerate(lines) if line.startswith(b"@@")), None)
-        said = [line for line in lines[:first] if not line.startswith((b"index ", b"--- ", b"+++ "))]
-        files.setdefault(heading, []).extend(said + ([] if first is None else lines[first:]))
+        first_hunk = next((n for n, line in enumerate(lines) if line.startswith(b"@@")), len(lines))
+        header = [line for line in lines[:first_hunk] if not line.startswith((b"index ", b"--- ", b"+++ "))]
+        files.setdefault(heading, []).extend(header + lines[first_hunk:])
     return list(files.values())
 
 
 def _line(line: bytes) -> tuple[str, str]:
+    """Return the kind and the text of one line of a diff."""
     text = line.removesuffix(b"\r").decode(errors="replace")
-    if (cut := len(text) - LINE_CHARACTERS) > 0:
+    cut = len(text) - LINE_CHARACTERS
+    if cut > 0:
         text = f"{text[:LINE_CHARACTERS]} [{cut:,} more characters]"
     return _KINDS.get(line[:1], "same"), text

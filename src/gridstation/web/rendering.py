@@ -1,4 +1,4 @@
-"""All that reaches a page goes through here, so that text from beads and agents stays text."""
+"""Renders the templates. All that reaches a page goes through here, so that text from beads and agents stays text."""
 
 import json
 import time
@@ -25,17 +25,17 @@ def render(template: str, **values: object) -> str:
 
 
 def _visible(value: object) -> object:
-    """Escaping keeps markup out. This spells out what could hide or reorder the text that a person approves."""
+    """Spell out characters that could hide or reorder the text that a person approves. Escaping only stops markup."""
     return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _link(page: str, /, **query: object) -> str:
-    given = urlencode({key: value for key, value in query.items() if value}, errors="replace")
-    return f"{page}?{given}" if given else page
+    encoded = urlencode({key: value for key, value in query.items() if value}, errors="replace")
+    return f"{page}?{encoded}" if encoded else page
 
 
 def _when(moment: float) -> str:
-    """The time alone for today."""
+    """Format a moment as a date and time, or as the time alone if it is today."""
     try:
         is_today = date.fromtimestamp(moment) == date.today()
         return time.strftime("%H:%M" if is_today else "%b %d, %H:%M", time.localtime(moment))
@@ -67,7 +67,7 @@ _TEMPLATES.globals |= {
     "remedies_of": remedies_of,
     "cost": text.cost,
     "link": _link,
-    "rails": circuit_diagram,
+    "circuit_diagram": circuit_diagram,
     "receipt_sections": receipt_sections,
     "PLAN": PLAN_TERM,
     "BOX": (graph_layout.BOX_WIDTH, graph_layout.BOX_HEIGHT),

@@ -18,7 +18,7 @@ from gridstation.daemon.live import LiveStation
 from gridstation.engine.snapshot import StationSnapshot, observe
 from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.engine.workgraph import GraphState
-from gridstation.ops.board import BoardRow, entries_of
+from gridstation.ops.board import BoardRow, board_rows
 from gridstation.ops.filing.evidence import Evidence, LiveEvidence
 
 _PLANS_KEPT = 200
@@ -51,7 +51,7 @@ class RequestView:
         """Return the board's rows for those of the ids that a store holds, in the order given."""
         ranks = {bead_id: rank for rank, bead_id in enumerate(dict.fromkeys(ids))}
         held = ((name, bead_id) for bead_id in ranks for name, store in self.stores.items() if bead_id in store.beads)
-        return sorted(entries_of(self.snapshot, held), key=lambda entry: ranks[entry.id])
+        return sorted(board_rows(self.snapshot, held), key=lambda row: ranks[row.id])
 
 
 class _Evidence(LiveEvidence):

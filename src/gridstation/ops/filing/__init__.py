@@ -1,1 +1,1 @@
-"""The front door: filing beads, approving them, and reading them."""
+"""Filing beads, approving them, and reading them."""

@@ -173,20 +173,25 @@ def approve_ready(
 
 
 def judge(
-    station: StationParts, evidence: Evidence, substation: SubstationParts, bead: Bead, waiver: Waiver, mend: str = ""
+    station: StationParts,
+    evidence: Evidence,
+    substation: SubstationParts,
+    bead: Bead,
+    waiver: Waiver,
+    fix_command: str = "",
 ) -> Approved | Refused:
-    """Return what `approve` would do with the bead, and write nothing. `mend` is the command that remedies name."""
+    """Return what `approve` would do with the bead, and write nothing. Remedies start with `fix_command`."""
     if bead.closed:
         reopen = f"Reopen it with: grid bead reopen {quote(bead.id)}"
         return Refused(bead.id, bead.title, [FilingRow("status", "failed", "It is closed.", reopen)])
     order = substation.order_for(bead)
-    report = examine(evidence, substation, bead, mend)
+    report = examine(evidence, substation, bead, fix_command)
     waived = [row.requirement for row in report.having("failed") if row.requirement in set(waiver.rows) & set(WAIVABLE)]
     reasons = [row for row in report.having("failed") if row.requirement not in waived]
     try:
         circuit = substation.circuit_for(order)
     except GridError as error:
-        remedy = f"Choose one with: {mend or update_command(bead.id)} --set grid.circuit=..."
+        remedy = f"Choose one with: {fix_command or update_command(bead.id)} --set grid.circuit=..."
         reasons.append(FilingRow("circuit", "failed", f"{error.problem} {error.remedy}", remedy))
     if reasons:
         return Refused(bead.id, bead.title, reasons)

@@ -37,7 +37,7 @@ from gridstation.steps.orders import PLAN_TERM
 from gridstation.steps.prose import criteria
 
 LONGEST_SECONDS = 300
-_GLANCE_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 _WORKDIR = "empty"
 """The agent is kept away from the user's checkout, in a repository because some refuse a mere folder."""
 
@@ -48,7 +48,7 @@ class DraftResult(Struct, frozen=True):
 
 
 class Draft(Struct, frozen=True):
-    """It has `acceptance`, or a `question` for the author, or a `problem`."""
+    """The result of drafting for one bead: `acceptance`, or a `question` for the author, or a `problem`."""
 
     id: str
     title: str
@@ -62,8 +62,8 @@ class Draft(Struct, frozen=True):
 
 
 def draft(grid: Grid, bead_ids: Sequence[str]) -> Generator[Draft, None, None]:
-    """In the order given, as they come. As many calls run at once as the station has slots."""
-    found = [grid.station.locate(one) for one in dict.fromkeys(bead_ids)]
+    """Yield a draft for each bead, in the order given. As many calls run at once as the station has slots."""
+    found = [grid.station.locate(bead_id) for bead_id in dict.fromkeys(bead_ids)]
     drafter = _Drafter(grid)
     with ThreadPoolExecutor(grid.station.limits.max_sessions) as pool:
         try:
@@ -73,6 +73,7 @@ def draft(grid: Grid, bead_ids: Sequence[str]) -> Generator[Draft, None, None]:
 
 
 def accept(station: StationParts, proposed: Draft, actor: str) -> None:
+    """Put the proposed criteria on the bead, unless it has been given some since."""
     if criteria(station.locate(proposed.id)[1]):
         raise GridError(f"{proposed.id} has been given criteria since.", f"To replace them: {proposed.remedy}")
     editing.update(station, proposed.id, Edit({"acceptance_criteria": proposed.acceptance}), actor)
@@ -100,7 +101,8 @@ class _Drafter:
             remove_tree(folder)
 
     def _ask(self, substation: SubstationParts, bead: Bead, folder: Path) -> Draft:
-        station, job_id = self._station, f"{folder.name}/001-{DRAFT_ROLE}"
+        station = self._station
+        job_id = f"{folder.name}/001-{DRAFT_ROLE}"
         environment, model = self._grid.agents.choose(substation.order_for(bead), DRAFT_ROLE, "", DRAFT_TIER)
         environment.check_installed()
         demand = Demand(f"agent:{environment.name}", DRAFT_TIER, model)
@@ -129,12 +131,12 @@ class _Drafter:
         last_line = excerpt(station.runner, job_id, 4000).rpartition("\n")[2]
         report = transcript.report(ExitOutput(ended, result_file, last_line))
         if isinstance(report.trouble, Wait):
-            self._limited[demand.resource] = GridError(report.trouble.summary, _again(bead))
-        return _drafted(bead, report, call, usage, last_line)
+            self._limited[demand.resource] = GridError(report.trouble.summary, _retry_remedy(bead))
+        return _draft_from(bead, report, call, usage, last_line)
 
     def _refuse_if_limited(self, demand: Demand) -> None:
         hold, _ = self._station.ledger.holds().get(demand.resource, (None, 0))
-        # A hold for a login is tried at once, as a new station would: the person has probably just mended it.
+        # A hold for a login is tried at once, as a new station would: the person has probably just fixed it.
         if hold and hold.until and hold.until > time.time() and not hold.needs_person:
             raise GridError(hold.reason, f"Try again after {local_time(hold.until)}.")
         if demand.resource in self._limited:
@@ -143,27 +145,32 @@ class _Drafter:
     def _job(
         self, substation: SubstationParts, bead: Bead, environment: AgentEnvironment, call: Call, folder: Path
     ) -> Job:
-        grid, order, workdir = self._grid, substation.order_for(bead), folder / _WORKDIR
+        grid = self._grid
+        order = substation.order_for(bead)
+        workdir = folder / _WORKDIR
         material = {"order": order, "plan": order.terms[PLAN_TERM], "notes": ()}
-        asking = invocation(grid.briefs, environment, call, Question(DRAFT_ROLE, DRAFT_ROLE, material, DraftResult))
-        where = {
+        invoked = invocation(grid.briefs, environment, call, Question(DRAFT_ROLE, DRAFT_ROLE, material, DraftResult))
+        identity = {
             "GRID_BEAD_ID": bead.id,
             "GRID_SESSION_ID": folder.name,
             "GRID_STEP_PATH": DRAFT_ROLE,
             "GRID_ROUND": "1",
         }
         env = (
-            grid.projects[substation.name].config.env | asking.env | where | {"GRID_HOME": str(self._station.home.path)}
+            grid.projects[substation.name].config.env
+            | invoked.env
+            | identity
+            | {"GRID_HOME": str(self._station.home.path)}
         )
         confinement = None
         if call.confined:
             mounts = [Mount("read", workdir)]
             confinement = grid.sandbox.confinement(mounts, folder.parent, environment.harness, env, network=True)
         return Job(
-            command=asking.command,
+            command=invoked.command,
             workdir=workdir,
             commit="",
-            inputs=asking.inputs,
+            inputs=invoked.inputs,
             stdin=BRIEF_FILE,
             outputs=(RESULT_FILE,),
             env=env,
@@ -174,25 +181,28 @@ class _Drafter:
 
     def _wait(self, job_id: str) -> Exit:
         runner = self._station.runner
-        while not isinstance(ended := runner.find(job_id), Exit):
+        while True:
+            ended = runner.find(job_id)
+            if isinstance(ended, Exit):
+                return ended
             if self.abandoned.is_set():
                 runner.stop(job_id)
-            time.sleep(_GLANCE_SECONDS)
-        return ended
+            time.sleep(_POLL_SECONDS)
 
 
-def _drafted(bead: Bead, report: CallReport, call: Call, usage: Usage, last_line: str) -> Draft:
+def _draft_from(bead: Bead, report: CallReport, call: Call, usage: Usage, last_line: str) -> Draft:
     def failed(problem: str) -> Draft:
-        return Draft(bead.id, bead.title, problem=problem, remedy=_again(bead), usage=usage)
+        return Draft(bead.id, bead.title, problem=problem, remedy=_retry_remedy(bead), usage=usage)
 
     if report.trouble:
-        return failed(f"{report.trouble.summary} {one_line(last_line) if last_line[:1] != '{' else ''}".strip())
+        last_words = "" if last_line.startswith("{") else one_line(last_line)  # A JSON event would explain nothing.
+        return failed(f"{report.trouble.summary} {last_words}".strip())
     try:
         proposal = msgspec.convert(result_of(report, call.schema), DraftResult)
     except msgspec.ValidationError as error:
         return failed(f"The agent's answer is missing or malformed: {error}.")
-    lines = [line for one in proposal.acceptance if (line := one_line(one, 2000).removeprefix("- "))]
-    if text := "\n".join(f"- {line}" for line in lines):
+    lines = (one_line(criterion, 2000).removeprefix("- ") for criterion in proposal.acceptance)
+    if text := "\n".join(f"- {line}" for line in lines if line):
         return Draft(
             bead.id, bead.title, text, remedy=f"{update_command(bead.id)} --acceptance {quote(text)}", usage=usage
         )
@@ -202,5 +212,5 @@ def _drafted(bead: Bead, report: CallReport, call: Call, usage: Usage, last_line
     return failed("The agent proposed nothing.")
 
 
-def _again(bead: Bead) -> str:
+def _retry_remedy(bead: Bead) -> str:
     return f"Ask again with: grid bead draft {quote(bead.id)}"

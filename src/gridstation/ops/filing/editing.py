@@ -30,26 +30,26 @@ class Edited(Struct, frozen=True):
     """That session could not end yet, and `session_end` says why."""
 
 
-class Shipped(Struct, frozen=True):
+class Shipped(Struct, frozen=True, rename={"export": "capability"}):
     id: str
-    capability: str
+    export: str
     releases: str
     """The blocker that it satisfies."""
 
 
 def substation_for(station: StationParts, name: str | None, edit: Edit) -> SubstationParts:
-    """A new bead goes where it was told to, else beside the bead that it depends on."""
+    """Return the substation for a new bead: the named one, or else that of the first bead that it depends on."""
     local = [edge.depends_on_id for edge in edit.add_edges if not edge.depends_on_id.startswith(EXTERNAL)]
     return station.locate(local[0])[0] if name is None and local else station.substation(name)
 
 
 def preview(edit: Edit, record: dict[str, object] | None = None) -> Bead:
-    """The bead that `edit` would make, with nothing written."""
+    """Return the bead that `edit` would make. Nothing is written."""
     return to_bead({"title": "", **edited(record or {"id": "new"}, edit, actor="", at="")})
 
 
 def create(station: StationParts, substation: SubstationParts, edit: Edit, actor: str) -> Bead:
-    _check_neighbours(station, substation, edit)
+    _check_edges_stay_in_store(station, substation, edit)
     bead = substation.store.create(edit, actor)
     control.wake(station)
     if edit.add_edges:
@@ -58,68 +58,84 @@ def create(station: StationParts, substation: SubstationParts, edit: Edit, actor
 
 
 def update(station: StationParts, bead_id: str, edit: Edit, actor: str) -> Edited:
+    """Edit the bead. An edit that changes what was approved, or closes or reopens it, revokes its approval.
+
+    That also ends its live session, which this waits for.
+    """
     substation, before = station.locate(bead_id)
-    _check_neighbours(station, substation, edit)
+    _check_edges_stay_in_store(station, substation, edit)
     after = preview(edit, substation.store.record(bead_id))
-    voids = substation.order_for(after) != substation.order_for(before) or after.closed != before.closed
-    if voids and not after.closed and any(before.meta(key) for key in STAMP_KEYS):
+    revokes = substation.order_for(after) != substation.order_for(before) or after.closed != before.closed
+    if revokes and not after.closed and any(before.meta(key) for key in STAMP_KEYS):
         edit = replace(edit, metadata=edit.metadata | dict.fromkeys(STAMP_KEYS))
-    approval, session = station.ledger.approval(bead_id), station.ledger.latest_session(bead_id)
+    approval = station.ledger.approval(bead_id)
+    session = station.ledger.latest_session(bead_id)
     after = substation.store.update(bead_id, edit, actor) or after
-    if voids and approval:
-        reason = f"{'Closed' if after.closed else 'Reopened' if before.closed else 'Edited'} by {actor}."
-        station.ledger.revoke(approval, reason, time.time())
+    if revokes and approval:
+        if after.closed:
+            action = "Closed"
+        elif before.closed:
+            action = "Reopened"
+        else:
+            action = "Edited"
+        station.ledger.revoke(approval, f"{action} by {actor}.", time.time())
     control.wake(station)
     session_end, is_stuck = "", False
-    if voids and session and not (session.state.ending and session.state.ending.done):
+    if revokes and session and not (session.state.ending and session.state.ending.done):
         control.await_end(station, session.id)
         state = (station.ledger.session(session.id) or session).state
-        session_end = (
-            state.lifecycle_failure.trouble if state.lifecycle_failure else state.ending.reason if state.ending else ""
-        )
-        is_stuck = state.lifecycle_failure is not None
+        if state.lifecycle_failure:
+            session_end, is_stuck = state.lifecycle_failure.trouble, True
+        elif state.ending:
+            session_end = state.ending.reason
     if edit.add_edges or edit.remove_labels or "status" in edit.fields:  # Each can block a bead that is in review.
         control.await_suspensions(station)
-    return Edited(after, voids and approval is not None and not after.closed, session_end, is_stuck)
+    return Edited(after, revokes and approval is not None and not after.closed, session_end, is_stuck)
 
 
 def import_backlog(station: StationParts, substation: SubstationParts, data: bytes) -> ImportReport:
+    """Import a JSONL backlog into the substation's store, and revoke the approvals of the beads that it closes."""
     backlog = read_backlog(data)
     ids = [record["id"] for record in backlog.records]
     for other in station.substations.values():
-        if other is not substation and (twins := [record["id"] for record in other.store.records(ids)]):
+        if other is substation:
+            continue
+        if duplicates := [record["id"] for record in other.store.records(ids)]:
             raise GridError(
-                f"{other.name} already holds {listed(twins)}, and an id may be in one store only.",
+                f"{other.name} already holds {listed(duplicates)}, and an id may be in one store only.",
                 f"Nothing was imported. To update those, import with: --substation {other.name}",
             )
     report = substation.store.import_records(backlog.records)
-    snapshot, approvals = substation.store.snapshot(), station.ledger.approvals()
+    snapshot = substation.store.snapshot()
+    approvals = station.ledger.approvals()
     for bead in map(snapshot.get, approvals.keys() & report.updated):
         if bead and bead.closed:
             station.ledger.revoke(approvals[bead.id], "Closed by an import.", time.time())
     control.wake(station)
     control.await_suspensions(station)
     custom: dict[str, list[str]] = {}
-    for record in (one for one in backlog.records if one["status"] not in BUILT_IN_STATUSES):
-        custom.setdefault(record["status"], []).append(record["id"])
+    for record in backlog.records:
+        if record["status"] not in BUILT_IN_STATUSES:
+            custom.setdefault(record["status"], []).append(record["id"])
     return replace(report, skipped=backlog.skipped, cycles=cycles(snapshot), custom_statuses=custom)
 
 
-def ship(station: StationParts, bead_id: str, capability: str, actor: str) -> Shipped:
+def ship(station: StationParts, bead_id: str, export: str, actor: str) -> Shipped:
+    """Label a closed bead as providing the export, which releases the beads that wait for it."""
     substation, bead = station.locate(bead_id)
-    if not re.fullmatch(r"[^\s,]{1,200}", capability) or not capability.isprintable():
-        raise GridError(f'"{one_line(capability, 40)}" cannot name a capability.', "Use one word, such as login-api.")
+    if not re.fullmatch(r"[^\s,]{1,200}", export) or not export.isprintable():
+        raise GridError(f'"{one_line(export, 40)}" cannot name an export.', "Use one word, such as login-api.")
     if not bead.closed:
         raise GridError(
-            f"{bead_id} cannot ship {capability}: it is not closed.",
-            f"To ship it when it lands: grid bead update {quote(bead_id)} --label {quote(PROVIDES + capability)}",
+            f"{bead_id} cannot ship {export}: it is not closed.",
+            f"To ship it when it lands: grid bead update {quote(bead_id)} --label {quote(PROVIDES + export)}",
         )
-    substation.store.update(bead_id, Edit(add_labels=(PROVIDES + capability,)), actor)
+    substation.store.update(bead_id, Edit(add_labels=(PROVIDES + export,)), actor)
     control.wake(station)
-    return Shipped(bead_id, capability, f"{EXTERNAL}{substation.name}:{capability}")
+    return Shipped(bead_id, export, f"{EXTERNAL}{substation.name}:{export}")
 
 
-def _check_neighbours(station: StationParts, substation: SubstationParts, edit: Edit) -> None:
+def _check_edges_stay_in_store(station: StationParts, substation: SubstationParts, edit: Edit) -> None:
     for target in (edge.depends_on_id for edge in edit.add_edges):
         if len(station.substations) > 1 and not target.startswith(EXTERNAL) and not substation.store.get(target):
             other = station.locate(target)[0].name

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class Evidence(Protocol):
-    """Each question has three answers: yes, no, and a GridError for one that could not be answered."""
+    """The facts that filing checks can ask for. A question that cannot be answered raises a GridError."""
 
     @property
     def checks(self) -> Mapping[str, Callable[..., Any]]:
@@ -35,63 +35,68 @@ class Evidence(Protocol):
 
     @property
     def shell(self) -> str:
-        """The one that runs plans."""
+        """The shell that runs plans."""
 
     def syntax_error(self, shell: str, plan: str) -> str | None: ...
 
-    def holds(self, bead_id: str) -> bool: ...
+    def has_bead(self, bead_id: str) -> bool: ...
 
     def decision(self, substation: str, citation: str) -> Decision | None: ...
 
 
 class LiveEvidence:
-    """Asks the stores, the registers and the shells, each question once, so that a whole backlog is quick."""
+    """Evidence from the real stores, registers and shells. Answers are cached, so that a whole backlog is quick."""
 
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self._answers: dict[Hashable, Any] = {}
-        self.roster = {name: one.prefix for name, one in grid.station.substations.items()}
+        self.roster = {name: substation.prefix for name, substation in grid.station.substations.items()}
         self.shell = plan_shell()
         self.checks = grid.filing_checks
         self.built_in_checks = grid.packs[0].filing_checks
 
     def syntax_error(self, shell: str, plan: str) -> str | None:
-        return self._once(_syntax_error, shell, plan)
+        return self._cached(_syntax_error, shell, plan)
 
-    def holds(self, bead_id: str) -> bool:
-        silence = None
+    def has_bead(self, bead_id: str) -> bool:
+        store_error = None
         for name in self.roster:
             try:
                 if self._bead(name, bead_id):
                     return True
             except GridError as error:
-                silence = error
-        if silence:
-            raise silence
+                store_error = error
+        if store_error:
+            raise store_error
         return False
 
     def decision(self, substation: str, citation: str) -> Decision | None:
         root = self._grid.projects[substation].repository.root
-        register = self._once(read_register, substation, root)
+        register = self._cached(read_register, substation, root)
         if found := register.find(citation):
             return found[0]
-        bead = self._bead(substation, slug) if (slug := citation.partition("#")[2]) else None
-        if bead and (found := read_register(substation, root, [bead]).find(citation)):
+        slug = citation.partition("#")[2]
+        bead = self._bead(substation, slug) if slug else None
+        found = read_register(substation, root, [bead]).find(citation) if bead else []
+        if found:
             return found[0]
         if not root.is_dir():
             raise GridError(f"The folder of {substation}, {root}, is not there.", "Check that with: grid doctor")
-        for path, why in register.unreadable.items():
+        if register.unreadable:
+            path, why = next(iter(register.unreadable.items()))
             raise GridError(f"{path} could not be read: {why}.", "Mend that file.")
         return None
 
     def _bead(self, substation: str, bead_id: str) -> Bead | None:
         try:
-            return self._once(self._grid.station.substations[substation].store.graph).get(bead_id)
+            return self._cached(self._grid.station.substations[substation].store.graph).get(bead_id)
         except GridError as error:
             raise unanswered(substation, error) from error
 
-    def _once(self, ask: Callable[..., T], *question: Hashable) -> T:
-        if (key := (ask, *question)) not in self._answers:
+    def _cached(self, ask: Callable[..., T], *question: Hashable) -> T:
+        """Return `ask(*question)`, calling it only the first time. A GridError is cached and raised again too."""
+        key = (ask, *question)
+        if key not in self._answers:
             try:
                 self._answers[key] = ask(*question)
             except GridError as error:
@@ -103,6 +108,7 @@ class LiveEvidence:
 
 
 def _syntax_error(shell: str, plan: str) -> str | None:
+    """Return the shell's first complaint about the plan, or None if it parses. The plan is not run."""
     if not find_program(shell):
         raise GridError(f"{shell} is not installed.", f"Install {shell} to have this checked.")
     env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}

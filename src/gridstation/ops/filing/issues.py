@@ -1,4 +1,4 @@
-"""A forge's issues become beads."""
+"""Imports a forge's issues as beads."""
 
 import hashlib
 import re
@@ -33,18 +33,25 @@ TYPE_OF_LABEL = {"bug": "bug", "enhancement": "feature", "feature": "feature"}
 
 
 def import_github(station: StationParts, substation: SubstationParts, name: str, labels: Sequence[str]) -> ImportReport:
-    """Repeating it adds new issues, and follows edits of those whose bead nobody has reworded, approved or closed."""
+    """Import the repository's issues that have these labels.
+
+    Repeating it adds new issues, and follows edits of those whose bead nobody has reworded, approved or closed.
+    """
     if not (address := from_name(name)):
         raise GridError(f'"{one_line(name, 60)}" names no repository.', "Write it as OWNER/REPO.")
     issues = {issue.url: issue for issue in GitHub(address).issues(labels)}
-    held = substation.store.export()
-    by_url = {str(to_bead(record).meta(ISSUE_TERM) or record.get("external_ref")): record for record in held}
-    taken, approved = {record["id"] for record in held}, station.ledger.approvals()
+    records = substation.store.export()
+    by_url = {str(to_bead(record).meta(ISSUE_TERM) or record.get("external_ref")): record for record in records}
+    taken = {record["id"] for record in records}
+    approved = station.ledger.approvals()
     writes, unchanged, kept = [], [], []
     for url, issue in issues.items():
-        if (record := by_url.get(url)) is None:
+        record = by_url.get(url)
+        if record is None:
             writes.append(_with_text(_new_record(substation.prefix, issue, taken), issue))
-        elif (bead := to_bead(record)).meta(IMPORTED_TEXT) == _digest(*_text(issue)):
+            continue
+        bead = to_bead(record)
+        if bead.meta(IMPORTED_TEXT) == _digest(*_text(issue)):
             unchanged.append(bead.id)
         elif bead.closed or bead.id in approved or _was_reworded(bead):
             kept.append(bead.id)
@@ -82,15 +89,17 @@ def _with_text(record: Record, issue: Issue) -> Record:
 
 
 def _text(issue: Issue) -> tuple[str, str]:
+    """Return the title and the description for the issue's bead."""
     title = one_line(_visible(issue.title), MAX_TITLE_BYTES).encode()[:MAX_TITLE_BYTES].decode(errors="ignore").strip()
-    return title or f"Issue {issue.number}", _fitted(printable(_visible(issue.body)).strip())
+    return title or f"Issue {issue.number}", _cut_to_fit(printable(_visible(issue.body)).strip())
 
 
 def _visible(text: str) -> str:
+    """Spell out the invisible characters as escapes."""
     return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def _fitted(body: str) -> str:
+def _cut_to_fit(body: str) -> str:
     sizes = accumulate(_BYTES_IN_JSON.get(character) or len(character.encode()) for character in body)
     kept = bisect(list(sizes), MAX_BODY_BYTES)
     return body if kept == len(body) else f"{body[:kept]}\n\n[The issue is longer, and was cut here.]"

@@ -1,4 +1,4 @@
-"""Beads in bulk, as bd's records. `name` narrows each to one substation."""
+"""Lists beads in bulk, as bd's records. In each function, `name` narrows the list to one substation."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,6 +25,7 @@ def listed_records(station: StationParts, name: str | None, *, closed_too: bool)
 
 
 def ready_records(station: StationParts, name: str | None, now: float) -> list[Record]:
+    """Return the records of the beads that are ready to start, most urgent first."""
     snapshots = ask_each(station, name, lambda store: store.snapshot())
     projects: dict[str, Graph] = dict(snapshots)
     for other in station.substations.keys() - snapshots.keys():
@@ -32,14 +33,14 @@ def ready_records(station: StationParts, name: str | None, now: float) -> list[R
         with suppress(GridError):
             projects[other] = station.stores[other].graph()
     ranked = []
-    for one, snapshot in snapshots.items():
+    for substation, snapshot in snapshots.items():
         ranks = {bead.id: urgency(bead) for bead in ready_beads(snapshot, projects, now)}
-        ranked += [(ranks[record["id"]], record) for record in station.stores[one].records(ranks)]
+        ranked += [(ranks[record["id"]], record) for record in station.stores[substation].records(ranks)]
     return [record for _, record in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def ask_each(station: StationParts, name: str | None, ask: Callable[[WorkReader], T]) -> dict[str, T]:
-    """Fails if any store does, for a listing without it would pass for the whole."""
+    """Return each store's answer, by substation. Raise if any store fails, since a partial list would look complete."""
     answers = {}
     for substation in [station.substation(name)] if name else station.substations.values():
         try:

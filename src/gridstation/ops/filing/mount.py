@@ -1,4 +1,4 @@
-"""Why a bead will not start. It asks admission's own predicate, names each remedy, and performs none."""
+"""`grid mount`: why a bead will not start. It uses admission's own rules, names each remedy, and performs none."""
 
 import time
 from collections.abc import Iterator
@@ -73,38 +73,43 @@ class MountReport(Struct, frozen=True):
 
 
 def mount(grid: Grid, bead_id: str) -> MountReport:
+    """Return a row for each precondition of the bead's start, and the worst of their outcomes as the verdict."""
     snapshot = observe(grid.station, time.time())
     if snapshot.troubles and not any(graph.get(bead_id) for graph in snapshot.graphs.values()):
-        return _unread(bead_id, *next(iter(snapshot.troubles.items())))
+        return _unread_report(bead_id, *next(iter(snapshot.troubles.items())))
     substation, bead = grid.station.locate(bead_id)
     filing = examine(LiveEvidence(grid), substation, bead)
-    dependencies = [_with_state(snapshot, substation, one) for one in filing.dependencies]
+    dependencies = [_with_state(snapshot, substation, dependency) for dependency in filing.dependencies]
     session = admission.live_session(snapshot, bead.id)
-    said = [
+    findings = [
         *_from_filing(filing),
         *_from_admission(snapshot, substation, bead, session, filing),
         *_from_session(snapshot, bead, session),
     ]
-    passes = _passes(snapshot, bead, dependencies) | {row.requirement: row.detail for row in filing.requirements[:3]}
+    passes = _pass_details(snapshot, bead, dependencies) | {
+        row.requirement: row.detail for row in filing.requirements[:3]
+    }
     rows = [
-        _row(name, [one for one in said if one.precondition == name], passes.get(name, "")) for name in PRECONDITIONS
+        _merged_row(name, [finding for finding in findings if finding.precondition == name], passes.get(name, ""))
+        for name in PRECONDITIONS
     ]
     verdict = min((row.outcome for row in rows), key=_WORST_FIRST.index)
     return MountReport(bead.id, bead.title, verdict, rows, dependencies, filing)
 
 
-def _row(name: str, said: list[Precondition], passing: str) -> Precondition:
-    """All that is said at the worst outcome, or else the evidence of a pass."""
-    if not said:
-        return Precondition(name, "PASS", passing)
-    outcome = min((one.outcome for one in said), key=_WORST_FIRST.index)
-    worst = [one for one in said if one.outcome == outcome]
-    remedies = dict.fromkeys(line for one in worst for line in one.remedy.splitlines())
-    return Precondition(name, outcome, " ".join(one.detail for one in worst), "\n".join(remedies))
+def _merged_row(name: str, findings: list[Precondition], pass_detail: str) -> Precondition:
+    """Merge the findings that have the worst outcome into one row. With no findings, the row passes."""
+    if not findings:
+        return Precondition(name, "PASS", pass_detail)
+    outcome = min((finding.outcome for finding in findings), key=_WORST_FIRST.index)
+    worst = [finding for finding in findings if finding.outcome == outcome]
+    remedies = dict.fromkeys(line for finding in worst for line in finding.remedy.splitlines())
+    return Precondition(name, outcome, " ".join(finding.detail for finding in worst), "\n".join(remedies))
 
 
-def _passes(snapshot: StationSnapshot, bead: Bead, dependencies: list[Dependency]) -> dict[str, str]:
-    edges = listed([f"{one.target} ({one.state})" for one in dependencies])
+def _pass_details(snapshot: StationSnapshot, bead: Bead, dependencies: list[Dependency]) -> dict[str, str]:
+    """Return what each row says when it passes, by precondition."""
+    edges = listed([f"{edge.target} ({edge.state})" for edge in dependencies])
     approved = ""
     if approval := snapshot.approvals.get(bead.id):
         waiver = f" Waived {approval.waived}: {approval.waiver_reason}" if approval.waived else ""
@@ -147,7 +152,7 @@ def _refined(
     objection: Objection,
     row: Precondition,
 ) -> Precondition:
-    """Adds what a person needs to know and admission does not."""
+    """Return the row of an objection, with the details that a person needs and admission does not."""
     name = quote(bead.id)
     parked = BeadStatuses(snapshot).parked(bead) if objection.cause in ("approval", "deferred") else None
     match objection.cause:
@@ -160,10 +165,12 @@ def _refined(
             first = "" if filing.passed else f"First mend what fails in: grid filing {name}\n"
             return replace(row, remedy=first + remedy)
         case "blockers":
-            silent = {one.target: one.substation for one in filing.dependencies if one.substation in snapshot.troubles}
-            if silent.keys() >= set(snapshot.readiness[substation.name].blockers(bead)):
-                store = next(iter(silent.values())) or ""
-                return _unanswered(row.precondition, store, snapshot.troubles[store])
+            in_unreadable_stores = {
+                edge.target: edge.substation for edge in filing.dependencies if edge.substation in snapshot.troubles
+            }
+            if in_unreadable_stores.keys() >= set(snapshot.readiness[substation.name].blockers(bead)):
+                store = next(iter(in_unreadable_stores.values())) or ""
+                return _unanswered_row(row.precondition, store, snapshot.troubles[store])
         case "limit" if objection.needs_person:
             # A station tries the login again when it starts, so this hold says nothing of the next one.
             return replace(row, outcome="UNCHECKED")
@@ -171,23 +178,26 @@ def _refined(
 
 
 def _from_session(snapshot: StationSnapshot, bead: Bead, session: Session | None) -> Iterator[Precondition]:
-    station, rearm = snapshot.station, f"grid bead rearm {quote(bead.id)}"
+    station = snapshot.station
+    rearm = f"grid bead rearm {quote(bead.id)}"
     if session is None:
         if spent := budget.bead_gate(station.ledger.spend_against_budget(bead.id), station.limits):
             detail = f"{spent.summary} It can start, but is gated before any call unless you run: {rearm}"
             yield Precondition("verdict_cap", "PASS", detail)
         return
-    standing = BeadStatuses(snapshot).of_session(session)
-    detail = f"Its session {session.id} is {standing.state.replace('_', ' ')}. {standing.reason.text}"
-    if standing.state in ("running", "queued"):
+    status = BeadStatuses(snapshot).of_session(session)
+    detail = f"Its session {session.id} is {status.state.replace('_', ' ')}. {status.reason.text}"
+    if status.state in ("running", "queued"):
         yield Precondition("session_occupancy", "PASS", f"It has started. {detail}")
     else:
-        park = f"\nOr put it aside with: grid park {quote(bead.id)} --reason '...'"
-        remedy = standing.remedy + (park if standing.state in ("gated", "paused") else "")
+        remedy = status.remedy
+        if status.state in ("gated", "paused"):
+            remedy += f"\nOr put it aside with: grid park {quote(bead.id)} --reason '...'"
         yield Precondition("session_occupancy", "BLOCKED", detail, remedy)
     for gate in station.ledger.open_gates():
         if gate.session == session.id and gate.kind in REARMED_GATES:
-            detail, remedy = f"{gate.id} stopped it in round {session.state.round}", f"Reset that with: {rearm}"
+            detail = f"{gate.id} stopped it in round {session.state.round}"
+            remedy = f"Reset that with: {rearm}"
             if gate.kind == budget.BUDGET_GATE:
                 yield Precondition("verdict_cap", "BLOCKED", f"{detail}: its budget is spent.", remedy)
             else:
@@ -203,20 +213,23 @@ def _from_session(snapshot: StationSnapshot, bead: Bead, session: Session | None
 def _with_state(snapshot: StationSnapshot, substation: SubstationParts, dependency: Dependency) -> Dependency:
     if dependency.substation is None:
         target = snapshot.graphs[substation.name].get(dependency.target)
-        return replace(dependency, state="missing" if target is None else "closed" if target.closed else "open")
-    if (graph := snapshot.graphs.get(dependency.substation)) is None:
+        if target is None:
+            return replace(dependency, state="missing")
+        return replace(dependency, state="closed" if target.closed else "open")
+    graph = snapshot.graphs.get(dependency.substation)
+    if graph is None:
         return replace(dependency, state="unknown")
-    capability = dependency.target.split(":", 2)[-1]
-    return replace(dependency, state="shipped" if graph.provides(capability) else "not shipped")
+    export = dependency.target.split(":", 2)[-1]
+    return replace(dependency, state="shipped" if graph.provides(export) else "not shipped")
 
 
-def _unanswered(name: str, store: str, error: GridError) -> Precondition:
+def _unanswered_row(name: str, store: str, error: GridError) -> Precondition:
     return Precondition(
         name, "UNCHECKED", unanswered(store, error).problem, error.remedy or "Check it with: grid doctor"
     )
 
 
-def _unread(bead_id: str, store: str, error: GridError) -> MountReport:
+def _unread_report(bead_id: str, store: str, error: GridError) -> MountReport:
     first, *others = PRECONDITIONS
     rest = [Precondition(name, "UNCHECKED", "The bead could not be read.", "Mend its store first.") for name in others]
-    return MountReport(bead_id, "", "UNCHECKED", [_unanswered(first, store, error), *rest], [], None)
+    return MountReport(bead_id, "", "UNCHECKED", [_unanswered_row(first, store, error), *rest], [], None)

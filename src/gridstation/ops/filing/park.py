@@ -1,4 +1,4 @@
-"""The way out of a stuck session, and the way back in. Each step looks first, so a rerun finishes what was begun."""
+"""Parks a stuck session, and unparks its bead. Each stage checks first, so a rerun finishes what was begun."""
 
 import os
 import time
@@ -40,7 +40,7 @@ class Parked(Struct, frozen=True):
     """What allowed it: a gate, a pause, or an earlier park of this session."""
     until: str | None
     worktree: str
-    """How stale it was."""
+    """A sentence on when the worktree last changed."""
     waived: list[str]
     """The live processes that `override_live` passed over."""
     outcome: str
@@ -50,34 +50,38 @@ class Parked(Struct, frozen=True):
 def park(
     grid: Grid, bead_id: str, reason: str, actor: str, *, until: str | None = None, override_live: bool = False
 ) -> Parked:
+    """Defer a gated or paused bead, and end its session with its work saved under a ref."""
     station = grid.station
     if until and epoch(until) <= time.time():
         raise GridError(f"{until} is already past.", "Give --until a later date, or leave it out.")
     substation, bead = station.locate(bead_id)
-    session, name = station.ledger.latest_session(bead.id), quote(bead.id)
+    session = station.ledger.latest_session(bead.id)
+    name = quote(bead.id)
     if session is None:
         remedy = f"To keep it from starting, defer it with: grid bead update {name} --status deferred"
         raise GridError(f"{bead.id} cannot be parked: it has never had a session, and has no worktree.", remedy)
     worktree = Worktree(grid.projects[substation.name].repository, station.work_folder / session.id, bead.id)
     staleness = _staleness(worktree.path)
-    if (marker := _marker(station, bead, session)) is None:
+    marker = _marker(station, bead, session)
+    if marker is None:
         problem = f"{bead.id} cannot be parked: it has no open gate and no paused session. {staleness}"
         if session.state.ending:
             raise GridError(problem, f"See how its session ended with: grid show {session.id}")
         raise GridError(problem, f"Stop it first with: grid pause {name}")
-    alive = [] if session.state.ending else _alive(station, session)
+    alive = [] if session.state.ending else _live_processes(station, session)
     if alive and not override_live:
         raise GridError(
             f"{bead.id} cannot be parked while its processes live: {listed(alive)}. {staleness}",
             f"Stop its steps with: grid pause {name}\n"
             f"Or park it all the same with: grid park {name} --reason {quote(reason)} --override-live",
         )
-    said = f"Parked by {actor}: {one_line(reason, 2000).rstrip('.')}."
+    message = f"Parked by {actor}: {one_line(reason, 2000).rstrip('.')}."
     if not session.state.ending or session.state.ending.done:  # Parking again may bring a new reason or date.
-        _defer(substation, bead, session, said, until, actor)
+        _defer(substation, bead, session, message, until, actor)
     if not session.state.ending:
-        control.ask(station, Park(bead.id, session.id, said))
-    outcome, deferred = _see_it_end(station, session), station.locate(bead.id)[1]
+        control.ask(station, Park(bead.id, session.id, message))
+    outcome = _await_parking(station, session)
+    _, deferred = station.locate(bead.id)
     saved = worktree.saved_ref if worktree.repository.resolve(worktree.saved_ref) else None
     return Parked(
         bead.id, bead.title, session.id, marker, deferred.defer_until or None, staleness, alive, outcome, saved
@@ -85,10 +89,11 @@ def park(
 
 
 def unpark(grid: Grid, bead_id: str, actor: str, waiver: Waiver = NO_WAIVER) -> Approvals:
-    """The bead starts over from the base. What its parked session had done stays under its ref."""
+    """Reopen and approve a parked bead. It starts over from the base, and its parked work stays under its ref."""
     station = grid.station
     substation, bead = station.locate(bead_id)
-    session, name = station.ledger.latest_session(bead.id), quote(bead.id)
+    session = station.ledger.latest_session(bead.id)
+    name = quote(bead.id)
     ending = session.state.ending if session else None
     if session and not (ending and ending.done) and is_deferred(bead):
         remedy = f"Finish parking it with: grid park {name} --reason '...'"
@@ -104,6 +109,7 @@ def unpark(grid: Grid, bead_id: str, actor: str, waiver: Waiver = NO_WAIVER) -> 
 
 
 def _marker(station: StationParts, bead: Bead, session: Session) -> str | None:
+    """Return what allows the session to be parked, or None if nothing does."""
     if ending := session.state.ending:
         return "an earlier park" if ending.parked and (is_deferred(bead) or not ending.done) else None
     if bead.closed:
@@ -112,9 +118,11 @@ def _marker(station: StationParts, bead: Bead, session: Session) -> str | None:
     return listed(gates) or ("its pause" if session.state.paused else None)
 
 
-def _defer(substation: SubstationParts, bead: Bead, session: Session, said: str, until: str | None, actor: str) -> None:
-    """The note, the stamp and the deferral in one write. With a date it stays open, and so comes back by itself."""
-    note = f"{said} ({session.id})"
+def _defer(
+    substation: SubstationParts, bead: Bead, session: Session, message: str, until: str | None, actor: str
+) -> None:
+    """Add the note, remove the stamp and defer the bead, in one write. With a date it stays open, and so comes back."""
+    note = f"{message} ({session.id})"
     fields = {"status": "open" if until else "deferred", "defer_until": until or ""}
     edit = Edit(fields, dict.fromkeys(STAMP_KEYS), append_note="" if note in bead.notes else note)
     with effect("store defer"):
@@ -123,7 +131,8 @@ def _defer(substation: SubstationParts, bead: Bead, session: Session, said: str,
         raise GridError(f"{bead.id} changed while it was being parked, and was left alone.", "Run it again.")
 
 
-def _see_it_end(station: StationParts, session: Session) -> str:
+def _await_parking(station: StationParts, session: Session) -> str:
+    """Wait for the session to end, and return the reason. Raise if it has not ended, or ended some other way."""
     control.await_end(station, session.id)
     state = (station.ledger.session(session.id) or session).state
     if not (state.ending and state.ending.done):
@@ -136,8 +145,8 @@ def _see_it_end(station: StationParts, session: Session) -> str:
     return state.ending.reason
 
 
-def _alive(station: StationParts, session: Session) -> list[str]:
-    """Every process of the session, found by what it inherited, so that one whose leader has died counts too."""
+def _live_processes(station: StationParts, session: Session) -> list[str]:
+    """Describe the session's live processes. They are found by their environment, so orphans count too."""
     import psutil
 
     found = [
@@ -157,7 +166,7 @@ def _alive(station: StationParts, session: Session) -> list[str]:
 
 
 def _staleness(worktree: Path) -> str:
-    """Reported and never relied on: a quiet worktree may have an agent thinking in it."""
+    """Say when the worktree last changed. Nothing relies on this: an agent may be thinking in a quiet worktree."""
     if not worktree.is_dir():
         return "It has no worktree."
     latest = worktree.stat().st_mtime

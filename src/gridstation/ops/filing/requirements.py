@@ -46,11 +46,13 @@ class FilingReport(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class FilingInput:
+    """What a built-in filing check is given."""
+
     bead: Bead
     substation: str
     order: Order
     evidence: Evidence
-    mend: str
+    fix_command: str
     """The start of the command that changes the bead."""
 
     @property
@@ -65,12 +67,16 @@ def filing(grid: Grid, bead_id: str) -> FilingReport:
     return examine(LiveEvidence(grid), *grid.station.locate(bead_id))
 
 
-def examine(evidence: Evidence, substation: SubstationParts, bead: Bead, mend: str = "") -> FilingReport:
-    case = FilingInput(bead, substation.name, substation.order_for(bead), evidence, mend or update_command(bead.id))
+def examine(evidence: Evidence, substation: SubstationParts, bead: Bead, fix_command: str = "") -> FilingReport:
+    """Run every filing check on the bead. Remedies start with `fix_command`, by default `grid bead update ID`."""
+    subject = FilingInput(
+        bead, substation.name, substation.order_for(bead), evidence, fix_command or update_command(bead.id)
+    )
     rows = []
     for name, check in evidence.checks.items():
         try:
-            rows.append(FilingRow(name, *(check(case) if name in evidence.built_in_checks else _ask_pack(check, case))))
+            result = check(subject) if name in evidence.built_in_checks else _ask_pack(check, subject)
+            rows.append(FilingRow(name, *result))
         except GridError as error:
             rows.append(FilingRow(name, "unanswered", error.problem, error.remedy))
     passed = all(row.status != "failed" for row in rows)
@@ -81,14 +87,14 @@ def update_command(bead_id: str) -> str:
     return f"grid bead update {quote(bead_id)}"
 
 
-def _ask_pack(check: Callable[..., object], case: FilingInput) -> RowResult:
+def _ask_pack(check: Callable[..., object], subject: FilingInput) -> RowResult:
     """Put the bead's text to a pack's check. One that breaks refuses the bead, so that a mistake lets none through."""
     try:
-        problem = check(bead_of(case.order))
+        problem = check(bead_of(subject.order))
     except GridError:
         raise
     except (Exception, SystemExit) as error:
         return "failed", f"The check itself broke: {what_broke(error)}", "Mend or upgrade its pack, or leave it out."
     if not problem:
         return "passed", "It finds no fault."
-    return "failed", one_line(str(problem), 1000), f"Change the bead with: {case.mend} ..."
+    return "failed", one_line(str(problem), 1000), f"Change the bead with: {subject.fix_command} ..."

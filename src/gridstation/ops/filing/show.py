@@ -1,4 +1,4 @@
-"""One bead, session or gate, as it is recorded. One read, and no write."""
+"""`grid show`: one bead, session or gate, as it is recorded. It writes nothing."""
 
 from typing import Any
 
@@ -87,21 +87,31 @@ Shown = ShownBead | ShownSession | ShownGate
 
 
 def show(station: StationParts, name: str, if_revision: str | None = None) -> Shown:
-    if name.startswith(SESSION_PREFIX) and (session := station.ledger.session(name)):
+    """Return the session, gate or bead with this id. A bead's prose is left out if `if_revision` is its revision."""
+    session = station.ledger.session(name) if name.startswith(SESSION_PREFIX) else None
+    if session:
         return _session(station, session)
-    if name.startswith(GATE_PREFIX) and (gate := station.ledger.gate(name)):
+    gate = station.ledger.gate(name) if name.startswith(GATE_PREFIX) else None
+    if gate:
         return _gate(gate)
     try:
         substation, bead = station.locate(name)
     except GridError as error:
         raise _unknown_record(station, name) or error from None
-    order, approval = substation.order_for(bead), station.ledger.approval(bead.id)
+    order = substation.order_for(bead)
+    approval = station.ledger.approval(bead.id)
     unchanged = if_revision == bead.updated_at
-    own = set(ShownBead.__struct_fields__) & set(bead.__struct_fields__) - set(PROSE if unchanged else ())
-    covers = approval and approval.substation == substation.name and substation.covers(approval.revision, order)
-    covers = covers and approval and not substation.store.closed_since(bead.id, approval.at)
+    shared = set(ShownBead.__struct_fields__) & set(bead.__struct_fields__)
+    if unchanged:
+        shared -= set(PROSE)
+    covers = (
+        approval is not None
+        and approval.substation == substation.name
+        and substation.covers(approval.revision, order)
+        and not substation.store.closed_since(bead.id, approval.at)
+    )
     return ShownBead(
-        **{field: getattr(bead, field) for field in own},
+        **{field: getattr(bead, field) for field in shared},
         substation=substation.name,
         validation_plan=order.terms[PLAN_TERM],
         approval=approval if covers else None,
@@ -112,14 +122,18 @@ def show(station: StationParts, name: str, if_revision: str | None = None) -> Sh
 
 def _session(station: StationParts, session: Session) -> ShownSession:
     state, ending = session.state, session.state.ending
-    status = "paused" if state.paused else "live"
-    if ending:
-        status = "ending" if not ending.done else "parked" if ending.parked else ending.result
+    if not ending:
+        status = "paused" if state.paused else "live"
+    elif not ending.done:
+        status = "ending"
+    else:
+        status = "parked" if ending.parked else ending.result
+    end_reason = ending.reason if ending else ""
     return ShownSession(
         id=session.id,
         title=session.order.title,
         status=status,
-        reason=state.lifecycle_failure.trouble if state.lifecycle_failure else ending.reason if ending else "",
+        reason=state.lifecycle_failure.trouble if state.lifecycle_failure else end_reason,
         bead=session.bead,
         substation=session.substation,
         circuit=session.circuit.name,
@@ -133,18 +147,21 @@ def _session(station: StationParts, session: Session) -> ShownSession:
 
 
 def _gate(gate: Gate) -> ShownGate:
-    own = {field: getattr(gate, field) for field in gate.__struct_fields__ if field in ShownGate.__struct_fields__}
+    shared = {field: getattr(gate, field) for field in gate.__struct_fields__ if field in ShownGate.__struct_fields__}
     if gate.closed_at:
-        own["remedy"] = ""
-    return ShownGate(**own, title=f"{gate.bead} at {gate.step}", status="closed" if gate.closed_at else "open")
+        shared["remedy"] = ""
+    return ShownGate(**shared, title=f"{gate.bead} at {gate.step}", status="closed" if gate.closed_at else "open")
 
 
 def _unknown_record(station: StationParts, name: str) -> GridError | None:
+    """Return the error for an unknown id that looks like a gate's or a session's, or None for any other id."""
     ledger = station.ledger
     if name.startswith(GATE_PREFIX):
         return GridError(f"No gate has the id {one_line(name)}.", "See the open gates with: grid gate ls")
     if name.startswith(SESSION_PREFIX):
-        known = [*(one.id for one in ledger.live_sessions()), *(row[0] for row in ledger.ended_sessions())]
-        hint = nearest(name, known) if len(known) < 10 or any(one[:11] == name[:11] for one in known) else ""
+        known = [*(session.id for session in ledger.live_sessions()), *(row[0] for row in ledger.ended_sessions())]
+        hint = (
+            nearest(name, known) if len(known) < 10 or any(session_id[:11] == name[:11] for session_id in known) else ""
+        )
         return GridError(f"No session has the id {one_line(name)}. {hint}", "Find a bead's with: grid bead round ID")
     return None

@@ -151,7 +151,7 @@ function listen() {
 
 let noticeTimer;
 
-function tell(text, { refused = false } = {}) {
+function showNotice(text, { refused = false } = {}) {
   notice.hidden = false;
   notice.classList.toggle("refused", refused);
   notice.querySelector("p").textContent = text;
@@ -168,10 +168,10 @@ async function act(form) {
   const response = await fetch(api(form.dataset.action), request);
   if (response.ok) {
     form.reset();
-    tell(form.dataset.done);
+    showNotice(form.dataset.done);
   } else {
     const { problem, remedy } = await response.json();
-    tell(`${problem}\n${remedy}`.trim(), { refused: true });
+    showNotice(`${problem}\n${remedy}`.trim(), { refused: true });
   }
 }
 
@@ -180,7 +180,7 @@ main.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (form.matches("[aria-busy], :has([aria-disabled])")) return;
   form.setAttribute("aria-busy", "true");
-  await act(form).catch(() => tell("The station did not answer, so it is not known whether that was done.", { refused: true }));
+  await act(form).catch(() => showNotice("The station did not answer, so it is not known whether that was done.", { refused: true }));
   form.removeAttribute("aria-busy");
   refresh();
 });

@@ -1,4 +1,4 @@
-"""What every verb does for the station, besides its own work."""
+"""The warnings that every verb gives, and the backups that it takes, besides its own work."""
 
 import click
 
@@ -9,7 +9,7 @@ from gridstation.ops.operations import is_inside_a_job
 from gridstation.ops.upgrades import older_code_warning
 
 
-def look_after(station: StationParts) -> None:
+def warn_and_back_up(station: StationParts) -> None:
     """Warn of a deleted ledger. Once the verb ends, back up what it has written, and warn of a station on old code."""
     if loss := station.ledger.database.deletion_warning():
         warn(str(loss))
