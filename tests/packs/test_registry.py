@@ -70,6 +70,8 @@ def test_a_step_that_reads_what_nothing_has_written_is_refused_with_the_step_tha
         ({"capabilities": {"x": agent_step(tier="best")}}, "Its tier cannot be 'best'"),
         ({"capabilities": {"x": agent_step(result=dict)}}, "Give a dataclass"),
         ({"capabilities": {"x": agent_step(prompt=None)}}, "Its prompt cannot be None"),
+        ({"capabilities": {"x": agent_step(teir="cheap")}}, 'It has "teir". Did you mean "tier"?'),
+        ({"capabilities": {"x": agent_step(skipp=lambda self, work: None)}}, 'Did you mean "skip"?'),
         ({"capabilities": {"x": AgentStep}}, "abstract"),
         ({"capabilities": {"build": agent_step()}}, "the role build"),
         ({"harnesses": {"claude": "a:b"}}, "The environment claude of the pack mine is already in the pack grid"),
@@ -131,7 +133,7 @@ BREAKS = """
 
     class Ask(AgentStep):
         prompt, result = "Count.", Said
-        def skip(self, work): return in_bead(work, "skip", None)
+        def skip(self, work): return in_bead(work, "skip", work.bead.id == "app-true")
         def material(self, work): return in_bead(work, "material", {})
         def conclude(self, work, result):
             if work.bead.id == "app-down":
@@ -146,7 +148,7 @@ BREAKS = """
                 return Rewind(summary="A reviewer objects.")
 
     def check(bead):
-        return 1 / 0 if bead.id == "app-check" else None
+        return 1 / 0 if bead.id == "app-check" else bead.id == "app-yes" or None
 
     steps = [Step(name="ask", capability="ask", after="validation")]
     PACK = Pack(name="breaks", capabilities={"ask": Ask}, deliveries={"lies": Lies}, filing_checks={"check": check},
@@ -159,9 +161,10 @@ def test_a_packs_code_that_breaks_gates_one_bead_pays_no_second_call_and_lands_n
     site.configure(station={"packs": ["breaks"], "circuit": "asked"}, app={"delivery": "lies"})
     site.role("build", 'echo "$GRID_ROUND" > round.txt')
     site.role("ask", result({"count": 1}))
-    names = ("skip", "material", "conclude", "down", "deliver", "lies", "reviewed")
-    site.load(*({"id": f"app-{name}"} for name in (*names, "check")))
+    names = ("skip", "material", "conclude", "down", "deliver", "lies", "true", "reviewed")
+    site.load(*({"id": f"app-{name}"} for name in (*names, "check", "yes")))
     assert "The check itself broke: ZeroDivisionError" in site.grid("filing", "app-check", code=1).out
+    assert "broke: TypeError: it answered True" in site.grid("filing", "app-yes", code=1).out
     site.grid("approve", *(f"app-{name}" for name in names))
     site.drain()
 
@@ -172,6 +175,7 @@ def test_a_packs_code_that_breaks_gates_one_bead_pays_no_second_call_and_lands_n
             f"ValueError('{name}')" in gates[name]["reason"] and "pack_breaks.py" in gates[name]["evidence"][0]["text"]
         )
     assert "The server is down." in gates["down"]["reason"] and "no Review or Escalate" in gates["lies"]["reason"]
+    assert "The delivery lies answered" in gates["lies"]["reason"] and "answered True" in gates["true"]["reason"]
     paid = sorted(call.bead.removeprefix("app-") for call in site.calls("ask"))
     assert paid == ["conclude", "deliver", "down", "lies", "reviewed", "reviewed"]
     assert "A reviewer objects." in site.calls("build", "app-reviewed")[1].brief

@@ -25,7 +25,7 @@ def test_a_feature_is_specified_respecified_built_and_accounted_for(make_site):
     site.role("lens", report(notes=["README.md is the only file."]))
     site.role(
         "specify",
-        cases({"*/1": "echo x > litter\n" + result(bad)}, result(good | {"usage": {"cost_usd": 0.5}}), on=ROUND),
+        "echo x > litter\n" + cases({"*/1": result(bad)}, result(good | {"usage": {"cost_usd": 0.5}}), on=ROUND),
     )
     site.role(
         "spec-critic", cases({"coherence/2": grade("D", "Step one is zebra.")}, grade("B"), on="$GRID_LANE/$GRID_ROUND")

@@ -24,7 +24,7 @@ COLOURS = {
     **dict.fromkeys(("gated", "gate", "failed", "stuck", "unknown"), "red"),
 }
 _QUIET_EVENTS = ("claimed", "seated", "unseated", "released", "voiding", "escalate", "wait", "suspending")
-_EVENT_WORDS = {"advance": "done", "rewind": "sent back", "gate": "gated", "review": "in review", "again": "again"}
+_EVENT_WORDS = {"advance": "done", "rewind": "sent back", "gate": "gated", "review": "in review", "again": "goes on"}
 
 
 class Styled(NamedTuple):

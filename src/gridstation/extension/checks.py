@@ -41,5 +41,17 @@ def check_settings(of: str, owner: object, settings: object) -> None:
         raise Misuse(f"The settings {of} cannot hold {key}.", f"Give it as an argument: {key}=...")
 
 
+def check_spelling(part: type, base: type) -> None:
+    """Refuse a member whose name nearly is one of the base's optional ones, which would else be silently unused."""
+    from difflib import get_close_matches
+
+    own = {name for kind in part.__mro__ if not issubclass(base, kind) for name in vars(kind)}
+    unused = [name for name in vars(base) if name not in own and not name.startswith("_")]
+    for name in sorted(own - vars(base).keys()):
+        meant = get_close_matches(name, unused, n=1, cutoff=0.75)
+        if meant and not name.startswith("_"):
+            raise Misuse(f'It has "{name}". Did you mean "{meant[0]}"? If not, start the name with an underscore.')
+
+
 def _refusal(what: str, value: object, wanted: str) -> Misuse:
     return Misuse(f"{what} cannot be {value!r:.100}.", f"Give {wanted}.")

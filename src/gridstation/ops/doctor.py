@@ -92,7 +92,7 @@ def _run(name: str, check: Callable[[], CheckResult]) -> DoctorCheck:
 
 def _packs(grid: Grid) -> CheckResult:
     grid.check_parts()
-    return f"Every part of {listed([pack.name for pack in grid.packs[1:]])} that is in use can be loaded."
+    return f"All that is used of these loads: {listed([pack.name for pack in grid.packs[1:]])}."
 
 
 def _git(grid: Grid) -> CheckResult:

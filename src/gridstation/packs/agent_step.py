@@ -66,6 +66,8 @@ class PackAgentStep(AgentStep):
         work._undo_writes()
         if isinstance(why, Trouble):
             return why
+        if why and not isinstance(why, str):
+            return fault(f"The skip of {self.name} answered {repr(why)[:80]}, which is no reason in words, or None.")
         if why:
             return Advance(one_line(str(why), SUMMARY_CHARACTERS), skipped=True)
         try:

@@ -40,16 +40,13 @@ def called(function: Callable[..., object], *arguments: object) -> object:
         return fault(cause, _where(error))
 
 
-def outcome_of(
-    workspace: StepWorkspace, answer: object, allowed: tuple[type, ...] = (Advance, Rewind, Escalate)
-) -> Outcome:
-    """Return the outcome for what `called` returned. An answer that is not of an `allowed` type is a fault."""
+def outcome_of(workspace: StepWorkspace, answer: object) -> Outcome:
+    """Return the outcome for what `called` returned."""
     step = workspace.context.step
     if isinstance(answer, Trouble):
         return answer
-    if not (isinstance(answer, allowed) and isinstance(answer, Advance | Rewind | Escalate)):
-        *others, last = (kind.__name__ for kind in allowed)
-        return fault(f"{step.capability} answered {repr(answer)[:80]}, which is no {', '.join(others)} or {last}.")
+    if not isinstance(answer, Advance | Rewind | Escalate):
+        return fault(f"{step.capability} answered {repr(answer)[:80]}, which is no Advance, Rewind or Escalate.")
     summary = one_line(answer.summary, SUMMARY_CHARACTERS)
     if isinstance(answer, Advance):
         return outcomes.Advance(summary or "Passed.")
@@ -64,7 +61,7 @@ def outcome_of(
 
 def fault(cause: str, where: str = "") -> outcomes.Escalate:
     """Return the gate for a mistake in a pack's code, which no second try would mend."""
-    summary = f"{one_line(cause, 500)} That is a fault in the step's code, not in the bead."
+    summary = f"{one_line(cause, 500)} That is a fault in the pack's code, not in the bead."
     return outcomes.Escalate("error", summary, FAULT_REMEDY, (Finding("where", printable(where)),) if where else ())
 
 

@@ -1,5 +1,7 @@
 """Makes a pack's `Delivery` into one that the landing can use. Only the station says that a change has landed."""
 
+from types import UnionType
+
 from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
@@ -8,7 +10,7 @@ from gridstation.engine.outcomes import Again, Failed, Outcome, Review
 from gridstation.extension import delivery as public
 from gridstation.extension.work import Escalate, Rewind
 from gridstation.git.target import Target
-from gridstation.packs.calling import SUMMARY_CHARACTERS, Trouble, called, outcome_of
+from gridstation.packs.calling import SUMMARY_CHARACTERS, Trouble, called, fault, outcome_of
 from gridstation.packs.work import WorkAtStep
 from gridstation.steps.deliveries.choice import PUBLISHED_BY
 from gridstation.steps.deliveries.protocol import Delivery, found_on_base, poll_schedule
@@ -32,7 +34,7 @@ class PackDelivery(Delivery):
             remedy = printable(answer.remedy) or f"It goes on once {workspace.repository.base_label} holds the change."
             # The loop looks at once, so a delivery that has itself put the change on the base loses no time.
             return Review(summary, remedy, poll_schedule(Target(workspace.repository)), facts=published)
-        outcome = _outcome(workspace, answer, (public.Review, Escalate))
+        outcome = self._outcome(workspace, answer, Escalate, "Review or Escalate")
         return replace(outcome, facts=outcome.facts | published)
 
     def look(self, workspace: StepWorkspace, target: Target) -> Outcome | None:
@@ -46,7 +48,7 @@ class PackDelivery(Delivery):
         # What it looks at may be down for a while, and the change can land meanwhile.
         if answer is None or isinstance(answer, Failed):
             return None
-        return _outcome(workspace, answer, (Rewind, Escalate))
+        return self._outcome(workspace, answer, Rewind | Escalate, "Rewind, Escalate or None")
 
     def withdraw(self, workspace: StepWorkspace) -> str:
         answer = called(self._delivery.withdraw, WorkAtStep(workspace), _public(workspace.target))
@@ -55,15 +57,16 @@ class PackDelivery(Delivery):
             raise GridError(f"{problem} {answer.summary}")
         return f"{problem} {answer.summary}" if isinstance(answer, Trouble) else ""
 
-
-def _outcome(workspace: StepWorkspace, answer: object, allowed: tuple[type, ...]) -> Outcome:
-    """Return the outcome. A gate goes on looking at the base, where a person may put the change by hand."""
-    outcome = outcome_of(workspace, answer, allowed)
-    if isinstance(outcome, Failed):
-        return replace(outcome, kind="delivery")
-    if isinstance(answer, Escalate):
-        outcome = replace(outcome, kind="delivery")
-    return replace(outcome, poll=poll_schedule(Target(workspace.repository)))
+    def _outcome(self, workspace: StepWorkspace, answer: object, allowed: type | UnionType, wanted: str) -> Outcome:
+        """Return the outcome. A gate goes on looking at the base, where a person may put the change by hand."""
+        if not isinstance(answer, Trouble) and not isinstance(answer, allowed):
+            answer = fault(f"The delivery {self._name} answered {repr(answer)[:80]}, which is no {wanted}.")
+        outcome = outcome_of(workspace, answer)
+        if isinstance(answer, Failed | Escalate):
+            outcome = replace(outcome, kind="delivery")
+        if isinstance(outcome, Failed):
+            return outcome
+        return replace(outcome, poll=poll_schedule(Target(workspace.repository)))
 
 
 def _public(target: Target) -> public.Target:

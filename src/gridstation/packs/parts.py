@@ -15,7 +15,7 @@ from gridstation.base.errors import GridError
 from gridstation.config import Config, ConfigError, EnvironmentConfig
 from gridstation.config.reading import config_from
 from gridstation.engine.circuit import StepGraph
-from gridstation.extension.checks import Misuse
+from gridstation.extension.checks import Misuse, check_spelling
 from gridstation.extension.pack import Environment, Pack, Role, Skill
 from gridstation.packs.circuits import check_open, graph_of
 from gridstation.packs.registry import BUILT_IN_PACK, by_name, table_of, taken
@@ -88,7 +88,9 @@ def _step(services: StepServices, name: str, part: Any) -> "CodeStep":
         step: CodeStep = part(name, services)
         return step
     if isinstance(part, AgentStep) or _is_subclass(part, AgentStep):
-        return PackAgentStep(name, services, _instance(part))
+        agent_step = _instance(part)
+        check_spelling(type(agent_step), AgentStep)
+        return PackAgentStep(name, services, agent_step)
     if not callable(part):
         raise Misuse("It is no function, and no AgentStep.")
     return FunctionStep(name, services, part)
@@ -103,6 +105,7 @@ def _harness(name: str, part: Any) -> "Harness":
 
     if not isinstance(harness, public.Harness):
         raise Misuse("It is no gridstation.Harness.")
+    check_spelling(type(harness), public.Harness)
     return PackHarness(harness)
 
 
@@ -117,6 +120,7 @@ def _delivery(name: str, part: Any) -> "Delivery":
 
     if not isinstance(delivery, public.Delivery):
         raise Misuse("It is no gridstation.Delivery.")
+    check_spelling(type(delivery), public.Delivery)
     return PackDelivery(name, delivery)
 
 
@@ -127,6 +131,7 @@ def _forge(name: str, part: Any) -> "ForgeMaker":
         raise Misuse("It is no subclass of gridstation.Forge.")
     if part.__abstractmethods__:
         raise Misuse(f"It lacks these methods: {', '.join(sorted(part.__abstractmethods__))}.")
+    check_spelling(part, Forge)
     maker: ForgeMaker = part
     return maker
 

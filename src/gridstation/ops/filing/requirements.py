@@ -91,6 +91,8 @@ def _ask_pack(check: Callable[..., object], subject: FilingInput) -> RowResult:
     """Put the bead's text to a pack's check. One that breaks refuses the bead, so that a mistake lets none through."""
     try:
         problem = check(bead_of(subject.order))
+        if not isinstance(problem, str | None):
+            raise TypeError(f"it answered {problem!r:.80}, which is no problem in words, or None")
     except GridError:
         raise
     except (Exception, SystemExit) as error:
