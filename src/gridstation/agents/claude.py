@@ -4,13 +4,22 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import CHECK_SECONDS, Call, CallReport, Conversation, ExitOutput, Launch, narrate_tool
+from gridstation.agents.harness import (
+    CHECK_SECONDS,
+    Call,
+    CallReport,
+    Conversation,
+    ExitOutput,
+    Harness,
+    Launch,
+    narrate_tool,
+)
 from gridstation.agents.journal import Journal, user_home
 from gridstation.agents.prices import Amount, Cost, ModelReply, Tokens, usage_of
 from gridstation.agents.seat_options import SeatOptions
@@ -61,7 +70,7 @@ class ClaudeMessage(Struct, frozen=True):
 
 
 class ClaudeResult(Struct, frozen=True):
-    """`is_error` is the only sign of success: an API error has the subtype "success", and an interrupt exits 0."""
+    """Its last message. Only `is_error` shows failure: an API error has the subtype "success", an interrupt exits 0."""
 
     is_error: bool
     subtype: str = ""
@@ -75,20 +84,19 @@ class ClaudeResult(Struct, frozen=True):
     api_error: str | None = None
 
 
-class ClaudeHarness:
-    command: tuple[str, ...] = ("claude",)
+class ClaudeHarness(Harness):
+    command = ("claude",)
     install = "Install it with: npm install -g @anthropic-ai/claude-code"
     models: Mapping[Tier, str] = {"frontier": "opus", "mid": "sonnet", "cheap": "haiku"}
-    answers_in: Literal["file", "schema", "message"] = "schema"
-    states_cost = True
+    answers_in = "schema"
     # By default it retries even a bad login for three minutes. The station waits better, and resumes.
     env: Mapping[str, str] = {"CLAUDE_CODE_MAX_RETRIES": "3"}
-    credentials: tuple[str, ...] = (
+    credentials = (
         *("ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*", "CLAUDE_CODE_DISABLE_*"),
         *("DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING"),
     )
-    state: tuple[str, ...] = ("~/.claude", "$CLAUDE_CONFIG_DIR")
-    guarded: tuple[str, ...] = ("settings.json", "CLAUDE.md", "hooks", "commands", "agents", "skills", "plugins")
+    state = ("~/.claude", "$CLAUDE_CONFIG_DIR")
+    guarded = ("settings.json", "CLAUDE.md", "hooks", "commands", "agents", "skills", "plugins")
     seat_options = SeatOptions(
         # Not --agent, which would replace claude's own prompt and with it the rules for keeping notes.
         role_args=("--append-system-prompt={role}",),
@@ -170,17 +178,20 @@ class ClaudeTranscript:
 
     def usage(self, result_file: bytes | None) -> Usage:
         # The stream shows a reply before its output is counted. The journal has the count.
-        for record in self._journal.news(self._conversation):
+        for record in self._journal.new_records(self._conversation):
             if record.get("type") == "assistant":
                 with suppress(msgspec.ValidationError):
                     self._count(msgspec.convert(record.get("message"), ClaudeMessage))
         estimate = usage_of(self._replies.values(), self._call.model, self._prices)
-        if self._result is None or (stated := self._result.total_cost_usd) is None:
+        if self._result is None or self._result.total_cost_usd is None:
             return estimate
-        earlier, tokens = self._call.resume.cost_usd if self._call.resume else 0, self._result.usage.tokens()
+        stated = self._result.total_cost_usd
+        earlier = self._call.resume.cost_usd if self._call.resume else 0
         cost = stated - earlier if stated >= earlier else stated
         # Its own count lacks the last reply when it stops at the budget.
-        read, written = max(tokens.read, estimate.input_tokens or 0), max(tokens.output, estimate.output_tokens or 0)
+        tokens = self._result.usage.tokens()
+        read = max(tokens.read, estimate.input_tokens or 0)
+        written = max(tokens.output, estimate.output_tokens or 0)
         return Usage(estimate.models, cost, False, read, written)
 
     def report(self, exit_output: ExitOutput) -> CallReport:
@@ -199,22 +210,23 @@ class ClaudeTranscript:
             self._replies[message.id] = ModelReply(message.usage.tokens(), message.model)
 
     def _trouble(self, result: ClaudeResult) -> Wait | Failed | Again:
-        said, name = result.result or " ".join(result.errors) or result.subtype, self._call.environment
+        error_text = result.result or " ".join(result.errors) or result.subtype
+        name = self._call.environment
         if result.subtype == "error_max_budget_usd":
             return Again(f"The agent {name} stopped at the budget.")
         if result.subtype == "error_max_structured_output_retries":
-            return Failed(f"The agent {name} gave no valid result: {one_line(said).rstrip('.')}.", "no-verdict")
+            return Failed(f"The agent {name} gave no valid result: {one_line(error_text).rstrip('.')}.", "no-verdict")
         named = STATUS_OF_ERROR.get(result.api_error or "") or STATUS_OF_ERROR.get(self._last_error, 0)
         status = result.api_error_status or named
-        return troubles.refusal(name, status, said, LOGIN_REMEDY, self._resets_at)
+        return troubles.refusal(name, status, error_text, LOGIN_REMEDY, self._resets_at)
 
 
 def _narrate_block(block: Any) -> str:
     match block:
         case {"type": "text", "text": str(text)}:
             return text
-        case {"type": "tool_use", "name": str(name), "input": dict(given)}:
-            return narrate_tool(name, given)
+        case {"type": "tool_use", "name": str(name), "input": dict(arguments)}:
+            return narrate_tool(name, arguments)
         case {"type": "tool_result", "content": str(content)}:
             return f"  {one_line(content)}"
     return ""

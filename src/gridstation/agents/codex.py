@@ -7,20 +7,29 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import CHECK_SECONDS, Call, CallReport, Conversation, ExitOutput, Launch, narrate_tool
+from gridstation.agents.harness import (
+    CHECK_SECONDS,
+    Call,
+    CallReport,
+    Conversation,
+    ExitOutput,
+    Harness,
+    Launch,
+    narrate_tool,
+)
 from gridstation.agents.journal import Journal, user_home
 from gridstation.agents.prices import NOTHING, Amount, ModelReply, Tokens, usage_of
 from gridstation.agents.results import strict
 from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
-from gridstation.config import Price, Tier
+from gridstation.config import Price
 from gridstation.engine.outcomes import Usage
 from gridstation.runtime.programs import run_program
 
@@ -48,21 +57,21 @@ class CodexTokens(Struct, frozen=True):
         return Tokens(max(self.input_tokens - sum(cached), 0), self.output_tokens, *cached)
 
 
-class CodexHarness:
-    command: tuple[str, ...] = ("codex",)
+class CodexHarness(Harness):
+    command = ("codex",)
     install = "Install it with: npm install -g @openai/codex"
-    models: Mapping[Tier, str] = {}
-    answers_in: Literal["file", "schema", "message"] = "schema"
+    answers_in = "schema"
     states_cost = False
-    env: Mapping[str, str] = {}
-    credentials: tuple[str, ...] = ("CODEX_HOME", "CODEX_API_KEY", "OPENAI_*", "AZURE_OPENAI_*", "OPENROUTER_*")
-    state: tuple[str, ...] = ("~/.codex", "$CODEX_HOME")
-    guarded: tuple[str, ...] = ("config.toml", "hooks.json", "AGENTS.md", "rules", "prompts")
+    credentials = ("CODEX_HOME", "CODEX_API_KEY", "OPENAI_*", "AZURE_OPENAI_*", "OPENROUTER_*")
+    state = ("~/.codex", "$CODEX_HOME")
+    guarded = ("config.toml", "hooks.json", "AGENTS.md", "rules", "prompts")
     seat_options = SeatOptions(prompt_args=("--", "{prompt}"))
 
     def launch(self, call: Call) -> Launch:
-        # Its own sandbox cannot start inside the station's: every command would fail, and it would not say so.
-        sandbox = "danger-full-access" if call.confined else "read-only" if call.read_only else "workspace-write"
+        sandbox = "read-only" if call.read_only else "workspace-write"
+        if call.confined:
+            # Its own sandbox cannot start inside the station's: every command would fail, and it would not say so.
+            sandbox = "danger-full-access"
         settings = [
             "approval_policy=never",
             # Otherwise it waits for a network for ever, and never looks stalled.
@@ -78,9 +87,13 @@ class CodexHarness:
             settings.append(f'projects={{{folder}={{trust_level="untrusted"}}}}')
         arguments = ["exec", "--json", f"--model={call.model}", f"--sandbox={sandbox}"]
         arguments += [f"--config={setting}" for setting in settings]
-        files = {STRICT_SCHEMA_FILE: msgspec.json.encode(strict(call.schema))} if call.schema else {}
-        arguments += [f"--output-schema={call.files}/{name}" for name in files]
-        return Launch([*arguments, *(("resume", call.resume.id) if call.resume else ()), "-"], files=files)
+        files = {}
+        if call.schema:
+            files[STRICT_SCHEMA_FILE] = msgspec.json.encode(strict(call.schema))
+            arguments.append(f"--output-schema={call.files}/{STRICT_SCHEMA_FILE}")
+        if call.resume:
+            arguments += ["resume", call.resume.id]
+        return Launch([*arguments, "-"], files=files)
 
     def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "CodexTranscript":
         return CodexTranscript(call, prices, Journal(call, _folder(env), "sessions/*/*/*/rollout-*-{}.jsonl"))
@@ -92,11 +105,14 @@ class CodexHarness:
             case {"type": "item.started", "item": {"type": "command_execution"} as item}:
                 return narrate_tool("shell", item)
             case {"type": "item.completed", "item": {"aggregated_output": str(output)}}:
-                return output.strip() and f"  {one_line(output)}"
+                return f"  {one_line(output)}" if output.strip() else ""
             case {"type": "item.completed", "item": {"type": "file_change", "changes": list(changes)}}:
-                return "\n".join(f"> {one.get('kind')} {one.get('path')}" for one in changes if isinstance(one, dict))
-            case {"type": "error", "message": str(said)} | {"item": {"type": "error", "message": str(said)}}:
-                return f"[{one_line(said)}]"
+                edits = [change for change in changes if isinstance(change, dict)]
+                return "\n".join(f"> {edit.get('kind')} {edit.get('path')}" for edit in edits)
+            case {"type": "error", "message": str(error_text)} | {
+                "item": {"type": "error", "message": str(error_text)}
+            }:
+                return f"[{one_line(error_text)}]"
             case {"type": "turn.completed" | "turn.failed" as kind}:
                 return "[failed]" if kind == "turn.failed" else "[finished]"
             case {"type": "thread.started" | "turn.started" | "item.started" | "item.updated" | "item.completed"}:
@@ -107,15 +123,15 @@ class CodexHarness:
         with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             config = tomllib.loads((_folder(env) / "config.toml").read_text())
             provider = config["model_providers"][config["model_provider"]]
-            if (key := provider.get("env_key")) and not env.get(key):
+            key = provider.get("env_key")
+            if key and not env.get(key):
                 remedy = "Set it, and name it in `inherit` under [station] if it does not start with OPENAI_."
                 raise GridError(f"codex's model provider needs {key}, which the agent does not get.", remedy)
             if not provider.get("requires_openai_auth"):
                 return None
-        if (
-            env.get("CODEX_API_KEY")
-            or not run_program([*command, "login", "status"], env=env, timeout=CHECK_SECONDS).code
-        ):
+        if env.get("CODEX_API_KEY"):
+            return None
+        if run_program([*command, "login", "status"], env=env, timeout=CHECK_SECONDS).code == 0:
             return None
         if len(command) > 1:
             return GridError("codex is not logged in, which is fine if its arguments name a provider.", LOGIN_REMEDY)
@@ -135,24 +151,25 @@ class CodexTranscript:
         self._replies: list[ModelReply] = []
 
     def read_message(self, message: dict[str, Any]) -> None:
-        self._acted |= isinstance(item := message.get("item"), dict) and item.get("type") != "error"
+        item = message.get("item")
+        self._acted |= isinstance(item, dict) and item.get("type") != "error"
         with suppress(msgspec.ValidationError):
             match message:
                 case {"type": "thread.started", "thread_id": str(thread)}:
                     self._thread = thread
                 case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                     self._last_message = text
-                case {"type": "item.completed", "item": {"type": "error", "message": str(said)}}:
-                    if found := re.match(r"model rerouted: \S+ -> (\S+)", said):
+                case {"type": "item.completed", "item": {"type": "error", "message": str(error_text)}}:
+                    if found := re.match(r"model rerouted: \S+ -> (\S+)", error_text):
                         self._rerouted_to = found[1]
                 case {"type": "turn.completed", "usage": counts}:
                     self._total = msgspec.convert(counts, CodexTokens).tokens()
-                case {"type": "turn.failed", "error": {"message": str(said)}}:
-                    self._error = said
+                case {"type": "turn.failed", "error": {"message": str(error_text)}}:
+                    self._error = error_text
 
     def usage(self, result_file: bytes | None) -> Usage:
         # Its output has tokens only at a good end, and then for the whole conversation. The journal has each reply's.
-        for record in self._journal.news(self._thread):
+        for record in self._journal.new_records(self._thread):
             match record:
                 case {"type": "token_usage_record", "payload": {"usage": counts, "model": str(model)}}:
                     with suppress(msgspec.ValidationError):
@@ -160,7 +177,9 @@ class CodexTranscript:
                         self._replies.append(ModelReply(tokens, self._rerouted_to or model))
         if self._error is not None and not (self._acted or self._replies):
             return NOTHING
-        replies = self._replies or ([ModelReply(self._total, self._rerouted_to)] if self._total else [])
+        replies = self._replies
+        if not replies and self._total:
+            replies = [ModelReply(self._total, self._rerouted_to)]
         return usage_of(replies, self._call.model, self._prices)
 
     def report(self, exit_output: ExitOutput) -> CallReport:
@@ -173,19 +192,19 @@ class CodexTranscript:
         return CallReport(last_message=self._last_message)
 
 
-def reset_time(said: str) -> float | None:
-    """codex gives it in local time, cut to the minute, and with a date only if that is not today."""
-    if found := _RESET.search(said):
+def reset_time(error_text: str) -> float | None:
+    """Return when a limit ends. codex gives that in local time, cut to the minute, with a date unless it is today."""
+    if found := _RESET.search(error_text):
         day = f"{found[1]} {found[2]}" if found[1] else f"{date.today():%b %d %Y}"
         with suppress(ValueError):
             return (datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p") + timedelta(minutes=1)).timestamp()
     return None
 
 
-def _status(said: str) -> int:
-    if found := re.search(r"status:? (\d{3})\b", said):
+def _status(error_text: str) -> int:
+    if found := re.search(r"status:? (\d{3})\b", error_text):
         return int(found[1])
-    return next((status for words, status in STATUS_OF_WORDS.items() if re.search(words, said, re.IGNORECASE)), 0)
+    return troubles.first_match(STATUS_OF_WORDS, error_text) or 0
 
 
 def _folder(env: Mapping[str, str]) -> Path:

@@ -2,18 +2,16 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import MAX_RESULT_BYTES, Call, CallReport, ExitOutput, Launch
+from gridstation.agents.harness import MAX_RESULT_BYTES, Call, CallReport, ExitOutput, Harness, Launch
 from gridstation.agents.prices import Amount, Cost, ModelReply, Tokens, usage_of
-from gridstation.agents.seat_options import SeatOptions
-from gridstation.base.errors import GridError
 from gridstation.base.text import decode_file, one_line
 from gridstation.config import Price, Tier
 from gridstation.engine.capability import cut_short
@@ -27,17 +25,10 @@ class ReportedUsage(Struct, frozen=True):
     output_tokens: Amount | None = None
 
 
-class CommandHarness:
-    command: tuple[str, ...] = ()
-    install = "Install it, or correct the environment's `command` in grid.toml."
+class CommandHarness(Harness):
     models: Mapping[Tier, str] = {"frontier": "opus", "mid": "sonnet", "cheap": "haiku"}
-    answers_in: Literal["file", "schema", "message"] = "file"
-    states_cost = True
-    env: Mapping[str, str] = {}
-    credentials: tuple[str, ...] = ("ANTHROPIC_*", "OPENAI_*", "OPENROUTER_*", "GEMINI_*", "GOOGLE_API_KEY")
-    state: tuple[str, ...] = ()
-    guarded: tuple[str, ...] = ()
-    seat_options = SeatOptions()
+    answers_in = "file"
+    credentials = ("ANTHROPIC_*", "OPENAI_*", "OPENROUTER_*", "GEMINI_*", "GOOGLE_API_KEY")
 
     def launch(self, call: Call) -> Launch:
         return Launch()
@@ -45,15 +36,9 @@ class CommandHarness:
     def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "CommandTranscript":
         return CommandTranscript(call, prices)
 
-    def narrate(self, message: dict[str, Any]) -> str | None:
-        return None
-
-    def check_login(self, command: Sequence[str], env: Mapping[str, str], models: Sequence[str]) -> GridError | None:
-        return None
-
 
 class CommandTranscript:
-    """A line `{"usage": {...}}` is the call's running total. The result's own `usage` has the last word."""
+    """A command's output. A line `{"usage": {...}}` is its running total, and the result's `usage` overrides that."""
 
     def __init__(self, call: Call, prices: Mapping[str, Price]) -> None:
         self._call = call
@@ -64,14 +49,15 @@ class CommandTranscript:
         self._streamed |= _usage_in(message)
 
     def usage(self, result_file: bytes | None) -> Usage:
-        said = ReportedUsage(**self._streamed | _usage_in(_parsed(result_file)))
-        if said.input_tokens is None and said.output_tokens is None:
-            return Usage((one_line(said.model, 100),) if said.model else (), said.cost_usd)
-        reply = ModelReply(Tokens(said.input_tokens or 0, said.output_tokens or 0), said.model, said.cost_usd)
+        stated = ReportedUsage(**self._streamed | _usage_in(_parsed(result_file)))
+        if stated.input_tokens is None and stated.output_tokens is None:
+            return Usage((one_line(stated.model, 100),) if stated.model else (), stated.cost_usd)
+        reply = ModelReply(Tokens(stated.input_tokens or 0, stated.output_tokens or 0), stated.model, stated.cost_usd)
         return usage_of([reply], self._call.model, self._prices)
 
     def report(self, exit_output: ExitOutput) -> CallReport:
-        result, ended, name = _parsed(exit_output.result_file), exit_output.ended, self._call.environment
+        result = _parsed(exit_output.result_file)
+        ended, name = exit_output.ended, self._call.environment
         if ended.succeeded:
             return CallReport(result)
         if ended.ending == "exited" and ended.code == os.EX_TEMPFAIL:
@@ -97,13 +83,15 @@ def _retry_at(result: Any) -> float | None:
 
 
 def _usage_in(message: Any) -> dict[str, Any]:
-    """Field by field, so that a wrong count of tokens does not hide a cost."""
+    """Return the valid fields of the message's `usage`. Each is checked alone, so a bad count hides no cost."""
     stated = message.get("usage") if isinstance(message, dict) else None
+    if not isinstance(stated, dict):
+        return {}
     valid: dict[str, Any] = {}
-    for key, value in stated.items() if isinstance(stated, dict) else ():
+    for key, value in stated.items():
         try:
-            one = msgspec.convert({key: value}, ReportedUsage, strict=False)
+            checked = msgspec.convert({key: value}, ReportedUsage, strict=False)
         except msgspec.ValidationError:
             continue
-        valid |= {key: value for key, value in asdict(one).items() if value is not None}
+        valid |= {key: value for key, value in asdict(checked).items() if value is not None}
     return valid

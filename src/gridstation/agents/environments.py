@@ -30,6 +30,8 @@ def role_of(capability: str) -> str:
 
 
 class AgentEnvironment(Struct, frozen=True):
+    """A named way to start an agent: its harness, command, variables and models."""
+
     name: str
     harness: Harness
     command: tuple[str, ...]
@@ -79,22 +81,22 @@ class Agents:
         return self.harnesses.get(name or "") or CommandHarness()
 
     def choose(self, order: Order, role: str, lane: str, tier: Tier) -> tuple[AgentEnvironment, str]:
-        """The bead's own wish comes first. After it, an environment is looked up by lane, then by role."""
-        wish = _agent_choice(order.terms.get(AGENT_TERM))
-        name = wish.env or self.config.use.get(lane) or self.config.use.get(role) or self.config.environment
+        """Return the environment and the model for a step: the bead's own choice, else the lane's, else the role's."""
+        choice = _agent_choice(order.terms.get(AGENT_TERM))
+        name = choice.env or self.config.use.get(lane) or self.config.use.get(role) or self.config.environment
         if name not in self.environments:
             raise GridError(
                 f'The bead\'s {AGENT_TERM} names "{name}", which is no environment.', nearest(name, self.environments)
             )
         environment = self.environments[name]
-        if not (model := wish.params.model or environment.models.get(tier)):
+        if not (model := choice.params.model or environment.models.get(tier)):
             raise GridError(f"The agent {name} has no model for {tier} steps.", _model_remedy(name))
         return environment, model
 
     def check_models(self, tier_of_role: Callable[[], Mapping[str, Tier]]) -> None:
         """Refuse an environment that lacks the model for a role which it serves.
 
-        To learn the roles' tiers imports every step, so that is asked only where some model is missing.
+        `tier_of_role` imports every step, so it is called only if some model is missing.
         """
         if all(len(environment.models) == len(_TIERS) for environment in self.in_use):
             return
@@ -108,7 +110,8 @@ class Agents:
                 raise ConfigError(f"agents.environments.{name}", "has no model", _model_remedy(name))
 
     def _environment(self, name: str) -> AgentEnvironment:
-        config, setting = self.config.environments[name], f"agents.environments.{name}"
+        config = self.config.environments[name]
+        setting = f"agents.environments.{name}"
         if config.harness and config.harness not in self.harnesses:
             remedy = nearest(config.harness, self.harnesses)
             raise ConfigError(f"{setting}.harness", f'cannot be "{config.harness}"', remedy)
@@ -150,13 +153,14 @@ def _agent_choice(value: Any) -> AgentChoice:
         value = msgspec.json.decode(value) if isinstance(value, str) else value
         if isinstance(value, dict) and "payload" in value:
             value = value["payload"]
-        envelope = msgspec.convert({} if value is None else value, AgentChoice)
+        choice = msgspec.convert({} if value is None else value, AgentChoice)
         # Other tools may add keys of their own, but a misplaced or misspelt model must not become the default one.
         if value and ("model" in value or not value.keys() & {"env", "params"}):
             raise msgspec.ValidationError("it needs `env` or `params`, with the model inside `params`")
-        if value and (typos := get_close_matches("model", value.get("params", {}).keys() - {"model"}, cutoff=0.8)):
+        params = value.get("params", {}) if value else {}
+        if typos := get_close_matches("model", params.keys() - {"model"}, cutoff=0.8):
             raise msgspec.ValidationError(f"`params` has `{typos[0]}`")
     except (msgspec.DecodeError, RecursionError) as error:
         example = '{"env": "claude", "params": {"model": "opus"}}'
         raise GridError(f"The bead's {AGENT_TERM} is malformed: {error}.", f"It should look like {example}.") from error
-    return envelope
+    return choice

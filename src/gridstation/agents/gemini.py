@@ -5,19 +5,19 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import Call, CallReport, Conversation, ExitOutput, Launch, narrate_tool
+from gridstation.agents.harness import Call, CallReport, Conversation, ExitOutput, Harness, Launch, narrate_tool
 from gridstation.agents.journal import Journal, user_home
 from gridstation.agents.prices import NOTHING, Amount, ModelReply, Tokens, usage_of
 from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
-from gridstation.config import Price, Tier
+from gridstation.config import Price
 from gridstation.engine.outcomes import Failed, Usage, Wait
 
 LOGIN_REMEDY = "Log in by running: gemini\nOr start the station with GEMINI_API_KEY set."
@@ -47,7 +47,7 @@ STATUS_OF_WORDS = {
 
 
 class ModelTotals(Struct, frozen=True):
-    """Only the total includes the tokens that it thought with."""
+    """The tokens that one model used. Only the total includes those for reasoning."""
 
     total_tokens: Amount
     input_tokens: Amount
@@ -72,19 +72,16 @@ class GeminiResult(Struct, frozen=True):
     stats: GeminiStats = GeminiStats()
 
 
-class GeminiHarness:
-    command: tuple[str, ...] = ("gemini",)
+class GeminiHarness(Harness):
+    command = ("gemini",)
     install = "Install it with: npm install -g @google/gemini-cli"
-    models: Mapping[Tier, str] = {}
-    answers_in: Literal["file", "schema", "message"] = "message"
     states_cost = False
-    env: Mapping[str, str] = {}
-    credentials: tuple[str, ...] = (
+    credentials = (
         *("GEMINI_API_KEY", "GEMINI_CLI_HOME", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"),
         *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_*", "GOOGLE_*_BASE_URL"),
     )
-    state: tuple[str, ...] = ("~/.gemini", "$GEMINI_CLI_HOME/.gemini")
-    guarded: tuple[str, ...] = (
+    state = ("~/.gemini", "$GEMINI_CLI_HOME/.gemini")
+    guarded = (
         *("settings.json", "trustedFolders.json", ".env", "GEMINI.md"),
         *("agents", "commands", "extensions", "policies", "skills"),
     )
@@ -92,7 +89,9 @@ class GeminiHarness:
 
     def launch(self, call: Call) -> Launch:
         arguments = [f"--model={call.model}", "--output-format=stream-json", "--skip-trust"]
-        arguments += [f"--include-directories={call.files}", *([f"--resume={call.resume.id}"] if call.resume else [])]
+        arguments.append(f"--include-directories={call.files}")
+        if call.resume:
+            arguments.append(f"--resume={call.resume.id}")
         if not call.read_only:
             return Launch([*arguments, "--approval-mode=yolo"], escapes_at_signs=True)
         arguments += ["--approval-mode=default", f"--policy={call.files}/{POLICY_FILE}"]
@@ -107,14 +106,14 @@ class GeminiHarness:
                 return f"[started on {model}]"
             case {"type": "message", "timestamp": _, "role": role, "content": str(content)}:
                 return content if role == "assistant" else ""
-            case {"type": "tool_use", "tool_name": str(name), "parameters": dict(given)}:
-                return narrate_tool(name, given)
+            case {"type": "tool_use", "tool_name": str(name), "parameters": dict(arguments)}:
+                return narrate_tool(name, arguments)
             case {"type": "tool_result", "tool_id": _}:
                 return f"  {one_line(str(message.get('output') or ''))}".rstrip()
-            case {"type": "error", "severity": _, "message": str(said)}:
-                return f"[{one_line(said)}]"
-            case {"type": "result", "stats": _, "error": {"message": str(said)}}:
-                return f"[failed: {one_line(said)}]"
+            case {"type": "error", "severity": _, "message": str(text)}:
+                return f"[{one_line(text)}]"
+            case {"type": "result", "stats": _, "error": {"message": str(text)}}:
+                return f"[failed: {one_line(text)}]"
             case {"type": "result", "stats": _}:
                 return "[finished]"
         return None
@@ -148,21 +147,20 @@ class GeminiTranscript:
             case {"type": "tool_use"}:
                 self._last_message.clear()
                 self._gave_up = ""
-            case {"type": "error", "severity": severity, "message": str(said)} if severity == "error" or _LOOP in said:
-                self._gave_up = said
+            case {"type": "error", "severity": severity, "message": str(text)} if severity == "error" or _LOOP in text:
+                self._gave_up = text
             case {"type": "result"}:
                 with suppress(msgspec.ValidationError):
                     self._result = msgspec.convert(message, GeminiResult)
 
     def usage(self, result_file: bytes | None) -> Usage:
         if self._result:
-            used = [
-                ModelReply(one.tokens(), name) for name, one in self._result.stats.models.items() if one.total_tokens
-            ]
-            return (
-                usage_of(used, self._call.model, self._prices) if used or self._result.status == "success" else NOTHING
-            )
-        for record in self._journal.news(self._session[:8]):
+            models = self._result.stats.models
+            used = [ModelReply(totals.tokens(), name) for name, totals in models.items() if totals.total_tokens]
+            if not used and self._result.status != "success":
+                return NOTHING
+            return usage_of(used, self._call.model, self._prices)
+        for record in self._journal.new_records(self._session[:8]):
             match record:
                 case {"id": str(key), "model": str(model), "tokens": {"total": total, "input": read, "cached": cached}}:
                     with suppress(msgspec.ValidationError):
@@ -181,14 +179,14 @@ class GeminiTranscript:
             return CallReport(trouble=troubles.refusal(name, troubles.UNAUTHORIZED, "", LOGIN_REMEDY))
         return CallReport(trouble=troubles.unfinished(name, exit_output))
 
-    def _trouble(self, said: str, code: int) -> Wait | Failed:
-        by_words = (status for words, status in STATUS_OF_WORDS.items() if re.search(words, said, re.IGNORECASE))
-        delay = re.search(r"retry (?:after|in) (\d+(?:\.\d+)?)s", said)
+    def _trouble(self, text: str, code: int) -> Wait | Failed:
+        status = STATUS_OF_EXIT.get(code) or troubles.first_match(STATUS_OF_WORDS, text) or 0
+        delay = re.search(r"retry (?:after|in) (\d+(?:\.\d+)?)s", text)
         until = time.time() + float(delay[1]) if delay else None
         # What follows the brackets is advice for its own terminal.
-        brief = found[1] if (found := re.match(r"\[API Error: (.*)\]", said, re.DOTALL)) else said
-        status = STATUS_OF_EXIT.get(code) or next(by_words, 0)
-        return troubles.refusal(self._call.environment, status, brief, LOGIN_REMEDY, until)
+        if found := re.match(r"\[API Error: (.*)\]", text, re.DOTALL):
+            text = found[1]
+        return troubles.refusal(self._call.environment, status, text, LOGIN_REMEDY, until)
 
 
 def _folder(env: Mapping[str, str]) -> Path:

@@ -22,7 +22,7 @@ _JSON_LINE = re.compile(rb"^\{.*\}\r?$", re.MULTILINE)
 
 
 class Conversation(Struct, frozen=True):
-    """Where an agent was when a limit stopped it. Some programs go on counting its cost from the start."""
+    """The conversation in which a limit stopped an agent. Some programs go on counting its cost from the start."""
 
     id: Annotated[str, Meta(pattern=r"^\w[\w-]{0,99}\Z")]
     cost_usd: float = 0
@@ -68,7 +68,7 @@ class ExitOutput(Struct, frozen=True):
 
 
 class CallReport(Struct, frozen=True):
-    """`trouble` is None when the agent came to its own end. Whether its answer is any good is the step's business."""
+    """How a call ended. `trouble` is None if the agent ended by itself, and the step then judges its answer."""
 
     result: Any = None
     last_message: str | None = None
@@ -77,50 +77,56 @@ class CallReport(Struct, frozen=True):
 
 
 class Transcript(Protocol):
-    """Reads one call's output as it comes."""
+    """A reader of one call's output, as it comes."""
 
     def read_message(self, message: dict[str, Any]) -> None:
-        """Takes one line of output that was a JSON object."""
+        """Take in one line of output that was a JSON object."""
 
     def usage(self, result_file: bytes | None) -> Usage:
-        """What this call has used so far, without the earlier calls of its conversation."""
+        """Return what this call has used so far, without the earlier calls of its conversation."""
 
     def report(self, exit_output: ExitOutput) -> CallReport: ...
 
 
 class Harness(Protocol):
-    """One agent program. It builds a command line and reads output; it starts nothing but a login check."""
+    """One agent program. It builds a command line and reads output, and starts nothing but a login check.
 
-    command: tuple[str, ...]
+    A class that inherits from this gets the defaults below.
+    """
+
+    command: tuple[str, ...] = ()
     """Empty if the user must give one."""
-    install: str
-    models: Mapping[Tier, str]
+    install: str = "Install it, or correct the environment's `command` in grid.toml."
+    models: Mapping[Tier, str] = {}
     """Empty if the user must name one."""
-    answers_in: Literal["file", "schema", "message"]
+    answers_in: Literal["file", "schema", "message"] = "message"
     """A program that takes no schema is asked for JSON in its last message."""
-    states_cost: bool
+    states_cost: bool = True
     """False if it never does, so that only the price table can put its calls against a budget in dollars."""
-    env: Mapping[str, str]
+    env: Mapping[str, str] = {}
     credentials: tuple[str, ...]
     """Patterns for the variables that it inherits."""
-    state: tuple[str, ...]
+    state: tuple[str, ...] = ()
     """Folders that it must be able to write, and that no plan may read."""
-    guarded: tuple[str, ...]
-    """Files in them, or whole ones of them, from which the user's own sessions take commands and instructions."""
-    seat_options: SeatOptions
+    guarded: tuple[str, ...] = ()
+    """Paths in those folders from which the user's own sessions take commands and instructions. Jobs only read them."""
+    seat_options: SeatOptions = SeatOptions()
 
     def launch(self, call: Call) -> Launch: ...
 
     def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> Transcript: ...
 
     def narrate(self, message: dict[str, Any]) -> str | None:
-        """One line of its output for a person to read, empty to leave it out, or None if it is not this program's."""
+        """Return a line of output as text for a person, "" to leave it out, or None if it is not this program's."""
+        return None
 
     def check_login(self, command: Sequence[str], env: Mapping[str, str], models: Sequence[str]) -> GridError | None:
-        """Calls no model. Raises if there is no login, and answers with a warning if it cannot tell."""
+        """Raise if the program is not logged in, and return a warning if that is unknown. Call no model."""
+        return None
 
 
 def messages(lines: bytes) -> Iterator[dict[str, Any]]:
+    """Yield each line that is a JSON object, and skip the others."""
     for found in _JSON_LINE.finditer(lines):
         try:
             yield msgspec.json.decode(found[0], type=dict[str, Any])
@@ -135,7 +141,7 @@ def read_into(transcript: Transcript, blocks: Iterable[bytes]) -> None:
 
 
 def merged_json(name: str, present: str, ours: dict[str, Any]) -> str:
-    """The JSON object that the variable `name` holds at `present`, with `ours` merged in."""
+    """Merge `ours` into the JSON object `present`, which is the value of the variable `name`."""
     try:
         theirs = msgspec.json.decode(present.strip() or "{}", type=dict[str, Any])
     except msgspec.DecodeError as error:
@@ -150,6 +156,9 @@ def _merged(theirs: Any, ours: Any) -> Any:
     return theirs | {key: _merged(theirs.get(key), value) for key, value in ours.items()}
 
 
-def narrate_tool(name: str, given: Mapping[str, Any]) -> str:
-    subject = next((given[key] for key in ("command", "file_path", "filePath", "pattern") if key in given), None)
-    return f"> {name} {one_line(str(subject or msgspec.json.encode(given).decode()))}"
+def narrate_tool(name: str, arguments: Mapping[str, Any]) -> str:
+    """Return one line that shows a tool call by its main argument."""
+    subject = next(
+        (arguments[key] for key in ("command", "file_path", "filePath", "pattern") if key in arguments), None
+    )
+    return f"> {name} {one_line(str(subject or msgspec.json.encode(arguments).decode()))}"

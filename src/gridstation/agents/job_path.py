@@ -18,14 +18,14 @@ PROGRAMS = "programs"
 ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
 _PYTHON = re.compile(r"(python|pypy|pip)[\d.]*w?(-config)?")
 _SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
-_ASKING_SECONDS = 20
-_FINDING_UV = threading.Lock()
+_TIMEOUT_SECONDS = 20
+_UV_LOCK = threading.Lock()
 
 
 def job_path(root: Path, checkout: Path, programs: Path, kept: Collection[str]) -> list[str]:
-    """The station's PATH, less the user's Python environments, and with the checkout in the place of `root`.
+    """Return a job's PATH: the station's, less the user's Python environments, with the checkout in place of `root`.
 
-    `kept` are the variables that the user has jobs inherit. An environment that is named there stays.
+    `kept` names the variables that the user lets jobs inherit. An environment that one of them names stays.
     """
     active = {os.environ[name] for name in ACTIVE if os.environ.get(name) and name not in kept}
     if os.environ.get("CONDA_DEFAULT_ENV") == "base":
@@ -36,7 +36,7 @@ def job_path(root: Path, checkout: Path, programs: Path, kept: Collection[str]) 
         folder = Path(entry).resolve() if entry.startswith("/") else Path(entry)
         inside = folder.is_relative_to(root) and root != Path.home()
         is_environment = inside and (folder.parent / "pyvenv.cfg").exists() and "VIRTUAL_ENV" not in kept
-        if folder.is_dir() and (is_environment or any(folder.parent == Path(one).resolve() for one in active)):
+        if folder.is_dir() and (is_environment or any(folder.parent == Path(prefix).resolve() for prefix in active)):
             folders.append(str(_without_python(folder, programs)))
         else:
             folders.append(str(checkout / folder.relative_to(root)) if inside else entry)
@@ -44,17 +44,17 @@ def job_path(root: Path, checkout: Path, programs: Path, kept: Collection[str]) 
 
 
 def own_programs(programs: Path) -> Path:
-    """A folder with uv, which comes with gridstation."""
+    """Return a folder with links to uv, which comes with gridstation."""
     from uv import find_uv_bin
 
     # It asks sysconfig, whose first use is not safe on several threads at once.
-    with _FINDING_UV:
+    with _UV_LOCK:
         uv = Path(find_uv_bin())
     return _folder_of_links(programs, [uv, uv.with_name("uvx")])
 
 
 def python_path(root: Path, checkout: Path, path: str, *, has_environment: bool) -> list[str]:
-    """The checkout's own folders for what the job's Python would import from `root`, by an editable install.
+    """Return the checkout's folders for what the job's Python would import from `root` by an editable install.
 
     That Python is the one on `path`, unless the checkout has an environment, which `copy` may have taken from the user.
     """
@@ -72,7 +72,7 @@ def python_path(root: Path, checkout: Path, path: str, *, has_environment: bool)
 @cache
 def _editable_folders_of(python: str, root: Path) -> list[Path]:
     try:
-        sites = run_program([python, "-c", _SITE_FOLDERS], cwd=Path("/"), timeout=_ASKING_SECONDS).text.splitlines()
+        sites = run_program([python, "-c", _SITE_FOLDERS], cwd=Path("/"), timeout=_TIMEOUT_SECONDS).text.splitlines()
     except ProgramError:
         return []
     return _editable_folders(map(Path, sites), root)
@@ -88,12 +88,13 @@ def _editable_folders(sites: Iterable[Path], root: Path) -> list[Path]:
 
 
 def _without_python(folder: Path, programs: Path) -> Path:
-    """A conda environment may also hold the user's node, git or compiler, which jobs still need."""
+    """Return a folder of links to an environment's other programs. Jobs still need conda's node, git or compiler."""
     return _folder_of_links(programs, _other_programs(folder, folder.stat().st_mtime_ns))
 
 
 @cache
 def _other_programs(folder: Path, changed_at: int) -> list[Path]:
+    """Return the folder's programs that do not run Python, and `grid`. `changed_at` only keys the cache."""
     others = []
     for program in sorted(folder.iterdir()):
         with suppress(OSError), program.open("rb") as file:

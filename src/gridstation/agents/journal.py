@@ -22,13 +22,13 @@ class Journal:
         self._path: Path | None = None
         self._offset = 0
 
-    def news(self, conversation: str) -> Iterator[dict[str, Any]]:
-        """This call's records since the last look."""
+    def new_records(self, conversation: str) -> Iterator[dict[str, Any]]:
+        """Yield the records of this call that have been written since the last time."""
         if conversation and not self._path:
             with suppress(OSError, ValueError):
                 self._path = max(self._folder.glob(self._pattern.format(glob.escape(conversation))), default=None)
         for line in self._lines():
-            yield from (record for record in messages(line) if _moment(record) >= self._since)
+            yield from (record for record in messages(line) if _timestamp(record) >= self._since)
 
     def _lines(self) -> Iterator[bytes]:
         if self._path is None:
@@ -48,7 +48,7 @@ def user_home(env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME") or Path.home())
 
 
-def _moment(record: dict[str, Any]) -> float:
+def _timestamp(record: dict[str, Any]) -> float:
     try:
         return datetime.fromisoformat(record["timestamp"]).timestamp()
     except (KeyError, TypeError, ValueError):

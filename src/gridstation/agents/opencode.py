@@ -3,18 +3,27 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import CHECK_SECONDS, Call, CallReport, Conversation, ExitOutput, Launch, narrate_tool
+from gridstation.agents.harness import (
+    CHECK_SECONDS,
+    Call,
+    CallReport,
+    Conversation,
+    ExitOutput,
+    Harness,
+    Launch,
+    narrate_tool,
+)
 from gridstation.agents.prices import NOTHING, Amount, Cost, ModelReply, Tokens, usage_of
 from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import one_line
-from gridstation.config import Price, Tier
+from gridstation.config import Price
 from gridstation.engine.outcomes import Failed, Usage, Wait
 from gridstation.runtime.programs import run_program
 
@@ -63,23 +72,20 @@ class OpencodeError(Struct, frozen=True):
     data: OpencodeErrorDetails = OpencodeErrorDetails()
 
 
-class OpencodeHarness:
-    command: tuple[str, ...] = ("opencode",)
+class OpencodeHarness(Harness):
+    command = ("opencode",)
     install = "Install it with: npm install -g opencode-ai"
-    models: Mapping[Tier, str] = {}
-    answers_in: Literal["file", "schema", "message"] = "message"
-    states_cost = True
     env: Mapping[str, str] = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
-    credentials: tuple[str, ...] = (
+    credentials = (
         *("OPENCODE_API_KEY", "OPENCODE_CONFIG*", "OPENCODE_DISABLE_*"),
         *("ANTHROPIC_*", "OPENAI_*", "OPENROUTER_*", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
     )
-    state: tuple[str, ...] = (
+    state = (
         *("~/.local/share/opencode", "~/.local/state/opencode", "~/.config/opencode"),
         *("$XDG_DATA_HOME/opencode", "$XDG_STATE_HOME/opencode", "$XDG_CONFIG_HOME/opencode"),
     )
     # It does not start unless it can write that .gitignore, or finds one.
-    guarded: tuple[str, ...] = tuple(
+    guarded = tuple(
         f"{top}/opencode{name}" for top in ("~/.config", "$XDG_CONFIG_HOME") for name in ("", "/.gitignore")
     )
     seat_options = SeatOptions(prompt_args=("--prompt={prompt}",))
@@ -87,7 +93,9 @@ class OpencodeHarness:
     def launch(self, call: Call) -> Launch:
         # Without a title it pays a model to write one. Its log is the only sign that it is waiting out a limit.
         arguments = ["run", "--format=json", f"--model={call.model}", "--title=gridstation"]
-        arguments += ["--print-logs", "--log-level=ERROR", *([f"--session={call.resume.id}"] if call.resume else [])]
+        arguments += ["--print-logs", "--log-level=ERROR"]
+        if call.resume:
+            arguments.append(f"--session={call.resume.id}")
         # The last rule that matches wins, and an agent's rules come after all of the user's general ones.
         agent, rules = (READER_AGENT, READER) if call.read_only else ("build", BUILDER)
         settings = {"OPENCODE_CONFIG_CONTENT": {"agent": {agent: {"mode": "primary", "permission": rules}}}}
@@ -105,10 +113,10 @@ class OpencodeHarness:
         match message:
             case {"type": "text", "sessionID": _, "part": {"text": str(text)}}:
                 return text
-            case {"type": "tool_use", "part": {"tool": str(tool), "state": {"input": dict(given)} as state}}:
-                return f"{narrate_tool(tool, given)}\n  {one_line(str(state.get('error') or state.get('output')))}"
-            case {"type": "error", "sessionID": _, "error": {"data": {"message": str(said)}}}:
-                return f"[failed: {one_line(said)}]"
+            case {"type": "tool_use", "part": {"tool": str(tool), "state": {"input": dict(arguments)} as state}}:
+                return f"{narrate_tool(tool, arguments)}\n  {one_line(str(state.get('error') or state.get('output')))}"
+            case {"type": "error", "sessionID": _, "error": {"data": {"message": str(text)}}}:
+                return f"[failed: {one_line(text)}]"
             case {"type": str(), "sessionID": _}:
                 return ""
         return None
@@ -119,9 +127,11 @@ class OpencodeHarness:
             raise GridError(f"opencode cannot list its models: {listing.complaint}.", "Make this work: opencode models")
         # It lists only the providers that it has a key for.
         offered = listing.text.split()
-        for model in (model for model in models if model not in offered):
+        for model in models:
+            if model in offered:
+                continue
             provider = model.partition("/")[0]
-            if "/" in model and not any(one.startswith(f"{provider}/") for one in offered):
+            if "/" in model and not any(name.startswith(f"{provider}/") for name in offered):
                 raise GridError(f"opencode is not logged in to {provider}.", LOGIN_REMEDY)
             raise GridError(f'opencode has no model "{model}".', nearest(model, offered))
         return None
@@ -136,14 +146,15 @@ class OpencodeTranscript:
         self._error: OpencodeError | None = None
 
     def read_message(self, message: dict[str, Any]) -> None:
-        if isinstance(session := message.get("sessionID"), str):
+        session = message.get("sessionID")
+        if isinstance(session, str):
             self._session = session
         with suppress(msgspec.ValidationError):
             match message:
                 case {"type": "step_start"}:
                     self._last_message, self._tool_error, self._error = "", "", None
-                case {"type": "tool_use", "part": {"state": {"error": str(said)}}}:
-                    self._tool_error = said
+                case {"type": "tool_use", "part": {"state": {"error": str(text)}}}:
+                    self._tool_error = text
                 case {"type": "text", "part": {"text": str(text)}}:
                     self._last_message += text
                 case {"type": "step_finish", "part": part}:
@@ -160,15 +171,16 @@ class OpencodeTranscript:
         name, conversation = self._call.environment, Conversation(self._session)
         if self._error:
             return CallReport(trouble=self._trouble(self._error), conversation=conversation)
-        if exit_output.ended.succeeded and self._steps and (reason := self._steps[-1].reason) in _UNFINISHED:
-            said = f": {one_line(self._tool_error).rstrip('.')}" if self._tool_error else ""
-            return CallReport(trouble=Failed(f"The agent {name} stopped before its work was done ({reason}){said}."))
         if exit_output.ended.succeeded and self._steps:
-            return CallReport(last_message=self._last_message)
+            reason = self._steps[-1].reason
+            if reason not in _UNFINISHED:
+                return CallReport(last_message=self._last_message)
+            detail = f": {one_line(self._tool_error).rstrip('.')}" if self._tool_error else ""
+            return CallReport(trouble=Failed(f"The agent {name} stopped before its work was done ({reason}){detail}."))
         if exit_output.ended.ending in ("stalled", "timeout") and 'message="stream error"' in exit_output.last_line:
             # It sleeps through a Retry-After of any length.
-            said = exit_output.last_line.partition("error.error=")[2].strip('"')
-            return CallReport(trouble=troubles.refusal(name, troubles.LIMITED, said, ""), conversation=conversation)
+            text = exit_output.last_line.partition("error.error=")[2].strip('"')
+            return CallReport(trouble=troubles.refusal(name, troubles.LIMITED, text, ""), conversation=conversation)
         return CallReport(trouble=troubles.unfinished(name, exit_output))
 
     def _trouble(self, error: OpencodeError) -> Wait | Failed:

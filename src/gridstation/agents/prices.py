@@ -19,7 +19,7 @@ NOTHING = Usage(cost_usd=0, input_tokens=0, output_tokens=0)
 
 
 class Tokens(Struct, frozen=True):
-    """`input` is what neither came from the cache nor went into it. `output` includes reasoning."""
+    """Token counts. `input` is what neither came from the cache nor went into it. `output` includes reasoning."""
 
     input: int = 0
     output: int = 0
@@ -42,7 +42,7 @@ class ModelReply(Struct, frozen=True):
 
 
 def price_for(model: str, prices: Mapping[str, Price]) -> Price | None:
-    """The entry with the model's name, else the first whose pattern matches it."""
+    """Return the entry with the model's name, else the first whose pattern matches it."""
     return prices.get(model) or next((price for pattern, price in prices.items() if fnmatchcase(model, pattern)), None)
 
 
@@ -59,10 +59,11 @@ def price_of(model: str, tokens: Tokens, prices: Mapping[str, Price]) -> float |
 
 
 def usage_of(replies: Collection[ModelReply], asked: str, prices: Mapping[str, Price]) -> Usage:
-    """A model without a price is priced as the one that was `asked` for, since the budget must count it somehow."""
+    """Sum the replies. A model without a price is priced as the one `asked` for, since the budget must count it."""
     if not replies:
         return Usage()
-    costs = [cost for reply in replies if (cost := _cost_of(reply, asked, prices)) is not None]
+    priced = (_cost_of(reply, asked, prices) for reply in replies)
+    costs = [cost for cost in priced if cost is not None]
     return Usage(
         models=tuple(dict.fromkeys(one_line(reply.model, 100) for reply in replies if reply.model)),
         cost_usd=sum(costs) if costs else None,

@@ -16,14 +16,14 @@ _OBJECT_ON_ITS_OWN_LINE = re.compile(r'^(?:```\w*\n)?(?P<object>\{\s*")', re.MUL
 
 
 def result_schema(result: type) -> dict[str, Any]:
-    """With the object at the top, where agent programs expect it, and not behind a reference."""
+    """Return the type's JSON Schema with the object at the top, where agent programs expect it, and not a `$ref`."""
     schema = msgspec.json.schema(result)
     top: dict[str, Any] = schema["$defs"].pop(result.__name__)
     return top | ({"$defs": schema["$defs"]} if schema["$defs"] else {})
 
 
 def strict(schema: dict[str, Any]) -> dict[str, Any]:
-    """As OpenAI's strict mode wants it: closed objects, every property required, and no keyword that it may refuse."""
+    """Return the schema for OpenAI's strict mode: closed objects, every property required, only safe keywords."""
     kept: dict[str, Any] = {key: schema[key] for key in ("type", "enum", "description", "$ref") if key in schema}
     if "enum" in kept and "type" not in kept:
         kept["type"] = ["string", "null"] if None in kept["enum"] else "string"
@@ -39,7 +39,10 @@ def strict(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def result_of(report: CallReport, schema: dict[str, Any] | None, optional: Collection[str] = ()) -> Any:
-    """Without a schema, the last message is a summary. It may end with an object that has `optional` keys."""
+    """Return the agent's result, from its report or from its last message.
+
+    Without a schema, the last message is a summary. It may end with an object that has `optional` keys.
+    """
     message = report.last_message
     if report.result is not None or message is None:
         return report.result
@@ -55,11 +58,12 @@ def result_of(report: CallReport, schema: dict[str, Any] | None, optional: Colle
 
 
 def object_in(message: str, schema: dict[str, Any]) -> Any:
-    """The one object with the schema's keys, in prose or a code block. Two that differ are none: one is a quotation."""
+    """Return the one object in the message with the schema's keys. If two differ, return None: one is a quotation."""
     if len(message) > MAX_RESULT_BYTES:
         return None
     found: list[dict[str, Any]] = []
-    position, decoder = 0, json.JSONDecoder(strict=False)
+    position = 0
+    decoder = json.JSONDecoder(strict=False)
     for _ in range(MOST_CANDIDATES):
         if not (start := _OBJECT_START.search(message, position)):
             return found[0] if len(found) == 1 else None

@@ -51,7 +51,7 @@ CACHES = {
         *(f"{home}/{name}" for home in ("~/.gradle", "$GRADLE_USER_HOME") for name in _GRADLE_CACHES),
     ),
 }
-"""By the program that fills them. Only what exists can be mounted, so they are made where that is installed."""
+"""Cache folders, by the program that fills them. Only what exists can be mounted, so an installed one's are made."""
 SECRETS = (
     *("~/.ssh", "~/.gnupg", "~/.netrc", "~/.git-credentials", "~/.config/git/credentials", "~/.cache/git/credential"),
     *("~/.git-credential-cache", "~/.config/gh", "$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR", "~/.config/glab-cli"),
@@ -79,7 +79,7 @@ class SandboxPolicy:
         return 'grid.toml says sandbox = "off"' if self._config.station.sandbox == "off" else sandbox.unavailable()
 
     def check(self) -> GridError | None:
-        """Refuses under `required`. Under `auto`, answers with the warning."""
+        """Deal with a missing sandbox: raise under `required`, and return a warning under `auto`."""
         mode = self._config.station.sandbox
         if mode == "off" or not self.missing:
             return None
@@ -89,13 +89,14 @@ class SandboxPolicy:
         return GridError(f"Agents and plans run with all of your access, because {self.missing}.", remedy)
 
     def inherited(self, harness: Harness | None) -> tuple[str, ...]:
+        """Return the patterns for the variables that a job inherits. Those that start with "!" exclude."""
         allowed = (*INHERITED, *self._config.station.inherit, *(harness.credentials if harness else ()))
         return (*allowed, *(f"!{pattern}" for pattern in FORGE_AND_TRACKER))
 
     def confinement(
         self, mounts: list[Mount], work_folder: Path, harness: Harness | None, env: Mapping[str, str], *, network: bool
     ) -> Confinement:
-        """The rules for every job, around the `mounts` that give it its repository and worktree."""
+        """Return the rules for every job, followed by the `mounts` that give it its repository and worktree."""
         own_state = self._paths(harness.state if harness else (), env)
         guarded = [
             path for folder in own_state for path in self._paths(harness.guarded if harness else (), env, folder)
@@ -103,8 +104,8 @@ class SandboxPolicy:
         for path in (*own_state, *guarded):
             _create_blank(path)
         states = [name for other in self._harnesses.values() for name in other.state]
-        envs = [{}, *(one.env for one in self._config.agents.environments.values())]
-        others_state = dict.fromkeys(path for one in envs for path in self._paths(states, one))
+        envs = [{}, *(environment.env for environment in self._config.agents.environments.values())]
+        others_state = dict.fromkeys(path for variables in envs for path in self._paths(states, variables))
         settings = self._config.sandbox
         hidden = self._paths((*settings.hidden, self._config.compute.tls_key or ""))
         rules = [
@@ -122,7 +123,9 @@ class SandboxPolicy:
     @cached_property
     def _caches(self) -> list[Path]:
         for program, names in CACHES.items():
-            for path in self._paths(names) if not program or find_program(program) else ():
+            if program and not find_program(program):
+                continue
+            for path in self._paths(names):
                 with suppress(OSError):
                     path.mkdir(parents=True, exist_ok=True)
         return self._paths(name for names in CACHES.values() for name in names)
@@ -130,16 +133,17 @@ class SandboxPolicy:
     def _paths(
         self, names: Iterable[str], env: Mapping[str, str] | None = None, start: Path | None = None
     ) -> list[Path]:
-        """A name with a variable that is not set names nothing."""
+        """Expand `~` and variables in the names. Leave out a name that starts with a variable that is not set."""
         variables = {name: value for name, value in {**os.environ, **(env or {})}.items() if value}
         expanded = (Template(os.path.expanduser(name)).safe_substitute(variables) for name in names)  # noqa: PTH111
         return [(start or self._home.path) / name for name in expanded if name and not name.startswith("$")]
 
 
 def _create_blank(path: Path) -> None:
-    """Only what exists can be mounted, and a job could create a missing settings file with a hook in it."""
+    """Create the path if it is missing. Only what exists can be mounted, and a job could create it with a hook."""
+    kind = path.suffix or path.name
     with suppress(OSError):
-        if (kind := path.suffix or path.name) not in BLANK_FILES:
+        if kind not in BLANK_FILES:
             path.mkdir(parents=True, exist_ok=True)
             return
         with path.open("x") as file:

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from gridstation.base.errors import nearest
 from gridstation.config import ConfigError, EnvironmentConfig
 
-# The holes that each setting may hold. Other braces, such as those of a JSON argument, stay as they are.
-HOLES = {
+# The placeholders that each setting may hold. Other braces, such as those of a JSON argument, stay as they are.
+PLACEHOLDERS = {
     "role_asset": ("seat",),
     "role_args": ("seat", "role"),
     "memory_dir_args": ("seat", "disc", "disc_json"),
     "prompt_args": ("prompt",),
 }
-_HOLE = re.compile(r"\{(\w+)\}")
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 class SeatOptions(Struct, frozen=True):
@@ -35,17 +35,20 @@ class SeatOptions(Struct, frozen=True):
     """Given to the station's steps and not to a seat: what makes the program run without a person."""
 
     def configured(self, config: EnvironmentConfig, setting: str) -> "SeatOptions":
-        given = {name: value for name in self.__struct_fields__ if (value := getattr(config, name, None)) is not None}
-        for name in given.keys() & HOLES.keys():
+        """Return these options with the environment's settings on top. Refuse an unknown placeholder."""
+        settings = {name: getattr(config, name, None) for name in self.__struct_fields__}
+        given = {name: value for name, value in settings.items() if value is not None}
+        for name in given.keys() & PLACEHOLDERS.keys():
             words = [given[name]] if isinstance(given[name], str) else given[name]
-            for hole in set(_HOLE.findall(" ".join(words))) - set(HOLES[name]):
-                raise ConfigError(f"{setting}.{name}", f"cannot hold {{{hole}}}", nearest(hole, HOLES[name]))
+            for used in _PLACEHOLDER.findall(" ".join(words)):
+                if used not in PLACEHOLDERS[name]:
+                    raise ConfigError(f"{setting}.{name}", f"cannot hold {{{used}}}", nearest(used, PLACEHOLDERS[name]))
         if "prompt_args" in given and "{prompt}" not in " ".join(given["prompt_args"]):
             raise ConfigError(f"{setting}.prompt_args", "has no {prompt}", 'Write it like: ["--prompt", "{prompt}"]')
         return replace(self, **given)
 
 
 def filled(words: Iterable[str], values: Mapping[str, str]) -> list[str]:
-    """In one pass, so that braces in a value stay text."""
+    """Fill the placeholders in the words. It takes one pass, so that braces in a value stay text."""
     values = {**values, "disc_json": json.dumps(values.get("disc"))}
-    return [_HOLE.sub(lambda hole: values.get(hole[1], hole[0]), word) for word in words]
+    return [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word) for word in words]

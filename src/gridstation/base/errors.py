@@ -16,11 +16,11 @@ class GridError(Exception):
 
 
 class RemoteError(GridError):
-    """Another machine's trouble. Whatever it says of a disk is not about this machine's."""
+    """An error on another machine. If it speaks of a full disk, that is not this machine's disk."""
 
 
 class Outage(GridError):
-    """Something outside does not answer for now. `detail` differs from try to try, and `gist` leaves it out."""
+    """An outside service that does not answer for now. `gist` is the problem without `detail`, which varies."""
 
     def __init__(self, problem: str, remedy: str = "", *, detail: str = "") -> None:
         super().__init__(f"{problem.removesuffix('.')}: {detail}." if detail else problem, remedy)
@@ -28,10 +28,10 @@ class Outage(GridError):
 
 
 class DiskFull(Exception):
-    """No bead is to blame, so this is no GridError that a step could take for its own failure."""
+    """A full disk. No bead is to blame, so this is not a GridError, which a step would take for its own failure."""
 
 
-# Git reports a full disk only in words, and in the last two cases without the system's own.
+# Git reports a full disk only in words, and in the last two cases without the system's own message.
 _NO_ROOM = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "Out of diskspace", "unable to write new index file")
 
 
@@ -42,20 +42,20 @@ def is_disk_full(error: Exception) -> bool:
 
 
 def stop_if_disk_is_full(error: Exception) -> None:
-    """Ends the loop if the error comes of a full disk. Once there is room, a new loop takes the step up again."""
+    """Raise DiskFull if a full disk caused the error. That ends the loop, and a new one retries once there is room."""
     if is_disk_full(error):
         raise DiskFull(error.problem if isinstance(error, GridError) else str(error)) from error
 
 
 def extra_remedy(extra: str) -> str:
-    """With this very Python, for under pipx a plain `pip` is another's."""
+    """Return the remedy that installs an extra. It names this Python, because under pipx `pip` is another one's."""
     from shlex import quote
 
     return f"Install it in your clone of gridstation with: {quote(sys.executable)} -m pip install '.[{extra}]'"
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """The sentence that follows an unknown name: the closest valid one, else all of them."""
+    """Return the hint that follows an unknown name: the closest valid name, or else all of them."""
     from difflib import get_close_matches
 
     names = sorted(choices)

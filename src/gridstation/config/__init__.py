@@ -183,4 +183,4 @@ class ConfigError(GridError):
     def __init__(self, setting: str, problem: str, remedy: str) -> None:
         super().__init__(f"grid.toml: {setting} {problem}.", remedy)
         self.mistake = f"{setting} {problem}."
-        """For settings that come from elsewhere than grid.toml."""
+        """The problem without the file's name, for settings that do not come from grid.toml."""

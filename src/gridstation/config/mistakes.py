@@ -12,7 +12,7 @@ from gridstation.config import Config, ConfigError
 
 
 def syntax_mistake(text: str, error: Exception) -> GridError:
-    """The line is shown in ASCII, since the cause is often a space or a quote that only looks like one."""
+    """Return the error for invalid TOML. It shows the line in ASCII, to expose a look-alike space or quote."""
     problem = f"grid.toml is not valid TOML: {error}."
     if not (place := re.search(r"at line (\d+)", str(error))):
         return GridError(problem, "Correct the file.")
@@ -25,13 +25,14 @@ def first_mistake(table: dict[str, Any]) -> ConfigError | None:
 
 
 def _first_mistake(table: dict[str, Any], info: msgspec.inspect.Type, prefix: str) -> ConfigError | None:
-    """Walks the table beside its type, because msgspec's own message names neither table keys nor alternatives."""
+    """Walk the table beside its type, because msgspec's own message names neither table keys nor alternatives."""
     if isinstance(info, msgspec.inspect.DictType):
         children = dict.fromkeys(table, info.value_type)
     else:
         assert isinstance(info, msgspec.inspect.StructType)
         children = {known.name: known.type for known in info.fields}
-        for key in sorted(table.keys() - children.keys()):
+        if unknown := table.keys() - children.keys():
+            key = min(unknown)
             return ConfigError(prefix + key, "is not a setting", nearest(key, children))
         for known in info.fields:
             if known.required and known.name not in table:
@@ -46,7 +47,7 @@ def _mistake_in(value: object, info: msgspec.inspect.Type, setting: str) -> Conf
     kinds = msgspec.inspect
     shown = f"cannot be {one_line(msgspec.json.encode(value).decode(), 60)}"
     if isinstance(info, kinds.UnionType):
-        tables = [one for one in info.types if isinstance(one, kinds.StructType) and isinstance(value, dict)]
+        tables = [kind for kind in info.types if isinstance(kind, kinds.StructType) and isinstance(value, dict)]
         return _mistake_in(value, (tables or info.types)[0], setting)
     match info, value:
         case ((kinds.StructType() | kinds.DictType()), dict(table)):
@@ -54,7 +55,8 @@ def _mistake_in(value: object, info: msgspec.inspect.Type, setting: str) -> Conf
         case kinds.LiteralType(values=choices), _ if value not in choices:
             return ConfigError(setting, shown, nearest(str(value), map(str, choices)))
         case kinds.VarTupleType(item_type=item), list(items):
-            return next(filter(None, (_mistake_in(one, item, f"an entry of {setting}") for one in items)), None)
+            mistakes = (_mistake_in(entry, item, f"an entry of {setting}") for entry in items)
+            return next(filter(None, mistakes), None)
     expected = _unmet_expectation(value, info)
     return ConfigError(setting, shown, f"Set it to {expected}.") if expected else None
 

@@ -42,7 +42,7 @@ def parse_config(text: str) -> Config:
 
 
 def config_from(tables: Mapping[str, object]) -> Config:
-    """The tables of a grid.toml, as a program writes them: with tuples, paths and any kind of mapping."""
+    """Return the settings for tables that a program wrote, which may hold tuples, paths and any kind of mapping."""
     return _checked(json.loads(json.dumps(tables, default=_plain)))
 
 

@@ -26,6 +26,8 @@ Cause = Literal[
 
 
 class Objection(Struct, frozen=True):
+    """One reason why a bead does not start, with its remedy."""
+
     cause: Cause
     reason: str
     remedy: str
@@ -34,7 +36,7 @@ class Objection(Struct, frozen=True):
 
 
 def objections(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> Iterator[Objection]:
-    """Every reason, slots aside, why a bead with no live session does not start. The most basic comes first."""
+    """Yield every reason, apart from slots, why a bead with no live session does not start, the most basic first."""
     order = substation.order_for(bead)
     yield from _approval(snapshot, substation, order)
     yield from _readiness(snapshot, substation, bead)
@@ -42,11 +44,13 @@ def objections(snapshot: StationSnapshot, substation: SubstationParts, bead: Bea
 
 
 def is_approved(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> bool:
-    return all(one.cause != "approval" for one in _approval(snapshot, substation, substation.order_for(bead)))
+    found = _approval(snapshot, substation, substation.order_for(bead))
+    return all(objection.cause != "approval" for objection in found)
 
 
 def _approval(snapshot: StationSnapshot, substation: SubstationParts, order: Order) -> Iterator[Objection]:
-    approval, remedy = snapshot.approvals.get(order.id), f"Approve it with: grid approve {quote(order.id)}"
+    approval = snapshot.approvals.get(order.id)
+    remedy = f"Approve it with: grid approve {quote(order.id)}"
     if approval is None or approval.substation != substation.name:
         yield Objection("approval", "Nobody has approved its present text on this station.", remedy)
     elif not substation.covers(approval.revision, order):
@@ -58,9 +62,12 @@ def _approval(snapshot: StationSnapshot, substation: SubstationParts, order: Ord
 
 
 def _readiness(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> Iterator[Objection]:
-    readiness, name = snapshot.readiness[substation.name], quote(bead.id)
+    readiness = snapshot.readiness[substation.name]
+    name = quote(bead.id)
     if not is_workable(bead):
-        what = "pinned" if bead.pinned else "ephemeral" if bead.ephemeral else f"of the type {bead.issue_type}"
+        what = "ephemeral" if bead.ephemeral else f"of the type {bead.issue_type}"
+        if bead.pinned:
+            what = "pinned"
         remedy = "File the work as a task with: grid bead create TITLE"
         yield Objection("kind", f"It is {what}, and so is never ready.", remedy)
     if bead.closed:
@@ -69,12 +76,13 @@ def _readiness(snapshot: StationSnapshot, substation: SubstationParts, bead: Bea
         holder = f", assigned to {bead.assignee}" if bead.assignee else ""
         remedy = f"Hand it to the station with: grid bead update {name} --status open"
         yield Objection("status", f"Its status is {bead.status}{holder}.", remedy)
-    if deferred := bead if bead.status == "deferred" else readiness.deferred_by(bead, snapshot.now):
+    deferred = bead if bead.status == "deferred" else readiness.deferred_by(bead, snapshot.now)
+    if deferred:
         subject = "It" if deferred.id == bead.id else f"Its parent {deferred.id}"
         remedy = f"Lift that with: grid bead update {quote(deferred.id)} --status open --defer ''"
         # A bead's own status never lapses, whatever its date says.
-        lifts = epoch(deferred.defer_until)
-        until = lifts if lifts > snapshot.now and bead.status != "deferred" else None
+        ends_at = epoch(deferred.defer_until)
+        until = ends_at if ends_at > snapshot.now and bead.status != "deferred" else None
         yield Objection("deferred", f"{subject} is deferred{'' if until else ' until further notice'}.", remedy, until)
     if blockers := readiness.blockers(bead):
         yield Objection("blockers", f"It waits for {listed(blockers)}.", unblock_remedy(bead, blockers[0]))
@@ -101,15 +109,17 @@ def _capacity(snapshot: StationSnapshot, substation: SubstationParts, order: Ord
         yield Objection("review", reason, "Merge or close one. See them with: grid status", needs_person=True)
     if snapshot.day_hold or snapshot.active_holds:
         demands = (snapshot.station.demand(substation.name, order, step) for step in circuit.steps.values())
-        if hold := next(filter(None, map(snapshot.hold_on, demands)), None):
-            yield Objection("limit", hold.reason, hold.remedy, hold.until, hold.needs_person)
+        for demand in demands:
+            if hold := snapshot.hold_on(demand):
+                yield Objection("limit", hold.reason, hold.remedy, hold.until, hold.needs_person)
+                break
 
 
 def lapse(snapshot: StationSnapshot, session: Session) -> Reason | None:
     """Return why a live session must be voided, if its store has answered and shows a reason."""
     if (graph := snapshot.graphs.get(session.substation)) is None:
         return None
-    bead, approval = graph.get(session.bead), snapshot.approvals.get(session.bead)
+    bead = graph.get(session.bead)
     if bead is None:
         return Reason("deleted", "The bead was deleted.")
     if bead.closed:
@@ -118,6 +128,7 @@ def lapse(snapshot: StationSnapshot, session: Session) -> Reason | None:
     order = substation.order_for(bead)
     if order != session.order and not substation.covers(session.revision, order):
         return Reason("edited", "The bead's text or plan was edited after it was approved.")
+    approval = snapshot.approvals.get(session.bead)
     if approval is None or not (approval.revision == session.revision or substation.covers(approval.revision, order)):
         return Reason("unapproved", "The bead's approval was withdrawn.")
     if substation.store.closed_since(session.bead, approval.at):
@@ -126,7 +137,7 @@ def lapse(snapshot: StationSnapshot, session: Session) -> Reason | None:
 
 
 def live_session(snapshot: StationSnapshot, bead_id: str) -> Session | None:
-    """The bead's live session, unless the station will void that as soon as it looks."""
+    """Return the bead's live session, unless the station is about to void it."""
     session = snapshot.sessions.get(bead_id)
     return session if session and (session.state.ending or not lapse(snapshot, session)) else None
 
@@ -138,7 +149,7 @@ class Choice(Struct, frozen=True):
 
 
 class Chooser:
-    """Fills the free slots: by priority, then age.
+    """The choice of beads for the free slots: by priority, then by age.
 
     At equal priority substations take turns, the one with the fewest sessions first, so that a long backlog starves no
     short one.
@@ -146,39 +157,47 @@ class Chooser:
 
     def __init__(self) -> None:
         self._turns: dict[str, int] = {}
-        self._fruitless: tuple[object, Choice] | None = None
+        self._empty_search: tuple[object, Choice] | None = None
 
     def forget(self) -> None:
-        """Approvals may have changed."""
-        self._fruitless = None
+        """Drop the cached search, because approvals may have changed."""
+        self._empty_search = None
 
     def took_turn(self, name: str) -> None:
         _take_turn(self._turns, name)
 
     def choose(self, snapshot: StationSnapshot, names: list[str], scope: Collection[str] | None) -> Choice:
-        # With thousands of blocked beads a search is slow, so one that found nothing stands until its grounds change.
+        # With thousands of blocked beads a search is slow, so an empty result is kept until its inputs change.
         waiting = len(snapshot.in_review), [session.id for session, _ in snapshot.holding_gates], snapshot.going_alone
-        grounds = names, snapshot.graphs, list(snapshot.sessions), snapshot.active_holds, snapshot.day_hold, waiting
-        if self._fruitless and self._fruitless[0] == grounds:
-            choice = self._fruitless[1]
+        inputs = names, snapshot.graphs, list(snapshot.sessions), snapshot.active_holds, snapshot.day_hold, waiting
+        if self._empty_search and self._empty_search[0] == inputs:
+            choice = self._empty_search[1]
             if all((objection.until or 0) > snapshot.now for objection in choice.timed):
                 return choice
         choice = self._search(snapshot, names, scope)
-        self._fruitless = None if choice.admitted else (grounds, choice)
+        self._empty_search = None if choice.admitted else (inputs, choice)
         return choice
 
     def _search(self, snapshot: StationSnapshot, names: list[str], scope: Collection[str] | None) -> Choice:
-        choice, substations, taken = Choice([], []), snapshot.station.substations, dict(self._turns)
-        lines = {name: _line(snapshot, substations[name], scope, choice.timed) for name in names}
-        heads = {name: bead for name, line in lines.items() if (bead := next(line, None))}
+        choice = Choice([], [])
+        substations = snapshot.station.substations
+        taken = dict(self._turns)
+        queues = {name: _startable_beads(snapshot, substations[name], scope, choice.timed) for name in names}
+        heads: dict[str, Bead] = {}
         busy = Counter(session.substation for session in snapshot.sessions.values() if session.state.has_slot)
+
+        def advance(name: str) -> None:
+            if bead := next(queues[name], None):
+                heads[name] = bead
+
+        for name in names:
+            advance(name)
         while heads and len(choice.admitted) < snapshot.free_slots:
-            name = min(heads, key=lambda one: (heads[one].priority, busy[one], taken.get(one, 0), urgency(heads[one])))
+            name = min(heads, key=lambda key: (heads[key].priority, busy[key], taken.get(key, 0), urgency(heads[key])))
             choice.admitted.append((substations[name], heads.pop(name)))
             busy[name] += 1
             _take_turn(taken, name)
-            if following := next(lines[name], None):
-                heads[name] = following
+            advance(name)
         return choice
 
 
@@ -186,9 +205,10 @@ def _take_turn(taken: dict[str, int], name: str) -> None:
     taken[name] = max(taken.values(), default=0) + 1
 
 
-def _line(
+def _startable_beads(
     snapshot: StationSnapshot, substation: SubstationParts, scope: Collection[str] | None, timed: list[Objection]
 ) -> Iterator[Bead]:
+    """Yield the beads that may start, most urgent first. Add to `timed` each objection that ends by itself."""
     graph = snapshot.graphs[substation.name]
     approved = (graph.get(bead_id) for bead_id in (snapshot.approvals if scope is None else scope))
     for bead in sorted((bead for bead in approved if bead and bead.id not in snapshot.sessions), key=urgency):

@@ -53,7 +53,7 @@ class BeadStatus(Struct, frozen=True):
 
 
 class BeadStatuses:
-    """Says where each bead stands at the moment of one snapshot."""
+    """The status of each bead at the moment of one snapshot."""
 
     def __init__(self, snapshot: StationSnapshot) -> None:
         self._snapshot = snapshot
@@ -93,7 +93,7 @@ class BeadStatuses:
         for step in session.state.steps.values():
             if step.suspension and step.suspension.remark:
                 why = f" {step.suspension.reason}" if status.state == "in_review" else ""
-                status = _saying_also(status, f"{why} {step.suspension.remark}")
+                status = _with_text_added(status, f"{why} {step.suspension.remark}")
         return status
 
     def _of_steps(self, session: Session) -> BeadStatus:
@@ -113,8 +113,8 @@ class BeadStatuses:
             return BeadStatus("gated", Reason(gate.kind, gate.reason), gate.remedies)
         for step in state.steps.values():
             if isinstance(step.awaits, Review):
-                unseen = "" if self._holder else "\nThe next grid up or grid run will notice the merge."
-                return BeadStatus("in_review", Reason("in_review", step.awaits.summary), step.awaits.remedy + unseen)
+                down_note = "" if self._holder else "\nThe next grid up or grid run will notice the merge."
+                return BeadStatus("in_review", Reason("in_review", step.awaits.summary), step.awaits.remedy + down_note)
         running = state.having("running")
         return self._at_steps(session, running) if running else self._between_steps(session)
 
@@ -135,7 +135,7 @@ class BeadStatuses:
         if not self._holder:
             return replace(status, remedies=f"No station is up to collect it. {START_REMEDY}")
         held = next((place for place in places.values() if place.waiting), None)
-        return replace(_saying_also(status, f" {held.waiting}"), remedies=held.remedy) if held else status
+        return replace(_with_text_added(status, f" {held.waiting}"), remedies=held.remedy) if held else status
 
     def _between_steps(self, session: Session) -> BeadStatus:
         paths = due(session.circuit, session.state)
@@ -147,7 +147,7 @@ class BeadStatuses:
         step = session.state.steps[paths[0]] if paths else StepState()
         if not (self._holder and session.state.has_slot and paths):
             last_try = f" Its last try at {paths[0]} failed. {step.summary}" if step.failures else ""
-            return _saying_also(self._queued(), last_try)
+            return _with_text_added(self._queued(), last_try)
         if step.failures:
             reason = Reason("retry", f"It will try {paths[0]} again. {step.summary}")
             return BeadStatus("running", reason, until=step.not_before)
@@ -176,7 +176,7 @@ class BeadStatuses:
         return BeadStatus("closed", Reason("closed", bead.close_reason))
 
 
-def _saying_also(status: BeadStatus, more: str) -> BeadStatus:
+def _with_text_added(status: BeadStatus, more: str) -> BeadStatus:
     return replace(status, reason=replace(status.reason, text=status.reason.text + more))
 
 

@@ -14,12 +14,12 @@ BUDGET_GATE = "budget"
 
 
 def start_of_day(now: float, days_later: int = 0) -> float:
-    """A budget's day runs from local midnight."""
+    """Return the local midnight at which a budget's day starts."""
     return datetime.combine(date.fromtimestamp(now) + timedelta(days_later), time()).timestamp()
 
 
 def spent_today(ledger: Ledger, now: float) -> Spend:
-    """The day has an end too, or calls made while the clock was ahead would count against every day until then."""
+    """Return today's spend. It leaves out later days, in which calls land if they were made with the clock ahead."""
     return ledger.spend_since(start_of_day(now), until=start_of_day(now, 1))
 
 
@@ -28,6 +28,7 @@ def charged_today(ledger: Ledger, now: float) -> Charges:
 
 
 def day_hold(today: Charges, limits: Limits, now: float) -> Hold | None:
+    """Return the hold on paid calls if today's budget, in dollars or in calls, is spent."""
     if today.cost_usd >= limits.day_usd:
         key, size = "day_usd", dollars(limits.day_usd)
     elif today.calls >= limits.day_calls:
@@ -39,6 +40,7 @@ def day_hold(today: Charges, limits: Limits, now: float) -> Hold | None:
 
 
 def bead_gate(spend: Spend, limits: Limits) -> Escalate | None:
+    """Return the gate to open if the bead's own budget is spent."""
     if spend.cost_usd < limits.bead_usd:
         return None
     return Escalate(
@@ -49,4 +51,5 @@ def bead_gate(spend: Spend, limits: Limits) -> Escalate | None:
 
 
 def allowance(bead: Spend, today: Charges, limits: Limits) -> float:
+    """Return how many more dollars both the bead's budget and the day's allow."""
     return min(limits.bead_usd - bead.cost_usd, limits.day_usd - today.cost_usd)

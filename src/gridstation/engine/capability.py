@@ -38,7 +38,7 @@ class Context(Struct, frozen=True):
 
 
 class Capability(ABC):
-    """Mounting a step calls `start`; if that hands back a job, `finish` is called once the job has ended.
+    """What a step does. The station calls `start`, and if that returns a job, calls `finish` once the job has ended.
 
     All but `demand` and `turn` run on a worker thread and may block. The station can die anywhere in them, and then
     calls them again, so each looks before it acts. What they must remember goes in their outcome's facts. A capability
@@ -46,42 +46,42 @@ class Capability(ABC):
     """
 
     def demand(self, substation: str, order: Order, step: StepNode) -> Demand | None:
-        """Pure and quick: admission asks before there is a session."""
+        """Return what the step draws on. It must be pure and quick: admission asks before there is a session."""
         return None
 
     def turn(self, session: Session, step: StepNode) -> Turn | None:
-        """What limits how many such steps run at once. Pure and quick."""
+        """Return the limit on how many such steps run at once. It must be pure and quick."""
         return None
 
     @abstractmethod
     def start(self, context: Context) -> Job | Outcome: ...
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
-        """Called however the job ended, so that what it spent is counted and what it left is put in order."""
+        """Return the outcome of a job. This is called however it ended, to count its spend and tidy what it left."""
         raise NotImplementedError(f"{type(self).__name__} started a job and cannot finish one")
 
     def spent(self, context: Context) -> Usage | None:
-        """What a paid job has used so far, while it runs."""
+        """Return what a paid job has used so far, while it runs."""
         return None
 
     def look(self, context: Context) -> Outcome | None:
-        """For a step that waits with a lookout: its new answer, or None if nothing has changed."""
+        """Return the new outcome of a step that waits with a poll schedule, or None if nothing has changed."""
         return None
 
     def handed_over_in(self, session: Session) -> int | None:
-        """The round whose work this landing step may have left where it can land by itself. Pure and quick.
+        """Return the round whose work this landing step may have left where it can land by itself.
 
-        It is 0 for work that is in doubt, whatever its round.
+        Return 0 for work that is in doubt, whatever its round. It must be pure and quick.
         """
         return None
 
     def suspend(self, context: Context) -> Advance | Again | Wait:
-        """Keeps that work from landing until the step next runs. `Again` has facts recorded before it is asked anew."""
+        """Keep handed-over work from landing until the step next runs. Return `Again` to have facts stored first."""
         return Advance()
 
 
 def cut_short(what: str, ended: Exit) -> Again | Failed | None:
-    """The usual answer for a job that did not come to its own end."""
+    """Return the usual outcome for a job that did not end by itself, or None if it did."""
     match ended.ending:
         case "stopped":
             return Again(f"{what} was stopped.")

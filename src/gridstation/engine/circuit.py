@@ -26,7 +26,7 @@ class StepNode(Struct, frozen=True, omit_defaults=True):
 class Rewinding(Struct, frozen=True, omit_defaults=True):
     """A way back to step `to`, which a session may take `limit` times before a person is asked.
 
-    One that is no `new_round` redoes no paid work, and leaves the last round's findings as they are.
+    One without `new_round` redoes no paid work, and leaves the last round's findings as they are.
     """
 
     name: str
@@ -36,13 +36,15 @@ class Rewinding(Struct, frozen=True, omit_defaults=True):
 
 
 class Nested(Struct, frozen=True, tag=True):
+    """A whole circuit that is used as one part of another."""
+
     name: str
     circuit: "StepGraph"
     depends_on: Sequence[str] = ()
 
 
 class StepGraph:
-    """Flattened and checked when built, so `steps` holds plain steps, each after those it depends on."""
+    """A circuit, flattened and checked. `steps` holds only plain steps, each after those that it depends on."""
 
     def __init__(self, name: str, parts: Sequence[StepNode | Nested], rewindings: Sequence[Rewinding] = ()) -> None:
         self.name = name
@@ -59,7 +61,7 @@ class StepGraph:
             _refuse_unknown(name, f"rewinding {rewinding.name}", rewinding.to, self.steps)
 
     def onward_from(self, path: str) -> set[str]:
-        """That step and every step that depends on it, however indirectly."""
+        """Return that step and every step that depends on it, however indirectly."""
         reached = {path}
         for step in self.steps.values():
             if reached.intersection(step.depends_on):

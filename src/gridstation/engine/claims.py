@@ -9,7 +9,7 @@ CLAIMED = "in_progress"
 
 
 def claim(store: WorkStore, session: Session, claimant: str) -> bool:
-    """Answers whether the bead is now this station's."""
+    """Claim the bead, and return whether this station holds it."""
     with effect("store claim"):
         bead = store.update(session.bead, Edit({"status": CLAIMED, "assignee": claimant}), claimant, if_status="open")
     bead = bead or store.graph().get(session.bead)
@@ -18,6 +18,7 @@ def claim(store: WorkStore, session: Session, claimant: str) -> bool:
 
 
 def release(store: WorkStore, session: Session, claimant: str) -> None:
+    """Give a bead that this station holds back to its earlier assignee, and reopen it if it is in progress."""
     bead = store.graph().get(session.bead)
     if bead and bead.assignee == claimant:
         status = {"status": "open"} if bead.status == CLAIMED else {}

@@ -15,13 +15,13 @@ from gridstation.engine.station import StationParts
 from gridstation.runtime.doorbell import ask_to_stop
 
 PATIENCE_SECONDS = 60
-_GLANCE_SECONDS = 0.01
+_POLL_SECONDS = 0.01
 
 
 def ask(station: StationParts, intent: Intent) -> None:
-    """Returns once the intent is applied. Raises the station's refusal."""
+    """Have the station apply the intent, and wait until it has. Raise its refusal as a GridError."""
     number = intents.leave(station.ledger, intent)
-    if not _see_through(station, lambda: intents.reply_to(station.ledger, number) is not None):
+    if not _drive_until(station, lambda: intents.reply_to(station.ledger, number) is not None):
         raise GridError(
             f"The station has not answered in {PATIENCE_SECONDS} s. The request is recorded, and will be applied.",
             "See what it is doing with: grid status",
@@ -36,17 +36,17 @@ def wake(station: StationParts) -> None:
 
 
 def await_stop(station: StationParts, bead: str) -> bool:
-    """Waits until a paused bead's processes are gone."""
+    """Wait until a paused bead's processes are gone. Return False on a timeout."""
 
     def stopped() -> bool:
         session = station.ledger.latest_session(bead)
         return session is None or not (session.state.paused and session.state.having("running"))
 
-    return _see_through(station, stopped)
+    return _drive_until(station, stopped)
 
 
 def await_suspensions(station: StationParts) -> None:
-    """Waits until nothing that a held-back bead has handed over can land, or until that has met trouble."""
+    """Wait until nothing that a held-back bead has handed over can land, or until suspending it has failed."""
     from gridstation.engine import suspensions
 
     if not any(map(suspensions.landing_steps, station.ledger.live_sessions())):
@@ -54,26 +54,26 @@ def await_suspensions(station: StationParts) -> None:
     snapshot = observe(station, time.time())
 
     def tried() -> bool:
-        sessions = (one for one in station.ledger.live_sessions() if one.substation in station.substations)
-        return not any(any(suspensions.untried(snapshot, one)) for one in sessions)
+        sessions = (session for session in station.ledger.live_sessions() if session.substation in station.substations)
+        return not any(any(suspensions.untried(snapshot, session)) for session in sessions)
 
-    _see_through(station, tried)
+    _drive_until(station, tried)
 
 
 def await_end(station: StationParts, session_id: str) -> bool:
-    """Waits until a session whose bead was closed or edited has been put away, or has met a snag."""
+    """Wait until an ending session has been retired, or retiring it has failed. Return False on a timeout."""
 
     def ended() -> bool:
         session = station.ledger.session(session_id)
-        return session is None or bool(
-            session.state.lifecycle_failure or (session.state.ending and session.state.ending.done)
-        )
+        if session is None or session.state.lifecycle_failure:
+            return True
+        return session.state.ending is not None and session.state.ending.done
 
-    return _see_through(station, ended)
+    return _drive_until(station, ended)
 
 
 def direct(station: StationParts, order: Leaving) -> Holder | None:
-    """Tells the running station to go down or to reload, and waits until it has. Answers who it was."""
+    """Tell the running station to go down or to reload, and wait until it has. Return it, or None if none ran."""
     holder = _await_station(station)
     if holder is None:
         return None
@@ -89,7 +89,7 @@ def direct(station: StationParts, order: Leaving) -> Holder | None:
 
 
 def halt(station: StationParts) -> Holder | None:
-    """Stops the running station as Ctrl-C would, without using the ledger. Answers who it was."""
+    """Stop the running station as Ctrl-C would, without using the ledger. Return it, or None if none ran."""
     if holder := _await_station(station):
         ask_to_stop(Path(holder.doorbell))
         _await_leaving(station, holder)
@@ -101,19 +101,19 @@ def _await_leaving(station: StationParts, holder: Holder) -> None:
     while find_holder(station.home, wake=True) == holder:
         if time.monotonic() > deadline:
             raise GridError(f"The station, pid {holder.pid}, is still finishing a step.", "Watch it with: grid status")
-        time.sleep(_GLANCE_SECONDS * 2)
+        time.sleep(_POLL_SECONDS * 2)
 
 
 def stop_jobs(station: StationParts) -> bool:
-    """Stops what a station that is down has left running."""
+    """Stop the jobs that a station which is down has left running. Return whether all have been collected."""
     if first_shortage(folders_of(station)):
         ask_jobs_to_stop(station)  # They cannot be collected until there is room.
         return False
-    return _see_through(station, lambda: not running_jobs(station), leaving="down")
+    return _drive_until(station, lambda: not running_jobs(station), leaving="down")
 
 
 def ask_jobs_to_stop(station: StationParts) -> None:
-    """Tells every running job to end. It waits for none, and writes nothing to the ledger."""
+    """Tell every running job to end, without waiting for it and without writing to the ledger."""
     for session in station.ledger.live_sessions():
         for path in session.state.having("running"):
             station.runner.stop(session.job_id(path))
@@ -124,7 +124,7 @@ def running_jobs(station: StationParts) -> int:
 
 
 def _await_station(station: StationParts) -> Holder | None:
-    """One that is starting or reloading has the lock and does not answer yet. It must not be taken for none."""
+    """Return the running station, if any. Wait for one that is starting or reloading, and does not answer yet."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while (holder := find_holder(station.home)) is None:
         if not station.home.control.is_dir() or time.monotonic() > deadline:
@@ -132,26 +132,28 @@ def _await_station(station: StationParts) -> Holder | None:
         with try_lock(station) as held:
             if held:
                 return None
-        time.sleep(_GLANCE_SECONDS)
+        time.sleep(_POLL_SECONDS)
     return None if holder.role == "verb" else holder
 
 
-def _see_through(station: StationParts, done: Callable[[], bool], leaving: Leaving | None = None) -> bool:
-    deadline, rung = time.monotonic() + PATIENCE_SECONDS, None
+def _drive_until(station: StationParts, done: Callable[[], bool], leaving: Leaving | None = None) -> bool:
+    """Wait until `done`, and return False on a timeout. If nobody holds the lock, run the loop in this process."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    woken: Holder | None = None  # Each holder of the lock is woken once.
     while not done():
         if time.monotonic() > deadline:
             return False
-        if holder := find_holder(station.home, wake=rung is None):
-            rung = holder if rung in (None, holder) else None
+        if holder := find_holder(station.home, wake=woken is None):
+            woken = holder if woken in (None, holder) else None
         else:
-            rung = None
+            woken = None
             with try_lock(station) as held:
                 if held:
                     from gridstation.engine import resident
 
                     with resident.opened(station, "verb", scope=set()) as loop:
                         loop.leaving = leaving
-                        resident.serve(loop, lambda rest: not rest.busy)
+                        resident.serve(loop, lambda tick: not tick.busy)
                     return done()
-        time.sleep(_GLANCE_SECONDS)
+        time.sleep(_POLL_SECONDS)
     return True

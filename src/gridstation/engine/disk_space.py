@@ -17,6 +17,7 @@ def folders_of(station: StationParts) -> list[Path]:
 
 
 def first_shortage(folders: Iterable[Path]) -> str | None:
+    """Describe the first of the folders' disks that is short of room, if any is."""
     return next(filter(None, map(disk_shortage, folders)), None)
 
 
@@ -25,6 +26,6 @@ def full_disk_reason(cause: str) -> str:
 
 
 def disk_hold(station: StationParts, *, up: bool) -> Hold | None:
-    """Says that a disk is full. It measures first, because a full disk may have kept the ledger from saying so."""
+    """Return a hold if a disk is full. Measure first, because a full disk may have kept the ledger from saying so."""
     cause = first_shortage(folders_of(station)) or (station.ledger.setting(FULL_DISK) if up else None)
     return Hold("limit", full_disk_reason(cause), ROOM_REMEDY, needs_person=True) if cause else None

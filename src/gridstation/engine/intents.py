@@ -28,7 +28,7 @@ class Pause(Struct, frozen=True, tag="Pause"):
 
 
 class Park(Struct, frozen=True, tag="Park"):
-    """The verb has checked its guards and deferred the bead, so this ends that session however it stands by now."""
+    """A request to end that session, whatever its state. The verb has checked its guards and deferred the bead."""
 
     bead: str
     session: str
@@ -45,7 +45,7 @@ class Retry(Struct, frozen=True, tag="Retry"):
 
 
 class StationCommand(Struct, frozen=True, tag="Direct"):
-    """For the process `pid` itself. Any later holder of the lock ignores it."""
+    """A command for the station process `pid` itself. Any later holder of the lock ignores it."""
 
     pid: int
     order: Leaving | Literal["drive"]
@@ -63,6 +63,7 @@ class IntentReply(Struct, frozen=True):
 
 
 def leave(ledger: Ledger, intent: Intent) -> int:
+    """Store the intent for the holder of the lock, and return its number."""
     with ledger.atomically("intent") as connection:
         return connection.execute("INSERT INTO intents (intent) VALUES (?)", (to_json(intent),)).lastrowid or 0
 
@@ -83,6 +84,7 @@ def reply_to(ledger: Ledger, number: int) -> IntentReply | None:
 
 
 def apply(station: StationParts, cache: LedgerCache, intent: Pause | Park | Retry) -> IntentReply:
+    """Carry out an intent about one bead, or return a refusal."""
     session = cache.sessions.get(intent.bead)
     if isinstance(intent, Park):
         return _park(cache, session, intent)
@@ -118,7 +120,8 @@ def _park(cache: LedgerCache, session: Session | None, intent: Park) -> IntentRe
 def _retry_before_start(cache: LedgerCache, intent: Retry) -> IntentReply:
     if intent.verb == "resume":
         # Unless a pause explains the command, it means that the limit which holds the bead back is over.
-        if (approval := cache.ledger.approval(intent.bead)) and not approval.paused:
+        approval = cache.ledger.approval(intent.bead)
+        if approval and not approval.paused:
             for resource in list(cache.holds):
                 cache.lift(resource)
         return _set_paused(cache, Event("resume", f"Resumed by {intent.actor}.", intent.bead), paused=False)
@@ -149,29 +152,34 @@ def _retry(station: StationParts, cache: LedgerCache, session: Session, intent: 
                 return IntentReply(True, f"{intent.gate} is no longer open.", "See the open gates with: grid gate ls")
             if busy := [path for path in intent.rulings if steps[path].status == "running"]:
                 return _refusal(session.bead, f"is still running {busy[0]}, so that cannot be ruled on yet.")
-            state, did = retry(steps=[gate.step], rulings=intent.rulings), f"{gate.id} resolved"
             if intent.verb == "answer":
-                said = Finding(intent.actor, f"{gate.reason}\n\nThe answer: {intent.note}")
-                state, did = transitions.answer(session.circuit, session.state, gate.step, said), "Answered"
+                note = Finding(intent.actor, f"{gate.reason}\n\nThe answer: {intent.note}")
+                state = transitions.answer(session.circuit, session.state, gate.step, note)
+                action = "Answered"
+            else:
+                state = retry(steps=[gate.step], rulings=intent.rulings)
+                action = f"{gate.id} resolved"
         case "rework":
             note = Finding(intent.actor, intent.note)
-            state, did = retry(steps=gates, note=note, fresh_caps=True, unpause=True), "Sent back for rework"
+            state = retry(steps=gates, note=note, fresh_caps=True, unpause=True)
+            action = "Sent back for rework"
         case "rearm":
             cache.ledger.forgive_spend(session.bead)
             never_started = session.state.failed_starts >= transitions.ATTEMPTS_PER_STEP
             spent = [path for path, gate in gates.items() if never_started or gate.kind in REARMED_GATES]
-            state, did = replace(retry(steps=spent, fresh_caps=True), lifecycle_failure=None), "Rearmed"
+            state = replace(retry(steps=spent, fresh_caps=True), lifecycle_failure=None)
+            action = "Rearmed"
         case "resume":
             limited = [path for path, step in steps.items() if step.hold and step.hold.kind == "limit"]
             if not (session.state.paused or limited):
                 return _refusal(session.bead, "is not paused.")
             for path in limited:
                 cache.lift(station.demand_of(session, path).resource)
-            state, did = retry(unpause=True), "Resumed"
-    message = f"{did} by {intent.actor}{f': {intent.note}' if intent.note else '.'}"
-    cache.change(
-        session, state, Event(intent.verb, message, details={"actor": intent.actor, "rulings": intent.rulings})
-    )
+            state = retry(unpause=True)
+            action = "Resumed"
+    message = f"{action} by {intent.actor}" + (f": {intent.note}" if intent.note else ".")
+    details = {"actor": intent.actor, "rulings": intent.rulings}
+    cache.change(session, state, Event(intent.verb, message, details=details))
     return IntentReply()
 
 

@@ -54,7 +54,7 @@ def lease_in(job_folder: Path) -> Lease | None:
 
 
 class Holding:
-    """A lease in the hands of the one thread that may change it."""
+    """A lease together with its job's folder, owned by the one thread that may change it."""
 
     def __init__(self, job_id: str, folder: Path, lease: Lease, moved: Callable[[], None]) -> None:
         self.id = job_id
@@ -65,53 +65,58 @@ class Holding:
 
     @cached_property
     def job(self) -> Job:
-        return msgspec.json.decode((self.folder / "job").read_bytes(), type=Job, dec_hook=lambda kind, one: kind(one))
+        return msgspec.json.decode((self.folder / "job").read_bytes(), type=Job, dec_hook=lambda kind, raw: kind(raw))
 
     @property
     def stop_asked(self) -> bool:
         return (self.folder / "stop").exists()
 
     def note(self, **changes: Any) -> None:
+        """Change those fields of the lease and store it. Wake the loop if the job's place has changed."""
         if (lease := replace(self.lease, **changes)) != self.lease:
             with effect("lease note"):
                 write_whole(self.folder / "lease", msgspec.json.encode(lease), make_folders=False)
-            before, self.lease = self.lease, lease
-            if lease.place != before.place:
+            moved = lease.place != self.lease.place
+            self.lease = lease
+            if moved:
                 self._moved()
 
     def remember(self, **notes: str) -> None:
         self.note(notes=self.lease.notes | notes)
 
     def has_expired(self, beat: object, expiry: float) -> bool:
-        """`beat` is the holder's latest heartbeat. Only our own clock is used, so machines need not agree on one."""
+        """Return whether the holder's heartbeat, `beat`, has not changed for `expiry` seconds.
+
+        Only this machine's clock is used, so machines need not agree on the time.
+        """
         if self._beat is None or self._beat[0] != beat:
             self._beat = beat, time.monotonic()
         return time.monotonic() - self._beat[1] > expiry
 
     def lose_touch(self) -> None:
-        """Time in which no heartbeat could have reached us does not count against the holder."""
+        """Restart the expiry timer. Time in which no heartbeat could arrive does not count against the holder."""
         self._beat = None
 
 
 class Provider(Protocol):
-    """Grants slots and runs jobs in them.
+    """A source of slots, which also runs jobs in them.
 
     Each method is called again and again, in this process or a later one, until the lease shows its part done. So each
     looks before it acts, and may block for a while. A GridError says what it waits for, and ends nothing.
     """
 
     def acquire(self, holding: Holding) -> None:
-        """Done when it has noted a `holder`, or that the job has `ended` without one."""
+        """Try to get a slot. This is done once it has noted a `holder`, or that the job has `ended` without one."""
 
     def dispatch(self, holding: Holding) -> None:
-        """Done when it has noted how the job `ended`: by itself, because a stop was asked, or by expiry."""
+        """Run the job. This is done once it has noted how the job `ended`: by itself, by a stop or by expiry."""
 
     def release(self, holding: Holding) -> None:
-        """Done when it returns."""
+        """Free the slot. This is done when it returns."""
 
 
 class LeasingRunner(LocalRunner):
-    """Sees a job that has a `need` through a lease. Its provider leaves the log and outputs where local jobs do."""
+    """A runner that leases a slot for each job with a `need`. The log and outputs end up where a local job's do."""
 
     def __init__(
         self,
@@ -129,7 +134,9 @@ class LeasingRunner(LocalRunner):
     def submit(self, job_id: str, job: Job) -> None:
         if job.need is None:
             super().submit(job_id, job)
-        elif lease_in(folder := self._folder(job_id)) is None:
+            return
+        folder = self._folder(job_id)
+        if lease_in(folder) is None:
             self.files(job_id).mkdir(parents=True, exist_ok=True, mode=0o700)
             for name, content in job.inputs.items():
                 (self.files(job_id) / name).write_bytes(content)
@@ -154,11 +161,12 @@ class LeasingRunner(LocalRunner):
     def place(self, job_id: str) -> Place | None:
         if job_id in self._awaited:
             return None
-        lease = holding.lease if (holding := self._held.get(job_id)) else lease_in(self._folder(job_id))
+        holding = self._held.get(job_id)
+        lease = holding.lease if holding else lease_in(self._folder(job_id))
         return lease.place if lease else None
 
     def detach(self) -> None:
-        """After a reload, a lease that waits must be tried with the new settings."""
+        """Let go of every lease, so that after a reload one that waits is tried with the new settings."""
         self._leaving.set()
         self._leaving = threading.Event()
 
@@ -169,21 +177,21 @@ class LeasingRunner(LocalRunner):
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if lease := lease_in(folder):
                     holding = self._held[job_id] = Holding(job_id, folder, lease, self._wake)
-                    self._see_through(holding, leaving)
+                    self._advance_until_released(holding, leaving)
         finally:
             self._held.pop(job_id, None)
             self._wake()
 
-    def _see_through(self, holding: Holding, leaving: threading.Event) -> None:
+    def _advance_until_released(self, holding: Holding, leaving: threading.Event) -> None:
         pause = FIRST_PAUSE_SECONDS
         while not (holding.lease.released or leaving.is_set()) and holding.folder.exists():
             try:
                 _advance(self._provider(holding.lease.label), holding)
                 pause = FIRST_PAUSE_SECONDS
             except Exception as error:
-                told = error if isinstance(error, GridError) else GridError(f"Its lease is stuck on {error!r}.")
+                failure = error if isinstance(error, GridError) else GridError(f"Its lease is stuck on {error!r}.")
                 with suppress(OSError):
-                    holding.note(waiting=told.problem, remedy=told.remedy)
+                    holding.note(waiting=failure.problem, remedy=failure.remedy)
                 holding.lose_touch()
                 leaving.wait(pause)
                 pause = min(pause * 2, LONGEST_PAUSE_SECONDS)

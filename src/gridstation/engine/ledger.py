@@ -34,7 +34,7 @@ _SPEND = """SELECT total(cost_usd), count(*), count(*) - count(json_extract(usag
 
 
 class Ledger:
-    """Anyone may read it, approve and leave intents. Only the holder of the station lock changes sessions."""
+    """The database. Anyone may read it, approve and leave intents. Only the lock's holder changes sessions."""
 
     def __init__(self, path: Path, *, synchronous: bool = True, backups: Path | None = None) -> None:
         kept = Backups(backups / "ledger", "SELECT max(number) FROM events") if backups else None
@@ -45,13 +45,14 @@ class Ledger:
 
     @contextmanager
     def atomically(self, name: str) -> Iterator[sqlite3.Connection]:
-        """Makes the writes inside it one transaction, with a crash point on each side."""
+        """Make the writes inside the block one transaction, with a crash point on each side."""
         crash_points = nullcontext() if self.database.in_transaction else effect(f"ledger {name}")
         with crash_points, self.database.transaction() as connection:
             yield connection
 
     @contextmanager
     def recording(self, event: Event, now: float) -> Iterator[sqlite3.Connection]:
+        """Append the event, in one transaction with the writes inside the block."""
         with self.atomically(f"{event.kind} {event.step or ''}".strip()) as connection:
             connection.execute(
                 "INSERT INTO events (at, kind, bead, session, step, message, details) VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -68,12 +69,12 @@ class Ledger:
             f"{_EVENTS} WHERE number > ? {'AND session = ?' if session else ''} ORDER BY number LIMIT ?",
             *([after, session, limit] if session else [after, limit]),
         )
-        return [_value(Event, row, "details") for row in rows]
+        return [_from_row(Event, row, "details") for row in rows]
 
     def events_of(self, bead: str, limit: int) -> list[Event]:
-        """Its latest, from its approvals and all of its sessions, newest first."""
+        """Return the bead's latest events, from its approvals and all of its sessions, newest first."""
         rows = self.database.query(f"{_EVENTS} WHERE bead = ? ORDER BY number DESC LIMIT ?", bead, limit)
-        return [_value(Event, row, "details") for row in rows]
+        return [_from_row(Event, row, "details") for row in rows]
 
     def last_event(self) -> int:
         return self.database.value("SELECT max(number) FROM events") or 0
@@ -87,7 +88,7 @@ class Ledger:
             connection.execute("REPLACE INTO settings VALUES (?, ?)", (key, value))
 
     def outside_writes(self) -> int:
-        """A number that changes when another connection has written."""
+        """Return a number that changes when another connection has written."""
         number: int = self.database.value("PRAGMA data_version")
         return number
 
@@ -106,7 +107,7 @@ class Ledger:
             connection.execute("UPDATE approvals SET paused = ? WHERE bead = ?", (paused, event.bead))
 
     def revoke(self, approval: Approval, reason: str, now: float) -> None:
-        """Withdraws that very approval, and so never one that has been given since."""
+        """Withdraw exactly that approval, and never one that has been given since."""
         with self.recording(Event("revoked", reason, approval.bead), now) as connection:
             connection.execute("DELETE FROM approvals WHERE bead = ? AND at = ?", (approval.bead, approval.at))
 
@@ -137,7 +138,7 @@ class Ledger:
             connection.execute(sql, (session.bead, session.revision))
 
     def transition(self, session: Session, state: SessionState, event: Event, now: float) -> Session:
-        """Stores the new state, and opens and closes gates to match it."""
+        """Store the new state with its event, and open and close gates to match it."""
         with self.recording(replace(event, bead=session.bead, session=session.id), now) as connection:
             connection.execute("UPDATE session_states SET state = ? WHERE session = ?", (to_json(state), session.id))
             for path, step in state.steps.items():
@@ -165,7 +166,7 @@ class Ledger:
         return next(map(_session, rows), None)
 
     def ended_sessions(self, since: float = 0) -> list[tuple[str, str, str, float]]:
-        """The id, bead, result and end of each, oldest first."""
+        """Return the id, bead, result and end time of each ended session, oldest first."""
         sql = "SELECT id, bead, result, ended_at FROM sessions WHERE ended_at >= ? ORDER BY ended_at"
         return self.database.query(sql, since)
 
@@ -182,6 +183,7 @@ class Ledger:
             )
 
     def meter_attempt(self, session: Session, path: str, usage: Usage) -> None:
+        """Record what the step's running attempt has used so far."""
         with self.atomically("attempt meter") as connection:
             connection.execute(
                 "UPDATE attempts SET cost_usd = coalesce(?, cost_usd), usage = ?"
@@ -190,7 +192,7 @@ class Ledger:
             )
 
     def end_attempt(self, session: Session, path: str, outcome: Outcome, now: float, *, ran: bool) -> None:
-        """An attempt that `ran` no job was no call, whatever it was meant to be."""
+        """Record the attempt's outcome. Unless it `ran` a job, it does not count as a paid call."""
         with self.atomically("attempt end") as connection:
             if outcome.usage:
                 self.meter_attempt(session, path, outcome.usage)
@@ -206,7 +208,7 @@ class Ledger:
             " FROM attempts WHERE session = ? ORDER BY number",
             session_id,
         )
-        return [_value(Attempt, row, "usage", "outcome") for row in rows]
+        return [_from_row(Attempt, row, "usage", "outcome") for row in rows]
 
     # Spend
 
@@ -214,14 +216,15 @@ class Ledger:
         return Spend(*self.database.query(f"{_SPEND} AND started_at >= ? AND started_at < ?", moment, until)[0])
 
     def charges_between(self, start: float, end: float) -> Charges:
-        """Sums the calls without parsing their usage, for the loop asks after every step."""
+        """Sum the calls without parsing their usage, because the loop asks after every step."""
         return Charges(*self.database.query(_CHARGES, start, end)[0])
 
     def spend_against_budget(self, bead: str) -> Spend:
-        """Over all of the bead's sessions, since it was last rearmed."""
+        """Return what all of the bead's sessions have spent since it was last rearmed."""
         return Spend(*self.database.query(f"{_SPEND} AND bead = ? AND NOT forgiven", bead)[0])
 
     def forgive_spend(self, bead: str) -> None:
+        """Stop counting the bead's ended calls against its own budget."""
         with self.atomically("forgive") as connection:
             sql = "UPDATE attempts SET forgiven = 1 WHERE bead = ? AND model IS NOT NULL AND ended_at IS NOT NULL"
             connection.execute(sql, (bead,))
@@ -260,7 +263,7 @@ class Ledger:
     # Holds on resources
 
     def holds(self) -> dict[str, tuple[Hold, int]]:
-        """Each resource's latest hold, lifted or not, and how many came in a row."""
+        """Return each resource's latest hold, lapsed or not, and how many holds came in a row."""
         rows = self.database.query("SELECT resource, hold, strikes FROM holds")
         return {resource: (msgspec.json.decode(hold, type=Hold), strikes) for resource, hold, strikes in rows}
 
@@ -277,7 +280,7 @@ def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _value(kind: type[SqlRow], row: tuple[Any, ...], *json_columns: str) -> SqlRow:
+def _from_row(kind: type[SqlRow], row: tuple[Any, ...], *json_columns: str) -> SqlRow:
     named = dict(zip(kind.__struct_fields__, row, strict=True))
     return msgspec.convert(named | {name: msgspec.json.decode(named[name] or "null") for name in json_columns}, kind)
 
@@ -289,13 +292,15 @@ def _circuit(text: str) -> StepGraph:
 
 def _session(row: tuple[Any, ...]) -> Session:
     session_id, substation, order, revision, circuit, priority, assignee, started_at, state = row
-    order, state = msgspec.json.decode(order, type=Order), msgspec.json.decode(state, type=SessionState)
+    order = msgspec.json.decode(order, type=Order)
+    state = msgspec.json.decode(state, type=SessionState)
     return Session(session_id, substation, order, revision, _circuit(circuit), priority, assignee, started_at, state)
 
 
 def _gate(*row: Any) -> Gate:
     number, session, bead, step, opened_at, closed_at, text = row
-    cause, gate_id = msgspec.json.decode(text, type=Escalate), f"{GATE_PREFIX}{number}"
+    cause = msgspec.json.decode(text, type=Escalate)
+    gate_id = f"{GATE_PREFIX}{number}"
     remedies = remedies_of(cause.remedy, bead, gate_id)
     return Gate(
         gate_id,

@@ -23,12 +23,14 @@ class LedgerCache:
         self._today: tuple[float, Charges] | None = None
 
     def catch_up(self) -> bool:
-        """Reads what the verbs have written. Answers whether there was anything."""
-        seen, self._outside_writes = self._outside_writes, self.ledger.outside_writes()
-        if seen != self._outside_writes:
-            self.approvals = self.ledger.approvals()
-            self.spend_changed()
-        return seen != self._outside_writes
+        """Read what the verbs have written, and return whether there was anything."""
+        writes = self.ledger.outside_writes()
+        if writes == self._outside_writes:
+            return False
+        self._outside_writes = writes
+        self.approvals = self.ledger.approvals()
+        self.spend_changed()
+        return True
 
     def reread_approval(self, bead: str) -> None:
         self.approvals.pop(bead, None)
@@ -40,6 +42,7 @@ class LedgerCache:
         self.sessions[session.bead] = session
 
     def change(self, session: Session, state: SessionState, event: Event) -> Session:
+        """Store the session's new state with its event, and return the changed session."""
         session = self.sessions[session.bead] = self.ledger.transition(session, state, event, self.clock())
         if state.ending and state.ending.done:
             del self.sessions[session.bead]
@@ -47,7 +50,8 @@ class LedgerCache:
         return session
 
     def today(self) -> Charges:
-        midnight = budget.start_of_day(now := self.clock())
+        now = self.clock()
+        midnight = budget.start_of_day(now)
         if self._today is None or self._today[0] != midnight:
             self._today = midnight, budget.charged_today(self.ledger, now)
         return self._today[1]
@@ -56,7 +60,7 @@ class LedgerCache:
         self._today = None
 
     def hold(self, resource: str, wait: Wait) -> None:
-        """Calls that were in flight together hit one limit, so they make one strike and one message."""
+        """Hold the resource, for longer with each strike in a row. Calls that hit one limit make one message."""
         now = self.clock()
         previous, strikes = self.ledger.holds().get(resource, (None, 0))
         if previous and previous.lasts_at(now) and (previous.until or 0) > (wait.until or 0):
@@ -72,7 +76,7 @@ class LedgerCache:
             self.ledger.record(Event("limit", wait.summary, details=details), now)
 
     def recovered(self, resource: str) -> None:
-        """Forgets the strikes once a step has got through. A call from before the hold proves nothing."""
+        """Forget the strikes after a step got through, unless the hold lasts: that call began before the hold."""
         if resource in self.holds and not self.holds[resource].lasts_at(self.clock()):
             self.lift(resource)
 

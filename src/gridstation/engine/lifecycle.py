@@ -46,10 +46,10 @@ class Lifecycle:
 
     def claim(self, session: Session) -> None:
         store = self._station.substations[session.substation].store
-        work = partial(claims.claim, store, session, self._claimant)
-        self._tasks.start((session.id, "claim"), lambda: _tried(work), partial(self._claimed, session.bead))
+        work = partial(_result_or_error, lambda: claims.claim(store, session, self._claimant))
+        self._tasks.start((session.id, "claim"), work, partial(self._on_claimed, session.bead))
 
-    def _claimed(self, bead: str, answer: bool | Exception) -> None:
+    def _on_claimed(self, bead: str, answer: bool | Exception) -> None:
         session = self._cache.sessions[bead]
         if answer is True:
             self._cache.change(session, transitions.claimed(session.state), Event("claimed", ""))
@@ -58,16 +58,17 @@ class Lifecycle:
             state = transitions.end(session.circuit, session.state, "void", reason)
             self._cache.change(session, state, Event("voiding", reason))
         else:
-            self._stuck(session, f"It could not be claimed. {answer}")
+            self._record_failure(session, f"It could not be claimed. {answer}")
 
     def retire(self, session: Session) -> None:
-        """Lands or void-retires it, once none of its work is in flight."""
+        """Land or void-retire the session, once none of its work is in flight."""
         if not self._tasks.any_for(session.id):
-            work = partial(self._save_and_clean_up, session)
-            self._tasks.start((session.id, "retire"), lambda: _tried(work), partial(self._retired, session.bead))
+            work = partial(_result_or_error, lambda: self._save_and_clean_up(session))
+            self._tasks.start((session.id, "retire"), work, partial(self._on_retired, session.bead))
 
     def _save_and_clean_up(self, session: Session) -> str:
-        substation, ending = self._station.substations[session.substation], session.state.ending
+        substation = self._station.substations[session.substation]
+        ending = session.state.ending
         assert ending
         if ending.result == "landed":
             claims.close(substation.store, session, self._claimant, ending.reason)
@@ -76,21 +77,21 @@ class Lifecycle:
             claims.release(substation.store, session, self._claimant)
         return remark
 
-    def _retired(self, bead: str, answer: str | Exception) -> None:
+    def _on_retired(self, bead: str, answer: str | Exception) -> None:
         session = self._cache.sessions[bead]
         if isinstance(answer, Exception):
-            self._stuck(session, f"Its session could not be ended. {answer}")
+            self._record_failure(session, f"Its session could not be ended. {answer}")
             return
         state = transitions.retired(session.state, answer)
         assert state.ending
         self._cache.change(session, state, Event(state.ending.result, state.ending.reason))
 
-    def _stuck(self, session: Session, trouble: str) -> None:
+    def _record_failure(self, session: Session, trouble: str) -> None:
         state = transitions.stuck(session.state, trouble, self._cache.clock())
         self._cache.change(session, state, Event("stuck", trouble))
 
 
-def _tried(work: Callable[[], T]) -> T | Exception:
+def _result_or_error(work: Callable[[], T]) -> T | Exception:
     try:
         return work()
     except (GridError, OSError) as error:

@@ -52,11 +52,17 @@ class TickResult:
     looks_at: list[float] = field(default_factory=list)
     """When to look again at something that only a person or the calendar moves."""
 
+    def wake_at(self, moment: float, *, by_itself: bool) -> None:
+        """Ask for a tick at that time. `by_itself` says that the work then goes on without a person."""
+        timers = self.moves_at if by_itself else self.looks_at
+        timers.append(moment)
+
 
 class Loop:
-    """`scope` names the beads that may move; None means all. The others are still stopped, collected and retired.
+    """The loop of one station, which its owner drives by calling `tick`.
 
-    A loop with any bead to move also learns which of the others were merged, for its own may wait on that.
+    `scope` names the beads that may move, and None means all. The others are still stopped, collected and retired. A
+    loop with any bead to move also learns which of the others were merged, because its own may wait on that.
     """
 
     def __init__(
@@ -74,44 +80,49 @@ class Loop:
         self.cache = LedgerCache(station.ledger, clock)
         self.tasks = Tasks(executor, station.doorbell.ring)
         self.graph = WorkGraph(station.stores, self.tasks, station.doorbell.ring)
-        self.lookouts = PollTimes(self.graph.paths)
+        self.poll_times = PollTimes(self.graph.paths)
         self._steps = StepRunner(station, self.cache, self.tasks)
         self._lifecycle = Lifecycle(station, self.cache, self.tasks, chance or random.Random())
         self._suspensions = Suspensions(station, self.cache, self.tasks)
-        self._swept: dict[str, tuple[StoreSnapshot, set[str]]] = {}
+        self._checked_for_closed: dict[str, tuple[StoreSnapshot, set[str]]] = {}
         self._metered_at = 0.0
         self._announced = station.ledger.setting(_ANNOUNCED_BUDGET)
         self._chooser = admission.Chooser()
 
     def tick(self) -> TickResult:
+        """Do everything that can be done without blocking, and say when there will be more to do."""
         self.tasks.collect()
-        # The ledger before the stores: an approval that is seen then never has a bead older than itself.
+        # Read the ledger before the stores, so that no approval is compared with an older copy of its bead.
         if self.cache.catch_up():
             self._chooser.forget()
-            self._swept.clear()
+            self._checked_for_closed.clear()
             self._answer_intents()
         current = self.graph.advance(self.cache.clock())
         self._revoke_closed()
         while True:
-            rest, before = TickResult(), dict(self.cache.sessions)
-            self._reconcile(current, rest)
+            result = TickResult()
+            before = dict(self.cache.sessions)
+            self._reconcile(current, result)
             if before.keys() == self.cache.sessions.keys() and all(
                 session is before[bead] for bead, session in self.cache.sessions.items()
             ):
                 break
-        self._meter(rest)
-        rest.busy |= bool(self.tasks)
-        rest.looks_at += self.graph.looks_at
-        return rest
+        self._meter(result)
+        result.busy |= bool(self.tasks)
+        result.looks_at += self.graph.looks_at
+        return result
 
     def snapshot(self) -> StationSnapshot:
-        cache, feeds = self.cache, self.graph.feeds.items()
+        cache = self.cache
+        feeds = self.graph.feeds.items()
         graphs = {name: feed.snapshot for name, feed in feeds if feed.snapshot}
         troubles = {name: feed.trouble for name, feed in feeds if feed.trouble}
-        ledger = cache.approvals, cache.sessions, cache.holds, cache.today()
-        return StationSnapshot(self.station, cache.clock(), graphs, troubles, *ledger, self.scope)
+        now = cache.clock()
+        return StationSnapshot(
+            self.station, now, graphs, troubles, cache.approvals, cache.sessions, cache.holds, cache.today(), self.scope
+        )
 
-    def _moves(self, bead: str) -> bool:
+    def _may_move(self, bead: str) -> bool:
         return self.leaving is None and (self.scope is None or bead in self.scope)
 
     def _answer_intents(self) -> None:
@@ -121,55 +132,61 @@ class Loop:
                 reply = intents.IntentReply()
                 if not isinstance(intent, intents.StationCommand):
                     reply = intents.apply(self.station, self.cache, intent)
-                elif intent.pid == os.getpid() and intent.order != "drive":
-                    # A reload must not bring back a station that was told to stop.
-                    self.leaving = (self.leaving or "reload") if intent.order == "reload" else intent.order
-                elif intent.pid == os.getpid() and intent.bead and self.scope is not None:
-                    self.scope.add(intent.bead)
+                elif intent.pid == os.getpid():
+                    self._obey(intent)
                 intents.answer(ledger, number, reply)
 
+    def _obey(self, command: intents.StationCommand) -> None:
+        if command.order == "drive":
+            if command.bead and self.scope is not None:
+                self.scope.add(command.bead)
+        # A reload must not bring back a station that was told to stop.
+        elif command.order != "reload" or self.leaving is None:
+            self.leaving = command.order
+
     def _revoke_closed(self) -> None:
-        """A closed bead loses its approval, so that reopening it, with any tool, starts nothing."""
+        """Revoke the approval of each closed bead, so that reopening it, with any tool, starts nothing."""
         live = set(self.cache.sessions)
         for name, feed in self.graph.feeds.items():
             # A snapshot that is being replaced may be from before the bead was reopened and approved.
-            if feed.snapshot is None or feed.refreshing or self._swept.get(name) == (feed.snapshot, live):
+            if feed.snapshot is None or feed.refreshing or self._checked_for_closed.get(name) == (feed.snapshot, live):
                 continue
-            approved = (feed.snapshot.get(one.bead) for one in self.cache.approvals.values() if one.substation == name)
+            approvals = self.cache.approvals.values()
+            approved = (feed.snapshot.get(approval.bead) for approval in approvals if approval.substation == name)
             closed = [bead.id for bead in approved if bead and bead.closed and bead.id not in live]
             if not feed.confirms(closed):
                 continue
-            self._swept[name] = feed.snapshot, live
+            self._checked_for_closed[name] = feed.snapshot, live
             for bead_id in closed:
                 self.station.ledger.revoke(self.cache.approvals[bead_id], "The bead was closed.", self.cache.clock())
                 self.cache.reread_approval(bead_id)
 
-    def _reconcile(self, current: set[str], rest: TickResult) -> None:
+    def _reconcile(self, current: set[str], result: TickResult) -> None:
         snapshot = self.snapshot()
         self._announce_budget(snapshot)
         heads = queue_heads(self.cache.sessions.values())
-        self.lookouts.follow(self.cache.sessions.values())
-        for session in sorted(self.cache.sessions.values(), key=lambda one: (one.priority, one.started_at)):
-            known = session.substation in current
-            if known and self._observe(snapshot, session, rest):
+        self.poll_times.follow(self.cache.sessions.values())
+        for session in sorted(self.cache.sessions.values(), key=lambda live: (live.priority, live.started_at)):
+            is_current = session.substation in current
+            if is_current and self._observe(snapshot, session, result):
                 continue
-            if self._suspensions.tend(snapshot, session, rest, may_lift=known and self._moves(session.bead)):
+            may_lift = is_current and self._may_move(session.bead)
+            if self._suspensions.tend(snapshot, session, result, may_lift=may_lift):
                 continue
             for path in session.state.having("running"):
                 self._steps.tend(self.cache.sessions[session.bead], path, stop=self.leaving == "down")
-                rest.busy |= self._moves(session.bead) or self.leaving == "down"
-            self._act(snapshot, session, heads, rest, known=known)
+                result.busy |= self._may_move(session.bead) or self.leaving == "down"
+            self._act(snapshot, session, heads, result, is_current=is_current)
         if self.leaving is None:
-            self._admit(current, rest)
+            self._admit(current, result)
 
-    def _observe(self, snapshot: StationSnapshot, session: Session, rest: TickResult) -> bool:
-        """Brings what the stores and the budgets say into the session's state. Answers whether that changed it."""
+    def _observe(self, snapshot: StationSnapshot, session: Session, result: TickResult) -> bool:
+        """Bring what the stores and the budgets say into the session's state. Return whether that changed it."""
         if session.state.ending:
             return False
-        if why := admission.lapse(snapshot, session):
-            reason = why.text
-            state = transitions.end(session.circuit, session.state, "void", reason, why.code)
-            self.cache.change(session, state, Event("voiding", reason))
+        if reason := admission.lapse(snapshot, session):
+            state = transitions.end(session.circuit, session.state, "void", reason.text, reason.code)
+            self.cache.change(session, state, Event("voiding", reason.text))
             return True
         for path in due(session.circuit, session.state):
             hold = snapshot.hold_on_step(session, path)
@@ -177,16 +194,16 @@ class Loop:
                 event = Event("held", hold.reason, step=path) if hold else Event("released", "", step=path)
                 self.cache.change(session, transitions.hold(session.circuit, session.state, path, hold), event)
                 return True
-            if hold and hold.until and self._moves(session.bead) and not session.state.paused:
-                (rest.looks_at if hold.needs_person else rest.moves_at).append(hold.until)
+            if hold and hold.until and self._may_move(session.bead) and not session.state.paused:
+                result.wake_at(hold.until, by_itself=not hold.needs_person)
         return False
 
     def _act(
-        self, snapshot: StationSnapshot, session: Session, heads: set[str], rest: TickResult, *, known: bool
+        self, snapshot: StationSnapshot, session: Session, heads: set[str], result: TickResult, *, is_current: bool
     ) -> None:
-        may_move = known and self._moves(session.bead)
-        may_look = may_move or (known and self.leaving is None and bool(self.scope))
-        if session.state.has_slot and not self._moves(session.bead) and not session.state.having("running"):
+        may_move = is_current and self._may_move(session.bead)
+        may_look = may_move or (is_current and self.leaving is None and bool(self.scope))
+        if session.state.has_slot and not self._may_move(session.bead) and not session.state.having("running"):
             self.cache.change(session, replace(session.state, has_slot=False), Event("unseated", ""))
         for action in plan(session.circuit, session.state, snapshot.now):
             if self.cache.sessions.get(session.bead) is not session:
@@ -194,12 +211,12 @@ class Loop:
             match action:
                 case Stop(path):
                     self._steps.tend(session, path, stop=True)
-                    rest.busy = True
+                    result.busy = True
                 case Retire():
                     self._lifecycle.retire(session)
                 case Look(path):
                     if may_look:
-                        self._look(session, path, snapshot.now, rest)
+                        self._look(session, path, snapshot.now, result)
                 case _ if not may_move:
                     pass
                 case Claim():
@@ -210,15 +227,15 @@ class Loop:
                 case Start(path):
                     self._start(session, path, heads)
                 case Sleep(until):
-                    rest.moves_at.append(until)
+                    result.moves_at.append(until)
                 case _:
                     assert_never(action)
 
-    def _look(self, session: Session, path: str, now: float, rest: TickResult) -> None:
+    def _look(self, session: Session, path: str, now: float, result: TickResult) -> None:
         key = session.id, path
-        if key not in self.tasks and self.lookouts.take_turn(key, now):
+        if key not in self.tasks and self.poll_times.take_turn(key, now):
             self._steps.look(session, path)
-        rest.looks_at.append(self.lookouts.next_turn(key, now))
+        result.looks_at.append(self.poll_times.next_turn(key, now))
 
     def _start(self, session: Session, path: str, heads: set[str]) -> None:
         # A look that is still under way may be using the workspace.
@@ -240,38 +257,38 @@ class Loop:
         running: list[turns.Turn | None] = []
         waiting: list[turns.Turn | None] = []
         for other in self.cache.sessions.values():
-            running += [self.station.turn_of(other, its) for its in other.state.having("running")]
-            if other.state.has_slot and self._moves(other.bead):
+            running += [self.station.turn_of(other, step) for step in other.state.having("running")]
+            if other.state.has_slot and self._may_move(other.bead):
                 paths = startable(other.circuit, other.state)
-                paths = [its for its in paths if other.id in heads or not other.circuit.steps[its].queue]
-                waiting += [self.station.turn_of(other, its) for its in paths]
+                paths = [step for step in paths if other.id in heads or not other.circuit.steps[step].queue]
+                waiting += [self.station.turn_of(other, step) for step in paths]
         return turns.may_take(turn, filter(None, running), filter(None, waiting))
 
-    def _admit(self, current: set[str], rest: TickResult) -> None:
+    def _admit(self, current: set[str], result: TickResult) -> None:
         snapshot = self.snapshot()
-        # Sessions that wait for a slot come before new beads, unless their store keeps them from taking one.
-        sessions = (one for one in snapshot.sessions.values() if one.substation in current)
-        if snapshot.free_slots <= 0 or any(
-            TakeSlot() in plan(one.circuit, one.state, snapshot.now) for one in sessions if self._moves(one.bead)
-        ):
+        if snapshot.free_slots <= 0:
             return
+        # Sessions that wait for a slot come before new beads, unless their store keeps them from taking one.
+        for session in snapshot.sessions.values():
+            may_move = session.substation in current and self._may_move(session.bead)
+            if may_move and TakeSlot() in plan(session.circuit, session.state, snapshot.now):
+                return
         choice = self._chooser.choose(snapshot, sorted(current & snapshot.graphs.keys()), self.scope)
         for substation, bead in choice.admitted:
-            together = [one.id for its, one in choice.admitted if its is substation]
+            together = [other.id for owner, other in choice.admitted if owner is substation]
             if self.graph.feeds[substation.name].confirms(together):
                 self._lifecycle.admit(substation, bead)
                 self._chooser.took_turn(substation.name)
-        for one in choice.timed:
-            by_itself = one.cause == "limit" and not one.needs_person
-            (rest.moves_at if by_itself else rest.looks_at).append(one.until or 0)
+        for objection in choice.timed:
+            result.wake_at(objection.until or 0, by_itself=objection.cause == "limit" and not objection.needs_person)
 
-    def _meter(self, rest: TickResult) -> None:
+    def _meter(self, result: TickResult) -> None:
         now = self.cache.clock()
         paid = [
             (session, path)
             for session in self.cache.sessions.values()
             for path in session.state.having("running")
-            if self._moves(session.bead) and self.station.demand_of(session, path).model
+            if self._may_move(session.bead) and self.station.demand_of(session, path).model
         ]
         if not paid:
             self._metered_at = now
@@ -279,11 +296,14 @@ class Loop:
         if not 0 <= now - self._metered_at < METER_SECONDS:
             self._metered_at = now
             self._steps.meter(paid)
-        rest.looks_at.append(self._metered_at + METER_SECONDS)
+        result.looks_at.append(self._metered_at + METER_SECONDS)
 
     def _announce_budget(self, snapshot: StationSnapshot) -> None:
         hold = snapshot.day_hold
-        if hold and self._announced != (mark := f"{hold.until} {hold.reason}"):
+        if hold is None:
+            return
+        mark = f"{hold.until} {hold.reason}"
+        if mark != self._announced:
             event = Event("budget", hold.reason, details={"until": hold.until, "remedy": hold.remedy})
             with self.station.ledger.recording(event, snapshot.now):
                 self.station.ledger.set_setting(_ANNOUNCED_BUDGET, mark)

@@ -57,6 +57,8 @@ class OutcomeBase(
 
 
 class Advance(OutcomeBase, frozen=True):
+    """The step is done, and those that depend on it may start."""
+
     summary: str = ""
     output: dict[str, Any] = {}
     clears_findings: bool = False
@@ -66,6 +68,8 @@ class Advance(OutcomeBase, frozen=True):
 
 
 class Rewind(OutcomeBase, frozen=True):
+    """The work is wrong, and goes back along the circuit's rewinding of that name."""
+
     rewinding: str
     summary: str
     findings: tuple[Finding, ...] = ()
@@ -76,7 +80,7 @@ class Rewind(OutcomeBase, frozen=True):
 
 
 class Escalate(OutcomeBase, frozen=True):
-    """Opens a gate. Its `kind` is the code of its reason."""
+    """The step needs a person, so a gate opens. Its `kind` is the code of its reason."""
 
     kind: str
     summary: str
@@ -89,7 +93,7 @@ class Escalate(OutcomeBase, frozen=True):
 
 
 class Failed(OutcomeBase, frozen=True):
-    """`kind` is the gate that opens when the step's attempts are used up."""
+    """The attempt failed, and the step is tried again. `kind` is the gate that opens when its attempts are used up."""
 
     summary: str
     kind: str = "failed"
@@ -99,7 +103,7 @@ class Failed(OutcomeBase, frozen=True):
 
 
 class Wait(OutcomeBase, frozen=True):
-    """Holds the step's resource, for every session: `until` then, or else for `backoff` seconds and doubling."""
+    """The step's resource is held for every session: `until` then, or else for `backoff` seconds and doubling."""
 
     summary: str
     remedy: str

@@ -27,7 +27,7 @@ class Stop(Struct, frozen=True):
 
 
 class Look(Struct, frozen=True):
-    """Ask a waiting step whether the world has moved, as often as its lookout says."""
+    """Ask a waiting step whether the world has moved, as often as its poll schedule says."""
 
     path: str
 
@@ -44,7 +44,7 @@ Action = Claim | TakeSlot | Start | Stop | Look | Retire | Sleep
 
 
 def plan(circuit: StepGraph, state: SessionState, now: float) -> list[Action]:
-    """The actions that bring a session closer to its end.
+    """Return the actions that bring a session closer to its end.
 
     It does no I/O and is level-triggered: the answer depends on what is, never on what happened last. So it may be
     asked at any time, a restart is just one more call, and an action is asked for again until the state shows it done.
@@ -74,12 +74,12 @@ def plan(circuit: StepGraph, state: SessionState, now: float) -> list[Action]:
 
 
 def _is_ahead(retry_at: float, now: float) -> bool:
-    """One that is further off than any retry can be means that the clock was set back."""
+    """Return whether a retry is still to come. One further off than any retry can be means a clock set back."""
     return now < retry_at <= now + LONGEST_RETRY_SECONDS
 
 
 def due(circuit: StepGraph, state: SessionState) -> list[str]:
-    """The pending steps whose dependencies are all done."""
+    """Return the pending steps whose dependencies are all done."""
     return [
         path
         for path in state.having("pending")
@@ -88,6 +88,7 @@ def due(circuit: StepGraph, state: SessionState) -> list[str]:
 
 
 def startable(circuit: StepGraph, state: SessionState) -> list[str]:
+    """Return the due steps that nothing holds back."""
     if state.paused or state.ending:
         return []
     return [path for path in due(circuit, state) if state.steps[path].hold is None]
@@ -98,12 +99,13 @@ def needs_slot(circuit: StepGraph, state: SessionState) -> bool:
 
 
 def queue_heads(sessions: Iterable[Session]) -> set[str]:
-    """The session at the head of each substation's queues: the one furthest through it, else the most urgent."""
+    """Return the id of the session at the head of each queue: the one furthest through it, else the most urgent."""
     heads: dict[tuple[str, str], tuple[bool, int, int, float, str]] = {}
     for session in sessions:
         steps, state = session.circuit.steps, session.state
         running = state.having("running")
-        for path in (*running, *(startable(session.circuit, state) if state.has_slot else ())):
+        waiting = startable(session.circuit, state) if state.has_slot else []
+        for path in running + waiting:
             if queue := steps[path].queue:
                 done = sum(steps[other].queue == queue for other in state.having("done"))
                 rank = path not in running, -done, session.priority, session.started_at, session.id

@@ -55,7 +55,8 @@ Remedies = str | tuple[str | Remedy, ...]
 def remedies_of(given: Remedies, bead: str = "", gate: str = "") -> tuple[Remedy, ...]:
     """Return the remedies as values about that bead and gate, each with its arguments and its command."""
     remedies = []
-    for part in (given,) if isinstance(given, str) else given:
+    parts = (given,) if isinstance(given, str) else given
+    for part in parts:
         if isinstance(part, Remedy):
             remedies.append(_completed(part, bead, gate))
         else:

@@ -20,10 +20,10 @@ from gridstation.engine.records import Event
 from gridstation.engine.remedies import Remedy, remedy_text
 from gridstation.engine.session import Hold, Session
 
-SEVERAL = 3
+BEADS_FOR_A_HOLD = 3
 FIRST_HOLD_SECONDS = 300
 MOST_HOLDS = 5
-"""That end by themselves within the night. Each is followed by paid calls."""
+"""How many holds in a row end by themselves within the night. Each is followed by paid calls."""
 LAST_HOLD_SECONDS = 7 * 24 * 3600
 HEAD_START_SECONDS = 60
 """How much sooner a hold ends for the beads that have not met the failure."""
@@ -46,22 +46,23 @@ class Failure(Struct, frozen=True):
 class History(Struct, frozen=True):
     failures: tuple[Failure, ...] = ()
     holds: int = 0
-    """How many in a row these have caused."""
+    """How many holds in a row these failures have caused."""
 
 
-def weigh(cache: LedgerCache, session: Session, path: str, demand: Demand, outcome: Outcome) -> Outcome:
-    """Records how a call ended. Answers with a `Wait` in place of a failure that several beads have met."""
-    is_silent = isinstance(outcome, Wait | Again) or (isinstance(outcome, Failed) and not outcome.symptom)
-    if demand.model is None or is_silent:
+def record_outcome(cache: LedgerCache, session: Session, path: str, demand: Demand, outcome: Outcome) -> Outcome:
+    """Record how a call ended. Return the outcome, or a `Wait` in place of a failure that several beads have met."""
+    proves_nothing = isinstance(outcome, Wait | Again) or (isinstance(outcome, Failed) and not outcome.symptom)
+    if demand.model is None or proves_nothing:
         return outcome
-    key, work = f"failures of {demand.resource}", f"{session.circuit.steps[path].capability} {demand.model}"
+    key = f"failures of {demand.resource}"
+    work = f"{session.circuit.steps[path].capability} {demand.model}"
     before = msgspec.json.decode(cache.ledger.setting(key) or "{}", type=History)
-    live = {one.id for one in cache.sessions.values() if not one.state.ending}
-    history = replace(before, failures=tuple(one for one in before.failures if one.session in live))
+    live = {other.id for other in cache.sessions.values() if not other.state.ending}
+    history = replace(before, failures=tuple(failure for failure in before.failures if failure.session in live))
     if isinstance(outcome, Failed):
         latest = Failure(session.bead, session.id, path, session.state.steps[path].attempt, outcome.symptom, work)
         history, alike = after_failure(history, latest)
-        if len({one.bead for one in alike}) >= SEVERAL:
+        if len({failure.bead for failure in alike}) >= BEADS_FOR_A_HOLD:
             history, outcome = _hold(cache, demand.resource, history, alike, outcome)
     else:
         history = after_success(history, session.id, path, work)
@@ -71,23 +72,24 @@ def weigh(cache: LedgerCache, session: Session, path: str, demand: Demand, outco
 
 
 def after_failure(history: History, latest: Failure) -> tuple[History, list[Failure]]:
-    """Also answers with the failures like the latest for which the resource may be to blame, that one last."""
-    others = [one for one in history.failures if (one.session, one.path) != (latest.session, latest.path)]
-    known = (one for one in history.failures if one not in others and one.symptom == latest.symptom)
-    latest = replace(latest, is_own=any(one.is_own for one in known))
+    """Return the new history, and the like failures for which the resource may be to blame, the latest last."""
+    others = [old for old in history.failures if (old.session, old.path) != (latest.session, latest.path)]
+    known = (old for old in history.failures if old not in others and old.symptom == latest.symptom)
+    latest = replace(latest, is_own=any(old.is_own for old in known))
     failures = (*others, latest)
-    alike = [] if latest.is_own else [one for one in failures if one.symptom == latest.symptom and not one.is_own]
+    alike = [] if latest.is_own else [old for old in failures if old.symptom == latest.symptom and not old.is_own]
     return replace(history, failures=failures), alike
 
 
 def after_success(history: History, session: str, path: str, work: str) -> History:
-    others = (one for one in history.failures if (one.session, one.path) != (session, path))
-    failures = tuple(replace(one, is_own=one.is_own or one.work == work) for one in others)
-    return History(failures, 0 if all(one.is_own for one in failures) else history.holds)
+    """Return the history without that step's failure, and with other failures of that work marked as their own."""
+    others = (failure for failure in history.failures if (failure.session, failure.path) != (session, path))
+    failures = tuple(replace(failure, is_own=failure.is_own or failure.work == work) for failure in others)
+    return History(failures, 0 if all(failure.is_own for failure in failures) else history.holds)
 
 
 def longer_hold(holds: Mapping[str, Hold], session: Session, now: float) -> Hold | None:
-    """The hold on a session that has met the failure, which outlasts that on the others."""
+    """Return the hold on a session that has met the failure, which outlasts the hold on the others."""
     for hold in holds.values():
         if session.id in hold.last_for:
             longer = replace(hold, until=(hold.until or 0) + HEAD_START_SECONDS, last_for=())
@@ -99,7 +101,8 @@ def longer_hold(holds: Mapping[str, Hold], session: Session, now: float) -> Hold
 def _hold(
     cache: LedgerCache, resource: str, history: History, alike: list[Failure], failed: Failed
 ) -> tuple[History, Wait]:
-    now, present = cache.clock(), cache.holds.get(resource)
+    now = cache.clock()
+    present = cache.holds.get(resource)
     # Calls that were in flight together make one hold.
     if present and present.lasts_at(now):
         until = present.until
@@ -118,7 +121,7 @@ def _hold(
     what_next = "It has been tried often enough." if needs_person else "It is tried again by itself."
     remedies = Remedy("Read its output", "logs"), Remedy(f"{what_next} Once the cause is mended, try at once", "resume")
     remedy = remedy_text(remedies, alike[-1].bead)
-    sessions = tuple(dict.fromkeys(one.session for one in alike))
+    sessions = tuple(dict.fromkeys(failure.session for failure in alike))
     return history, Wait(
         summary, remedy, until, needs_person=needs_person, last_for=sessions, facts=failed.facts, usage=failed.usage
     )

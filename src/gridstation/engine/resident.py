@@ -1,4 +1,4 @@
-"""Runs the loop in this process: takes the lock, ticks, and sleeps until something rings."""
+"""Runs the loop in this process: takes the lock, ticks, and sleeps until something wakes it."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -14,13 +14,13 @@ from gridstation.runtime.doorbell import FileWatcher
 WORKER_THREADS = 128
 # Timers are wall-clock times, so look at the clock now and then: the machine may have slept.
 LONGEST_TIMED_SLEEP = 30
-LOCK_PATIENCE_SECONDS = 60
+LOCK_TIMEOUT_SECONDS = 60
 
 
 @contextmanager
 def sole_station(station: StationParts) -> Iterator[None]:
-    """Takes the lock for a resident station. It waits for a verb that holds it, and refuses beside another station."""
-    deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
+    """Take the lock for a resident station. Wait for a verb that holds it, and refuse if another station runs."""
+    deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
     while time.monotonic() < deadline:
         with try_lock(station) as held:
             if held:
@@ -36,6 +36,7 @@ def sole_station(station: StationParts) -> Iterator[None]:
 
 
 def check_roster(station: StationParts) -> None:
+    """Refuse to go on if a live session belongs to a substation that is not in the settings."""
     for session in station.ledger.live_sessions():
         if session.substation not in station.substations:
             raise GridError(
@@ -46,7 +47,7 @@ def check_roster(station: StationParts) -> None:
 
 @contextmanager
 def in_charge(station: StationParts, role: HolderKind, addresses: Mapping[str, str] | None = None) -> Iterator[None]:
-    """Lets verbs find the holder of the lock, and at the end leaves its jobs to the next."""
+    """Let verbs find this process as the holder of the lock. At the end, leave its jobs to the next holder."""
     with announced(station, role, time.time(), addresses or {}):
         try:
             yield
@@ -56,12 +57,12 @@ def in_charge(station: StationParts, role: HolderKind, addresses: Mapping[str, s
 
 @contextmanager
 def new_loop(station: StationParts, role: HolderKind, scope: set[str] | None) -> Iterator[Loop]:
-    """Gives a loop to whoever is in charge. Its workers have all returned before another loop can begin."""
+    """Yield a loop for the holder of the lock. Its threads have all returned before another loop can begin."""
     with ThreadPoolExecutor(WORKER_THREADS) as executor:
         loop = Loop(station, executor, scope=scope)
         check_roster(station)
         if role != "verb":
-            # Whoever starts a station has probably just mended the login or the remote, so try at once.
+            # Whoever starts a station has probably just fixed the login or the remote, so try at once.
             for resource in [resource for resource, hold in loop.cache.holds.items() if hold.needs_person]:
                 loop.cache.lift(resource)
         yield loop
@@ -71,7 +72,7 @@ def new_loop(station: StationParts, role: HolderKind, scope: set[str] | None) ->
 def opened(
     station: StationParts, role: HolderKind, scope: set[str] | None, addresses: Mapping[str, str] | None = None
 ) -> Iterator[Loop]:
-    """Gives the holder of the lock its one loop."""
+    """Announce this process as the holder of the lock, and yield its one loop."""
     with in_charge(station, role, addresses), new_loop(station, role, scope) as loop:
         yield loop
 
@@ -79,23 +80,23 @@ def opened(
 def serve(
     loop: Loop, finished: Callable[[TickResult], bool], before_tick: Callable[[], None] = lambda: None
 ) -> TickResult:
-    """Ticks until `finished` says so."""
+    """Tick until `finished` says so, and sleep between ticks."""
     doorbell = loop.station.doorbell
 
     def changed(path: str) -> None:
-        loop.lookouts.path_changed(path)
+        loop.poll_times.path_changed(path)
         doorbell.ring()
 
     watcher = FileWatcher(changed)
     try:
         while True:
             before_tick()
-            rest = loop.tick()
-            if finished(rest):
-                return rest
+            result = loop.tick()
+            if finished(result):
+                return result
             if not loop.tasks:
-                watcher.watch(loop.lookouts.paths)
-            timers = rest.moves_at + rest.looks_at
+                watcher.watch(loop.poll_times.paths)
+            timers = result.moves_at + result.looks_at
             doorbell.wait(min(min(timers) - time.time(), LONGEST_TIMED_SLEEP) if timers else None)
     finally:
         watcher.close()

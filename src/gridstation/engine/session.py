@@ -24,7 +24,7 @@ class Order(Struct, frozen=True):
     """The terms that its substation supplied. They can change under an approval."""
 
     def revision(self) -> str:
-        """Approvals are stored under this, so what it hashes must never change."""
+        """Return a hash of what is approved. Approvals are stored under it, so what it hashes must never change."""
         approved = msgspec.structs.asdict(self) | {"terms": self.terms | dict.fromkeys(self.defaults)}
         del approved["defaults"]
         return hashlib.sha256(msgspec.json.encode(approved, order="sorted")).hexdigest()[:24]
@@ -43,12 +43,12 @@ class Hold(Struct, frozen=True, omit_defaults=True):
     """The sessions for which it ends a little after `until`."""
 
     def lasts_at(self, now: float) -> bool:
-        """A clock that was set back to before the hold began ends it, for it would else stretch by the whole jump."""
+        """Return whether it is in force. A clock set back to before `since` ends it, or the jump would prolong it."""
         return self.since <= now < (self.until or 0)
 
 
 class Suspension(Struct, frozen=True, omit_defaults=True):
-    """What a step has handed over is kept from landing, once this is `done`."""
+    """A stop on the landing of what a step has handed over. It is in force once it is `done`."""
 
     reason: str
     done: bool = False
@@ -81,18 +81,18 @@ class StepState(Struct, frozen=True, omit_defaults=True):
 
 
 class Ending(Struct, frozen=True, omit_defaults=True):
-    """Decided first and carried out after: `done` once the processes are gone, the work saved and the store told."""
+    """How a session ends. It is `done` once the processes are gone, the work is saved and the store is updated."""
 
     result: Literal["landed", "void"]
     reason: str
     done: bool = False
     parked: bool = False
     code: str = ""
-    """That of the reason, where the bead itself ended the session. Release 0.1 stored none."""
+    """The reason's code, where the bead itself ended the session. Release 0.1 stored none."""
 
 
 class LifecycleFailure(Struct, frozen=True):
-    """Claiming or retiring failed. It is tried again, ever more slowly, for it costs nothing."""
+    """A failure to claim or to retire. That costs nothing, so it is retried without end, ever more slowly."""
 
     trouble: str
     failures: int
@@ -119,6 +119,7 @@ class SessionState(Struct, frozen=True, omit_defaults=True, rename={"has_slot": 
     lifecycle_failure: LifecycleFailure | None = None
 
     def having(self, status: str) -> list[str]:
+        """Return the paths of the steps with that status."""
         return [path for path, step in self.steps.items() if step.status == status]
 
     @property

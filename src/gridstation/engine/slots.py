@@ -10,7 +10,7 @@ from gridstation.runtime.jobs import Exit
 from gridstation.runtime.local import LocalRunner, is_locked
 
 HOLDER = "this machine"
-GLANCE_SECONDS = 0.1
+POLL_SECONDS = 0.1
 
 
 def has_capacity(taken: int, slots: int) -> bool:
@@ -18,7 +18,7 @@ def has_capacity(taken: int, slots: int) -> bool:
 
 
 class OwnSlots:
-    """A slot is a line in a file. Its heartbeat is a held lock, so it expires the moment that its processes die."""
+    """This machine's slots, each a line in a file. The heartbeat is a held lock, so a slot expires with its job."""
 
     def __init__(self, root: Path, slots: int) -> None:
         self._root = root
@@ -32,7 +32,7 @@ class OwnSlots:
         else:
             remedy = "It starts when one is free. For more, raise slots under [compute] in grid.toml."
             holding.note(waiting=f"Every slot of this machine is taken (slots = {self._slots}).", remedy=remedy)
-            time.sleep(GLANCE_SECONDS)
+            time.sleep(POLL_SECONDS)
 
     def dispatch(self, holding: Holding) -> None:
         ended = threading.Event()
@@ -48,17 +48,18 @@ class OwnSlots:
         holding.note(ended=found)
 
     def release(self, holding: Holding) -> None:
-        """Letting go of the lease's lock frees the slot."""
+        """Do nothing: letting go of the lease's lock frees the slot."""
 
     def _take(self, job_id: str) -> bool:
         with (self._root / "slots").open("a+") as table:
             fcntl.flock(table, fcntl.LOCK_EX)
             table.seek(0)
-            others = [one for one in table.read().splitlines() if one != job_id and self._beats(one)]
-            if granted := has_capacity(len(others), self._slots):
-                table.truncate(0)
-                table.write("".join(f"{one}\n" for one in (*others, job_id)))
-            return granted
+            others = [line for line in table.read().splitlines() if line != job_id and self._is_alive(line)]
+            if not has_capacity(len(others), self._slots):
+                return False
+            table.truncate(0)
+            table.write("".join(f"{line}\n" for line in (*others, job_id)))
+            return True
 
-    def _beats(self, job_id: str) -> bool:
+    def _is_alive(self, job_id: str) -> bool:
         return any(is_locked(self._root / job_id / name) for name in ("lease.lock", "lock"))

@@ -56,7 +56,8 @@ class StationSnapshot(Struct, frozen=True, dict=True):
 
     @cached_property
     def holding_gates(self) -> list[tuple[Session, Escalate]]:
-        causes = ((one, step.awaits) for one in self.sessions.values() for step in one.state.steps.values())
+        """The open gates that keep other beads from starting, each with its session."""
+        causes = ((session, step.awaits) for session in self.sessions.values() for step in session.state.steps.values())
         return [(session, cause) for session, cause in causes if isinstance(cause, Escalate) and cause.holds_terms]
 
     @cached_property
@@ -64,7 +65,7 @@ class StationSnapshot(Struct, frozen=True, dict=True):
         return list(self._going_alone())
 
     def _going_alone(self) -> Iterator[Session]:
-        """One that this loop does not move would be waited for without end."""
+        """Yield the sessions that go alone, except those that this loop does not move: nothing would end the wait."""
         for session in self.sessions.values():
             moves = self.scope is None or session.bead in self.scope or session.state.having("gated")
             if moves and session.state.facts.get(turns.GOES_ALONE):
@@ -75,17 +76,21 @@ class StationSnapshot(Struct, frozen=True, dict=True):
         return self.station.limits.max_sessions - sum(session.state.has_slot for session in self.sessions.values())
 
     def hold_on(self, demand: Demand | None) -> Hold | None:
+        """Return why a step with that demand may not start: the day's budget, or a hold on its resource."""
         if demand is None:
             return None
-        return (self.day_hold if demand.model else None) or self.active_holds.get(demand.resource)
+        if demand.model and self.day_hold:
+            return self.day_hold
+        return self.active_holds.get(demand.resource)
 
     def hold_on_step(self, session: Session, path: str) -> Hold | None:
-        """Why a step that is due may not start."""
+        """Return why a step that is due may not start, or None if it may."""
         step = session.circuit.steps[path]
         if trouble := self.troubles.get(session.substation):
             return Hold("store", f"Its work store did not answer. {trouble.problem}", trouble.remedy, needs_person=True)
         bead = self.graphs[session.substation].get(session.bead)
-        if step.queue and bead and (blockers := self.readiness[session.substation].blockers(bead)):
+        blockers = self.readiness[session.substation].blockers(bead) if bead and step.queue else []
+        if bead and blockers:
             return Hold("blocked", f"It cannot land before {listed(blockers)}.", unblock_remedy(bead, blockers[0]))
         if alone := turns.goes_alone(session):
             # Not from `going_alone`, for the loop has changed sessions since that was worked out.
@@ -107,12 +112,12 @@ def unblock_remedy(bead: Bead, blocker: str) -> str:
         return f"Finish the children of {blocker} first, or {drop}"
     if not blocker.startswith(EXTERNAL):
         return f"Finish that first, or {drop}"
-    project, _, capability = blocker.removeprefix(EXTERNAL).partition(":")
-    return f"Once a closed bead in {project} provides it, say so with: grid bead ship ID {quote(capability)}\nOr {drop}"
+    project, _, export = blocker.removeprefix(EXTERNAL).partition(":")
+    return f"Once a closed bead in {project} provides it, say so with: grid bead ship ID {quote(export)}\nOr {drop}"
 
 
 def observe(station: StationParts, now: float, *, whole: bool = False) -> StationSnapshot:
-    """For a verb. It reads `whole` stores only if it means to look at most beads."""
+    """Take a snapshot for a verb. Pass `whole` to read the stores in full, if the verb looks at most beads."""
     graphs: dict[str, Graph] = {}
     troubles = {}
     for name, substation in station.substations.items():

@@ -22,7 +22,7 @@ from gridstation.runtime.doorbell import Doorbell
 from gridstation.runtime.jobs import Runner
 
 WORK_FOLDER = "work_folder"
-TWIN_SECONDS = 2
+DUPLICATE_CHECK_SECONDS = 2
 """How long a store may take to say whether it also holds a bead that has been found in another."""
 
 
@@ -46,7 +46,7 @@ class SubstationParts(Struct, frozen=True):
     """The default terms that it may have had under release 0.1, whose approvals covered those too."""
 
     def covers(self, revision: str, order: Order) -> bool:
-        """Whether an approval or a session of that revision is one of this order."""
+        """Return whether an approval or a session of that revision is for this order."""
         if revision == order.revision():
             return True
         earlier = self.earlier_defaults() if order.defaults else ()
@@ -65,7 +65,7 @@ class StationParts(Struct, frozen=True):
 
     @property
     def stores(self) -> dict[str, WorkStore]:
-        return {name: one.store for name, one in self.substations.items()}
+        return {name: substation.store for name, substation in self.substations.items()}
 
     @property
     def work_folder(self) -> Path:
@@ -83,7 +83,7 @@ class StationParts(Struct, frozen=True):
             return None  # Starting the step meets the same error, and gates that bead alone.
 
     def demand_of(self, session: Session, path: str) -> Demand:
-        """A step that names no resource has one of its own."""
+        """Return the step's demand. A step that names no resource gets one of its own."""
         named = self.demand(session.substation, session.order, session.circuit.steps[path])
         return named or Demand(f"step:{session.id}/{path}")
 
@@ -92,7 +92,7 @@ class StationParts(Struct, frozen=True):
         return self.capabilities[step.capability].turn(session, step) if step.capability in self.capabilities else None
 
     def substation(self, name: str | None) -> SubstationParts:
-        """The one named, or the only one."""
+        """Return the substation of that name, or the only one if no name is given."""
         if name is None and len(self.substations) == 1:
             return next(iter(self.substations.values()))
         if not self.substations:
@@ -104,22 +104,29 @@ class StationParts(Struct, frozen=True):
         return self.substations[name]
 
     def owners(self, bead_id: str) -> list[SubstationParts]:
-        """Those with the longest prefix that the id starts with. An imported id may well live elsewhere."""
-        builder = [one for one in self.substations.values() if bead_id.startswith(f"{one.prefix}-")]
-        return [one for one in builder if len(one.prefix) == max(len(other.prefix) for other in builder)]
+        """Return the substations with the longest prefix that the id starts with. An imported id may be elsewhere."""
+        matching = [owner for owner in self.substations.values() if bead_id.startswith(f"{owner.prefix}-")]
+        longest = max((len(owner.prefix) for owner in matching), default=0)
+        return [owner for owner in matching if len(owner.prefix) == longest]
 
     def locate(self, bead_id: str) -> tuple[SubstationParts, Bead]:
-        """Asks the id's owner first. A store that does not answer matters only if no other has the bead."""
-        owners, found, troubles = self.owners(bead_id), list[tuple[SubstationParts, Bead]](), []
-        for one in [*owners, *(other for other in self.substations.values() if other not in owners)]:
+        """Find a bead and its substation, asking the id's owner first.
+
+        A store that does not answer matters only if no other store has the bead.
+        """
+        owners = self.owners(bead_id)
+        others = [other for other in self.substations.values() if other not in owners]
+        found: list[tuple[SubstationParts, Bead]] = []
+        troubles = []
+        for substation in owners + others:
             try:
-                record = one.store.record(bead_id, patience=TWIN_SECONDS if found else None)
-                found += [(one, to_bead(record))] if record else []
+                if record := substation.store.record(bead_id, patience=DUPLICATE_CHECK_SECONDS if found else None):
+                    found.append((substation, to_bead(record)))
             except GridError as error:
-                troubles.append(unanswered(one.name, error))
+                troubles.append(unanswered(substation.name, error))
         if len(found) > 1:
             raise GridError(
-                f"The id {bead_id} is in more than one store: {listed([one.name for one, _ in found])}.",
+                f"The id {bead_id} is in more than one store: {listed([owner.name for owner, _ in found])}.",
                 "Rename one of the beads with bd rename, or take one of those substations out of grid.toml.",
             )
         if found:
@@ -131,18 +138,18 @@ class StationParts(Struct, frozen=True):
         raise GridError(f"No bead has the id {one_line(bead_id)}.{hint}", "See the ids with: grid bead list --all")
 
     def _near_ids(self, wanted: str) -> list[str]:
-        """Ids share their prefix, so likeness as a whole would make them all near. These are one slip away."""
+        """Return up to three ids that are one typo away. Ids share a prefix, so overall likeness would match all."""
         ids: list[str] = []
-        for one in self.substations.values():
+        for substation in self.substations.values():
             with suppress(GridError):
-                ids += one.store.snapshot().beads
+                ids += substation.store.snapshot().beads
         typed = wanted.strip().casefold()
-        same = [one for one in ids if one.casefold() == typed or one.casefold().endswith(f"-{typed}")]
-        return sorted(same or (one for one in ids if _one_slip_apart(typed, one.casefold())))[:3]
+        same = [known for known in ids if known.casefold() == typed or known.casefold().endswith(f"-{typed}")]
+        return sorted(same or (known for known in ids if _one_typo_apart(typed, known.casefold())))[:3]
 
 
-def _one_slip_apart(typed: str, known: str) -> bool:
-    """A character is wrong, missing or extra, or two are swapped."""
+def _one_typo_apart(typed: str, known: str) -> bool:
+    """Return whether one character is wrong, missing or extra, or two neighbours are swapped."""
     if abs(len(typed) - len(known)) > 1:
         return False
     common = next((n for n in range(len(typed)) if typed[n] != known[n : n + 1]), len(typed))
@@ -155,6 +162,6 @@ def unanswered(substation: str, error: GridError) -> GridError:
 
 
 def work_folder(home: Home, ledger: Ledger) -> Path:
-    """The ledger remembers it, so that a moved home or another shell's XDG_STATE_HOME still finds the live jobs."""
+    """Return the work folder. The ledger keeps it, so a moved home or another XDG_STATE_HOME still finds the jobs."""
     remembered = ledger.setting(WORK_FOLDER)
     return Path(remembered) if remembered else home.default_work_folder()

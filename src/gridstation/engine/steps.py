@@ -1,4 +1,4 @@
-"""Mounts and unmounts steps: records each attempt, calls its capability, and settles what it answers."""
+"""Runs steps: records each attempt, calls its capability, and applies the outcome."""
 
 import traceback
 from collections.abc import Callable
@@ -33,7 +33,9 @@ class StepRunner:
         self._placed: dict[str, Place] = {}
 
     def start(self, session: Session, path: str, demand: Demand) -> None:
-        cache, allowance = self._cache, None
+        """Record a new attempt and start it on a thread, or open the budget gate if the bead's budget is spent."""
+        cache = self._cache
+        allowance = None
         if demand.model:
             spend = cache.ledger.spend_against_budget(session.bead)
             if gate := budget.bead_gate(spend, self._station.limits):
@@ -50,13 +52,14 @@ class StepRunner:
         self._tasks.start((session.id, path), lambda: _guarded(launch), partial(self._settle, session, path, ran=False))
 
     def tend(self, session: Session, path: str, *, stop: bool) -> None:
-        """Sees to a running step: collects its job if that has ended, and else stops it if it should."""
+        """Collect a running step's job if it has ended. Otherwise stop it, if `stop` is set."""
         if (session.id, path) in self._tasks:
             return
         job_id = session.job_id(path)
-        found, place = self._station.runner.find(job_id), self._station.runner.place(job_id)
+        found = self._station.runner.find(job_id)
+        place = self._station.runner.place(job_id)
         if place:
-            self._tell_place(session, path, place)
+            self._record_place(session, path, place)
         match found:
             case Exit() as ended:
                 context = self._context(session, path)
@@ -70,6 +73,7 @@ class StepRunner:
                 self._stop(job_id)
 
     def look(self, session: Session, path: str) -> None:
+        """Poll a waiting step on a thread, and apply its outcome unless the step has changed meanwhile."""
         context = self._context(session, path)
 
         def looked(outcome: Outcome | None) -> None:
@@ -80,18 +84,20 @@ class StepRunner:
         self._tasks.start((session.id, path), lambda: _guarded(lambda: self._capability(context).look(context)), looked)
 
     def meter(self, paid: list[tuple[Session, str]]) -> None:
-        """Records what running calls have used, and stops those that have crossed a budget."""
+        """Record what running calls have used, and stop those that have crossed a budget."""
         contexts = [self._context(session, path) for session, path in paid if (session.id, path) not in self._tasks]
 
         def read(context: Context) -> tuple[Context, object]:
             return context, _guarded(lambda: self._capability(context).spent(context))
 
-        self._tasks.start(("station", "meter"), lambda: list(map(read, contexts)), self._metered_now)
+        self._tasks.start(("station", "meter"), lambda: list(map(read, contexts)), self._on_metered)
 
-    def _metered_now(self, readings: list[tuple[Context, object]]) -> None:
-        cache, running = self._cache, []
+    def _on_metered(self, readings: list[tuple[Context, object]]) -> None:
+        cache = self._cache
+        running = []
         for context, usage in readings:
-            session, path = cache.sessions.get(context.session.bead), context.step.name
+            session = cache.sessions.get(context.session.bead)
+            path = context.step.name
             # The reading took a while, and by now the bead may be in another session, even on another circuit.
             if session is None or session.id != context.session.id:
                 continue
@@ -102,20 +108,21 @@ class StepRunner:
                     cache.ledger.meter_attempt(session, path, usage)
                     cache.spend_changed()
         for context in running:
-            # A call that reports no cost is let finish: stopping it would waste it and save nothing that is known.
+            # A call that reports no cost may finish: stopping it would waste it and save nothing that is known.
             if self._metered.get(context.job_id, Usage()).cost_usd:
                 spend = cache.ledger.spend_against_budget(context.session.bead)
                 if budget.allowance(spend, cache.today(), self._station.limits) <= 0:
                     self._stop(context.job_id)
 
-    def _tell_place(self, session: Session, path: str, place: Place) -> None:
+    def _record_place(self, session: Session, path: str, place: Place) -> None:
         job_id = session.job_id(path)
-        told, self._placed[job_id] = self._placed.get(job_id, Place()), place
+        previous = self._placed.get(job_id, Place())
+        self._placed[job_id] = place
         event = partial(Event, bead=session.bead, session=session.id, step=path)
-        if place.holder != told.holder:
+        if place.holder != previous.holder:
             leased = event("leased", f"It runs on {place.holder}.", details={"where": place.holder})
             self._cache.ledger.record(leased, self._cache.clock())
-        if place.waiting not in ("", told.waiting):
+        if place.waiting not in ("", previous.waiting):
             held = event("held", place.waiting, details={"remedy": place.remedy})
             self._cache.ledger.record(held, self._cache.clock())
 
@@ -134,29 +141,31 @@ class StepRunner:
     def _settle(self, started: Session, path: str, outcome: Outcome | None, *, ran: bool) -> None:
         if outcome is None:
             return
-        cache, session = self._cache, self._cache.sessions[started.bead]
-        if isinstance(outcome, Again) and (session.job_id(path) in self._stopped or session.state.paused):
+        cache = self._cache
+        session = cache.sessions[started.bead]
+        job_id = session.job_id(path)
+        if isinstance(outcome, Again) and (job_id in self._stopped or session.state.paused):
             outcome = replace(outcome, counts=False)
-        self._metered.pop(session.job_id(path), None)
-        self._stopped.discard(session.job_id(path))
-        self._placed.pop(session.job_id(path), None)
+        self._metered.pop(job_id, None)
+        self._stopped.discard(job_id)
+        self._placed.pop(job_id, None)
         with cache.ledger.atomically(f"settle {path}"):
+            demand = self._station.demand_of(session, path)
             if ran:
-                outcome = repeated_failures.weigh(cache, session, path, self._station.demand_of(session, path), outcome)
+                outcome = repeated_failures.record_outcome(cache, session, path, demand, outcome)
                 session = cache.sessions[started.bead]
             cache.ledger.end_attempt(session, path, outcome, cache.clock(), ran=ran)
-            resource = self._station.demand_of(session, path).resource
             if isinstance(outcome, Wait):
-                cache.hold(resource, outcome)
+                cache.hold(demand.resource, outcome)
             elif not isinstance(outcome, Again):
-                cache.recovered(resource)
+                cache.recovered(demand.resource)
             self._apply(session, path, outcome)
         cache.spend_changed()
 
     def _apply(self, session: Session, path: str, outcome: Outcome) -> None:
         state = transitions.settle(session.circuit, session.state, path, outcome, self._cache.clock())
         if session.state.steps[path].superseded:
-            # Listeners must not hear of a pass or a review that counts for nothing.
+            # Listeners must not be told of a pass or a review that counts for nothing.
             outcome = Again("Its answer was dropped, because the work was sent back meanwhile.")
         details: dict[str, object] = {"remedy": outcome.remedy} if isinstance(outcome, Review) else {}
         if isinstance(outcome, Advance) and outcome.skipped:
@@ -175,7 +184,7 @@ class StepRunner:
 
 
 class _MissingCapability(Capability):
-    """A session keeps the circuit that it began with, and so can outlive a capability."""
+    """The stand-in for a capability that is gone. A session keeps its circuit, and so can outlive one."""
 
     def start(self, context: Context) -> Escalate:
         step = context.step
@@ -192,7 +201,7 @@ class _MissingCapability(Capability):
 
 
 def _guarded(work: Callable[[], T]) -> T | Outcome:
-    """One bead's trouble must not end the station."""
+    """Call `work`, and turn an exception into an outcome. One bead's trouble must not end the station."""
     try:
         return work()
     except Exception as error:

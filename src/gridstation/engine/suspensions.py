@@ -28,41 +28,50 @@ if TYPE_CHECKING:
 
 
 def landing_steps(session: Session) -> list[str]:
-    """The steps that may have handed something over."""
-    steps = () if session.state.ending else session.state.steps.items()
+    """Return the steps that may have handed something over."""
+    if session.state.ending:
+        return []
+    steps = session.state.steps.items()
     return [path for path, step in steps if step.attempts and session.circuit.steps[path].queue]
 
 
 def reason_to_suspend(snapshot: StationSnapshot, session: Session, path: str) -> str:
-    """Why what the step has handed over must not land now. Empty if it may, or if there is no such thing."""
+    """Return why what the step has handed over must not land now. Return "" if it may, or if there is nothing."""
     state, step = session.state, session.state.steps[path]
-    reason = "It is paused." if state.paused else _blocked(snapshot, session)
-    reason = reason or ("It is gated." if state.having("gated") else "")
+    reason = _why_held_back(snapshot, session)
     is_rewound = step.status == "pending" or step.superseded
     # Asking a step loads its code, which a verb can mostly do without.
     if not (reason or is_rewound):
         return ""
     capability = snapshot.station.capabilities.get(session.circuit.steps[path].capability)
-    if capability is None or (handed_over_in := capability.handed_over_in(session)) is None:
+    handed_over_in = None if capability is None else capability.handed_over_in(session)
+    if handed_over_in is None:
         return ""
-    if not reason and handed_over_in == 0:
+    if reason:
+        return reason
+    if handed_over_in == 0:
         return "It is being checked again."
-    return reason or (f"Round {state.round} will replace it." if handed_over_in < state.round else "")
+    return f"Round {state.round} will replace it." if handed_over_in < state.round else ""
 
 
 def untried(snapshot: StationSnapshot, session: Session) -> Iterator[str]:
-    """The steps whose suspension is called for, and has neither been carried out nor met trouble."""
+    """Yield the steps that need a suspension which has neither been carried out nor failed."""
     for path in landing_steps(session):
-        reason, present = reason_to_suspend(snapshot, session, path), session.state.steps[path].suspension
+        reason = reason_to_suspend(snapshot, session, path)
+        present = session.state.steps[path].suspension
         if reason and not (present and present.reason == reason and (present.done or present.remark)):
             yield path
 
 
-def _blocked(snapshot: StationSnapshot, session: Session) -> str:
+def _why_held_back(snapshot: StationSnapshot, session: Session) -> str:
+    if session.state.paused:
+        return "It is paused."
     graph = snapshot.graphs.get(session.substation)
     bead = graph.get(session.bead) if graph else None
     blockers = snapshot.readiness[session.substation].blockers(bead) if bead else []
-    return f"It cannot land before {listed(blockers)}." if blockers else ""
+    if blockers:
+        return f"It cannot land before {listed(blockers)}."
+    return "It is gated." if session.state.having("gated") else ""
 
 
 class Suspensions:
@@ -74,8 +83,8 @@ class Suspensions:
         self._retries: dict[Key, tuple[Wait, float]] = {}
         """The last trouble, with the time of the next try in `until`, and the pause before it."""
 
-    def tend(self, snapshot: StationSnapshot, session: Session, rest: "TickResult", *, may_lift: bool) -> bool:
-        """Starts, repeats or lifts the session's suspensions. Answers whether that changed its state."""
+    def tend(self, snapshot: StationSnapshot, session: Session, result: "TickResult", *, may_lift: bool) -> bool:
+        """Start, repeat or lift the session's suspensions. Return whether that changed its state."""
         for path in landing_steps(session):
             step = session.state.steps[path]
             if step.status == "running":
@@ -89,15 +98,15 @@ class Suspensions:
             elif step.suspension is None or (
                 step.suspension.reason != reason and session.substation in snapshot.graphs
             ):
-                state = _with(session.state, path, Suspension(reason))
+                state = _with_suspension(session.state, path, Suspension(reason))
                 self._cache.change(session, state, Event("suspending", reason, step=path))
                 return True
             elif not step.suspension.done:
-                self._carry_out(session, path, snapshot.now, rest)
+                self._carry_out(session, path, snapshot.now, result)
         return False
 
     def _lift(self, session: Session, path: str) -> bool:
-        state = _with(session.state, path, None)
+        state = _with_suspension(session.state, path, None)
         if state.steps[path].status == "in_review":
             again = Again("Nothing holds it back any more.")
             state = transitions.settle(session.circuit, state, path, again, self._cache.clock())
@@ -105,11 +114,12 @@ class Suspensions:
         self._cache.change(session, state, Event("released", ""))
         return True
 
-    def _carry_out(self, session: Session, path: str, now: float, rest: "TickResult") -> None:
-        key, step = (session.id, path), session.circuit.steps[path]
+    def _carry_out(self, session: Session, path: str, now: float, result: "TickResult") -> None:
+        key = session.id, path
+        step = session.circuit.steps[path]
         trouble, _ = self._retries.get(key, (None, 0))
         if trouble and trouble.until and now < trouble.until <= now + LONGEST_RETRY_SECONDS:
-            (rest.looks_at if trouble.needs_person else rest.moves_at).append(trouble.until)
+            result.wake_at(trouble.until, by_itself=not trouble.needs_person)
             return
         context = Context(session, step, self._folder / session.id, self._station.runner)
         work = partial(_suspend, self._station.capabilities[step.capability], context)
@@ -117,9 +127,12 @@ class Suspensions:
         self._tasks.start(key, work, partial(self._settle, session, path))
 
     def _settle(self, asked: Session, path: str, outcome: Outcome) -> None:
-        session, key = self._cache.sessions[asked.bead], (asked.id, path)
+        session = self._cache.sessions[asked.bead]
+        key = asked.id, path
         _, pause = self._retries.pop(key, (None, 0))
-        present, kind, details = session.state.steps[path].suspension, "suspending", {}
+        present = session.state.steps[path].suspension
+        kind = "suspending"
+        details = {}
         is_current = present == asked.state.steps[path].suspension
         if present and is_current and isinstance(outcome, Advance):
             present = replace(present, done=True, remark=outcome.summary)
@@ -130,8 +143,10 @@ class Suspensions:
             remark = f"{outcome.summary} {outcome.remedy}".strip()
             if remark == present.remark:
                 return
-            present, kind, details = replace(present, remark=remark), "held", {"remedy": outcome.remedy}
-        state = _with(replace(session.state, facts=session.state.facts | outcome.facts), path, present)
+            present = replace(present, remark=remark)
+            kind = "held"
+            details = {"remedy": outcome.remedy}
+        state = _with_suspension(replace(session.state, facts=session.state.facts | outcome.facts), path, present)
         self._cache.change(session, state, Event(kind, outcome.summary, step=path, details=details))
 
 
@@ -144,5 +159,5 @@ def _suspend(capability: Capability, context: Context) -> Outcome:
         return Wait(problem, "", needs_person=True)
 
 
-def _with(state: SessionState, path: str, suspension: Suspension | None) -> SessionState:
+def _with_suspension(state: SessionState, path: str, suspension: Suspension | None) -> SessionState:
     return replace(state, steps=state.steps | {path: replace(state.steps[path], suspension=suspension)})

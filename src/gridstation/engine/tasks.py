@@ -1,4 +1,4 @@
-"""Blocking work that the loop hands to other threads, and takes back on its own."""
+"""Blocking work that the loop runs on other threads, and whose results it handles on its own thread."""
 
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 Key = tuple[str, str]
-"""Whose work it is, such as a session's id, and which."""
+"""A task's owner, such as a session's id, and its name."""
 
 
 class Tasks:
@@ -25,14 +25,17 @@ class Tasks:
         return any(key[0] == owner for key in self._open)
 
     def start(self, key: Key, work: Callable[[], T], then: Callable[[T], None]) -> None:
-        """Does nothing while a task with that key is open, so the planner may ask for the same thing again."""
+        """Run `work` on a thread, for `collect` to pass its result to `then`.
+
+        Do nothing while a task with that key is open, so that the planner may ask for the same thing again.
+        """
         if key not in self._open:
             future = self._executor.submit(work)
             self._open[key] = future, then
             future.add_done_callback(lambda _: self._wake())
 
     def collect(self) -> None:
-        """Hands each finished task's result on. An exception that a task let out stops the station."""
+        """Pass each finished task's result to its callback. An exception from a task stops the station."""
         for key in [key for key, (future, _) in self._open.items() if future.done()]:
             future, then = self._open.pop(key)
             then(future.result())

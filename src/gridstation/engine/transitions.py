@@ -14,7 +14,7 @@ from gridstation.engine.session import Ending, Hold, LifecycleFailure, SessionSt
 
 ATTEMPTS_PER_STEP = 3
 MOST_REPEATS = 40
-"""Of `Again` in a row. A step that runs several jobs answers it after each. A paid call has ATTEMPTS_PER_STEP."""
+"""The cap on `Again` in a row, which a step with several jobs returns after each. A paid call has ATTEMPTS_PER_STEP."""
 FIRST_RETRY_SECONDS = 1
 
 RETRY_REMEDY = (Remedy("Read its output", "logs"), Remedy("Then try it again", "resolve"))
@@ -22,6 +22,7 @@ MEND_REMEDY = (Remedy("Mend that, then try it again", "resolve"),)
 
 
 def opening(circuit: StepGraph) -> SessionState:
+    """Return the state in which a session starts."""
     return SessionState({path: StepState() for path in circuit.steps}, has_slot=True)
 
 
@@ -30,22 +31,27 @@ def claimed(state: SessionState) -> SessionState:
 
 
 def begin(state: SessionState, path: str) -> SessionState:
-    number, step = state.attempts + 1, state.steps[path]
+    """Start a new attempt at the step."""
+    number = state.attempts + 1
+    step = state.steps[path]
     state = replace(state, attempts=number)
     return _with_step(state, path, status="running", attempts=step.attempts + 1, attempt=number, not_before=0)
 
 
 def settle(circuit: StepGraph, state: SessionState, path: str, outcome: Outcome, now: float) -> SessionState:
-    """Applies a step's answer."""
+    """Apply a step's outcome."""
     state = replace(state, facts=state.facts | outcome.facts)
     if state.steps[path].superseded:
         return _tidied(circuit, _reset(state, path))
-    repeats = state.steps[path].repeats + outcome.counts if isinstance(outcome, Again) else 0
+    repeats = 0
+    if isinstance(outcome, Again):
+        repeats = state.steps[path].repeats + (1 if outcome.counts else 0)
     state = _with_step(state, path, status="pending", awaits=None, summary=outcome.summary, repeats=repeats)
     match outcome:
         case Advance():
             state = _with_step(state, path, status="done", output=outcome.output, skipped=outcome.skipped, failures=0)
-            state = replace(state, findings=()) if outcome.clears_findings else state
+            if outcome.clears_findings:
+                state = replace(state, findings=())
         case Rewind():
             state = _rewind(circuit, state, path, outcome)
         case Escalate():
@@ -82,10 +88,10 @@ def retry(
     fresh_caps: bool = False,
     unpause: bool = False,
 ) -> SessionState:
-    """The one transition behind `gate resolve`, `rework`, `rearm` and `resume`.
+    """Move a stopped session on. This is the one transition behind `gate resolve`, `rework`, `rearm` and `resume`.
 
-    Gated `steps` run again. `rulings` replace steps' outputs. A `note` starts a new round from the latest point that
-    a rewinding goes back to.
+    Gated `steps` run again. `rulings` replace steps' outputs. A `note` starts a new round from the latest point that a
+    rewinding goes back to.
     """
     if note:
         gated = [state.steps[path].awaits for path in state.having("gated")]
@@ -100,29 +106,32 @@ def retry(
         state = _with_step(_reset(state, path), path, status="done", output=output, summary="Ruled by a person.")
     if fresh_caps:
         # A person has now asked, so a cap of none allows one, unless the note has started that round already.
-        capped_at_none = (name for name, one in circuit.rewindings.items() if one.limit == 0 and not note)
+        capped_at_none = (name for name, back in circuit.rewindings.items() if back.limit == 0 and not note)
         state = replace(state, rewinds=dict.fromkeys(capped_at_none, -1))
     return _tidied(circuit, replace(state, paused=state.paused and not unpause))
 
 
 def answer(circuit: StepGraph, state: SessionState, path: str, note: Finding) -> SessionState:
-    """Runs a gated step again in the same round, with a person's reply among the notes."""
+    """Run a gated step again in the same round, with a person's reply among the notes."""
     return retry(circuit, replace(state, notes=(*state.notes, note)), steps=[path])
 
 
 def end(
     circuit: StepGraph, state: SessionState, result: Literal["landed", "void"], reason: str, code: str = ""
 ) -> SessionState:
+    """Decide how the session ends, unless that has been decided already."""
     return _tidied(circuit, replace(state, ending=state.ending or Ending(result, reason, code=code)))
 
 
 def retired(state: SessionState, remark: str) -> SessionState:
+    """Mark the ending as carried out, and add the remark to its reason."""
     assert state.ending
     reason = f"{state.ending.reason} {remark}".strip()
     return replace(state, ending=replace(state.ending, reason=reason, done=True), lifecycle_failure=None)
 
 
 def stuck(state: SessionState, trouble: str, now: float) -> SessionState:
+    """Record a failure to claim or to retire, give up the slot, and set the time of the next try."""
     failures = state.lifecycle_failure.failures if state.lifecycle_failure else 0
     delay = min(FIRST_RETRY_SECONDS * 2 ** min(failures, 20), LONGEST_RETRY_SECONDS)
     return replace(state, lifecycle_failure=LifecycleFailure(trouble, failures + 1, now + delay), has_slot=False)
@@ -184,7 +193,7 @@ def _with_step(state: SessionState, path: str, **changes: Any) -> SessionState:
 
 
 def _tidied(circuit: StepGraph, state: SessionState) -> SessionState:
-    """What follows from any change: a finished circuit lands, an ending closes gates, and a free slot is given up."""
+    """Apply what follows from any change: a finished circuit lands, an ending closes gates, an idle slot is freed."""
     if state.ending is None and len(state.having("done")) == len(state.steps):
         state = replace(state, ending=Ending("landed", state.steps[next(reversed(circuit.steps))].summary))
     if state.ending:

@@ -18,14 +18,17 @@ GOES_ALONE = "goes_alone"
 
 
 class Turn(Struct, frozen=True):
-    """While the step runs, at `most` that many steps with this `name` do, itself included."""
+    """A limit on concurrency. While the step runs, at `most` that many steps with this `name` do, itself included."""
 
     name: str
     most: int
 
 
 class GoesAlone(Struct, frozen=True):
-    """Of a substation's sessions that say this with the same `terms`, one goes on. No bead with those terms starts."""
+    """A session's need to run alone among those of its substation with the same `terms`.
+
+    Of the sessions that have this need, one goes on. No bead with those terms starts meanwhile.
+    """
 
     terms: dict[str, Any]
     reason: str
@@ -35,11 +38,11 @@ class GoesAlone(Struct, frozen=True):
 
 
 def may_take(turn: Turn, running: Iterable[Turn], waiting: Iterable[Turn]) -> bool:
-    """A waiting step that bears less company goes first, or it might never find the others gone."""
+    """Return whether a step may start. A waiting one with a lower limit goes first, or it might wait for ever."""
     if any(other.name == turn.name and other.most < turn.most for other in waiting):
         return False
-    company = [other for other in running if other.name == turn.name]
-    return all(len(company) < one.most for one in (turn, *company))
+    peers = [other for other in running if other.name == turn.name]
+    return all(len(peers) < member.most for member in (turn, *peers))
 
 
 def goes_alone(session: Session) -> GoesAlone | None:
@@ -48,7 +51,7 @@ def goes_alone(session: Session) -> GoesAlone | None:
 
 
 def first_in_line(sessions: Iterable[Session], substation: str, terms: dict[str, Any]) -> Session | None:
-    """The session that a bead with these terms would wait for. One that waits for something else holds nobody up."""
+    """Return the session that a bead with these terms would wait for. One that is itself stopped does not count."""
     ranked = []
     for session in sessions:
         alone, state = goes_alone(session), session.state

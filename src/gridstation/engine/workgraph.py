@@ -55,12 +55,12 @@ class GraphState:
     @cached_property
     def ready(self) -> list[Bead]:
         """Most urgent first."""
-        beads = (self.snapshots[name].beads[one] for name, ids in self.ready_ids.items() for one in ids)
+        beads = (self.snapshots[name].beads[bead_id] for name, ids in self.ready_ids.items() for bead_id in ids)
         return sorted(beads, key=urgency)
 
 
 class WorkGraph:
-    """Its owner calls `advance` on every tick. `view` and the other methods serve any thread."""
+    """The live view of every store. Its owner calls `advance` on every tick, and any thread may use the rest."""
 
     def __init__(self, stores: Mapping[str, WorkReader], tasks: Tasks, wake: Callable[[], None]) -> None:
         self.feeds = {name: Feed(name, store, tasks) for name, store in stores.items()}
@@ -77,24 +77,27 @@ class WorkGraph:
         self._deferral_ends: float | None = None
 
     def carry_on(self, earlier: "WorkGraph") -> None:
-        """Takes over before the first `advance`, so that a reload shows no empty view and hides no change."""
-        view, kept = earlier.view, [name for name in earlier.view.snapshots if name in self.feeds]
-        snapshots, ready = {name: view.snapshots[name] for name in kept}, {name: view.ready_ids[name] for name in kept}
+        """Take over from `earlier` before the first `advance`, so a reload shows no empty view and hides no change."""
+        view = earlier.view
+        kept = [name for name in view.snapshots if name in self.feeds]
+        snapshots = {name: view.snapshots[name] for name in kept}
+        ready = {name: view.ready_ids[name] for name in kept}
         self.view = GraphState(snapshots, ready, {}, view.captured_at if kept else None)
         self._recent, self._requests = earlier._recent, earlier._requests
 
     def subscribe(self, listener: Callable[[GraphChange], None]) -> Callable[[], None]:
-        """Answers the way to unsubscribe. `listener` runs on the owner's thread, so it must not block or raise."""
+        """Add a listener, and return what removes it. It runs on the owner's thread, so it must not block or raise."""
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
 
     def recent(self, limit: int = REMEMBERED_CHANGES) -> list[GraphChange]:
-        """The newest changes, oldest first."""
+        """Return the newest changes, oldest first."""
         return list(self._recent)[-limit:] if limit > 0 else []
 
     def requery(self) -> Future[GraphStats]:
-        """Has every store read afresh. The future resolves once `view` shows that."""
-        self._requests.append(future := Future[GraphStats]())
+        """Have every store read afresh. The future resolves once `view` shows the result."""
+        future = Future[GraphStats]()
+        self._requests.append(future)
         self._wake()
         return future
 
@@ -118,7 +121,7 @@ class WorkGraph:
         return list(filter(None, [self._deferral_ends, *(feed.looks_at for feed in resting)]))
 
     def advance(self, now: float) -> set[str]:
-        """Starts the refreshes that are due and publishes those that have ended. Answers which stores are current."""
+        """Start the refreshes that are due, and publish those that have ended. Return the stores that are current."""
         self._take_requests()
         current = {name for name, feed in self.feeds.items() if feed.is_current(now)}
         arrived = [feed for name, feed in self.feeds.items() if feed.refreshes != self._refreshes[name]]
@@ -133,7 +136,8 @@ class WorkGraph:
 
     def _take_requests(self) -> None:
         while self._requests:
-            if (future := self._requests.popleft()).set_running_or_notify_cancel():
+            future = self._requests.popleft()
+            if future.set_running_or_notify_cancel():
                 # A refresh in flight began before the request, so it does not count.
                 needed = {name: feed.refreshes + feed.refreshing + 1 for name, feed in self.feeds.items()}
                 self._answering.append((future, needed))
@@ -147,16 +151,20 @@ class WorkGraph:
         self._answering = [request for request in self._answering if not request[0].done()]
 
     def _publish(self, now: float, changed_at: float, lapsed: bool) -> None:
-        old, snapshots = self.view, self._snapshots()
+        old = self.view
+        snapshots = self._snapshots()
         ready = old.ready_ids
         # One store's ready set can turn on another's beads, so a change in any recounts them all.
         if lapsed or snapshots != old.snapshots:
             ready = {name: _ready_ids(snapshot, snapshots, now) for name, snapshot in snapshots.items()}
-            ends = (epoch(b.defer_until) for one in snapshots.values() for b in one.beads.values() if b.defer_until)
+            beads = (bead for snapshot in snapshots.values() for bead in snapshot.beads.values())
+            ends = (epoch(bead.defer_until) for bead in beads if bead.defer_until)
             self._deferral_ends = min((end for end in ends if end > now), default=None)
         troubles = {name: feed.trouble for name, feed in self.feeds.items() if feed.trouble}
         self.view = GraphState(snapshots, ready, troubles, now if snapshots else None)
-        for name, snapshot in snapshots.items() if ready is not old.ready_ids else ():
+        if ready is old.ready_ids:
+            return
+        for name, snapshot in snapshots.items():
             if name in old.snapshots:
                 events = changes(old.snapshots[name], snapshot, old.ready_ids[name], ready[name])
             else:
@@ -168,11 +176,14 @@ class WorkGraph:
                     listener(change)
 
     def _snapshots(self) -> dict[str, StoreSnapshot]:
-        """A store's first snapshot waits for the stores that its blockers name, or its ready set would flicker."""
+        """Return the snapshots to publish.
+
+        A store's first snapshot waits for the stores that its blockers name, or its ready set would flicker.
+        """
         known = dict(self.view.snapshots)
-        unheard = tuple(f"{EXTERNAL}{name}:" for name, feed in self.feeds.items() if not feed.refreshes)
+        unread = tuple(f"{EXTERNAL}{name}:" for name, feed in self.feeds.items() if not feed.refreshes)
         for name, feed in self.feeds.items():
-            if feed.snapshot and (name in known or not _depends_on(feed.snapshot, unheard)):
+            if feed.snapshot and (name in known or not _depends_on(feed.snapshot, unread)):
                 known[name] = feed.snapshot
         return known
 
