@@ -90,10 +90,12 @@ def test_a_failing_command_gets_three_attempts_further_and_further_apart_and_a_b
 
 
 def transcript(*streamed):
-    heard = CommandHarness().transcript(Call("mine", "asked", "/files", 0), {"asked": Price(input=1, output=10)}, {})
+    transcript = CommandHarness().transcript(
+        Call("mine", "asked", "/files", 0), {"asked": Price(input=1, output=10)}, {}
+    )
     for usage in streamed:
-        heard.read_message({"usage": usage})
-    return heard
+        transcript.read_message({"usage": usage})
+    return transcript
 
 
 @pytest.mark.parametrize(

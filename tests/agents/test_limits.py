@@ -14,7 +14,7 @@ TRANSCRIPTS = Path(__file__).with_name("transcripts")
 
 
 @pytest.fixture
-def heard(site):
+def events_of(site):
     """The events that on_event was given."""
     record = site.root / "events"
     record.touch()
@@ -43,7 +43,7 @@ def test_a_limit_that_lifts_soon_is_waited_out_and_spends_neither_a_round_nor_an
 
 
 @pytest.mark.long
-def test_a_long_limit_holds_its_environment_alone_across_restarts_and_ends_a_drain_with_75(site, heard):
+def test_a_long_limit_holds_its_environment_alone_across_restarts_and_ends_a_drain_with_75(site, events_of):
     site.configure(
         agents={"environments": {"other": {"command": ["sh", str(site.root / "agent.sh")], "model": "free"}}}
     )
@@ -62,7 +62,7 @@ def test_a_long_limit_holds_its_environment_alone_across_restarts_and_ends_a_dra
     assert "The agent script is rate-limited" in site.round(newcomer)["reason"]
     assert local_time(story["until"]) in blocked(site, newcomer)["live_admission"]["detail"]
     assert (site.state(elsewhere), site.state(newcomer), site.gates()) == ("landed", "queued", [])
-    assert sorted(call.bead for call in site.calls()) == sorted([limited, elsewhere]) and len(heard("limit")) == 1
+    assert sorted(call.bead for call in site.calls()) == sorted([limited, elsewhere]) and len(events_of("limit")) == 1
 
     site.role("build", OWN_FILE)
     site.grid("resume", limited)
@@ -82,7 +82,7 @@ def test_a_limit_without_a_reset_time_backs_off_for_minutes(site):
 
 
 @pytest.mark.long
-def test_a_bad_login_is_one_message_and_no_gate_and_a_new_start_tries_again(site, heard):
+def test_a_bad_login_is_one_message_and_no_gate_and_a_new_start_tries_again(site, events_of):
     as_claude(site)
     site.configure(station={"max_sessions": 2})
     site.role("build", f"cat {TRANSCRIPTS}/claude-401.jsonl; exit 1")
@@ -90,7 +90,7 @@ def test_a_bad_login_is_one_message_and_no_gate_and_a_new_start_tries_again(site
 
     site.drain()
 
-    [event] = heard("limit")
+    [event] = events_of("limit")
     status = site.grid("status").out
     assert "claude auth login" in json.dumps(event) and site.gates() == [] and len(site.calls()) <= 2
     assert status.count("is not logged in") == status.count("claude auth login") == 1, status

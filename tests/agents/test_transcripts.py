@@ -28,10 +28,10 @@ TRANSCRIPTS = Path(__file__).with_name("transcripts")
 PRICES = {"asked": Price(input=10, output=100, cache_read=1)}
 
 
-def listen(program, heard, *, home="/nowhere", resume=None, at=0):
+def listen(program, output, *, home="/nowhere", resume=None, at=0):
     call = Call(program, "asked", "/files", at, resume=resume)
     transcript = BUILT_IN[program].transcript(call, PRICES, {"HOME": str(home)})
-    for message in heard:
+    for message in output:
         transcript.read_message(message)
     return transcript
 
@@ -139,9 +139,9 @@ def test_a_quota_of_nothing_is_not_tried_again_at_the_time_that_it_names():
     ],
 )
 def test_codexs_other_errors_are_told_apart_by_their_words(said, kind):
-    heard = [{"type": "turn.failed", "error": {"message": said}}]
+    output = [{"type": "turn.failed", "error": {"message": said}}]
 
-    assert isinstance(listen("codex", heard).report(exited(1)).trouble, kind)
+    assert isinstance(listen("codex", output).report(exited(1)).trouble, kind)
 
 
 def test_opencodes_settings_are_added_to_the_users_own_in_their_variable():
@@ -318,14 +318,14 @@ def places(value):
     st.lists(st.tuples(st.integers(0, 999), st.sampled_from([None, -1, 1e308, 10**30, "", "../*", [], {}, [1], True]))),
 )
 def test_events_of_a_shape_that_another_version_might_print_break_nothing_and_earn_no_money(name, changes):
-    heard, program = printed(name), name.partition("-")[0]
-    spots = [spot for message in heard for spot in places(message)]
+    output, program = printed(name), name.partition("-")[0]
+    spots = [spot for message in output for spot in places(message)]
     for number, value in changes:
         container, key = spots[number % len(spots)]
         container[key] = value
 
-    transcript = listen(program, heard)
+    transcript = listen(program, output)
 
     transcript.report(exited(1))
     assert (transcript.usage(None).cost_usd or 0) >= 0
-    assert all(isinstance(BUILT_IN[program].narrate(message), str | None) for message in heard)
+    assert all(isinstance(BUILT_IN[program].narrate(message), str | None) for message in output)

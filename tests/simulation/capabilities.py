@@ -28,7 +28,7 @@ from simulation.world import require
 
 PLANTED_BUG = "a planted bug"
 RULE = "Never do that."
-LOOKOUT = PollSchedule(60)
+POLL = PollSchedule(60)
 PARALLEL_PLANS = 2
 
 
@@ -209,7 +209,7 @@ class Plan(Supervised, OnBase):
         if ended.code == 75:
             remedy = "Mend the base, or: grid gate resolve {gate}"
             terms = {"validation_plan": context.session.order.terms["validation_plan"]}
-            return Escalate("red-base", "The plan fails on the base.", remedy, poll=LOOKOUT, holds_terms=terms)
+            return Escalate("red-base", "The plan fails on the base.", remedy, poll=POLL, holds_terms=terms)
         rewinding = context.step.params.get("rewinding", REBUILD)
         return cut_short("The plan", ended) or Rewind(rewinding, "The plan failed.")
 
@@ -245,7 +245,7 @@ class Deliver(OnBase):
             with effect("auto-merge on"):
                 repository.auto_merges.add(session.id)
             handed_over = {"handed_over_in": session.state.round}
-            return Review("It waits to be merged.", "Merge it with: git merge", LOOKOUT, facts=handed_over)
+            return Review("It waits to be merged.", "Merge it with: git merge", POLL, facts=handed_over)
         if facts["base"] != len(repository.base):
             return Rewind(RELAND, "The base moved during the landing.")
         with effect("merge"):
