@@ -90,12 +90,10 @@ def test_a_failing_command_gets_three_attempts_further_and_further_apart_and_a_b
 
 
 def transcript(*streamed):
-    transcript = CommandHarness().transcript(
-        Call("mine", "asked", "/files", 0), {"asked": Price(input=1, output=10)}, {}
-    )
+    reader = CommandHarness().transcript(Call("mine", "asked", "/files", 0), {"asked": Price(input=1, output=10)}, {})
     for usage in streamed:
-        transcript.read_message({"usage": usage})
-    return transcript
+        reader.read_message({"usage": usage})
+    return reader
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from gridstation.engine import admission, budget, claims, ledger_cache, tasks, transitions, turns
 from gridstation.engine.outcomes import Advance
-from gridstation.engine.records import Event, Spend
+from gridstation.engine.records import Charges, Event
 from simulation.run import REPLAY, simulate
 
 SEEDS = range(25)
@@ -68,7 +68,7 @@ def forget_the_caps_in_a_restart(patch):
 
 
 def forget_the_days_spend(patch):
-    patch.setattr(budget, "spent_today", lambda *_: Spend())
+    patch.setattr(budget, "charged_today", lambda *_: Charges())
 
 
 def close_a_voided_bead(patch):
