@@ -1,6 +1,6 @@
-"""A bead's change: one commit on a commit of the base. Making it from what a builder left, and moving it.
+"""A bead's change, which is one commit on a commit of the base: how it is made, amended and moved.
 
-Once a person has added to its pull request, history is no longer rewritten: the change grows by commits and merges.
+Once a person has added to its pull request, history is never rewritten: the change grows by commits and merges.
 """
 
 import re
@@ -28,16 +28,17 @@ _MOST_OWN_COMMITS = 1000
 
 
 class Change(Struct, frozen=True):
-    """With no difference from the base, `head` is `base`. `conflicts` are files that may still hold markers."""
+    """A bead's work as a commit on `base`. With no difference from the base, `head` is `base`."""
 
     base: str
     head: str
     tree: str = ""
     conflicts: tuple[str, ...] = ()
+    """The files that may still hold conflict markers."""
     parents: tuple[str, ...] = ()
-    """What its commit is made on, where that is not `base`: history that is kept, and perhaps `base` to merge in."""
+    """The parents of its commit, if not just `base`: history that is kept, and perhaps `base` to merge in."""
     unmarked: tuple[str, ...] = ()
-    """For those conflicts that no marker shows, a sentence on what was not applied."""
+    """For each conflict that no marker shows, a sentence on what was not applied."""
 
     @property
     def is_empty(self) -> bool:
@@ -45,12 +46,12 @@ class Change(Struct, frozen=True):
 
 
 class BuilderWork(Struct, frozen=True):
-    """A builder's work, in git's objects alone."""
+    """What a builder did, recorded as git objects so that it can be sealed whatever happens to the worktree."""
 
     tree: str
     conflicts: tuple[str, ...] = ()
     subjects: tuple[str, ...] = ()
-    """Of the builder's own commits, oldest first."""
+    """The subjects of the builder's own commits, oldest first."""
     replay: tuple[str, str] | None = None
     """For work that was done on some other commit: a commit of it, and the commit that it belongs on."""
     on_branch: bool = False
@@ -59,7 +60,7 @@ class BuilderWork(Struct, frozen=True):
 def seal(
     worktree: Worktree, change: Change, message_for: Callable[[Sequence[str]], str], note: Path, *, reword: bool = False
 ) -> Change:
-    """Makes one commit of the builder's own work, whatever it did with git.
+    """Make one commit of the builder's own work, whatever it did with git.
 
     One commit, because an earlier one may hold a copied secret that the last one no longer shows. The builder's
     commits stay under the drafts ref until the change has landed. `message_for` is given their subjects. A change
@@ -69,53 +70,61 @@ def seal(
     first, and a call that was cut off goes on from there.
     """
     if not note.exists():
-        found = _take_stock(worktree, change)
-        if found is None and not reword:
-            return replace(change, unmarked=())
-        found = found or BuilderWork(change.tree, on_branch=True)
+        work = _read_builder_work(worktree, change)
+        if work is None:
+            if not reword:
+                return replace(change, unmarked=())
+            work = BuilderWork(change.tree, on_branch=True)
         with effect("seal note"):
-            note.with_suffix(".new").write_bytes(msgspec.json.encode(found))
+            note.with_suffix(".new").write_bytes(msgspec.json.encode(work))
             note.with_suffix(".new").replace(note)
-    gathered = msgspec.json.decode(note.read_bytes(), type=BuilderWork)
-    tree, replayed = gathered.tree, list[Conflict]()
-    if gathered.replay:
-        replayed = _replay(worktree, *gathered.replay)
+    work = msgspec.json.decode(note.read_bytes(), type=BuilderWork)
+    tree = work.tree
+    conflicts: list[Conflict] = []
+    if work.replay:
+        conflicts = _replay(worktree, *work.replay)
         tree = worktree.stage(worktree.status(), change.base)
-    suspects = change.conflicts + gathered.conflicts + _paths(replayed)
-    head = _commit(worktree, change.base, change.parents, tree, message_for(gathered.subjects))
-    worktree.pin(head, on_branch=gathered.on_branch)
-    marked = _still_marked(worktree, change.base, head, suspects)
-    return Change(change.base, head, tree, marked, change.parents, _unmarked(replayed))
+    maybe_marked = change.conflicts + work.conflicts + _paths(conflicts)
+    head = _commit(worktree, change.base, change.parents, tree, message_for(work.subjects))
+    worktree.pin(head, on_branch=work.on_branch)
+    marked = _still_marked(worktree, change.base, head, maybe_marked)
+    return Change(change.base, head, tree, marked, change.parents, _unmarked(conflicts))
 
 
 def amend(worktree: Worktree, change: Change, tree: str, message: str) -> Change:
-    """The change with another tree or message. The caller has saved whatever else the worktree held."""
+    """Give the change another tree or message. The caller must have saved whatever else the worktree held."""
     head = _commit(worktree, change.base, change.parents, tree, message)
     worktree.force_to(head)
     return replace(change, head=head, tree=tree)
 
 
 def rebase(worktree: Worktree, change: Change, base: str, branch: str) -> Change:
-    """The same change on `base`, a commit of `branch`. A conflict is committed with its markers, for a builder."""
-    repository, message, parents = worktree.repository, message_of(worktree, change), change.parents
+    """Move the change onto `base`, a commit of `branch`. A conflict is committed with its markers, for a builder."""
+    repository = worktree.repository
+    message = message_of(worktree, change)
+    parents = change.parents
     if change.is_empty:
         worktree.force_to(base)
-        return Change(base, base, worktree.git("write-tree"), parents=_with_base(worktree, parents, base))
+        return Change(base, base, worktree.git("write-tree"), parents=_parents_with_base(worktree, parents, base))
     if len(parents) == 1:
-        message, parents = f"Merge {branch} into {worktree.branch}\n\nRefs: {worktree.bead}\n", (change.head,)
+        message = f"Merge {branch} into {worktree.branch}\n\nRefs: {worktree.bead}\n"
+        parents = (change.head,)
     whole = repository.commit(change.tree, [change.base], "The whole change") if parents else change.head
     conflicts = _replay(worktree, whole, base, is_base=True)
-    gone = [one.path for one in conflicts if one.deleted_on_base]
+    gone = [conflict.path for conflict in conflicts if conflict.deleted_on_base]
     # A file that was taken out by rewinding the base may hold a secret, and must not come back with an edit to it.
     if gone and not repository.is_ancestor(change.base, base):
         worktree.git("rm", "--quiet", "--force", "--ignore-unmatch", "--", *literal(gone))
-    return _as_staged(worktree, base, _with_base(worktree, parents, base), conflicts, message)
+    return _commit_staged(worktree, base, _parents_with_base(worktree, parents, base), conflicts, message)
 
 
 def take_in(worktree: Worktree, change: Change, target: Target, tip: str, since: str | None) -> Change:
-    """The change on top of `tip`, to which people have pushed. `since` is the station's work that they started from."""
+    """Move the change onto `tip`, to which people have pushed.
+
+    `since` is the station's commit that they started from.
+    """
     repository = worktree.repository
-    if not (theirs := repository.fork_point(tip, target.latest())):
+    if not (their_base := repository.fork_point(tip, target.latest())):
         raise GitError(f"The remote's {worktree.branch} shares no history with {target.label}.")
     if repository.is_ancestor(change.head, tip):
         since = change.head
@@ -123,13 +132,15 @@ def take_in(worktree: Worktree, change: Change, target: Target, tip: str, since:
     elif not (since and repository.is_ancestor(repository.fork_point(since, change.base) or since, tip)):
         since = repository.fork_point(tip, change.head) or change.base
     conflicts = _replay(worktree, repository.commit(change.tree, [since], "What was not pushed"), tip)
-    base = theirs if repository.is_ancestor(change.base, tip) else change.base
-    return _as_staged(worktree, base, _with_base(worktree, (tip,), base), conflicts, message_of(worktree, change))
+    base = their_base if repository.is_ancestor(change.base, tip) else change.base
+    return _commit_staged(
+        worktree, base, _parents_with_base(worktree, (tip,), base), conflicts, message_of(worktree, change)
+    )
 
 
 def told_conflicts(change: Change) -> str:
-    """For the builder that is to resolve them."""
-    marked = [path for path in change.conflicts if not any(told.startswith(f"{path}: ") for told in change.unmarked)]
+    """Describe the change's conflicts for the builder that is to resolve them."""
+    marked = [path for path in change.conflicts if not any(line.startswith(f"{path}: ") for line in change.unmarked)]
     lists = {
         "The conflicts are marked in these files:": marked,
         "Git could not mark these, so decide each:": change.unmarked,
@@ -138,20 +149,23 @@ def told_conflicts(change: Change) -> str:
 
 
 def builders_commits(worktree: Worktree) -> list[str]:
-    """The latest that jobs have made in the worktree."""
-    entries = [line.partition(" ") for line in worktree.git("reflog", "-50", "--format=%H %gs", "HEAD").split("\n")]
-    return [commit for commit, _, action in entries if _MADE_A_COMMIT.match(action) and action != PINNED]
+    """Return the latest commits that jobs have made in the worktree, newest first."""
+    entries = _reflog(worktree, "-50")
+    return [commit for commit, action in entries if _MADE_A_COMMIT.match(action) and action != PINNED]
 
 
 def message_of(worktree: Worktree, change: Change) -> str:
     return worktree.git("cat-file", "commit", change.head).partition("\n\n")[2] + "\n"
 
 
-def _with_base(worktree: Worktree, parents: tuple[str, ...], base: str) -> tuple[str, ...]:
-    return parents[:1] if not parents or worktree.repository.is_ancestor(base, parents[0]) else (parents[0], base)
+def _parents_with_base(worktree: Worktree, parents: tuple[str, ...], base: str) -> tuple[str, ...]:
+    """Return the kept history's tip as the first parent, and `base` as a second if that history lacks it."""
+    if not parents or worktree.repository.is_ancestor(base, parents[0]):
+        return parents[:1]
+    return parents[0], base
 
 
-def _as_staged(
+def _commit_staged(
     worktree: Worktree, base: str, parents: tuple[str, ...], conflicts: list[Conflict], message: str
 ) -> Change:
     tree = worktree.git("write-tree")
@@ -161,47 +175,56 @@ def _as_staged(
 
 
 def _paths(conflicts: list[Conflict]) -> tuple[str, ...]:
-    return tuple(printable(one.path) for one in conflicts)
+    return tuple(printable(conflict.path) for conflict in conflicts)
 
 
 def _unmarked(conflicts: list[Conflict]) -> tuple[str, ...]:
-    return tuple(one.unmarked for one in conflicts if one.unmarked)
+    return tuple(conflict.unmarked for conflict in conflicts if conflict.unmarked)
 
 
-def _take_stock(worktree: Worktree, change: Change) -> BuilderWork | None:
-    """None if the worktree holds just the change that it was given."""
+def _read_builder_work(worktree: Worktree, change: Change) -> BuilderWork | None:
+    """Return what the builder did, or None if the worktree holds just the change that it was given."""
     _abandon_half_done(worktree, change)
-    repository, status = worktree.repository, worktree.status()
-    as_left = status.head == change.head and status.on_branch
-    gathered = BuilderWork(worktree.stage(status, change.base)) if as_left else _gather(worktree, change, status)
-    if as_left and gathered.tree == change.tree and not change.conflicts:
+    repository = worktree.repository
+    status = worktree.status()
+    head_unmoved = status.head == change.head and status.on_branch
+    if head_unmoved:
+        work = BuilderWork(worktree.stage(status, change.base))
+    else:
+        work = _work_from_history(worktree, change, status)
+    if head_unmoved and work.tree == change.tree and not change.conflicts:
         return None
-    if not (as_left and change.is_empty):
-        commits = [status.head, repository.resolve(worktree.branch_ref), change.head, *(gathered.replay or ())]
-        repository.keep(worktree.drafts_ref, gathered.tree, commits, "Earlier drafts")
-    return replace(gathered, conflicts=tuple(map(printable, status.unmerged)), on_branch=as_left)
+    if not (head_unmoved and change.is_empty):
+        commits = [status.head, repository.resolve(worktree.branch_ref), change.head, *(work.replay or ())]
+        repository.keep(worktree.drafts_ref, work.tree, commits, "Earlier drafts")
+    return replace(work, conflicts=tuple(map(printable, status.unmerged)), on_branch=head_unmoved)
 
 
 def _commit(worktree: Worktree, base: str, parents: tuple[str, ...], tree: str, message: str) -> str:
+    """Commit `tree`, unless the base or the only parent already has that tree: then return that commit."""
     repository = worktree.repository
-    for same in (base, *(parents if len(parents) == 1 else ())):
-        if repository.tree_of(same) == tree:
-            return same
+    candidates = (base, *parents) if len(parents) == 1 else (base,)
+    for commit in candidates:
+        if repository.tree_of(commit) == tree:
+            return commit
     return repository.commit(tree, list(parents or [base]), message, to_ship=True)
 
 
-def _still_marked(worktree: Worktree, base: str, head: str, suspects: tuple[str, ...]) -> tuple[str, ...]:
+def _still_marked(worktree: Worktree, base: str, head: str, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """Return those of `paths` to which the change adds a conflict marker."""
+    if not paths:
+        return ()
     repository = worktree.repository
     return tuple(
         printable(path)
-        for path in (repository.changed_paths(base, head) if suspects else ())
-        # As text, because lock files are often marked as not worth a diff.
-        if printable(path) in suspects and _ADDED_MARKER.search(repository.diff(base, head, "--text", paths=[path]))
+        for path in repository.changed_paths(base, head)
+        # Diff as text, because lock files are often marked as not worth a diff.
+        if printable(path) in paths and _ADDED_MARKER.search(repository.diff(base, head, "--text", paths=[path]))
     )
 
 
 def _replay(worktree: Worktree, commit: str, onto: str, *, is_base: bool = False) -> list[Conflict]:
-    """Stages what `commit` changed on top of `onto`, and answers with the files that conflict."""
+    """Stage what `commit` changed on top of `onto`, and return the conflicts."""
     worktree.force_to(onto, detach=True)
     if is_base:
         worktree.update_submodules()
@@ -210,7 +233,7 @@ def _replay(worktree: Worktree, commit: str, onto: str, *, is_base: bool = False
     if picked.code and not conflicts:
         raise GitError(f"git cherry-pick failed: {picked.complaint}.")
     if conflicts:
-        worktree.tree_with([one.path for one in conflicts])
+        worktree.tree_with([conflict.path for conflict in conflicts])
     if _unmarked(conflicts):
         worktree.repository.keep(worktree.saved_ref, f"{commit}^{{tree}}", [commit], "As it was before a conflict")
     if is_base:
@@ -221,25 +244,26 @@ def _replay(worktree: Worktree, commit: str, onto: str, *, is_base: bool = False
 
 
 def _abandon_half_done(worktree: Worktree, change: Change) -> None:
-    """Undoes a rebase, merge or pick that was left in the middle. Files made since then stay."""
-    if not (found := [worktree.admin / name for name in _HALF_DONE if (worktree.admin / name).exists()]):
+    """Undo a rebase, merge or cherry-pick that was left in the middle. Files made since then stay."""
+    state_paths = [worktree.admin / name for name in _HALF_DONE if (worktree.admin / name).exists()]
+    if not state_paths:
         return
     status = worktree.status()
     # Not `git rebase --abort`, which would move whichever branch a job wrote into those files.
-    began = [
-        text for path in found if (path / "orig-head").is_file() for text in (path / "orig-head").read_text().split()
-    ]
-    before = worktree.repository.resolve(began[0]) if began else status.head
+    files = [path / "orig-head" for path in state_paths]
+    original_heads = [commit for file in files if file.is_file() for commit in file.read_text().split()]
+    before = worktree.repository.resolve(original_heads[0]) if original_heads else status.head
     worktree.save(status, change.base, before, why="Left half done by a builder")
     worktree.force_to(before or change.head, detach=True)
     with effect("half-done remove"):
-        for path in found:
+        for path in state_paths:
             remove_tree(path)
 
 
-def _gather(worktree: Worktree, change: Change, status: WorkingCopyStatus) -> BuilderWork:
-    """The builder committed, or went elsewhere. Its own work lies above the last commit that it did not make."""
-    repository, tree = worktree.repository, worktree.stage(status, change.base)
+def _work_from_history(worktree: Worktree, change: Change, status: WorkingCopyStatus) -> BuilderWork:
+    """Return the work of a builder that moved HEAD. Its own work lies above the last commit that it did not make."""
+    repository = worktree.repository
+    tree = worktree.stage(status, change.base)
     if status.head is None:
         return BuilderWork(tree)
     log = worktree.git(
@@ -247,21 +271,31 @@ def _gather(worktree: Worktree, change: Change, status: WorkingCopyStatus) -> Bu
     )
     subjects = dict(line.partition(" ")[::2] for line in log.split("\n"))
     built_on_change = change.head in subjects and not change.is_empty
-    foreign = {change.base} | (set() if built_on_change else _visited_but_not_made(worktree))
-    fork = next((commit for commit in subjects if commit in foreign), None)
-    own = list(subjects)[: list(subjects).index(change.head if built_on_change else fork or status.head)]
-    said = tuple(printable(subjects[commit]) for commit in reversed(own[:20]))
+    foreign = {change.base}
+    if not built_on_change:
+        foreign |= _visited_but_not_made(worktree)
+    commits = list(subjects)
+    fork = next((commit for commit in commits if commit in foreign), None)
+    started_from = change.head if built_on_change else fork or status.head
+    own = commits[: commits.index(started_from)]
+    own_subjects = tuple(printable(subjects[commit]) for commit in reversed(own[:20]))
 
     tip = repository.resolve(worktree.branch_ref) or change.head
     onto = change.base if status.on_branch or tip in subjects else tip
     in_kept_history = change.parents and fork and repository.is_ancestor(fork, change.head)
     if fork in (None, onto) or (in_kept_history and repository.is_ancestor(change.base, status.head)):
-        return BuilderWork(tree, subjects=said)
+        return BuilderWork(tree, subjects=own_subjects)
     work = repository.commit(tree, [fork or onto], "The builder's own work")
-    return BuilderWork(tree, subjects=said, replay=(work, onto))
+    return BuilderWork(tree, subjects=own_subjects, replay=(work, onto))
 
 
 def _visited_but_not_made(worktree: Worktree) -> set[str]:
-    entries = [line.partition(" ") for line in worktree.git("reflog", "--format=%H %gs", "HEAD").split("\n")]
-    made = {commit for commit, _, action in entries if _MADE_A_COMMIT.match(action)}
-    return {commit for commit, _, _ in entries} - made
+    entries = _reflog(worktree)
+    made = {commit for commit, action in entries if _MADE_A_COMMIT.match(action)}
+    return {commit for commit, _ in entries} - made
+
+
+def _reflog(worktree: Worktree, *options: str) -> list[tuple[str, str]]:
+    """Return the commit and the action of each entry in HEAD's reflog, newest first."""
+    lines = worktree.git("reflog", *options, "--format=%H %gs", "HEAD").split("\n")
+    return [line.partition(" ")[::2] for line in lines]

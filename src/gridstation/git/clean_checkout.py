@@ -11,7 +11,7 @@ from gridstation.git.working_copy import WorkingCopy, remove_tree
 
 
 class CleanCheckout(WorkingCopy):
-    """It is a worktree that git does not list, for its git folder lies beside it and not in the user's repository."""
+    """A worktree that git does not list, because its git folder lies beside it and not in the user's repository."""
 
     def __init__(self, repository: Repository, folder: Path, path: Path, admin: Path) -> None:
         super().__init__(repository, folder, path, admin)
@@ -22,15 +22,18 @@ class CleanCheckout(WorkingCopy):
         return cls(repository, folder, folder / repository.nesting / repository.root.name, folder / ".admin")
 
     def move_to(self, commit: str, base: str | None = None) -> None:
-        """Makes every tracked file as `commit` has it. `base` says where submodules come from, if not `commit`."""
+        """Make every tracked file as `commit` has it.
+
+        Submodules are fetched as `base` says, or else as `commit` does.
+        """
         try:
             # New attributes can change how any file is written, and git rewrites only those that differ.
-            asked = ("diff-index", "--cached", "--name-only", commit, "--", "*.gitattributes")
-            if (self.admin / "index").exists() and self.path.is_dir() and self.git(*asked):
+            changed_attributes = ("diff-index", "--cached", "--name-only", commit, "--", "*.gitattributes")
+            if (self.admin / "index").exists() and self.path.is_dir() and self.git(*changed_attributes):
                 self.remove()
             self._move_to(commit, base or commit)
         except GitError:
-            # No ref holds what it last had, so `git gc` may have taken that.
+            # No ref holds the commit that was last checked out, so `git gc` may have deleted it.
             self.remove()
             self._move_to(commit, base or commit)
 
@@ -64,12 +67,11 @@ class CleanCheckout(WorkingCopy):
 
     def _clean_submodules(self, commit: str, base: str) -> None:
         inside_each = ("submodule", "--quiet", "foreach", "--recursive")
-        git = self.git
         self._check_out(base)
         self.update_submodules("--force")
         if commit != base:
             if set(self.submodules(base)) & set(self.repository.changed_paths(base, commit)):
-                git(*inside_each, "git fetch --quiet")
+                self.git(*inside_each, "git fetch --quiet")
             self._check_out(commit)
             self.update_submodules("--force", "--no-fetch")
-        git(*inside_each, "git clean -xdffq")
+        self.git(*inside_each, "git clean -xdffq")

@@ -22,7 +22,7 @@ class Conflict(Struct, frozen=True):
 
 
 def conflicts_in(copy: WorkingCopy, commit: str) -> list[Conflict]:
-    """Of an index in which `commit` has just failed to apply."""
+    """Return the conflicts in the index of `copy`, in which `commit` has just failed to apply."""
     modes: dict[str, dict[str, str]] = defaultdict(dict)
     for row in nul_split(copy.git("ls-files", "--unmerged", "-z")):
         entry, _, path = row.partition("\t")
@@ -35,17 +35,19 @@ def conflicts_in(copy: WorkingCopy, commit: str) -> list[Conflict]:
 
 
 def _unmarked(copy: WorkingCopy, commit: str, path: str, sides: dict[str, str]) -> str:
+    """Say what was not applied to `path`, or "" if markers show it. `sides` has the file's mode by index stage."""
     if sides.keys() >= {_BASE, _CHANGE}:
-        told = _changed_by_both(copy, path, sides)
-        return told and f"{printable(path)}: {told} Yours is in: git show {commit[:12]}:{printable(path)}"
-    told = {
+        if explanation := _changed_by_both(copy, path, sides):
+            return f"{printable(path)}: {explanation} Yours is in: git show {commit[:12]}:{printable(path)}"
+        return ""
+    explanation = {
         (_ANCESTOR, _BASE): "You deleted or moved it, and the base changed it. The base's version is still there.",
         (_ANCESTOR, _CHANGE): "You changed it, and the base deleted or moved it. Your edit was applied nowhere else.",
         (_ANCESTOR,): "You and the base both moved or deleted it.",
         (_BASE,): "The base put it here, where you moved it elsewhere or have something else.",
         (_CHANGE,): "You put it here, where the base moved it or its folder elsewhere, or has something else.",
     }[tuple(sorted(sides))]
-    return f"{printable(path)}: {told}"
+    return f"{printable(path)}: {explanation}"
 
 
 def _changed_by_both(copy: WorkingCopy, path: str, sides: dict[str, str]) -> str:

@@ -19,12 +19,12 @@ LOCK_PATIENCE_SECONDS = 10
 
 # The GIT_* variables that hold the user's settings, say who they are, or how to reach a remote. The others would
 # redirect a command, or change what a checkout holds.
-_KEPT = re.compile(
+_KEPT_VARIABLES = re.compile(
     r"GIT_(SSH.*|ASKPASS|SSL_.*|PROXY_.*|HTTP_.*|ALLOW_PROTOCOL|EXEC_PATH|(AUTHOR|COMMITTER)_(NAME|EMAIL)"
     r"|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|PARAMETERS|COUNT|KEY_\d+|VALUE_\d+))"
 )
 # The user's settings apply to the station's git, but for these. `WHOLE_AND_EXACT` adds those for a working copy.
-_ALWAYS = (
+_FORCED_SETTINGS = (
     "color.ui=false",
     "color.grep=false",
     "core.fsmonitor=false",
@@ -38,7 +38,7 @@ _ALWAYS = (
     "submodule.recurse=false",
 )
 # Any other command is taken to change something, and so has crash points.
-_QUESTIONS = frozenset((
+_READ_ONLY_COMMANDS = frozenset((
     "cat-file", "config", "diff", "diff-index", "diff-tree", "for-each-ref", "grep", "log", "ls-files", "ls-tree",
     "ls-remote", "merge-base", "reflog", "remote", "rev-list", "rev-parse", "status", "write-tree",
 ))  # fmt: skip
@@ -56,6 +56,8 @@ class GitError(ProgramError):
 
 
 class Git(Struct, frozen=True):
+    """A runner of git in `folder`, with `env` added to its environment and each of `settings` given by `-c`."""
+
     folder: Path
     env: Mapping[str, str] = {}
     settings: tuple[str, ...] = ()
@@ -64,13 +66,14 @@ class Git(Struct, frozen=True):
         return self.checked(*arguments, stdin=stdin).text
 
     def checked(self, *arguments: str, stdin: bytes = b"", hooks: bool = False) -> Completed:
+        """Run a command, and raise GitError if it fails."""
         done = self.attempt(*arguments, stdin=stdin, hooks=hooks)
         if done.code:
             raise GitError(f"git {arguments[0]} failed: {done.complaint}.")
         return done
 
     def answer(self, *arguments: str) -> str | None:
-        """For a question that git answers with exit 1 for no. Any other failure is no answer, and raises."""
+        """Run a query for which exit 1 means "no", and return its output or None. Any other failure raises."""
         done = self.attempt(*arguments)
         if done.code > 1 or done.code < 0:
             raise GitError(f"git {arguments[0]} failed: {done.complaint}.")
@@ -79,16 +82,24 @@ class Git(Struct, frozen=True):
     def attempt(
         self, *arguments: str, stdin: bytes = b"", timeout: float = LOCAL_SECONDS, hooks: bool = False
     ) -> Completed:
-        """Hooks are off unless asked for: with a relative hooks path, a job's own files would be the hooks."""
-        settings = (*_ALWAYS, *self.settings, *(() if hooks else (f"core.hooksPath={os.devnull}",)))
+        """Run a command and return how it ended, even if it failed. Retry for a while if another git holds a lock.
+
+        Hooks are off unless asked for: with a relative hooks path, a job's own files would be the hooks.
+        """
+        settings = [*_FORCED_SETTINGS, *self.settings]
+        if not hooks:
+            settings.append(f"core.hooksPath={os.devnull}")
         argv = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
         env = {
-            name: value for name, value in os.environ.items() if not name.startswith("GIT_") or _KEPT.fullmatch(name)
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("GIT_") or _KEPT_VARIABLES.fullmatch(name)
         }
         env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", **self.env}
-        deadline, pause = time.monotonic() + LOCK_PATIENCE_SECONDS, 0.01
+        deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
+        pause = 0.01
         while True:
-            with nullcontext() if arguments[0] in _QUESTIONS else effect(f"git {arguments[0]}"):
+            with nullcontext() if arguments[0] in _READ_ONLY_COMMANDS else effect(f"git {arguments[0]}"):
                 done = run_program(argv, cwd=self.folder, env=env, stdin=stdin, timeout=timeout)
             if not (done.code and _TRANSIENT.search(done.stderr)):
                 return done
@@ -103,7 +114,7 @@ class Git(Struct, frozen=True):
             pause = min(pause * 2, 0.5)
 
     def _drop_if_stale(self, lock: Path) -> None:
-        """Only a lock on what is the station's own, and only one from before the machine started: a power cut's."""
+        """Delete a lock that a power cut left: one on the station's own files that is older than the last boot."""
         import psutil
 
         with suppress(FileNotFoundError):
@@ -113,6 +124,7 @@ class Git(Struct, frozen=True):
 
 
 def literal(paths: list[str]) -> list[str]:
+    """Return pathspecs that match these paths exactly, with no globbing."""
     return [f":(literal){path}" for path in paths]
 
 

@@ -8,7 +8,10 @@ _NOT_IN_A_REF = r"[^A-Za-z0-9_.-]|^[.-]|\.$|(?<=\.)\.|\.(?=lock$)"
 
 
 def ref_component(bead: str, *, ignore_case: bool) -> str:
-    """Percent-encoded, so two ids never share a name. Capitals too, where the file system would confuse them."""
+    """Return the id percent-encoded, so that two ids never share a name.
+
+    With `ignore_case`, capitals are encoded too, because the file system would confuse them with small letters.
+    """
     pattern = _NOT_IN_A_REF + ("|[A-Z]" if ignore_case else "")
     name = re.sub(pattern, lambda found: "".join(f"%{byte:02x}" for byte in found[0].encode()), bead)
     if len(name) <= _LONGEST:

@@ -30,16 +30,16 @@ _OWN_SETTINGS = (
     *("gc.auto=0", "maintenance.auto=false", f"url.{_NO_PUSH}.pushInsteadOf="),
 )
 _FROM_THE_REPOSITORY = ("shallow", "info/exclude", "info/attributes")
-_STATE = (
+_STATE_FILES = (
     *("index", "logs/HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"),
     *("rebase-merge/orig-head", "rebase-apply/orig-head"),
 )
-_TAKEN = "-taken"
+_TAKEN_SUFFIX = "-taken"
 _OBJECT_NAME = re.compile(r"\b[0-9a-f]{40,64}\b")
 
 
 def lend(copy: WorkingCopy, folder: Path, base: str) -> list[Mount]:
-    """Makes the repository in `folder`, and points the copy at it. Answers with what a sandbox must allow for that."""
+    """Make the job's repository in `folder` and point the copy at it. Return the mounts that a sandbox needs."""
     repository = copy.repository
     remove_tree(folder)
     for inner in ("objects/info", "refs", "hooks"):
@@ -49,10 +49,11 @@ def lend(copy: WorkingCopy, folder: Path, base: str) -> list[Mount]:
     refs = ("--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
     (folder / "packed-refs").write_bytes(repository.git.checked("for-each-ref", *refs).stdout)
     (folder / "HEAD").write_text(_head_of(copy))
-    for source, names in ((repository.git_dir, _FROM_THE_REPOSITORY), (copy.admin, _STATE)):
-        for name in (name for name in names if (source / name).is_file()):
-            (folder / name).parent.mkdir(exist_ok=True)
-            shutil.copy2(source / name, folder / name)
+    for source, names in ((repository.git_dir, _FROM_THE_REPOSITORY), (copy.admin, _STATE_FILES)):
+        for name in names:
+            if (source / name).is_file():
+                (folder / name).parent.mkdir(exist_ok=True)
+                shutil.copy2(source / name, folder / name)
     copy.share_keys(folder)
     if (copy.admin / "modules").is_dir():
         (folder / "modules").symlink_to(copy.admin / "modules")
@@ -66,54 +67,65 @@ def lend(copy: WorkingCopy, folder: Path, base: str) -> list[Mount]:
 
 
 def take_in(worktree: Worktree, folder: Path) -> None:
-    """Leaves the worktree as if the builder had worked in the user's repository, but had moved only its own branch."""
+    """Bring a builder's commits and git state from its repository in `folder` into the worktree, then delete that.
+
+    The worktree is left as if the builder had worked in the user's repository, but had moved only its own branch.
+    """
     if not folder.is_dir():
         return
     repository = worktree.repository
-    made = _take_objects(repository, folder)
+    new_objects = _take_objects(repository, folder)
     _take_large_files(repository, folder)
     # A job that release 0.1 started has its state in a folder of its own.
     state = folder / "admin" if (folder / "admin").is_dir() else folder
-    said = _text(state, "HEAD").strip()
+    jobs_head = _read_text(state, "HEAD").strip()
     # Most builders only edit files, and then there is no commit to look up.
-    if made or said != _head_of(worktree).strip() or any(folder.glob("refs/heads/*")):
-        _take_commits(worktree, folder, said, made)
+    if new_objects or jobs_head != _head_of(worktree).strip() or any(folder.glob("refs/heads/*")):
+        _take_commits(worktree, folder, jobs_head, new_objects)
     _take_state(worktree, state)
     for record in folder.glob("worktrees/*/gitdir"):
-        second = Path(_text(record.parent, "gitdir").strip()).parent.resolve()
-        if worktree.path.resolve() in second.parents and (second / ".git").is_file():
-            worktree.set_repository_aside(str(second.relative_to(worktree.path.resolve())))
-    # First, so that a half-deleted folder is never taken in again.
-    folder.rename(done := folder.with_name(folder.name + _TAKEN))
-    remove_tree(done)
+        other_worktree = Path(_read_text(record.parent, "gitdir").strip()).parent.resolve()
+        if worktree.path.resolve() in other_worktree.parents and (other_worktree / ".git").is_file():
+            worktree.set_repository_aside(str(other_worktree.relative_to(worktree.path.resolve())))
+    # Rename it first, so that a half-deleted folder is never taken in again.
+    taken = folder.with_name(folder.name + _TAKEN_SUFFIX)
+    folder.rename(taken)
+    remove_tree(taken)
 
 
 def holds_commits(folder: Path) -> bool:
-    """Whether a job has made objects there that have not been taken in."""
-    return not folder.name.endswith(_TAKEN) and any(folder.glob("objects/[0-9a-fp]*/*"))
+    """Return whether a job has made objects in `folder` that have not been taken in."""
+    return not folder.name.endswith(_TAKEN_SUFFIX) and any(folder.glob("objects/[0-9a-fp]*/*"))
 
 
-def _take_commits(worktree: Worktree, folder: Path, said: str, made: set[str]) -> None:
-    """`said` is what the job's HEAD holds, and `made` are the objects that it made."""
-    repository, refs = worktree.repository, _refs_in(folder)
-    head = _commit(repository, refs.get(said.removeprefix("ref: "), said))
-    tip = _commit(repository, refs.get(worktree.branch_ref, ""))
+def _take_commits(worktree: Worktree, folder: Path, jobs_head: str, new_objects: set[str]) -> None:
+    """Move the bead's branch and HEAD as the job did, and save its other commits. `jobs_head` is its HEAD file."""
+    repository = worktree.repository
+    refs = _refs_in(folder)
+    head = _resolve_commit(repository, refs.get(jobs_head.removeprefix("ref: "), jobs_head))
+    tip = _resolve_commit(repository, refs.get(worktree.branch_ref, ""))
     if tip and tip != repository.resolve(worktree.branch_ref):
         repository.git("update-ref", worktree.branch_ref, tip)
-    if tip and said == f"ref: {worktree.branch_ref}":
-        if _head_of(worktree).strip() != said:
+    if tip and jobs_head == f"ref: {worktree.branch_ref}":
+        if _head_of(worktree).strip() != jobs_head:
             worktree.git("symbolic-ref", "HEAD", worktree.branch_ref)
     elif head:
         worktree.git("update-ref", "--no-deref", "HEAD", head)
     branches = [commit for name, commit in refs.items() if name.startswith("refs/heads/")]
-    others = {*branches, *_OBJECT_NAME.findall(_text(folder, "logs/refs/stash"))} & made - {head, tip}
-    left = [one for one in sorted(others) if _commit(repository, one) and not repository.is_ancestor(one, head or one)]
-    if left:
+    stashes = _OBJECT_NAME.findall(_read_text(folder, "logs/refs/stash"))
+    others = ({*branches, *stashes} & new_objects) - {head, tip}
+    left_behind = [
+        name
+        for name in sorted(others)
+        if _resolve_commit(repository, name) and not repository.is_ancestor(name, head or name)
+    ]
+    if left_behind:
         why = "Left by a builder in a stash or on another branch; not shipped"
-        repository.keep(worktree.saved_ref, f"{left[0]}^{{tree}}", [*left], why)
+        repository.keep(worktree.saved_ref, f"{left_behind[0]}^{{tree}}", [*left_behind], why)
 
 
 def _config(repository: Repository, folder: Path) -> str:
+    """Return the job's git config: the user's settings, less those that are withheld, plus the station's own."""
     inherited = [(key, value) for key, value in repository.listed_settings if not _WITHHELD_SETTINGS.fullmatch(key)]
     own = [setting.partition("=")[::2] for setting in _OWN_SETTINGS]
     own += [(f"remote.{name}.pushurl", _NO_PUSH) for name in repository.remotes]
@@ -126,7 +138,8 @@ def _config(repository: Repository, folder: Path) -> str:
     for key, value in settings:
         section, _, name = key.rpartition(".")
         section, _, subsection = section.partition(".")
-        lines.append(f"[{section}{f' {_quoted(subsection)}' if subsection else ''}]\n{name} = {_quoted(value)}\n")
+        header = f"{section} {_quoted(subsection)}" if subsection else section
+        lines.append(f"[{header}]\n{name} = {_quoted(value)}\n")
     return "".join(lines)
 
 
@@ -142,7 +155,7 @@ def _head_of(copy: WorkingCopy) -> str:
 
 
 def _take_objects(repository: Repository, folder: Path) -> set[str]:
-    """Through a pack, so that git computes every object's name itself. Answers with those names."""
+    """Copy the job's objects and return their names. They go through a pack, so git computes each name itself."""
     if (folder / "objects").is_symlink():
         return set()
     remove_tree(folder / "objects/info")
@@ -156,42 +169,45 @@ def _take_objects(repository: Repository, folder: Path) -> set[str]:
 
 
 def _take_large_files(repository: Repository, folder: Path) -> None:
-    """What the builder added with Git LFS, each under the name that its content gives it."""
-    for source in (path for path in folder.glob("lfs/objects/*/*/*") if _is_plain_file(path, folder)):
+    """Copy the files that the builder added with Git LFS, each under the digest of its content."""
+    for source in folder.glob("lfs/objects/*/*/*"):
+        if not _is_plain_file(source, folder):
+            continue
         with source.open("rb") as content:
             name = hashlib.file_digest(content, "sha256").hexdigest()
         target = repository.large_files / name[:2] / name[2:4] / name
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
-            _replace(target, source)
+            _copy_whole(target, source)
 
 
 def _take_state(worktree: Worktree, state: Path) -> None:
-    for name in _STATE:
+    for name in _STATE_FILES:
         target = worktree.admin / name
         if _is_plain_file(state / name, state):
             target.parent.mkdir(exist_ok=True)
-            _replace(target, state / name)
+            _copy_whole(target, state / name)
         elif name.endswith(("_HEAD", "orig-head")):
             remove_tree(worktree.admin / name.partition("/")[0])
 
 
-def _replace(target: Path, source: Path) -> None:
-    shutil.copy2(source, incoming := target.with_name("incoming"))
+def _copy_whole(target: Path, source: Path) -> None:
+    incoming = target.with_name("incoming")
+    shutil.copy2(source, incoming)
     incoming.replace(target)
 
 
 def _refs_in(folder: Path) -> dict[str, str]:
-    packed = (line.partition(" ") for line in _text(folder, "packed-refs").splitlines())
+    packed = (line.partition(" ") for line in _read_text(folder, "packed-refs").splitlines())
     loose = (str(path.relative_to(folder)) for path in folder.glob("refs/heads/**/*") if path.is_file())
-    return {name: commit for commit, _, name in packed} | {name: _text(folder, name).strip() for name in loose}
+    return {name: commit for commit, _, name in packed} | {name: _read_text(folder, name).strip() for name in loose}
 
 
-def _text(folder: Path, name: str) -> str:
+def _read_text(folder: Path, name: str) -> str:
     return os.fsdecode((folder / name).read_bytes()) if _is_plain_file(folder / name, folder) else ""
 
 
-def _commit(repository: Repository, text: str) -> str | None:
+def _resolve_commit(repository: Repository, text: str) -> str | None:
     return repository.resolve(text) if _OBJECT_NAME.fullmatch(text) else None
 
 

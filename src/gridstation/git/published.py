@@ -5,16 +5,18 @@ from gridstation.git.worktree import Worktree
 
 
 def is_safe_over(worktree: Worktree, change: Change, tip: str | None) -> bool:
-    """Whether a push of the change, onto a branch that is at `tip`, loses nobody's commit."""
+    """Return whether a push of the change, onto a branch that is at `tip`, would lose nobody's commit."""
     repository = worktree.repository
     return tip is None or tip == repository.resolve(worktree.pushed_ref) or repository.is_ancestor(tip, change.head)
 
 
 def publish(worktree: Worktree, change: Change, tip: str | None) -> str | None:
-    """Pushes with a lease on `tip`. Answers with the remote's complaint, if it refused."""
-    repository, ref = worktree.repository, worktree.branch_ref
-    if tip != change.head and (complaint := repository.push(change.head, ref, tip)):
-        return complaint
+    """Push the change, only if the remote's branch is still at `tip`. Return the remote's complaint if it refused."""
+    repository = worktree.repository
+    if tip != change.head:
+        complaint = repository.push(change.head, worktree.branch_ref, tip)
+        if complaint:
+            return complaint
     if not change.parents:
         repository.git("update-ref", worktree.pushed_ref, change.head)
     return None

@@ -34,7 +34,7 @@ _COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,}\n", re.MULTILINE)
 
 
 class BaseUnavailable(Outage):
-    """Where the base branch stands cannot be learned now."""
+    """The base branch's latest commit cannot be found out at the moment."""
 
 
 class BaseMissing(BaseUnavailable):
@@ -46,7 +46,7 @@ class RemoteUnavailable(BaseUnavailable, RemoteError):
 
 
 class FileChange(Struct, frozen=True):
-    """Line counts are None for a binary file."""
+    """The lines added to and removed from one file. The counts are None for a binary file."""
 
     path: str
     added: int | None
@@ -54,7 +54,7 @@ class FileChange(Struct, frozen=True):
 
 
 class Repository:
-    """`base` and `remote` are found on first use where the configuration leaves them out."""
+    """The user's git repository. `base` and `remote` are found on first use if the configuration omits them."""
 
     def __init__(self, root: Path, base: str | None = None, remote: str | None = None) -> None:
         self.root = root
@@ -67,13 +67,14 @@ class Repository:
         self._fetched: tuple[float, str] | None = None
         self._trees: dict[str, str] = {}
         self.siblings: dict[str, Repository] = {}
-        """The repositories that its path dependencies point at, by the way there."""
+        """The repositories that its path dependencies point at, by the relative path to each."""
 
     @property
     def nesting(self) -> str:
-        """The folders that a working copy must lie in, for the way to each sibling to stay inside its own folder."""
-        depth = max((way.split("/").count("..") for way in self.siblings), default=1)
-        return "/".join((["_"] * depth + [*self.root.parts[1:]])[-depth:-1])
+        """Return the folders to nest a working copy in, so that no path to a sibling leaves the copy's own folder."""
+        depth = max((relative_path.split("/").count("..") for relative_path in self.siblings), default=1)
+        padded = ["_"] * depth + [*self.root.parts[1:]]
+        return "/".join(padded[-depth:-1])
 
     @cached_property
     def git_dir(self) -> Path:
@@ -95,7 +96,7 @@ class Repository:
 
     @property
     def listed_settings(self) -> list[tuple[str, str]]:
-        """In git's order. A key may come more than once."""
+        """Return git's settings in the order that it reads them. A key may come more than once."""
         return [(key, value) for _, key, value in self._settings_by_origin]
 
     @cached_property
@@ -104,7 +105,7 @@ class Repository:
 
     @cached_property
     def conditional_includes(self) -> tuple[str, ...]:
-        """Settings that include what an `includeIf` does here, for a git folder that lies elsewhere."""
+        """Return settings that include the files which an `includeIf` includes here, for a git folder elsewhere."""
         return tuple(
             f"include.path={self.root / origin.removeprefix('file:')}"
             for (_, key, path), (origin, _, _) in pairwise(self._settings_by_origin)
@@ -113,7 +114,8 @@ class Repository:
 
     @property
     def remotes(self) -> list[str]:
-        return [found[1] for key in self.settings if (found := re.fullmatch(r"remote\.(.+)\.url", key))]
+        matches = (re.fullmatch(r"remote\.(.+)\.url", key) for key in self.settings)
+        return [match[1] for match in matches if match]
 
     @cached_property
     def remote(self) -> str | None:
@@ -125,28 +127,32 @@ class Repository:
 
     @property
     def remote_url(self) -> str:
-        """As the user wrote it, before any `insteadOf`."""
+        """Return the remote's URL as the user wrote it, before any `insteadOf`."""
         return self.settings.get(f"remote.{self.remote}.url", "")
 
     @property
     def may_push_elsewhere(self) -> bool:
-        """Than where it fetches from. A fork is often set up so."""
+        """Return whether pushes may go to another URL than fetches come from, as they often do for a fork."""
         return any(key == f"remote.{self.remote}.pushurl" or key.endswith(".pushinsteadof") for key in self.settings)
 
     @cached_property
     def base(self) -> str:
+        """Return the base branch: the configured one, else the remote's default, else the likeliest local one."""
         if self._base:
             return self._base
-        prefix = f"refs/remotes/{self.remote}/"
-        if self.remote and (default := self.git.answer("symbolic-ref", "--quiet", prefix + "HEAD")):
-            return default.removeprefix(prefix)
+        if self.remote:
+            prefix = f"refs/remotes/{self.remote}/"
+            if default := self.git.answer("symbolic-ref", "--quiet", prefix + "HEAD"):
+                return default.removeprefix(prefix)
         current = (self.git.answer("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")
-        usual = (name for name in USUAL_BASES if self.resolve(f"refs/heads/{name}"))
         if current.startswith("grid/"):
             # A bead's own branch, checked out to try it. As the base, it would hold the change, and close the bead.
             latest = self.git("for-each-ref", "--sort=-committerdate", "--format=%(refname:lstrip=2)", "refs/heads")
             current = next((name for name in latest.splitlines() if not name.startswith("grid/")), "")
-        return current if current in USUAL_BASES else next(usual, current or USUAL_BASES[0])
+        if current in USUAL_BASES:
+            return current
+        usual = (name for name in USUAL_BASES if self.resolve(f"refs/heads/{name}"))
+        return next(usual, current or USUAL_BASES[0])
 
     @property
     def base_ref(self) -> str:
@@ -158,16 +164,15 @@ class Repository:
 
     @cached_property
     def author(self) -> dict[str, str]:
-        """Whom commits are by: the user, as git's settings or variables name them, or else a stand-in."""
+        """Return the author of commits: the user, as git's settings or variables name them, or else a stand-in."""
         name = os.environ.get("GIT_AUTHOR_NAME") or self.settings.get("user.name")
         email = os.environ.get("GIT_AUTHOR_EMAIL") or self.settings.get("user.email") or os.environ.get("EMAIL")
-        return STAND_IN_IDENTITY | {
-            key: value for key, value in {"user.name": name, "user.email": email}.items() if value
-        }
+        known = {"user.name": name, "user.email": email}
+        return STAND_IN_IDENTITY | {key: value for key, value in known.items() if value}
 
     @cached_property
     def identity(self) -> tuple[str, ...]:
-        """Settings for the station's commits, where the user's own lack them."""
+        """Return the settings that name the author, for those that the user's own settings lack."""
         return tuple(f"{key}={value}" for key, value in self.author.items() if not self.settings.get(key))
 
     @cached_property
@@ -181,7 +186,10 @@ class Repository:
         return self.settings.get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1")
 
     def signing_trouble(self) -> str | None:
-        """Signs a commit as a delivery would, with no terminal, into a folder that is then deleted."""
+        """Return why a commit cannot be signed, or None if it can.
+
+        It signs one as a delivery would, with no terminal, into a folder that is then deleted.
+        """
         from tempfile import TemporaryDirectory
 
         with TemporaryDirectory() as objects:
@@ -193,7 +201,7 @@ class Repository:
         return done.complaint if done.code else None
 
     def check(self) -> None:
-        """Refuses a repository that no bead could start in. It asks no remote."""
+        """Raise if no bead could start in this repository. It asks no remote."""
         assert self.git_dir
         if not self.git("rev-list", "--max-count=1", "--all"):
             raise GridError(f"{self.root} has no commit yet.", 'Make one with: git commit --allow-empty -m "Start"')
@@ -202,20 +210,21 @@ class Repository:
             raise GridError(problem, "Rename it with: git branch -m grid NEW-NAME")
         if not (self.resolve(self.base_ref) or self.remote):
             raise self._no_base()
-        for way, sibling in self.siblings.items():
+        for relative_path, sibling in self.siblings.items():
             checkout = find_checkout(sibling.root)
             if checkout is None or checkout.top != sibling.root:
-                problem = f"`siblings` names {way}, and no git repository starts at {sibling.root}."
+                problem = f"`siblings` names {relative_path}, and no git repository starts at {sibling.root}."
                 raise GridError(problem, "Clone it there, or correct `siblings` in grid.toml.")
 
     def ref_name(self, bead: str) -> str:
         return ref_component(bead, ignore_case=self.settings.get("core.ignorecase") == "true")
 
     def resolve(self, name: str) -> str | None:
+        """Return the commit that `name` stands for, or None if there is none."""
         return self.git.answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
     def tips(self, *refs: str) -> list[str | None]:
-        """What each full ref name points at, in one call."""
+        """Return what each full ref name points at, with one call of git."""
         found = dict(
             line.split() for line in self.git("for-each-ref", "--format=%(refname) %(objectname)", *refs).splitlines()
         )
@@ -233,7 +242,7 @@ class Repository:
         return self.git.answer("merge-base", one, other)
 
     def latest_base(self, *, within: float = 0) -> str:
-        """The base's commit as of now, or of at most that many seconds ago. Callers that ask together share a fetch."""
+        """Return the base's latest commit, fetched at most `within` seconds ago. Concurrent callers share a fetch."""
         asked_at = time.monotonic() - within
         with self.structure:
             if self._fetched is None or self._fetched[0] < asked_at:
@@ -243,19 +252,22 @@ class Repository:
                     missing = BaseMissing(f"The remote {self.remote} has no branch {self.base}.", remedy)
                     raise self.renamed_default() or missing
                 # A base that no setting names stands for the remote's default, so that is asked once.
-                if self._fetched is None and self.remote and not self._base and (renamed := self.renamed_default()):
-                    raise renamed
-                if (tip := self.resolve(self.base_ref)) is None:
+                if self._fetched is None and self.remote and not self._base:
+                    renamed = self.renamed_default()
+                    if renamed:
+                        raise renamed
+                tip = self.resolve(self.base_ref)
+                if tip is None:
                     raise self._no_base()
                 self._fetched = began_at, tip
             return self._fetched[1]
 
     def renamed_default(self) -> BaseMissing | None:
-        """An error, if the base was the remote's default branch and another is now. It asks the remote."""
+        """Ask the remote for its default branch, and return an error if another has taken the base's place."""
         head = f"refs/remotes/{self.remote}/HEAD"
         was_default = self.git.answer("symbolic-ref", "--quiet", head) == self.base_ref
-        asked = ("ls-remote", "--symref", str(self.remote), "HEAD", f"refs/heads/{self.base}")
-        listing = self.git.attempt(*asked, timeout=ASKING_SECONDS).text
+        command = ("ls-remote", "--symref", str(self.remote), "HEAD", f"refs/heads/{self.base}")
+        listing = self.git.attempt(*command, timeout=ASKING_SECONDS).text
         default = re.search(r"(?m)^ref: refs/heads/(.+)\tHEAD$", listing)
         if not default or default[1] == self.base or (f"\trefs/heads/{self.base}" in listing and not was_default):
             return None
@@ -267,23 +279,28 @@ class Repository:
         )
 
     def commit(self, tree: str, parents: list[str], message: str, *, to_ship: bool = False) -> str:
+        """Make a commit and move no ref. One that is `to_ship` is signed if the user's settings ask for that."""
         signed = to_ship and self.signs
-        options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)] + ["-S"] * signed
+        options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+        if signed:
+            options.append("-S")
         commit = Git(self.root, settings=self.identity)("commit-tree", *options, tree, stdin=message.encode())
         if to_ship:
             self._trees[commit] = tree  # It is likely to be the next change's base.
         return commit
 
     def keep(self, ref: str, tree: str, commits: list[str | None], message: str) -> None:
-        """Points `ref` at `tree`, on top of `commits` and of whatever the ref already kept."""
+        """Point `ref` at a new commit of `tree`, whose parents are `commits` and whatever the ref already kept."""
         parents = [commit for commit in (*commits, self.resolve(ref)) if commit]
         self.git("update-ref", ref, self.commit(tree, parents, message))
 
     def checkouts_of(self, branch: str) -> list[Path]:
-        found, folder = [], ""
+        found = []
+        folder = ""
         for line in self.git("worktree", "list", "--porcelain").splitlines():
-            folder = line.removeprefix("worktree ") if line.startswith("worktree ") else folder
-            if line == f"branch refs/heads/{branch}":
+            if line.startswith("worktree "):
+                folder = line.removeprefix("worktree ")
+            elif line == f"branch refs/heads/{branch}":
                 found.append(Path(folder))
         return found
 
@@ -299,9 +316,11 @@ class Repository:
         return [FileChange(printable(path), *(None if n == "-" else int(n) for n in counts)) for *counts, path in rows]
 
     def holds(self, tip: str, base: str, head: str) -> bool:
-        """Whether `tip` has the change from `base` to `head`: by ancestry, else as an equal patch, like a squash."""
-        if tip == base or self.is_ancestor(head, tip):
-            return tip != base or head == base
+        """Return whether `tip` has the change from `base` to `head`, as an ancestor or as an equal patch (a squash)."""
+        if tip == base:
+            return head == base
+        if self.is_ancestor(head, tip):
+            return True
         paths = self.changed_paths(base, head)
         only = ("--", *literal(paths if len(paths) < _MOST_PATHSPECS else []))
         lineage = self.git("rev-list", "--first-parent", "--parents", f"{base}..{tip}").splitlines()
@@ -310,17 +329,18 @@ class Repository:
         # to which two indentations are the same.
         shape = ("-U0", "--full-index", "--no-renames")
         theirs = self.git.checked("diff-tree", "--stdin", *_PLAIN_DIFF, *shape, *only, stdin=pairs.encode()).stdout
-        return _POSITIONS.sub(b"", self.diff(base, head, *shape)) in _COMMIT_LINE.split(_POSITIONS.sub(b"", theirs))
+        ours = self.diff(base, head, *shape)
+        return _POSITIONS.sub(b"", ours) in _COMMIT_LINE.split(_POSITIONS.sub(b"", theirs))
 
     def remote_tip(self, branch: str) -> str | None:
-        """Where the remote's branch is now, or None if it has no such branch."""
+        """Fetch the remote's branch and return its commit, or None if the remote has no such branch."""
         with self.structure:
             return self.resolve(f"refs/remotes/{self.remote}/{branch}") if self._fetch(branch) else None
 
     def push(self, commit: str, ref: str, expected: str | None) -> str | None:
-        """Moves the remote's `ref`, only if that is at `expected`. Answers with the complaint, if it was refused.
+        """Move the remote's `ref` to `commit`, only if it is at `expected`. Return the complaint if that is refused.
 
-        No hook runs here, where it would see the user's drafts. The pre-push hook has run as a job.
+        No hook runs here, where it would see the user's uncommitted files. The pre-push hook has run as a job.
         """
         remote = str(self.remote)
         done = self._push_large_files(commit, ref, expected)
@@ -338,12 +358,12 @@ class Repository:
         return complaint
 
     def pre_push_input(self, commit: str, ref: str, expected: str | None) -> tuple[list[str], str]:
-        """The arguments and the line that git gives a pre-push hook."""
+        """Return the arguments and the input line that git gives a pre-push hook."""
         url = self.git("remote", "get-url", "--push", str(self.remote))
         return [str(self.remote), url], f"{ref} {commit} {ref} {expected or '0' * len(commit)}\n"
 
     def _push_large_files(self, commit: str, ref: str, expected: str | None) -> Completed | None:
-        """What Git LFS does in its own pre-push hook. None in a repository that has stored no such file."""
+        """Do what Git LFS does in its own pre-push hook. Return None if it is not installed or stores no file."""
         if not (any(self.large_files.glob("*")) and find_program("git-lfs")):
             return None
         arguments, line = self.pre_push_input(commit, ref, expected)
@@ -351,11 +371,11 @@ class Repository:
 
     @property
     def large_files(self) -> Path:
-        """Where Git LFS keeps them."""
+        """Return the folder in which Git LFS keeps its files."""
         return self.git_dir / self.settings.get("lfs.storage", "lfs") / "objects"
 
     def _fetch(self, branch: str) -> bool:
-        """Answers whether the remote has the branch."""
+        """Fetch the branch, and return whether the remote has it."""
         options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
         remote = str(self.remote)
         refspec = f"+refs/heads/{branch}:refs/remotes/{remote}/{branch}"

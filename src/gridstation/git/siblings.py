@@ -10,26 +10,29 @@ from gridstation.git.repository import Repository
 from gridstation.git.working_copy import LITTER, WorkingCopy
 
 _BUILT = re.compile(rf"{LITTER.pattern}|\.egg-info/|(?:^|/)(?:node_modules|target|build)/")
-"""What installing it leaves, where it does not ignore that."""
+"""Files that installing a sibling leaves behind, which its own ignore rules may not cover."""
 
 
 def siblings_of(copy: WorkingCopy) -> list[CleanCheckout]:
-    """Each lies where the same relative path leads from the copy as from the user's checkout."""
-    places = {way: Path(os.path.normpath(copy.path / way)) for way in copy.repository.siblings}
+    """Return the copy's sibling checkouts. The same relative path leads to each as from the user's checkout."""
+    paths = {relative: Path(os.path.normpath(copy.path / relative)) for relative in copy.repository.siblings}
     return [
-        CleanCheckout(copy.repository.siblings[way], copy.folder, path, copy.folder / f".admin-{plain_name(way)}")
-        for way, path in places.items()
+        CleanCheckout(
+            copy.repository.siblings[relative], copy.folder, path, copy.folder / f".admin-{plain_name(relative)}"
+        )
+        for relative, path in paths.items()
         # A worktree that was made before the setting may not lie deep enough.
         if copy.folder in path.parents
     ]
 
 
 def sibling_bases(repository: Repository, *, fetch: bool) -> list[str]:
+    """Return the commit of each sibling's base. Without `fetch`, the last fetched one will do."""
     return [_base(sibling, fetch=fetch) for sibling in repository.siblings.values()]
 
 
 def place_siblings(copy: WorkingCopy) -> list[CleanCheckout]:
-    """Puts each at its base as last fetched. What a build left in it stays."""
+    """Check each sibling out at its base as last fetched. What a build left in it stays."""
     siblings = siblings_of(copy)
     for sibling in siblings:
         sibling.move_to(_base(sibling.repository, fetch=False))
@@ -37,7 +40,7 @@ def place_siblings(copy: WorkingCopy) -> list[CleanCheckout]:
 
 
 def save_siblings(copy: WorkingCopy, ref: str) -> list[str]:
-    """Keeps what was changed in each under `ref` of its own repository. Answers with a remark for each that has it."""
+    """Save each sibling's edits under `ref` in its own repository. Return a remark for each that has that ref."""
     remarks = []
     for sibling in siblings_of(copy):
         repository = sibling.repository
@@ -54,4 +57,5 @@ def save_siblings(copy: WorkingCopy, ref: str) -> list[str]:
 
 
 def _base(repository: Repository, *, fetch: bool) -> str:
-    return (None if fetch else repository.resolve(repository.base_ref)) or repository.latest_base()
+    known = None if fetch else repository.resolve(repository.base_ref)
+    return known or repository.latest_base()

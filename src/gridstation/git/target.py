@@ -21,7 +21,7 @@ class Target(NamedTuple):
 
     @property
     def label(self) -> str:
-        """The branch as people name it, such as origin/main."""
+        """Return the branch as people name it, such as origin/main."""
         remote = self.repository.remote
         return f"{remote}/{self.branch}" if remote else self.branch
 
@@ -30,7 +30,7 @@ class Target(NamedTuple):
         return f"refs/remotes/{self.label}" if self.repository.remote else f"refs/heads/{self.branch}"
 
     def latest(self, *, within: float = 0) -> str:
-        """Return the branch's commit as it is now. That of the base may be `within` so many seconds old."""
+        """Return the branch's latest commit. For the base, one fetched up to `within` seconds ago will do."""
         repository = self.repository
         if self.other is None:
             return repository.latest_base(within=within)

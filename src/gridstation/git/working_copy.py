@@ -16,23 +16,23 @@ from gridstation.git.git import Git, literal, nul_joined, nul_split
 from gridstation.git.repository import Repository
 
 LINK_MODE = "160000"
-"""Of a submodule's entry in a tree."""
+"""The mode of a submodule's entry in a tree."""
 WHOLE_AND_EXACT = (
     *("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "core.untrackedCache=false"),
     *("core.autocrlf=false", "core.eol=lf", "core.fileMode=true", "core.symlinks=true", "core.ignoreStat=false"),
     *("core.trustctime=true", "core.checkStat=default", "core.bare=false"),
 )
-"""In place of the user's own settings, so that the files in a working copy are just what the commit holds."""
+"""Settings that override the user's, so that the files in a working copy are just what the commit holds."""
 LITTER = re.compile(
     r"(?:^|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache|\.DS_Store|\.idea|\.vscode|\.claude|\.agents|\.coverage"
     r"|[^/]*(?:\.py[co]|\.sw[op]|~))(?:/|$)"
 )
-"""What tools leave about, and no plan needs."""
+"""Caches and editor files, which tools leave behind and no plan needs."""
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
 class WorkingCopyStatus(Struct, frozen=True):
-    """Files that are kept out of commits do not appear."""
+    """What `git status` says of a working copy, less the files that are kept out of commits."""
 
     head: str | None
     on_branch: bool
@@ -47,7 +47,7 @@ class WorkingCopyStatus(Struct, frozen=True):
 
 
 class WorkingCopy:
-    """`path` holds the files, `admin` the station's index and HEAD for them, and `folder` both and their notes."""
+    """Checked-out files. `path` holds them, `admin` the station's index and HEAD, and `folder` its notes on them."""
 
     branch: str | None = None
 
@@ -57,54 +57,57 @@ class WorkingCopy:
         self.path = path
         self.admin = admin
         # Named outright, so that a job that rewrites the .git file redirects nothing.
-        where = {"GIT_DIR": str(admin), "GIT_WORK_TREE": str(path)}
-        self.git = Git(path, where, (*WHOLE_AND_EXACT, *repository.identity))
+        env = {"GIT_DIR": str(admin), "GIT_WORK_TREE": str(path)}
+        self.git = Git(path, env, (*WHOLE_AND_EXACT, *repository.identity))
 
     @property
     def exclusions(self) -> set[str]:
-        """Files that no commit may hold."""
+        """Return the files that no commit may hold."""
         return set()
 
     def exclude(self, paths: Iterable[str]) -> None:
-        """Only a copy from which commits are made has to remember them."""
+        """Keep these files out of commits. It does nothing in a copy from which no commits are made."""
 
     def point_at(self, git_dir: Path) -> None:
-        """Says which git folder a program finds that runs git here."""
-        link, text = self.path / ".git", f"gitdir: {git_dir}\n"
+        """Write the .git file, so that a program that runs git here finds `git_dir`."""
+        link = self.path / ".git"
+        text = f"gitdir: {git_dir}\n"
         if link.is_symlink() or not link.is_file() or link.read_text(errors="replace") != text:
             remove_tree(link)
             link.write_text(text)
 
     def repair(self) -> None:
-        """Points it back at its repository, which may have moved."""
+        """Point the .git file back at the station's git folder. The repository may have moved."""
         self.point_at(self.admin)
 
     def share_keys(self, git_dir: Path) -> None:
-        """git-crypt looks for its keys in each git folder, and not in the one that worktrees share."""
-        keys, link = self.repository.git_dir / "git-crypt", git_dir / "git-crypt"
+        """Link git-crypt's keys into `git_dir`, since it does not look in the git folder that worktrees share."""
+        keys = self.repository.git_dir / "git-crypt"
+        link = git_dir / "git-crypt"
         if keys.is_dir() and not link.exists():
             link.unlink(missing_ok=True)
             link.symlink_to(keys)
 
     def drop_stale_locks(self) -> None:
-        """For when a job has just ended, so that no git of its own can be running."""
+        """Delete git's lock files. Call it only when a job has just ended, so that none of its gits is running."""
         for lock in self.admin.glob("*.lock"):
             lock.unlink(missing_ok=True)
 
     def copy_in(self, patterns: Iterable[str]) -> None:
-        """Copies the user's own files that it lacks, such as `.env`."""
+        """Copy the files of the user's checkout that match `patterns` and are missing here, such as `.env`."""
         root = self.repository.root
         self.copy_from(root, [str(match.relative_to(root)) for pattern in patterns for match in root.glob(pattern)])
 
     def copy_from(self, source: Path, names: Iterable[str]) -> None:
-        """Copies those files and folders of `source` that it lacks.
+        """Copy the named files and folders of `source` that are missing here.
 
         A link that stays inside its copied folder, as pnpm's do, stays a link. Any other would lead a job into
         `source`, so the file behind it is copied.
         """
         wanted = {}
         for top in (source / name for name in names):
-            for found in top.rglob("*") if top.is_dir() else [top]:
+            paths = top.rglob("*") if top.is_dir() else [top]
+            for found in paths:
                 name = found.relative_to(source)
                 as_link = found.is_symlink() and _leads_within(found, top)
                 if (as_link or found.is_file()) and ".git" not in name.parts and not os.path.lexists(self.path / name):
@@ -122,14 +125,17 @@ class WorkingCopy:
 
     def status(self) -> WorkingCopyStatus:
         options = ("--porcelain=v2", "-z", "--branch", "--untracked-files=all", "--no-renames")
-        headers, entries, exclusions = {}, [], self.exclusions
+        exclusions = self.exclusions
+        headers = {}
+        entries = []
         for entry in nul_split(self.git("status", *options, "--no-ahead-behind", "--ignore-submodules=all")):
             if entry.startswith("# "):
                 headers[entry.split()[1]] = entry.split(" ", 2)[2]
                 continue
             *fields, path = entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])
+            # Fields 4 and 5 are the modes in the index and on disk, and field 7 is the blob in the index.
             untouched = entry.startswith("1 .M") and fields[4] == fields[5] and self.holds_blob(path, fields[7])
-            if path not in exclusions and not untouched and not self.leads_away(path):
+            if path not in exclusions and not untouched and not self.is_machine_local_link(path):
                 entries.append((entry, path))
         return WorkingCopyStatus(
             head=None if headers["branch.oid"] == "(initial)" else headers["branch.oid"],
@@ -140,8 +146,8 @@ class WorkingCopy:
             unmerged=[path for entry, path in entries if entry[0] == "u"],
         )
 
-    def leads_away(self, path: str) -> bool:
-        """Whether it is a link into the user's checkout or the station's folders, which leads nowhere for others."""
+    def is_machine_local_link(self, path: str) -> bool:
+        """Return whether `path` links into the user's checkout or the station's folders, which others do not have."""
         link = self.path / path
         if not link.is_symlink():
             return False
@@ -151,7 +157,7 @@ class WorkingCopy:
         return target.is_relative_to(self.repository.root) and not target.is_relative_to(self.folder)
 
     def holds_blob(self, path: str, blob: str) -> bool:
-        """Whether the file has just the blob's bytes.
+        """Return whether the file has just the blob's bytes.
 
         Git calls such a file changed if it was committed before a rule on line ends, or a filter, applied to it.
         """
@@ -164,13 +170,16 @@ class WorkingCopy:
         return digest.hexdigest() == blob
 
     def tree_with(self, paths: list[str]) -> str:
-        """Stages those files, and answers with the index's tree."""
+        """Stage those files, and return the index's tree."""
         if paths:
             self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_joined(paths))
         return self.git("write-tree")
 
     def not_tracked(self, *options: str) -> list[str]:
-        """Ignored files too, unless the options of `git ls-files` say otherwise. A whole folder ends in a slash."""
+        """Return the untracked paths. A whole folder ends in a slash.
+
+        Ignored paths are included, unless the `options` for `git ls-files` say otherwise.
+        """
         return nul_split(self.git("ls-files", "--others", "--directory", "-z", *options))
 
     def submodules(self, commit: str) -> list[str]:
@@ -180,7 +189,7 @@ class WorkingCopy:
         return [entry.partition("\t")[2] for entry in entries if entry.startswith(LINK_MODE)]
 
     def update_submodules(self, *options: str) -> None:
-        """For a copy whose HEAD is a commit of the base: only the base says what is fetched."""
+        """Check out the submodules. HEAD must be a commit of the base, since only the base may say what is fetched."""
         # In place of --init, which would write to the user's git config.
         git = Git(self.path, self.git.env, (*self.git.settings, "submodule.active=."))
         for path in self.submodules("HEAD"):
@@ -188,7 +197,8 @@ class WorkingCopy:
             in_use = (self.repository.root / path / ".git").exists()
             if in_use or not self._is_never_updated(path):
                 update = ("submodule", "--quiet", "update", "--checkout", "--recursive", *options)
-                (git.checked if in_use else git.attempt)(*update, "--", *literal([path]))
+                run = git.checked if in_use else git.attempt
+                run(*update, "--", *literal([path]))
 
     def _is_never_updated(self, path: str) -> bool:
         entries = nul_split(self.git("config", "--file", ".gitmodules", "--list", "-z"))
@@ -203,13 +213,13 @@ class WorkingCopy:
 
 def _leads_within(link: Path, folder: Path) -> bool:
     target = link.readlink()
-    return (
-        link != folder and not target.is_absolute() and folder in Path(os.path.normpath(link.parent / target)).parents
-    )
+    if link == folder or target.is_absolute():
+        return False
+    return folder in Path(os.path.normpath(link.parent / target)).parents
 
 
 def remove_tree(path: Path) -> None:
-    """Removes a file or folder, with the read-only folders that some package managers make."""
+    """Remove a file or folder, even one with the read-only folders that some package managers make."""
     if path.is_symlink() or not path.is_dir():
         with suppress(FileNotFoundError, NotADirectoryError):
             path.unlink()

@@ -18,9 +18,9 @@ from gridstation.git.siblings import siblings_of
 from gridstation.git.working_copy import LINK_MODE, LITTER, WorkingCopy, WorkingCopyStatus, remove_tree
 
 PINNED = "commit (grid)"
-"""The station's entry in the reflog. It starts as git's own entries for new commits do."""
+"""The station's reflog message for a sealed change. It starts as git's own messages for new commits do."""
 MOVED = "grid: move"
-"""Its entry for a commit that holds nobody's new work."""
+"""The station's reflog message for a move to a commit that holds nobody's new work."""
 _NESTED_REPOSITORIES = "nested-repositories"
 _ORPHANED = "orphaned-worktree-"
 _EXCLUSIONS = "never-committed"
@@ -28,12 +28,14 @@ _NESTING = "nesting"
 
 
 class Worktree(WorkingCopy):
+    """A session's working copy, on the bead's branch, with the refs under which its work is saved."""
+
     branch: str
 
     def __init__(self, repository: Repository, session_folder: Path, bead: str) -> None:
-        own = f"{plain_name(bead)}-{session_folder.name.rpartition('-')[2]}"
-        path = session_folder / _nesting(repository, session_folder) / own
-        super().__init__(repository, session_folder, path, repository.git_dir / "worktrees" / own)
+        folder_name = f"{plain_name(bead)}-{session_folder.name.rpartition('-')[2]}"
+        path = session_folder / _nesting(repository, session_folder) / folder_name
+        super().__init__(repository, session_folder, path, repository.git_dir / "worktrees" / folder_name)
         self.bead = bead
         name = repository.ref_name(bead)
         self.branch = f"grid/{name}"
@@ -45,17 +47,18 @@ class Worktree(WorkingCopy):
 
     @property
     def exists(self) -> bool:
-        """The list of exclusions is written last, so a half-made worktree does not count."""
+        """Return whether the worktree is complete. The list of exclusions is written last, so it tells."""
         return self._exclusions_file.exists() and self.path.is_dir() and self.admin.is_dir()
 
     @property
     def unsavable(self) -> list[Path]:
-        """Folders of work that git could not put under a ref. Only a person deletes them."""
+        """Return the folders of work that git could not put under a ref. Only a person deletes them."""
         return sorted([*self.folder.glob(f"{_ORPHANED}*"), *self.folder.glob(_NESTED_REPOSITORIES)])
 
     def create(self, commit: str) -> str:
-        """Checks `commit` out on the bead's branch. Says so if an earlier branch of that name had to be saved."""
-        repository, remark = self.repository, ""
+        """Check `commit` out on the bead's branch. Return a remark if an earlier branch of that name was saved."""
+        repository = self.repository
+        remark = ""
         self.remove()
         earlier = repository.resolve(self.branch_ref)
         if earlier and not repository.is_ancestor(earlier, commit):
@@ -66,10 +69,10 @@ class Worktree(WorkingCopy):
             (self.folder / _NESTING).write_text(str(self.path.parent.relative_to(self.folder)))
         try:
             with repository.structure:
-                self._take_branch_from_forgotten(earlier or commit)
+                self._detach_forgotten_worktrees(earlier or commit)
                 settings = ("core.logAllRefUpdates=true", "core.sparseCheckout=false", *repository.identity)
-                adding = Git(repository.root, settings=settings)
-                adding("worktree", "add", "--quiet", "--no-checkout", "-B", self.branch, str(self.path), commit)
+                git = Git(repository.root, settings=settings)
+                git("worktree", "add", "--quiet", "--no-checkout", "-B", self.branch, str(self.path), commit)
             self.repair()
             self.share_keys(self.admin)
             self.git("reset", "--quiet", "--hard")
@@ -83,8 +86,8 @@ class Worktree(WorkingCopy):
             self._exclusions_file.write_bytes(b"")
         return remark
 
-    def _take_branch_from_forgotten(self, tip: str) -> None:
-        """A lost ledger leaves worktrees that no session knows. Their files stay, for a person."""
+    def _detach_forgotten_worktrees(self, tip: str) -> None:
+        """Free the branch from worktrees that no session knows, as after a lost ledger. Their files stay."""
         for head in self.admin.parent.glob("*/HEAD"):
             with suppress(FileNotFoundError):
                 holds_it = head.read_text().strip() == f"ref: {self.branch_ref}"
@@ -93,13 +96,13 @@ class Worktree(WorkingCopy):
                         head.write_text(f"{tip}\n")
 
     def repair(self) -> None:
-        """It is also locked, or `git worktree prune` would drop it wherever its folder cannot be seen."""
+        """Also lock the worktree, or `git worktree prune` would drop it wherever its folder cannot be seen."""
         super().repair()
         if self.admin.is_dir() and not (self.admin / "locked").exists():
             (self.admin / "locked").write_text(f"gridstation is working on {self.branch} here\n")
 
     def personally_ignored(self) -> list[str]:
-        """New files and folders that only the user's own ignore rules keep out of a commit, less plain litter."""
+        """Return the new paths, other than litter, that only the user's own ignore rules keep out of a commit."""
         if not self.repository.has_personal_ignore_rules:
             return []
         others = self.not_tracked("--no-empty-directory", "--exclude-per-directory=.gitignore")
@@ -107,7 +110,10 @@ class Worktree(WorkingCopy):
         return [path for path in others if path not in placed and not LITTER.search(path)]
 
     def remove(self) -> None:
-        """The caller has saved a worktree that `exists`. One that git has forgotten cannot be, so it is set aside."""
+        """Delete the worktree and its siblings. The caller must have saved one that `exists`.
+
+        A worktree that git has forgotten cannot be saved, so its folder is set aside.
+        """
         with effect("worktree retire"):
             if self._exclusions_file.exists() and self.path.is_dir() and not self.admin.is_dir():
                 self.path.rename(self.folder / f"{_ORPHANED}{len(self.unsavable) + 1}")
@@ -122,7 +128,7 @@ class Worktree(WorkingCopy):
 
     @cached_property
     def exclusions(self) -> set[str]:
-        """Files that were copied in or left by `setup`."""
+        """Return the files that were copied in or left by `setup`."""
         return set(nul_split(os.fsdecode(self._exclusions_file.read_bytes())))
 
     def exclude(self, paths: Iterable[str]) -> None:
@@ -132,13 +138,13 @@ class Worktree(WorkingCopy):
             self.exclusions.update(added)
 
     def was_only_moved(self, status: WorkingCopyStatus) -> bool:
-        """Whether the station put it here, perhaps half way through a rebase, and nobody has worked in it since."""
+        """Return whether the station moved HEAD last, perhaps in a rebase, and nobody has worked here since."""
         if status.untracked or status.unstaged != status.unmerged or (status.edited and status.on_branch):
             return False
         return self.git("reflog", "-1", "--no-show-signature", "--format=%gs", "HEAD") == MOVED
 
     def stage(self, status: WorkingCopyStatus, base: str) -> str:
-        """Puts every change in the index, less the exclusions, and answers with the tree."""
+        """Put every change in the index, less the exclusions, and return the tree."""
         if self._unstage_unshippable(base):
             status = self.status()
         while nested := [path for path in status.untracked if path.endswith("/")]:
@@ -148,17 +154,19 @@ class Worktree(WorkingCopy):
         return self.tree_with(status.unstaged + status.untracked)
 
     def pin(self, commit: str, *, on_branch: bool) -> None:
-        """Moves the bead's branch to a commit of what is staged, and HEAD to the branch."""
+        """Move the bead's branch to `commit`, which holds what is staged, and put HEAD on the branch."""
         self.git("update-ref", "-m", PINNED, self.branch_ref, commit)
         if not on_branch:
             self.git("symbolic-ref", "-m", PINNED, "HEAD", self.branch_ref)
 
     def force_to(self, commit: str, *, detach: bool = False) -> None:
+        """Check `commit` out over any edits. The bead's branch moves to it, unless `detach` is set."""
         git = replace(self.git, env={**self.git.env, "GIT_REFLOG_ACTION": MOVED})
-        git("checkout", "--quiet", "--force", *(("--detach",) if detach else ("-B", self.branch)), commit)
+        options = ("--detach",) if detach else ("-B", self.branch)
+        git("checkout", "--quiet", "--force", *options, commit)
 
     def discard(self, status: WorkingCopyStatus, commit: str) -> None:
-        """Puts the worktree back to `commit`. The caller has saved whatever was worth it."""
+        """Put the worktree back to `commit`. The caller must have saved whatever is worth keeping."""
         for path in status.untracked:
             with effect("worktree discard"):
                 remove_tree(self.path / path)
@@ -169,14 +177,14 @@ class Worktree(WorkingCopy):
             self.force_to(commit)
 
     def save(self, status: WorkingCopyStatus, base: str, *also: str | None, why: str) -> None:
-        """Keeps commits, edits and untracked files under the saved ref. The index stays as it is."""
+        """Keep commits, edits and untracked files under the saved ref. The index stays as it is."""
         tip = self.repository.resolve(self.branch_ref)
         # A clean worktree at the base is one in which the station was trying something there.
         tree = f"{tip}^{{tree}}" if tip and status.is_at(base) else self._with_spare_index().stage(status, base)
         self.repository.keep(self.saved_ref, tree, [status.head, tip, *also], why)
 
     def edited_submodules(self, base: str) -> list[str]:
-        """What is changed inside a submodule belongs to another repository, so it can neither ship nor be saved."""
+        """Return the submodules with changes. Those belong to other repositories, and can neither ship nor be saved."""
         if not (paths := self.submodules(base)):
             return []
         options = ("--name-only", "-z", "--no-ext-diff", "--ignore-submodules=none")
@@ -187,11 +195,13 @@ class Worktree(WorkingCopy):
         if not (self.path / submodule / ".git").exists():
             return False
         published = ("--remotes", self.git("rev-parse", f"{base}:{submodule}"))
-        asked = ("rev-list", "-1", "--ignore-missing", "HEAD", "--branches", "--not", *published)
-        return bool(Git(self.path / submodule)(*asked))
+        command = ("rev-list", "-1", "--ignore-missing", "HEAD", "--branches", "--not", *published)
+        return bool(Git(self.path / submodule)(*command))
 
     def _with_spare_index(self) -> "Worktree":
-        twin, index = copy.copy(self), self.admin / "spare-index"
+        """Return a view of this worktree that stages into a copy of the index."""
+        twin = copy.copy(self)
+        index = self.admin / "spare-index"
         index.unlink(missing_ok=True)
         with suppress(FileNotFoundError):
             shutil.copy2(self.admin / "index", index)
@@ -199,7 +209,10 @@ class Worktree(WorkingCopy):
         return twin
 
     def _unstage_unshippable(self, base: str) -> bool:
-        """Exclusions, links to repositories that a job made, and untouched files. Answers whether there were any."""
+        """Unstage what must not ship, and return whether there was any.
+
+        That is exclusions, untouched files, links that work only on this machine, and repositories that a job made.
+        """
         words = nul_split(self.git("diff-index", "--cached", "-z", "--ignore-submodules=none", base))
         rows = {path: row[1:].split() for row, path in zip(words[::2], words[1::2], strict=True)}
         paths = [*self.exclusions & rows.keys()]
@@ -207,7 +220,7 @@ class Worktree(WorkingCopy):
         for path, (old_mode, mode, old_blob, _, _) in rows.items():
             new_link = mode == LINK_MODE and old_mode != LINK_MODE and ".gitmodules" not in rows
             untouched = mode == old_mode and not new_rules and self.holds_blob(path, old_blob)
-            if untouched or self.leads_away(path) or new_link:
+            if untouched or self.is_machine_local_link(path) or new_link:
                 paths.append(path)
         if paths:
             options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
@@ -215,13 +228,14 @@ class Worktree(WorkingCopy):
         return bool(paths)
 
     def set_repository_aside(self, path: str) -> None:
-        """Git would commit a repository that a job made as an empty link. Without its .git, its files are files.
+        """Move a nested repository's .git out of the worktree, or git would commit the folder as an empty link.
 
-        A second worktree is a copy of the project, and no part of the change, so it goes whole.
+        A second worktree is a copy of the project, and no part of the change, so all of it is moved.
         """
         kept = self.folder / _NESTED_REPOSITORIES
         kept.mkdir(exist_ok=True)
-        inner, name = self.path / path, f"{plain_name(path)}-{len(list(kept.iterdir()))}"
+        inner = self.path / path
+        name = f"{plain_name(path)}-{len(list(kept.iterdir()))}"
         with effect("nested repository move"):
             if (inner / ".git").is_file():
                 inner.rename(kept / name)
@@ -230,7 +244,7 @@ class Worktree(WorkingCopy):
 
 
 def _nesting(repository: Repository, session_folder: Path) -> str:
-    """A worktree stays where it was made, whatever becomes of the setting `siblings`."""
+    """Return the folders that the worktree is nested in. One that exists stays put if `siblings` changes."""
     if (session_folder / _NESTING).exists():
         return (session_folder / _NESTING).read_text()
     return "" if (session_folder / _EXCLUSIONS).exists() else repository.nesting

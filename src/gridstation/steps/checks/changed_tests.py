@@ -45,19 +45,26 @@ class ChangedTests(Struct, frozen=True):
 
 
 def is_test(path: str) -> bool:
-    """Whether the file is a test or belongs to one, as a fixture does."""
+    """Return whether the file is a test or belongs to one, as a fixture does."""
     return bool(_TEST_PATH.search(path)) and not (path.lower().endswith(_PROSE) and path.count("/") < 2)
 
 
 def changed_tests(diff: str) -> ChangedTests:
-    """A test or a skip that only moved is no change."""
+    """Return the tests that a diff deletes, skips or adds beside code. One that only moved does not count."""
     tests: dict[str, list[tuple[str, str]]] = {"-": [], "+": []}
     skips: dict[str, list[tuple[str, str]]] = {"-": [], "+": []}
-    marked = ""
+    marked_sign = ""  # The sign of a line such as `#[test]` whose function has yet to come.
     for path, sign, line in _changed_lines(diff):
-        if named := (marked == sign and _FUNCTION.search(line)) or (is_test(path) and _NAMED_TEST.search(line)):
+        named = _FUNCTION.search(line) if marked_sign == sign else None
+        if not named and is_test(path):
+            named = _NAMED_TEST.search(line)
+        if named:
             tests[sign].append((path, named[named.lastindex or 0]))
-        marked = "" if named else sign if _MARKED_AS_TEST.match(line) else marked if marked == sign else ""
+            marked_sign = ""
+        elif _MARKED_AS_TEST.match(line):
+            marked_sign = sign
+        elif marked_sign != sign:
+            marked_sign = ""
         if _SKIP.search(line) and (is_test(path) or path.endswith(".rs")):
             skips[sign].append((path, line.strip()))
     return ChangedTests(
@@ -68,11 +75,12 @@ def changed_tests(diff: str) -> ChangedTests:
 
 
 def _unmatched(these: list[tuple[str, str]], those: list[tuple[str, str]]) -> list[str]:
-    """Matches within a file first, so that of two tests of one name the right one is reported."""
-    left, spare = (
-        Counter(these) - Counter(those),
-        Counter(text for _, text in (Counter(those) - Counter(these)).elements()),
-    )
+    """Return the entries of `these` whose text has no counterpart in `those`.
+
+    Entries are matched within a file first, so that of two tests of one name the right one is reported.
+    """
+    left = Counter(these) - Counter(those)
+    spare = Counter(text for _, text in (Counter(those) - Counter(these)).elements())
     unmatched = []
     for path, text in left.elements():
         spare[text] -= 1
@@ -82,6 +90,7 @@ def _unmatched(these: list[tuple[str, str]], those: list[tuple[str, str]]) -> li
 
 
 def _changed_lines(diff: str) -> Iterator[tuple[str, str, str]]:
+    """Yield the path, the sign and the text of each line that the diff adds or removes outside prose."""
     path, in_hunk = "", False
     for line in diff.split("\n"):
         if line.startswith(("diff --git ", "@@ ")):

@@ -45,14 +45,13 @@ class DocPaths(CodeStep):
             for cited, path in newly_broken(file.path, before.text(file.path), after.text(file.path), after)
         ]
         # Docs may well name what a build makes.
-        asked = nul_joined([path for *_, path in broken if inside(path)])
-        ignored = nul_split(workspace.worktree.git.attempt("check-ignore", "-z", "--stdin", stdin=asked).text)
-        if not (broken := [one for one in broken if one[2] not in ignored]):
+        paths = nul_joined([path for *_, path in broken if inside(path)])
+        ignored = nul_split(workspace.worktree.git.attempt("check-ignore", "-z", "--stdin", stdin=paths).text)
+        missing = [(doc, one_line(cited)) for doc, cited, path in broken if path not in ignored]
+        if not missing:
             return Advance("It changes docs alone, and the paths that they cite exist.")
-        lines = [f"{doc} cites {one_line(cited)}" for doc, cited, _ in broken[:MOST_REPORTED]]
-        summary = (
-            f"The docs cite {counted(len(broken), 'missing path')}: {listed([one_line(one[1]) for one in broken])}."
-        )
+        lines = [f"{doc} cites {cited}" for doc, cited in missing[:MOST_REPORTED]]
+        summary = f"The docs cite {counted(len(missing), 'missing path')}: {listed([cited for _, cited in missing])}."
         advice = "Correct each. A path that is meant not to exist belongs in plain text or a fenced block."
         return Rewind(REBUILD, summary, (Finding("doc-paths", "\n".join([summary, *lines, advice])),), EDIT_AT_CAP)
 
@@ -63,13 +62,15 @@ def is_docs_alone(workspace: StepWorkspace) -> bool:
 
 
 def newly_broken(doc: str, before: str, after: str, tree: CommitTree) -> list[tuple[str, str]]:
-    """Each citation that `after` adds and that leads nowhere, with the path that it was taken for."""
-    earlier, broken = set(_citations(before)), []
+    """Return each citation that `after` adds and that leads nowhere, with the path that it was taken for."""
+    earlier = set(_citations(before))
+    broken = []
     for cited, is_link in dict.fromkeys(_citations(after)):
         if (cited, is_link) in earlier or _NO_PLAIN_PATH.search(cited):
             continue
         name = unquote(re.split("[#?]", cited)[0]) if is_link else without_place(cited)[0]
-        beside, from_root = posixpath.normpath(posixpath.join(posixpath.dirname(doc), name)), posixpath.normpath(name)
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(doc), name))
+        from_root = posixpath.normpath(name)
         if not name or any(_leads_somewhere(path, tree) for path in (beside, from_root)):
             continue
         # A link that leaves the repository is one to the forge's own pages, such as ../../issues.
@@ -82,12 +83,13 @@ def newly_broken(doc: str, before: str, after: str, tree: CommitTree) -> list[tu
 
 
 def _citations(text: str) -> Iterator[tuple[str, bool]]:
+    """Yield each code span and link outside examples, with whether it is a link."""
     prose = _EXAMPLE.sub("", text)
     yield from ((found[2].strip(), False) for found in _SPAN.finditer(prose))
     yield from ((found[found.lastindex or 0], True) for found in _LINKS.finditer(_SPAN.sub("x", prose)))
 
 
 def _leads_somewhere(path: str, tree: CommitTree) -> bool:
-    """A site generator links to a page without its suffix, or as HTML."""
+    """Return whether the path may exist. A site generator links to a page without its suffix, or as HTML."""
     forms = (path, *(path.removesuffix(".html") + suffix for suffix in _PAGE_FORMS))
     return path == "." or tree.is_opaque(path) or any(map(tree.has, forms))

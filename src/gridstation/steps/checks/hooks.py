@@ -1,4 +1,4 @@
-"""Has the repository's commit hooks judge the change."""
+"""The step that runs the repository's commit hooks on the change."""
 
 from gridstation.base.text import listed, printable
 from gridstation.engine.capability import Context
@@ -16,7 +16,7 @@ from gridstation.steps.take_work import HOOKS_REFUSED, amended_change, take_hand
 MOST_REWRITES = 3
 HOOKS_VERDICT = Output("hooks", "check.hooks", dict[str, str])
 _JUDGED = Fact("hooks_judged", str)
-"""The commit that they last let through."""
+"""The commit that the hooks last let through."""
 _REWRITES = Fact("hooks_rewrites", int)
 
 
@@ -35,42 +35,48 @@ class CommitHooks(RunsStep):
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
         repository, change = workspace.repository, workspace.change
         message = message_of(workspace.worktree, change)
-        ran = yield hooks.hooks_run(repository, change.head, change.base, workspace.worktree.branch_ref, message)
-        if ran.in_setup:
+        result = yield hooks.hooks_run(repository, change.head, change.base, workspace.worktree.branch_ref, message)
+        if result.in_setup:
             return Advance("They wait for a setup that passes.")
-        cause = hooks.cannot_start(ran)
-        if ran.cause and not cause and (yield hooks.trial_run(repository, change.base)).cause == ran.cause:
-            cause = ran.cause
+        cause = hooks.cannot_start(result)
+        if result.cause and not cause:
+            on_base = yield hooks.trial_run(repository, change.base)
+            if on_base.cause == result.cause:
+                cause = result.cause
         if cause:
             if hooks.are_installed(repository):
-                return gates.fault_gate(workspace, change.base, hooks.WHAT, cause, ran)
+                return gates.fault_gate(workspace, change.base, hooks.WHAT, cause, result)
             left_out = f"They are not installed in your checkout, and could not run. {cause.problem}"
             return Advance(left_out, {"hooks": left_out}, facts=_JUDGED.set(change.head))
         rewrites = _REWRITES.of(workspace.session) or 0
-        if ran.tree and rewrites < MOST_REWRITES and ran.tree != repository.tree_of(change.base):
+        if result.tree and rewrites < MOST_REWRITES and result.tree != repository.tree_of(change.base):
             workspace.save_and_reset("a person")
-            amended = amend(workspace.worktree, change, ran.tree, message)
+            amended = amend(workspace.worktree, change, result.tree, message)
             facts = amended_change(workspace, amended) | _REWRITES.set(rewrites + 1)
-            return Again(f"Took in what they rewrote: {listed(list(ran.rewritten))}.", facts=facts)
-        if not ran.passed:
-            unsettled = "take the whole change back" if rewrites < MOST_REWRITES else "rewrite it every time"
-            summary = f"The commit hooks {unsettled if ran.tree else 'refused it'}."
-            evidence = f"{summary} The commit's message was:\n\n{message}\nThey printed:\n\n{ran.output}"
+            return Again(f"Took in what they rewrote: {listed(list(result.rewritten))}.", facts=facts)
+        if not result.passed:
+            if not result.tree:
+                summary = "The commit hooks refused it."
+            elif rewrites < MOST_REWRITES:
+                summary = "The commit hooks take the whole change back."
+            else:
+                summary = "The commit hooks rewrite it every time."
+            evidence = f"{summary} The commit's message was:\n\n{message}\nThey printed:\n\n{result.output}"
             return Rewind(
                 REBUILD, summary, (Finding("hooks", evidence),), facts=_REWRITES.set(0) | HOOKS_REFUSED.set(True)
             )
         # A hook may add a trailer, such as Gerrit's Change-Id.
-        if ran.message != message and f"Refs: {workspace.session.bead}\n" in ran.message:
+        if result.message != message and f"Refs: {workspace.session.bead}\n" in result.message:
             workspace.save_and_reset("a person")
-            change = amend(workspace.worktree, change, change.tree, printable(ran.message))
+            change = amend(workspace.worktree, change, change.tree, printable(result.message))
         facts = CHANGE.set(change) | _JUDGED.set(change.head) | _REWRITES.set(0) | gates.GATE_CAUSE.set(None)
-        return Advance(f"{ran.told(hooks.WHAT)}.", {"hooks": "They passed."}, facts=facts)
+        return Advance(f"{result.told(hooks.WHAT)}.", {"hooks": "They passed."}, facts=facts)
 
     def look(self, context: Context) -> Outcome | None:
         return gates.look(self.workspace(context))
 
 
 def awaits_hooks(workspace: StepWorkspace) -> bool:
-    """Whether they are to judge the change, and it has been edited or moved since they last did."""
-    judges = workspace.project.config.hooks and REHOOK in workspace.session.circuit.rewindings
-    return judges and not workspace.change.is_empty and _JUDGED.of(workspace.session) != workspace.change.head
+    """Return whether the hooks apply to the change, and it has been edited or moved since they last ran."""
+    apply = workspace.project.config.hooks and REHOOK in workspace.session.circuit.rewindings
+    return apply and not workspace.change.is_empty and _JUDGED.of(workspace.session) != workspace.change.head

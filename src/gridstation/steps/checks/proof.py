@@ -46,7 +46,9 @@ class Proof(Struct, frozen=True, omit_defaults=True):
     @property
     def text(self) -> str:
         lists = {"Deleted or renamed": self.deleted, "Skipped": self.skipped}
-        return "\n".join([self.meaning, *(f"{label}: {one}" for label, entries in lists.items() for one in entries)])
+        return "\n".join(
+            [self.meaning, *(f"{label}: {entry}" for label, entries in lists.items() for entry in entries)]
+        )
 
 
 PROOF = Output("proof", "check.proof", Proof)
@@ -61,40 +63,47 @@ class Prove(RunsStep):
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
         trial = trial_commit(workspace.repository, workspace.change)
         if trial is None:
-            return _recorded(workspace, "no-tests")
+            return _proof_outcome(workspace, "no-tests")
         if trial == workspace.change.head:
-            return _recorded(workspace, "only-tests")
-        ran = yield ScriptRun(
+            return _proof_outcome(workspace, "only-tests")
+        result = yield ScriptRun(
             "With only the change's tests, the plan", trial, workspace.change.base, workspace.plans.first
         )
-        if ran.ending in ("passed", "rewrote"):
-            return _recorded(workspace, "passes-before")
-        unfinished = ran.in_setup or ran.ending == "timeout"
-        return _recorded(workspace, "unfinished" if unfinished else "fails-before", ran.output[-OUTPUT_CHARACTERS:])
+        if result.ending in ("passed", "rewrote"):
+            return _proof_outcome(workspace, "passes-before")
+        unfinished = result.in_setup or result.ending == "timeout"
+        return _proof_outcome(
+            workspace, "unfinished" if unfinished else "fails-before", result.output[-OUTPUT_CHARACTERS:]
+        )
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         outcome = super().finish(context, ended)
         if isinstance(outcome, Failed) and is_last_try(context):
-            return replace(_recorded(self.workspace(context), "unfinished"), facts=outcome.facts)
+            return replace(_proof_outcome(self.workspace(context), "unfinished"), facts=outcome.facts)
         return outcome
 
 
-def _recorded(workspace: StepWorkspace, result: ProofResult, output: str = "") -> Outcome:
+def _proof_outcome(workspace: StepWorkspace, result: ProofResult, output: str = "") -> Outcome:
     repository, base, head = workspace.repository, workspace.change.base, workspace.change.head
     changed = changed_tests(repository.diff(base, head, "-U0", "--no-renames").decode(errors="replace"))
     gone = repository.git("diff-tree", "-r", "-z", "--name-only", "--find-renames", "--diff-filter=D", base, head)
-    files = [printable(path) for path in nul_split(gone) if is_test(path)]
-    deleted = [*files, *(test for test in changed.deleted if test.partition(": ")[0] not in files)]
+    deleted_files = [printable(path) for path in nul_split(gone) if is_test(path)]
+    deleted = [*deleted_files, *(test for test in changed.deleted if test.partition(": ")[0] not in deleted_files)]
     tests = [
-        file.path for file in repository.changed_files(base, head) if is_test(file.path) and file.path not in files
+        file.path
+        for file in repository.changed_files(base, head)
+        if is_test(file.path) and file.path not in deleted_files
     ]
     if result == "no-tests" and changed.beside_code:
-        result, tests = "beside-code", changed.beside_code
-    proof = Proof(result, _first(tests), _first(deleted), _first(changed.skipped), output)
+        result = "beside-code"
+        tests = changed.beside_code
+    proof = Proof(result, _shortened(tests), _shortened(deleted), _shortened(changed.skipped), output)
     counts = {"deletes or renames": len(deleted), "skips": len(changed.skipped)}
     warnings = [f"It {verb} {counted(count, 'test')}." for verb, count in counts.items() if count]
     return Advance(" ".join([proof.meaning, *warnings]), plain(proof))
 
 
-def _first(entries: list[str]) -> list[str]:
-    return entries[:MOST_LISTED] + [f"and {len(entries) - MOST_LISTED:,} more"] * (len(entries) > MOST_LISTED)
+def _shortened(entries: list[str]) -> list[str]:
+    if len(entries) <= MOST_LISTED:
+        return entries
+    return [*entries[:MOST_LISTED], f"and {len(entries) - MOST_LISTED:,} more"]

@@ -31,8 +31,9 @@ class ProtectedPaths(CodeStep):
 
     def run(self, workspace: StepWorkspace) -> Outcome:
         change, repository, config = workspace.change, workspace.repository, workspace.project.config
-        runs_hooks = config.protected and (config.hooks or hooks.has_pre_push(repository))
-        patterns = [*config.protected, *(hooks.tracked_settings(repository) if runs_hooks else ())]
+        patterns = list(config.protected)
+        if patterns and (config.hooks or hooks.has_pre_push(repository)):
+            patterns += hooks.tracked_settings(repository)
         if not (paths := protected_paths(repository, change, patterns)):
             return Advance("It touches no protected path.")
         names = list(map(printable, paths))
@@ -43,8 +44,9 @@ class ProtectedPaths(CodeStep):
             allowed = Advance(f"A person allowed its change to {listed(names)}.", {"allowed": names[:50]})
             return remarked(allowed, workspace.save_and_reset("a person"))
         diff = repository.git.checked("diff-tree", "-p", "--no-color", *_selection(change, patterns))
-        whole = f"\n[Cut. See the whole with: git diff {change.base[:10]} {change.head[:10]}]"
-        evidence = program_output(diff.stdout[:DIFF_BYTES]) + (whole if len(diff.stdout) > DIFF_BYTES else "")
+        evidence = program_output(diff.stdout[:DIFF_BYTES])
+        if len(diff.stdout) > DIFF_BYTES:
+            evidence += f"\n[Cut. See the whole with: git diff {change.base[:10]} {change.head[:10]}]"
         return Escalate(
             "protected",
             f"The change touches a protected path: {listed(names)}.",
@@ -55,6 +57,7 @@ class ProtectedPaths(CodeStep):
 
 
 def allowed_paths(session: Session) -> list[str]:
+    """Return the protected paths that a person has allowed the change to touch."""
     return (_ALLOWED.of(session) or {}).get("allowed", [])
 
 
@@ -65,8 +68,12 @@ def protected_paths(repository: Repository, change: Change, patterns: Sequence[s
 
 
 def _selection(change: Change, patterns: Sequence[str]) -> list[str]:
-    """As in .gitignore, a pattern with no slash holds at any depth, and a folder covers what is in it."""
-    globs = (one if "/" in one else f"**/{one}" for one in (pattern.rstrip("/") for pattern in patterns))
+    """Return the arguments of `git diff-tree` that select the change's files that match the patterns.
+
+    As in .gitignore, a pattern with no slash holds at any depth, and a folder covers what is in it.
+    """
+    names = (pattern.rstrip("/") for pattern in patterns)
+    globs = (name if "/" in name else f"**/{name}" for name in names)
     # Without regard to case, since on some machines GRID.TOML is grid.toml.
     specs = [f":(glob,icase){glob.lstrip('/')}{below}" for glob in globs for below in ("", "/**")]
     return [change.base, change.head, "--", *specs]

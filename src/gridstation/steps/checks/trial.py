@@ -16,7 +16,10 @@ _FIXED = {
 
 
 def trial_commit(repository: Repository, change: Change) -> str | None:
-    """None if the change adds or edits no test, and the change itself if it holds nothing else."""
+    """Return a commit of the base plus the change's tests.
+
+    That is None if the change adds or edits no test, and the change's own commit if it holds nothing else.
+    """
     words = nul_split(repository.git("diff-tree", "-r", "-z", "--no-renames", change.base, change.head))
     entries = {path: row.split() for row, path in zip(words[::2], words[1::2], strict=True)}
     tests = {path: entry for path, entry in entries.items() if is_test(path)}

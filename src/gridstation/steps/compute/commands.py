@@ -26,6 +26,8 @@ class CommandResult(Struct, frozen=True):
 
 
 class CommandRefused(Exception):
+    """A command that is not allowed or cannot be found, with the exit code that stands for that."""
+
     def __init__(self, code: int, why: str) -> None:
         super().__init__(why)
         self.code = code
@@ -35,7 +37,10 @@ class CommandRefused(Exception):
 
 
 def command_line(command: DispatchCommand, allowed: Collection[str], path: str | None, remedy: str) -> tuple[str, ...]:
-    """The name must be on the list as it is written. Nothing in the checkout can then stand in for that program."""
+    """Return the command line with the program's absolute path, or raise CommandRefused.
+
+    The program must be in `allowed` exactly as it is written, so that nothing in the checkout can stand in for it.
+    """
     name = one_line(command.program, 100)
     if command.program not in allowed:
         raise CommandRefused(
@@ -44,13 +49,14 @@ def command_line(command: DispatchCommand, allowed: Collection[str], path: str |
     if any("\0" in word for word in (*command.arguments, command.folder)):
         raise CommandRefused(REFUSED, "An argument holds a NUL character.")
     folders = (os.environ.get("PATH", os.defpath) if path is None else path).split(os.pathsep)
-    found = find_program(command.program, path=os.pathsep.join(one for one in folders if one.startswith("/")))
+    found = find_program(command.program, path=os.pathsep.join(folder for folder in folders if folder.startswith("/")))
     if not (found and found.startswith("/")):
         raise CommandRefused(NOT_FOUND, f"{name} is allowed, but it is not installed.")
     return found, *command.arguments
 
 
 def folder_in(checkout: Path, command: DispatchCommand) -> Path:
+    """Return the folder in which the command runs. Raise CommandRefused unless it is inside the checkout."""
     folder = Path(os.path.realpath(checkout / command.folder))
     if not folder.is_relative_to(checkout.resolve()):
         raise CommandRefused(REFUSED, f"The folder {one_line(command.folder)} is outside the checkout.")

@@ -9,19 +9,19 @@ from gridstation.runtime.jobs import LOCAL
 
 ANY = "any"
 """The label that every worker has."""
-_STAY_HERE = (
+_LOCAL_CAPABILITIES = (
     *("git.", "route.", "discovery.", "check.intake", "check.spec", "check.doc-paths", "check.protected"),
     "check.hooks",
 )
-"""They start no job, or one that needs the station's own worktree or the user's hooks."""
+"""Prefixes of the capabilities that start no job, or one that needs the station's worktree or the user's hooks."""
 _COMMAND = "compute.run"
 _AGENT = "agent."
 
 
 def label_for(config: ComputeConfig, step: StepNode) -> str | None:
-    """None for a step that takes no lease."""
+    """Return the label of the slot that the step runs in, or None if the step takes no lease."""
     own = step.params.get("label") if step.capability == _COMMAND else None
-    return next((config.steps[name] for name in _names(step) if name in config.steps), own)
+    return next((config.steps[name] for name in _setting_names(step) if name in config.steps), own)
 
 
 def label_of_plans(config: ComputeConfig, circuit: StepGraph) -> str | None:
@@ -38,8 +38,9 @@ def sends_agents(config: ComputeConfig, circuits: Iterable[StepGraph]) -> bool:
 
 
 def check_placement(config: ComputeConfig, circuits: Iterable[StepGraph]) -> None:
+    """Raise ConfigError if `[compute.steps]` names an unknown step, or a label that cannot be used."""
     steps = (step for circuit in circuits for step in circuit.steps.values())
-    known = {name for step in steps for name in _names(step)} if config.steps else set()
+    known = {name for step in steps for name in _setting_names(step)} if config.steps else set()
     for name, label in config.steps.items():
         setting = f"compute.steps.{name}"
         if name not in known:
@@ -51,9 +52,11 @@ def check_placement(config: ComputeConfig, circuits: Iterable[StepGraph]) -> Non
             raise ConfigError(setting, "needs workers, and compute.temporal is missing", remedy)
 
 
-def _names(step: StepNode) -> list[str]:
-    """Most specific first: its path, the last part of that, and an agent's role."""
-    if step.capability.startswith(_STAY_HERE):
+def _setting_names(step: StepNode) -> list[str]:
+    """Return the step's keys in `[compute.steps]`, most specific first: its path, its last name, an agent's role."""
+    if step.capability.startswith(_LOCAL_CAPABILITIES):
         return []
-    role = [step.capability.removeprefix(_AGENT)] if step.capability.startswith(_AGENT) else []
-    return [step.name, step.name.rpartition(".")[2], *role]
+    names = [step.name, step.name.rpartition(".")[2]]
+    if step.capability.startswith(_AGENT):
+        names.append(step.capability.removeprefix(_AGENT))
+    return names

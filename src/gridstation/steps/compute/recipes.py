@@ -16,12 +16,13 @@ from gridstation.runtime.jobs import Exit
 Commit = Annotated[str, Meta(pattern=r"^[0-9a-f]{40,64}\Z")]
 FileName = Annotated[str, Meta(pattern=r"^\w[\w.-]{0,200}\Z")]
 SETUP_FAILED = "Its setup failed"
-"""Starts the reason of a plan that never started for that."""
+"""How a job's reason begins when its plan never started because `setup` failed."""
 WHERE = ("GRID_BEAD_ID", "GRID_SESSION_ID", "GRID_STEP_PATH", "GRID_ROUND")
+"""The variables that tell a job which bead, session, step and round it belongs to."""
 
 
 class Script(Struct, frozen=True, tag="plan"):
-    """Shell code, in the input of this name."""
+    """Shell code to run. `name` is the job's input file that holds it."""
 
     name: FileName
 
@@ -45,7 +46,7 @@ JobWork = Script | AgentCall | DispatchCommand
 
 
 class JobDetails(Struct, frozen=True):
-    """The details of a job's need."""
+    """What a job is to run, and for which substation. It travels as the details of the job's `Need`."""
 
     substation: str
     base: Commit
@@ -69,7 +70,7 @@ class Recipe(Struct, frozen=True, rename={"job_details": "particulars"}):
 
 
 class JobReply(Struct, frozen=True):
-    """Without `ended`, the job still runs."""
+    """A worker's report on a job. `ended` is None while the job still runs."""
 
     worker: str
     ended: Exit | None = None
@@ -78,7 +79,7 @@ class JobReply(Struct, frozen=True):
 
 
 def kind_of(work: JobWork) -> str:
-    """What a worker's owner allows, one by one."""
+    """Return the name under which a worker's owner allows this kind of work."""
     match work:
         case AgentCall(call):
             return f"agent:{call.environment}"

@@ -37,16 +37,18 @@ class RunCommand(CodeStep):
     access = "scratch"
 
     def run(self, workspace: StepWorkspace) -> Job | Outcome:
-        context, config = workspace.context, workspace.project.compute
+        context = workspace.context
+        config = workspace.project.compute
         command = _command(context.step)
         timeout = _timeout(context.step) or config.timeout.seconds
-        line, folder = (command.program, *command.arguments), workspace.worktree.path
+        line = (command.program, *command.arguments)
+        folder = workspace.worktree.path
         try:
             if not is_elsewhere(workspace.label):
                 line = command_line(command, config.allow, workspace.project.config.env.get("PATH"), LOCAL_REMEDY)
                 folder = folder_in(folder, command)
         except CommandRefused as refusal:
-            return _judged(context.step, refusal.result())
+            return _outcome_of(context.step, refusal.result())
         network = workspace.project.sandbox.plan_network
         job = workspace.job(line, workspace.change.head, "scratch", work=command, timeout=timeout, network=network)
         # A job that names no need gets one of this machine's own slots.
@@ -54,10 +56,12 @@ class RunCommand(CodeStep):
 
     def collect(self, workspace: StepWorkspace, ended: Exit) -> Outcome:
         context = workspace.context
-        if ended.ending != "timeout" and (interrupted := cut_short("The command", ended)):
+        interrupted = None if ended.ending == "timeout" else cut_short("The command", ended)
+        if interrupted:
             return interrupted
         place = context.runner.place(context.job_id)
-        return _judged(context.step, result_of(context.runner, context.job_id, ended, place.holder if place else ""))
+        worker = place.holder if place else ""
+        return _outcome_of(context.step, result_of(context.runner, context.job_id, ended, worker))
 
 
 def _command(step: StepNode) -> DispatchCommand:
@@ -69,12 +73,15 @@ def _command(step: StepNode) -> DispatchCommand:
 
 
 def _timeout(step: StepNode) -> float | None:
-    if (text := step.params.get("timeout")) is not None and not parse_duration(text):
-        raise GridError(f'The timeout of the step {step.name} cannot be "{text}".', "Write it like 90s, 10m or 2h.")
-    return parse_duration(text) if text else None
+    text = step.params.get("timeout")
+    if text is None:
+        return None
+    if seconds := parse_duration(text):
+        return seconds
+    raise GridError(f'The timeout of the step {step.name} cannot be "{text}".', "Write it like 90s, 10m or 2h.")
 
 
-def _judged(step: StepNode, result: CommandResult) -> Outcome:
+def _outcome_of(step: StepNode, result: CommandResult) -> Outcome:
     program = _command(step).program
     if result.exit_code == 0:
         kept = replace(result, output=result.output[-KEPT_CHARACTERS:])

@@ -39,22 +39,24 @@ _DEFINITION = re.compile("|".join(_DEFINITIONS).replace(r"NAME\b", "\x01").repla
 
 
 def files_of(order: Order, tree: CommitTree) -> tuple[list[FileAnchor], Coverage]:
-    """A path that is not there from the root may be the end of one that is."""
-    cited = list(dict.fromkeys(printable(one.text) for one in scan(order, file_anchors) if len(one.text) < 1000))
+    """Find the files that the bead names. A path that is not there from the root may be the end of one that is."""
+    mentions = scan(order, file_anchors)
+    cited = list(dict.fromkeys(printable(mention.text) for mention in mentions if len(mention.text) < 1000))
     anchors = []
     for name in cited[:MOST_ANCHORS]:
         path = inside(name)
-        ending = [] if path is None else [one for one in tree.files if one.endswith(f"/{path}")]
+        ending = [] if path is None else [file for file in tree.files if file.endswith(f"/{path}")]
         anchors.append(FileAnchor(name, [path] if path in tree.files else sorted(ending)[:MOST_PLACES]))
     return anchors, cut_at(MOST_ANCHORS, len(cited))
 
 
 def symbols_of(order: Order, git: Git) -> tuple[list[SymbolAnchor], Coverage]:
-    """Names in code spans come first. Of `Basket.total`, it is `total` that is looked for."""
+    """Find the symbols that the bead names, those in code spans first. For `Basket.total`, look for `total`."""
     mentions = [*scan(order, symbol_anchors), *scan(order, _code_words)]
     cited: dict[str, str] = {}
     for mention in mentions:
-        if len(word := re.split(r"\.|::", mention.text)[-1]) > 2 and len(mention.text) <= _LONGEST_NAME:
+        word = re.split(r"\.|::", mention.text)[-1]
+        if len(word) > 2 and len(mention.text) <= _LONGEST_NAME:
             cited.setdefault(word, mention.text)
     words = list(cited)[:MOST_ANCHORS]
     lines = _grep(git, words) if words else []
@@ -65,6 +67,7 @@ def symbols_of(order: Order, git: Git) -> tuple[list[SymbolAnchor], Coverage]:
 
 
 def cut_at(most: int, total: int) -> Coverage:
+    """Return the coverage of a source that has `total` entries and lists at most `most`."""
     return Coverage("truncated", f"{most} of {total:,} are listed") if total > most else Coverage("complete")
 
 
@@ -76,7 +79,7 @@ def is_definition(word: str, line: str) -> bool:
 
 
 def _code_words(text: str) -> Iterator[Mention]:
-    """`load_basket`, `loadBasket` and `load()` outside a code span."""
+    """Yield the words that look like code, such as `load_basket`, `loadBasket` and `load()`, even outside a span."""
     return (Mention(found[0], found.start()) for found in _LOOKS_LIKE_CODE.finditer(without_fences(text)))
 
 
@@ -90,12 +93,17 @@ def _grep(git: Git, words: list[str]) -> list[bytes]:
 
 
 def _symbol(name: str, word: str, lines: list[bytes]) -> SymbolAnchor:
-    whole, needle = re.compile(rf"\b{re.escape(word)}\b"), word.encode()
+    whole_word = re.compile(rf"\b{re.escape(word)}\b")
+    needle = word.encode()
     holders: dict[str, None] = {}
     definitions: list[str] = []
-    for row in (row for line in lines if needle in line and len(row := line.split(b"\0", 2)) == 3):
-        if whole.search(text := row[2].decode(errors="replace")):
-            holders[path := printable(os.fsdecode(row[0]))] = None
-            if len(definitions) < MOST_PLACES and not path.endswith(_NO_CODE) and is_definition(word, text):
-                definitions.append(f"{path}:{row[1].decode()}: {one_line(text, 160)}")
+    rows = (line.split(b"\0", 2) for line in lines if needle in line)
+    for raw_path, number, raw_text in (row for row in rows if len(row) == 3):
+        text = raw_text.decode(errors="replace")
+        if not whole_word.search(text):
+            continue
+        path = printable(os.fsdecode(raw_path))
+        holders[path] = None
+        if len(definitions) < MOST_PLACES and not path.endswith(_NO_CODE) and is_definition(word, text):
+            definitions.append(f"{path}:{number.decode()}: {one_line(text, 160)}")
     return SymbolAnchor(name, definitions, list(holders)[:MOST_PLACES], len(holders))

@@ -1,4 +1,4 @@
-"""The gather: what can be looked up about a bead without a model. A source that fails says so, and stops nothing."""
+"""Looks up what can be known about a bead without a model. A source that fails says so, and stops nothing."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -68,30 +68,41 @@ class Gather(CodeStep):
         rubrics = ask("rubrics", lambda: (list(filter(self.services.briefs.rubric, lanes)), Coverage("complete")))
         files = ask("files", partial(files_of, order, CommitTree(workspace.repository, workspace.change.base)))
         symbols = ask("symbols", partial(symbols_of, order, git))
-        anchors = [*(path for one in files for path in one.paths or [one.cited]), *(one.name for one in symbols)]
-        cited = [one.text for one in scan(order, partial(decision_citations, substations=prior_work.stores))]
+        anchors = [path for file in files for path in file.paths or [file.cited]]
+        anchors += [symbol.name for symbol in symbols]
+        cited = [mention.text for mention in scan(order, partial(decision_citations, substations=prior_work.stores))]
         decisions = ask(
-            "decisions", lambda: _bearing(order, cited, anchors, prior_work.decisions(session.substation, root))
+            "decisions",
+            lambda: _relevant_decisions(order, cited, anchors, prior_work.decisions(session.substation, root)),
         )
         skills = ask("skills", partial(_skills, root))
         earlier = ask("prior art", partial(_prior_art, order, prior_work.sources(session.substation, root)))
         return Gathered(coverage, rubrics, files, symbols, decisions, skills, earlier)
 
 
-def _bearing(
+def _relevant_decisions(
     order: Order, cited: Sequence[str], anchors: Sequence[str], decisions: Decisions
 ) -> tuple[list[Reference], Coverage]:
-    """Those that the bead cites, then the accepted ones: first any that name one of its anchors, then by its words."""
-    reasons = {one: "The bead cites it." for name in cited[:_MOST_CITATIONS] for one in decisions.find(name)}
-    accepted = [one for one in decisions.own.decisions if one.binds]
-    ranked = _by_words(order, accepted) if len(accepted) > MOST_DECISIONS else accepted
+    """Return the decisions that the bead cites, then the accepted ones.
+
+    Of those, any that name one of the bead's anchors come first. The rest are ranked by its words if not all fit.
+    """
+    reasons = {decision: "The bead cites it." for name in cited[:_MOST_CITATIONS] for decision in decisions.find(name)}
+    accepted = [decision for decision in decisions.own.decisions if decision.binds]
+    ranked = _ranked_by_words(order, accepted) if len(accepted) > MOST_DECISIONS else accepted
     for decision in ranked:
         if named := [anchor for anchor in anchors if anchor in decision.text]:
             reasons.setdefault(decision, f"It names {listed(named)}.")
     chosen = list(dict.fromkeys([*reasons, *ranked]))
     references = [
-        Reference(printable(one.id), one_line(one.title), one_line(one.status), one.path, reasons.get(one, ""))
-        for one in chosen[:MOST_DECISIONS]
+        Reference(
+            printable(decision.id),
+            one_line(decision.title),
+            one_line(decision.status),
+            decision.path,
+            reasons.get(decision, ""),
+        )
+        for decision in chosen[:MOST_DECISIONS]
     ]
     if unreadable := decisions.own.unreadable:
         why = listed([f"{what} cannot be read ({reason})" for what, reason in unreadable.items()], 3)
@@ -99,13 +110,16 @@ def _bearing(
     return references, cut_at(MOST_DECISIONS, len(chosen))
 
 
-def _by_words(order: Order, decisions: list[Decision]) -> list[Decision]:
-    library = Corpora()
-    documents = (Document(str(n), "", "", {"title": one.title, "text": one.text}) for n, one in enumerate(decisions))
+def _ranked_by_words(order: Order, decisions: list[Decision]) -> list[Decision]:
+    corpora = Corpora()
+    documents = (
+        Document(str(n), "", "", {"title": decision.title, "text": decision.text})
+        for n, decision in enumerate(decisions)
+    )
     with in_memory(documents) as texts:
-        library.readable[Corpus("", "register")] = texts
-        places = lexical.ranked(library, terms_of(order.title, _body(order)), EVERYTHING, len(decisions))
-    return list(dict.fromkeys([*(decisions[int(place.id)] for place in places), *decisions]))
+        corpora.readable[Corpus("", "register")] = texts
+        hits = lexical.ranked(corpora, terms_of(order.title, _body(order)), EVERYTHING, len(decisions))
+    return list(dict.fromkeys([*(decisions[int(hit.id)] for hit in hits), *decisions]))
 
 
 def _skills(root: Path) -> tuple[list[Reference], Coverage]:
@@ -119,12 +133,12 @@ def _prior_art(order: Order, sources: Sequence[Source]) -> tuple[list[Reference]
         Reference(one_line(hit.id), one_line(hit.title), one_line(hit.status), hit.path, one_line(hit.snippet, 300))
         for hit in found.hits
     ]
-    if failed := [one for one in found.stores if one.outcome == "failed"]:
-        why = listed([f"{one.substation} did not answer ({one.detail.rstrip('.')})" for one in failed], 3)
+    if failed := [store for store in found.stores if store.outcome == "failed"]:
+        why = listed([f"{store.substation} did not answer ({store.detail.rstrip('.')})" for store in failed], 3)
         return references, Coverage("unavailable" if len(failed) == len(sources) else "truncated", one_line(why, 500))
-    return references, Coverage("truncated", f"The closest {MOST_PRIOR_ART} are listed") if found.more else Coverage(
-        "complete"
-    )
+    if found.more:
+        return references, Coverage("truncated", f"The closest {MOST_PRIOR_ART} are listed")
+    return references, Coverage("complete")
 
 
 def _body(order: Order) -> str:
@@ -140,5 +154,5 @@ def _summary(gathered: Gathered) -> str:
         "related record": len(gathered.prior_art),
     }
     counts = ", ".join(counted(count, noun) for noun, count in found.items() if count) or "nothing"
-    lacking = [source for source, one in gathered.coverage.items() if one.state == "unavailable"]
+    lacking = [source for source, coverage in gathered.coverage.items() if coverage.state == "unavailable"]
     return f"Found {counts}." + (f" Unavailable: {listed(lacking)}." if lacking else "")

@@ -34,10 +34,16 @@ class AgentWithDossier(AgentStep):
     """An agent that is told what discovery has found so far."""
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
-        session, gathered = workspace.session, GATHERED.of(workspace.session)
+        session = workspace.session
+        gathered = GATHERED.of(session)
         decisions = prior_work_of(workspace).decisions(session.substation, workspace.checkout)
-        listed = gathered.decisions if gathered else []
-        records = [record for one in listed for record in decisions.find(one.id) if printable(record.path) == one.path]
+        references = gathered.decisions if gathered else []
+        records = [
+            record
+            for reference in references
+            for record in decisions.find(reference.id)
+            if printable(record.path) == reference.path
+        ]
         return super().material(workspace) | {"gathered": gathered, "dossier": DOSSIER.of(session), "records": records}
 
 
@@ -68,24 +74,26 @@ class Lens(AgentWithDossier):
 
 
 def bounded(report: LensReport) -> LensReport:
+    """Cut a report down to size, and add a note that says how many entries were dropped."""
     clip = partial(clipped, most=MAX_TEXT_CHARACTERS)
-    notes = [LensNote(clip(one.note), one_line(one.source)) for one in report.context if one.note]
+    notes = [LensNote(clip(entry.note), one_line(entry.source)) for entry in report.context if entry.note]
     violations = [
         # A quote is cut without a mark, so that what is left of it can still be found.
         Violation(
-            one_line(one.kind),
-            one_line(one.standard),
-            one.quote[:MAX_TEXT_CHARACTERS],
-            clip(one.contradiction),
-            one.acknowledged,
-            one_line(one.precedent),
+            one_line(violation.kind),
+            one_line(violation.standard),
+            violation.quote[:MAX_TEXT_CHARACTERS],
+            clip(violation.contradiction),
+            violation.acknowledged,
+            one_line(violation.precedent),
         )
-        for one in sorted(report.violations, key=lambda one: one.acknowledged)[:MOST_VIOLATIONS]
+        for violation in sorted(report.violations, key=lambda violation: violation.acknowledged)[:MOST_VIOLATIONS]
     ]
     cut = len(notes[MOST_NOTES:]) + len(report.violations[MOST_VIOLATIONS:])
-    return LensReport(
-        notes[:MOST_NOTES] + [LensNote(f"[{cut:,} more entries of this lens were cut.]")] * bool(cut), violations
-    )
+    notes = notes[:MOST_NOTES]
+    if cut:
+        notes.append(LensNote(f"[{cut:,} more entries of this lens were cut.]"))
+    return LensReport(notes, violations)
 
 
 class DiscoveryRoute(CodeStep):
@@ -100,22 +108,26 @@ class DiscoveryRoute(CodeStep):
         return catch_up(workspace) or route_discovery(outputs_before(workspace.context), self._standards(workspace))
 
     def _standards(self, workspace: StepWorkspace) -> Standards:
-        session, root, tree = (
-            workspace.session,
-            workspace.worktree.path,
-            CommitTree(workspace.repository, workspace.change.base),
-        )
-        decisions, gathered = prior_work_of(workspace).decisions(session.substation, root), GATHERED.of(session)
+        session = workspace.session
+        root = workspace.worktree.path
+        tree = CommitTree(workspace.repository, workspace.change.base)
+        decisions = prior_work_of(workspace).decisions(session.substation, root)
+        gathered = GATHERED.of(session)
 
         def decision(name: str) -> list[Standard]:
             found = decisions.find(name)
-            return [Standard(one.id, f"{one.title}\n{one.text}", one.path, one.binds) for one in found]
+            return [
+                Standard(record.id, f"{record.title}\n{record.text}", record.path, record.binds) for record in found
+            ]
 
         def skill(name: str) -> list[Standard]:
-            # Those that were there before a lens ran, since git does not restore a skill folder that it ignores.
-            offered = {one.path for one in gathered.skills} if gathered else set()
-            found = (one for one in applicable_skills(root) if name in (one.name, one.path) and one.path in offered)
-            return [Standard(one.name, one.text, one.path) for one in found]
+            # Only skills that were there before a lens ran, since git does not restore a folder that it ignores.
+            offered = {reference.path for reference in gathered.skills} if gathered else set()
+            return [
+                Standard(found.name, found.text, found.path)
+                for found in applicable_skills(root)
+                if name in (found.name, found.path) and found.path in offered
+            ]
 
         def precedent(name: str) -> list[Standard]:
             bead = prior_work_of(workspace).bead(session.substation, name) if name != session.bead else None
@@ -125,18 +137,24 @@ class DiscoveryRoute(CodeStep):
 
 
 def route_discovery(outputs: Mapping[str, dict[str, Any]], standards: Standards) -> Outcome:
-    """The only grade that a lens ever has is a person's ruling."""
-    reports = {lens: msgspec.convert(one, LensReport) if "context" in one else None for lens, one in outputs.items()}
-    overruled = [lens for lens, one in outputs.items() if EFFECT_OF_GRADE.get(one.get("grade", "")) == "advance"]
+    """Decide on the lenses' outputs. A lens gives no grade itself, so a grade there is a person's ruling."""
+    reports = {
+        lens: msgspec.convert(output, LensReport) if "context" in output else None for lens, output in outputs.items()
+    }
+    overruled = [lens for lens, output in outputs.items() if EFFECT_OF_GRADE.get(output.get("grade", "")) == "advance"]
     return decide(reports, standards, overruled)
 
 
 def file_precedent(cited: str, tree: CommitTree) -> list[Standard]:
-    """A file or folder of the base. A line or a name that is given with a file must be in it."""
+    """Return the file or folder of the base that is cited, if any. A line or a name given with it must be in it."""
     name, line = (cited, None) if tree.has(cited) else without_place(cited)
-    if (path := inside(name)) is None or not tree.has(path):
+    path = inside(name)
+    if path is None or not tree.has(path):
         return []
     text = tree.text(path)
-    symbol = "" if line is not None else re.split(r"[:#.]", cited.strip("` ").removeprefix(name))[-1].removesuffix("()")
-    found = symbol in text if line is None else 1 <= line <= len(text.splitlines())
+    if line is None:
+        symbol = re.split(r"[:#.]", cited.strip("` ").removeprefix(name))[-1].removesuffix("()")
+        found = symbol in text
+    else:
+        found = 1 <= line <= len(text.splitlines())
     return [Standard(cited, text)] if found else []

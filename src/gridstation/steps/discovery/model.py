@@ -26,7 +26,7 @@ class SymbolAnchor(Struct, frozen=True):
     name: str
     definitions: list[str]
     files: list[str]
-    """The first of those that hold the name."""
+    """The first few files that hold the name."""
     file_count: int
 
 
@@ -76,7 +76,7 @@ class LensReport(Struct, frozen=True):
 class Dossier(Struct, frozen=True):
     notes: list[LensNote] = []
     departures: list[LensNote] = []
-    """From a standard that checks out, which the bead declares or a person has allowed."""
+    """Departures from a confirmed standard that the bead declares or a person has allowed."""
     doubts: list[LensNote] = []
     """Violations whose citation did not check out."""
     missing: list[str] = []

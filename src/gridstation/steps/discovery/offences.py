@@ -1,4 +1,4 @@
-"""Cite the offence: a violation holds a bead only when the station has checked its citation."""
+"""Decides which violations are offences. One holds a bead only when the station has checked its citation."""
 
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -18,7 +18,7 @@ SHORTEST_QUOTE = 8
 
 
 class Standard(Struct, frozen=True):
-    """What a citation names. `where` is its file, if it has one."""
+    """A decision, skill or precedent that a citation names. `where` is its file, if it has one."""
 
     name: str
     text: str
@@ -28,47 +28,56 @@ class Standard(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Standards:
-    """For each kind of citation, what answers to a name."""
+    """For each kind of citation, a function that finds the standards of a given name."""
 
     decision: Callable[[str], Sequence[Standard]]
     skill: Callable[[str], Sequence[Standard]]
     precedent: Callable[[str], Sequence[Standard]]
 
 
-def checked(violation: Violation, standards: Standards) -> Standard | str:
-    """The standard that it cites, or why its citation does not count."""
+def _cited_standard(violation: Violation, standards: Standards) -> Standard | str:
+    """Return the standard that the violation cites, or the reason why its citation does not count."""
     kind, name = violation.kind, violation.standard
     if kind == "pattern":
         found = standards.precedent(violation.precedent) if violation.precedent else ()
         return found[0] if found else "it names no precedent that exists"
     if kind not in ("decision", "skill"):
         return "it is about no decision, skill or pattern"
-    found = (standards.decision if kind == "decision" else standards.skill)(name) if name else ()
+    look_up = standards.decision if kind == "decision" else standards.skill
+    found = look_up(name) if name else ()
     if not found:
         return f"it names no {'recorded decision' if kind == 'decision' else 'skill that applies'}"
-    if not (binding := [standard for standard in found if standard.binds]):
+    binding = [standard for standard in found if standard.binds]
+    if not binding:
         return "that decision is not accepted"
     quoting = (standard for standard in binding if is_quoted(violation.quote, standard.text))
     return next(quoting, f"it quotes no passage of that {kind}")
 
 
 def is_quoted(quote: str, text: str) -> bool:
-    return len(squeezed := _squeezed(quote)) >= SHORTEST_QUOTE and squeezed in _squeezed(text)
+    """Return whether `quote` is long enough to count and is in `text`, whatever the white space."""
+    passage = _without_spaces(quote)
+    return len(passage) >= SHORTEST_QUOTE and passage in _without_spaces(text)
 
 
 def decide(
     reports: Mapping[str, LensReport | None], standards: Standards, overruled: Collection[str] = ()
 ) -> Advance | Escalate:
-    """`reports` are by lens, with None for one that gave none. A person has `overruled` some lenses."""
+    """Hold the bead if a lens found an offence, else advance with the dossier.
+
+    `reports` are by lens, with None for one that gave none. `overruled` are the lenses that a person has overruled.
+    """
     offences: dict[tuple[str, str], Finding] = {}
     notes: list[LensNote] = []
     departures: list[LensNote] = []
     doubts: list[LensNote] = []
     accusers = []
     for lens, report in reports.items():
-        notes += report.context if report else ()
-        for violation in report.violations if report else ():
-            standard = checked(violation, standards)
+        if report is None:
+            continue
+        notes += report.context
+        for violation in report.violations:
+            standard = _cited_standard(violation, standards)
             if isinstance(standard, str):
                 cited = violation.precedent or violation.standard
                 doubts.append(LensNote(f"{violation.contradiction} (Unconfirmed: {standard}.)".strip(), cited))
@@ -76,30 +85,33 @@ def decide(
                 departures.append(LensNote(violation.contradiction, standard.name))
             else:
                 accusers.append(lens)
-                offences.setdefault((standard.name, _squeezed(violation.quote)), _offence(violation, standard, lens))
+                offences.setdefault(
+                    (standard.name, _without_spaces(violation.quote)), _offence(violation, standard, lens)
+                )
     if offences:
         return _hold(offences, list(dict.fromkeys(accusers)))
     missing = [lens for lens, report in reports.items() if report is None]
-    dossier = Dossier(_once(notes), _once(departures), _once(doubts), missing)
+    dossier = Dossier(_unique(notes), _unique(departures), _unique(doubts), missing)
     counts = {"note": dossier.notes, "allowed departure": dossier.departures, "unconfirmed doubt": dossier.doubts}
-    held = ", ".join(counted(len(entries), noun) for noun, entries in counts.items() if entries) or "no notes"
+    contents = ", ".join(counted(len(entries), noun) for noun, entries in counts.items() if entries) or "no notes"
     silent = f" No report came from {listed(missing)}." if missing else ""
-    return Advance(f"No offence. The dossier has {held}.{silent}", plain(dossier), clears_findings=True)
+    return Advance(f"No offence. The dossier has {contents}.{silent}", plain(dossier), clears_findings=True)
 
 
 def _hold(offences: Mapping[tuple[str, str], Finding], accusers: list[str]) -> Escalate:
-    names, first = list(dict.fromkeys(name for name, _ in offences)), next(iter(offences.values()))
+    names = list(dict.fromkeys(name for name, _ in offences))
+    first_line = next(iter(offences.values())).text.partition("\n")[0]
     remedy = (
         f"Change the bead, or declare the departure in it: {EDIT_REMEDY}",
         Remedy("Or change the standard on the base branch, then:", "resolve"),
         overruling("Or let it go on as it is:", accusers),
     )
-    summary = f"It contradicts {listed(names)}: {one_line(first.text.partition(chr(10))[0], 300)}"
+    summary = f"It contradicts {listed(names)}: {one_line(first_line, 300)}"
     return Escalate("offence", summary, remedy, tuple(offences.values()))
 
 
 def _offence(violation: Violation, standard: Standard, lens: str) -> Finding:
-    """Only words that the station has found in the standard are shown as a quotation."""
+    """Return the finding for an offence. Only words that are really in the standard are shown as a quotation."""
     quote = f'"{" ".join(violation.quote.split())}"' if is_quoted(violation.quote, standard.text) else ""
     where = f" in {standard.where}" if standard.where not in ("", standard.name) else ""
     convention = f"The convention: {violation.standard}" if violation.kind == "pattern" and violation.standard else ""
@@ -107,9 +119,9 @@ def _offence(violation: Violation, standard: Standard, lens: str) -> Finding:
     return Finding(f"{lens}, citing the {violation.kind} {standard.name}{where}", text)
 
 
-def _squeezed(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(printable("".join(unicodedata.normalize("NFC", text).split())).split())
 
 
-def _once(notes: list[LensNote]) -> list[LensNote]:
+def _unique(notes: list[LensNote]) -> list[LensNote]:
     return list(dict.fromkeys(notes))

@@ -21,7 +21,10 @@ class PriorWork:
     stores: Mapping[str, WorkReader]
 
     def decisions(self, substation: str, checkout: Path) -> "Decisions":
-        """A bead's own substation is read in `checkout`, since the user's may be on any branch."""
+        """Return the decisions as `substation` sees them.
+
+        Its own are read in `checkout`, since the user's checkout may be on any branch.
+        """
         return Decisions(self, substation, checkout)
 
     def root(self, substation: str) -> Path:
@@ -34,7 +37,7 @@ class PriorWork:
         ]
 
     def bead(self, substation: str, bead_id: str) -> Bead | None:
-        """None also if the store does not answer."""
+        """Return the bead, or None if there is none or its store does not answer."""
         try:
             return self.stores[substation].snapshot().get(bead_id)
         except GridError as error:
@@ -56,17 +59,19 @@ class Decisions:
         return self._register(self._substation)
 
     def find(self, citation: str) -> list[Decision]:
-        """By any form of its id, which its title may follow, or by the path of its file."""
+        """Return the decisions that a citation names: by any form of an id, which a title may follow, or by path."""
         citation = citation.strip().strip("`")
         return self._find(citation) or self._find(re.split(r"[:`]? ", citation, maxsplit=1)[0])
 
     def is_unrecorded(self, citation: str) -> bool:
-        """Only when the whole register could be read."""
+        """Return whether the decision is surely not recorded, which needs the whole register to be readable."""
         return not self.find(citation) and not self._register_for(citation).unreadable
 
     def _find(self, citation: str) -> list[Decision]:
         register = self._register_for(citation)
-        return register.find(citation) or [one for one in register.decisions if citation and one.path == citation]
+        if by_id := register.find(citation):
+            return by_id
+        return [decision for decision in register.decisions if citation and decision.path == citation]
 
     def _register_for(self, citation: str) -> Register:
         name, mark, _ = citation.partition("#")

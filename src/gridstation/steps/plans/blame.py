@@ -15,69 +15,81 @@ from gridstation.steps.step_workspace import StepWorkspace
 
 DIFF_BYTES = 8000
 _RECENT_COMMITS = 200
-_COMPLAINT = re.compile(r"(?im)^.*(?:fail|error|panic|not ok).*$")
+_ERROR_LINE = re.compile(r"(?im)^.*(?:fail|error|panic|not ok).*$")
 
 
 class ExcusedFailure(Struct, frozen=True):
-    """The substation's plan fails on the base too, and the bead has passed a plan of its own."""
+    """A failure of the substation's plan that does not count: the base fails it too, and the bead's own plan passed."""
 
     reason: str
 
 
-def blame(workspace: StepWorkspace, run: ScriptRun, ran: ScriptResult) -> Procedure[Rewind | Escalate | ExcusedFailure]:
+def blame(
+    workspace: StepWorkspace, run: ScriptRun, result: ScriptResult
+) -> Procedure[Rewind | Escalate | ExcusedFailure]:
+    """Decide whose fault the failed run is. Return a rewind for the builder, a gate for a person, or an excuse."""
     project, base, plan = workspace.project, run.base, run.script
-    is_own = plan == workspace.plans.own
-    if is_own and not ran.in_setup and ran.cause and ran.cause.sure and ran.cause.program in plan.split():
-        return gates.fault_gate(workspace, base, run.what, ran.cause, ran)
-    if is_own and not ran.in_setup:
-        outside = yield from _outside_its_own_plan(workspace, run, ran)
-        return outside or (yield from _for_the_builder(workspace, run, ran))
+    if plan == workspace.plans.own and not result.in_setup:
+        if result.cause and result.cause.sure and result.cause.program in plan.split():
+            return gates.fault_gate(workspace, base, run.what, result.cause, result)
+        if gate := (yield from _gate_for_own_plan(workspace, run, result)):
+            return gate
+        return (yield from _back_to_builder(workspace, run, result))
 
-    on_base = yield from _on(base, plan)
-    fails_worse = (ran.in_setup and not on_base.in_setup) or (on_base.ending == "rewrote" and ran.ending != "rewrote")
-    if on_base.passed or fails_worse:
-        return (yield from _for_the_builder(workspace, run, ran))
+    on_base = yield from _run_on_base(base, plan)
+    breaks_setup = result.in_setup and not on_base.in_setup
+    base_only_rewrites = on_base.ending == "rewrote" and result.ending != "rewrote"
+    if on_base.passed or breaks_setup or base_only_rewrites:
+        return (yield from _back_to_builder(workspace, run, result))
     fault = gates.set_up_fault(project, plan, on_base)
     if fault and (on_base.in_setup or not gates.MENDS_FAULT.of(workspace.session)):
         return gates.fault_gate(workspace, base, run.what, fault, on_base)
     if workspace.plans.own:
-        where = f"{workspace.target.label} at {base[:10]}"
-        return ExcusedFailure(f"It fails on {where} too.{f' {fault.problem}' if fault else ''}")
+        reason = f"It fails on {workspace.target.label} at {base[:10]} too."
+        return ExcusedFailure(f"{reason} {fault.problem}" if fault else reason)
     if fault or gates.is_meant_to_mend(workspace):
-        return (yield from _for_the_builder(workspace, run, ran))
+        return (yield from _back_to_builder(workspace, run, result))
     project.record.note(plan, gates.state_of(project, base), on_base.output)
-    return gates.red_base_gate(workspace, _rewind(workspace, run, ran).findings, on_base)
+    return gates.red_base_gate(workspace, _rewind(workspace, run, result).findings, on_base)
 
 
-def _outside_its_own_plan(workspace: StepWorkspace, run: ScriptRun, ran: ScriptResult) -> Procedure[Escalate | None]:
-    """A bead's own plan usually fails on the base, so that alone says nothing against the base."""
+def _gate_for_own_plan(workspace: StepWorkspace, run: ScriptRun, result: ScriptResult) -> Procedure[Escalate | None]:
+    """Return a gate if the base or the set-up is why the bead's own plan fails, else None.
+
+    A bead's own plan usually fails on the base, so that alone says nothing against the base.
+    """
     project, base, plan = workspace.project, run.base, run.script
-    if ran.cause and _is_beyond_the_bead(workspace, ran.cause) and (yield from _on(base, plan)).cause == ran.cause:
-        return gates.fault_gate(workspace, base, run.what, ran.cause, ran)
+    if result.cause and _is_beyond_the_bead(workspace, result.cause):
+        on_base = yield from _run_on_base(base, plan)
+        if on_base.cause == result.cause:
+            return gates.fault_gate(workspace, base, run.what, result.cause, result)
     if gates.is_meant_to_mend(workspace):
         return None
-    earlier, suite = LATEST_PASS.of(workspace.session), workspace.plans.substations
+    earlier = LATEST_PASS.of(workspace.session)
     once_passed = _has_passed_on_an_ancestor(workspace, plan)
     if not once_passed and earlier and earlier.base != base:
-        once_passed = (yield from _on(earlier.base, plan)).passed
-    if not (once_passed or (suite and not (yield from _on(base, suite)).passed)):
+        once_passed = (yield from _run_on_base(earlier.base, plan)).passed
+    if not once_passed:
+        suite = workspace.plans.substations
+        if not suite or (yield from _run_on_base(base, suite)).passed:
+            return None
+    on_base = yield from _run_on_base(base, plan)
+    if on_base.passed or not (once_passed or _fail_alike(result, on_base)):
         return None
-    on_base = yield from _on(base, plan)
-    if on_base.passed or not (once_passed or _fail_alike(ran, on_base)):
-        return None
-    if fault := gates.set_up_fault(project, plan, on_base) if once_passed else None:
+    fault = gates.set_up_fault(project, plan, on_base) if once_passed else None
+    if fault:
         return gates.fault_gate(workspace, base, run.what, fault, on_base)
-    return gates.red_base_gate(workspace, _rewind(workspace, run, ran).findings, on_base)
+    return gates.red_base_gate(workspace, _rewind(workspace, run, result).findings, on_base)
 
 
 def _is_beyond_the_bead(workspace: StepWorkspace, cause: LikelyCause) -> bool:
-    """A module that the bead names may be the one that it is to write."""
+    """Return whether the cause is not the bead's to remove. A missing module that it names may be its to write."""
     order = workspace.session.order
     text = " ".join([order.title, order.description, order.design, order.acceptance_criteria, workspace.plans.own])
     return cause.sure or bool(cause.package and cause.package.casefold() not in text.casefold())
 
 
-def _on(base: str, plan: str) -> Procedure[ScriptResult]:
+def _run_on_base(base: str, plan: str) -> Procedure[ScriptResult]:
     return with_second_try(ScriptRun("On the base, the plan", base, base, plan))
 
 
@@ -90,23 +102,27 @@ def _has_passed_on_an_ancestor(workspace: StepWorkspace, plan: str) -> bool:
     return any(workspace.project.record.has_passed(plan, tree) for tree in trees.split())
 
 
-def _fail_alike(ran: ScriptResult, on_base: ScriptResult) -> bool:
-    """Whether the change adds no complaint to the base's."""
-    ours, theirs = (
-        {re.sub(r"[\d\s=]+", "", line) for line in _COMPLAINT.findall(one.output)} for one in (ran, on_base)
-    )
-    return (ran.ending, ran.code) == (on_base.ending, on_base.code) and ours <= theirs
+def _fail_alike(result: ScriptResult, on_base: ScriptResult) -> bool:
+    """Return whether both runs ended the same way, and the change adds no error line to the base's."""
+    same_ending = (result.ending, result.code) == (on_base.ending, on_base.code)
+    return same_ending and _error_lines(result) <= _error_lines(on_base)
 
 
-def _for_the_builder(workspace: StepWorkspace, run: ScriptRun, ran: ScriptResult) -> Procedure[Rewind]:
-    rewind = _rewind(workspace, run, ran)
-    if not ran.lacked or ran.in_setup:
+def _error_lines(result: ScriptResult) -> set[str]:
+    """Return the lines that report an error, without the numbers and padding that vary between runs."""
+    return {re.sub(r"[\d\s=]+", "", line) for line in _ERROR_LINE.findall(result.output)}
+
+
+def _back_to_builder(workspace: StepWorkspace, run: ScriptRun, result: ScriptResult) -> Procedure[Rewind]:
+    """Return the rewind for the builder, which names the ignored files of its worktree if they make the plan pass."""
+    rewind = _rewind(workspace, run, result)
+    if not result.lacked or result.in_setup:
         return rewind
-    borrowing = yield replace(run, what="With the worktree's ignored files, the plan", borrowed=ran.lacked)
-    if borrowing.ending not in ("passed", "rewrote"):
+    with_ignored = yield replace(run, what="With the worktree's ignored files, the plan", borrowed=result.lacked)
+    if with_ignored.ending not in ("passed", "rewrote"):
         return rewind
     # Those that the failure names are the likeliest.
-    paths = sorted(ran.lacked, key=lambda path: path.rpartition("/")[2] not in ran.output + run.script)
+    paths = sorted(result.lacked, key=lambda path: path.rpartition("/")[2] not in result.output + run.script)
     advice = (
         "The plan runs on a clean checkout of your commit. It passes there only with these files from your worktree, "
         "which are not in the commit because git ignores them. Commit what is a source (`git add -f` if it has to stay "
@@ -119,16 +135,21 @@ def _for_the_builder(workspace: StepWorkspace, run: ScriptRun, ran: ScriptResult
     )
 
 
-def _rewind(workspace: StepWorkspace, run: ScriptRun, ran: ScriptResult) -> Rewind:
+def _rewind(workspace: StepWorkspace, run: ScriptRun, result: ScriptResult) -> Rewind:
     rewinding = workspace.context.step.params.get("rewinding", REBUILD)
     moved = rewinding != REBUILD and not RECHECK.of(workspace.session)
-    summary = f"{ran.told(run.what)}{' after the change was moved to the latest base' if moved else ''}."
-    evidence = ran.output
-    if ran.ending == "rewrote":
-        diff = program_output(workspace.repository.diff(run.commit, ran.tree)[:DIFF_BYTES])
+    when = " after the change was moved to the latest base" if moved else ""
+    summary = f"{result.told(run.what)}{when}."
+    evidence = result.output
+    if result.ending == "rewrote":
+        diff = program_output(workspace.repository.diff(run.commit, result.tree)[:DIFF_BYTES])
         evidence = f"Only a commit that passes unchanged can land, so make these edits part of the change:\n\n{diff}"
-    command = (
-        workspace.project.config.setup if ran.in_setup else "" if run.script == workspace.plans.first else run.script
-    )
-    text = "\n\n".join(filter(None, [summary, command and f"$ {command}", evidence]))
+    if result.in_setup:
+        command = workspace.project.config.setup
+    elif run.script == workspace.plans.first:
+        command = ""
+    else:
+        command = run.script
+    prompt_line = f"$ {command}" if command else ""
+    text = "\n\n".join(filter(None, [summary, prompt_line, evidence]))
     return Rewind(rewinding, summary, (Finding("validation", text),))

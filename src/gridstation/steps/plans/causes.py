@@ -1,4 +1,4 @@
-"""Reads a failure for signs that the set-up is at fault, and names the setting that mends it."""
+"""Reads a failure for signs that the set-up is at fault, and names the setting that would fix it."""
 
 import os
 import re
@@ -37,23 +37,26 @@ _NOTHING_TO_RUN = re.compile(
 class FailedRun(Struct, frozen=True):
     project: Project
     script: str
-    ran: ScriptResult
+    result: ScriptResult
     checkout: Path | None
     """None if it ran on a worker."""
     worker: str = ""
 
     @property
-    def table(self) -> str:
+    def where_to_set(self) -> str:
         return f"under [substations.{self.project.name}] in grid.toml"
 
 
 def likely_cause(failure: FailedRun) -> LikelyCause | None:
-    causes = [cause for sign in _SIGNS if (cause := sign(failure))]
-    return next((cause for cause in causes if cause.sure), causes[0] if causes else None)
+    """Return the first cause that is sure, else the first that is possible, else None."""
+    causes = list(filter(None, (detect(failure) for detect in _DETECTORS)))
+    sure = [cause for cause in causes if cause.sure]
+    return next(iter(sure or causes), None)
 
 
 def missing_program(project: Project, program: str, worker: str = "", *, sure: bool = True) -> LikelyCause:
-    path, who = (f"the PATH of {worker}", "worker") if worker else ("the station's PATH", "station")
+    path = f"the PATH of {worker}" if worker else "the station's PATH"
+    who = "worker" if worker else "station"
     return LikelyCause(
         f"It needs {program}, which is not on {path}.",
         f"Have `setup` install it, under [substations.{project.name}] in grid.toml: your own Python environment is "
@@ -64,38 +67,38 @@ def missing_program(project: Project, program: str, worker: str = "", *, sure: b
 
 
 def _timeout(failure: FailedRun) -> LikelyCause | None:
-    if failure.ran.ending != "timeout":
+    if failure.result.ending != "timeout":
         return None
-    setting = "setup_timeout" if failure.ran.in_setup else "validation_timeout"
+    setting = "setup_timeout" if failure.result.in_setup else "validation_timeout"
     return LikelyCause(
-        "It needs more time, or it waits for something.", f"Raise `{setting}` {failure.table}.", sure=False
+        "It needs more time, or it waits for something.", f"Raise `{setting}` {failure.where_to_set}.", sure=False
     )
 
 
 def _ignored_file(failure: FailedRun) -> LikelyCause | None:
-    """One that the user's checkout has, and that the script names or complains of."""
-    if failure.checkout is None or failure.ran.ending != "failed":
+    """Detect an ignored file that only the user's checkout has, and that the script names or complains of."""
+    if failure.checkout is None or failure.result.ending != "failed":
         return None
     root, checkout = failure.project.repository.root, failure.checkout
-    complaints = "\n".join(filter(_MISSING.search, failure.ran.output.splitlines()))
+    complaints = "\n".join(filter(_MISSING.search, failure.result.output.splitlines()))
     lacking = [
         path
         for path in ignored_in(root)
         if not (PACKAGE_FOLDERS.search(f"{path}/") or os.path.lexists(checkout / path))
     ]
-    missed = [path for path in lacking if _names(complaints, path, is_folder=(root / path).is_dir())]
+    missed = [path for path in lacking if _mentions(complaints, path, is_folder=(root / path).is_dir())]
     # A script may as well name a file in order to write it.
-    needed = missed or [path for path in lacking if (root / path).is_file() and _names(failure.script, path)]
+    needed = missed or [path for path in lacking if (root / path).is_file() and _mentions(failure.script, path)]
     if not needed:
         return None
     return LikelyCause(
         f"It needs {one_line(listed(needed))}, which git ignores, so a clean checkout lacks it.",
-        f'Have `setup` make it, or set copy = ["{one_line(needed[0])}"] {failure.table}.',
+        f'Have `setup` make it, or set copy = ["{one_line(needed[0])}"] {failure.where_to_set}.',
         sure=bool(missed),
     )
 
 
-def _names(text: str, path: str, *, is_folder: bool = False) -> bool:
+def _mentions(text: str, path: str, *, is_folder: bool = False) -> bool:
     name = PurePosixPath(path)
     # A folder's name alone, such as build, is too common a word.
     forms = [rf"{re.escape(path)}/"] if is_folder else [rf"{re.escape(name.name)}(?![\w-]|\.\w)"]
@@ -105,41 +108,44 @@ def _names(text: str, path: str, *, is_folder: bool = False) -> bool:
 
 
 def _program(failure: FailedRun) -> LikelyCause | None:
-    if not (found := _PROGRAM.findall(failure.ran.output)):
+    if not (found := _PROGRAM.findall(failure.result.output)):
         return None
     program = one_line("".join(found[-1]), 80)
-    could_not_start = failure.ran.code == NOT_FOUND_EXIT or re.search(
-        r"Error 127|Failed to spawn|Executable `", failure.ran.output
+    could_not_start = failure.result.code == NOT_FOUND_EXIT or re.search(
+        r"Error 127|Failed to spawn|Executable `", failure.result.output
     )
     if "/" not in program:
         return missing_program(failure.project, program, failure.worker, sure=bool(could_not_start))
     if not could_not_start:
         return None
     # It may be a file that a change has yet to add.
-    return LikelyCause(f"It runs {program}, which is not there.", f"Have `setup` make it, {failure.table}.", sure=False)
+    return LikelyCause(
+        f"It runs {program}, which is not there.", f"Have `setup` make it, {failure.where_to_set}.", sure=False
+    )
 
 
 def _outside_an_environment(failure: FailedRun) -> LikelyCause | None:
-    if not re.search(r"Could not find an activated virtualenv|No virtual environment found", failure.ran.output):
+    if not re.search(r"Could not find an activated virtualenv|No virtual environment found", failure.result.output):
         return None
     return LikelyCause(
         "It installs packages outside an environment of its own, and yours is never written to.",
-        f'Make one first, {failure.table}: setup = "uv venv && uv pip install -e ."',
+        f'Make one first, {failure.where_to_set}: setup = "uv venv && uv pip install -e ."',
     )
 
 
 def _read_only(failure: FailedRun) -> LikelyCause | None:
-    if failure.project.sandbox.missing or not (line := _READ_ONLY.search(failure.ran.output)):
+    line = _READ_ONLY.search(failure.result.output)
+    if failure.project.sandbox.missing or not line:
         return None
     problem = f"It writes where the sandbox does not let it: {one_line(line[0]).rstrip('.')}."
     return LikelyCause(problem, "Add that folder to `writable` under [sandbox] in grid.toml.")
 
 
 def _network(failure: FailedRun) -> LikelyCause | None:
-    if not _NO_NETWORK.search(failure.ran.output):
+    if not _NO_NETWORK.search(failure.result.output):
         return None
     sandbox = failure.project.sandbox
-    if not (failure.ran.in_setup or sandbox.plan_network or sandbox.missing):
+    if not (failure.result.in_setup or sandbox.plan_network or sandbox.missing):
         return LikelyCause(
             "It needs the network.", "Have `setup` fetch what it needs, or turn on `plan_network` in grid.toml."
         )
@@ -149,29 +155,37 @@ def _network(failure: FailedRun) -> LikelyCause | None:
 
 def _variable(failure: FailedRun) -> LikelyCause | None:
     given = inherited_variables(failure.project.sandbox.inherited(None)) | failure.project.config.env
-    names = ("".join(found) for found in _VARIABLE.findall(failure.ran.output))
-    if not (name := next((name for name in names if name in os.environ and name not in given), None)):
+    names = ("".join(found) for found in _VARIABLE.findall(failure.result.output))
+    name = next((name for name in names if name in os.environ and name not in given), None)
+    if not name:
         return None
     remedy = f'Pass it on with inherit = ["{name}"] under [station] in grid.toml.'
     return LikelyCause(f"It needs the variable {name}, which jobs do not inherit.", remedy)
 
 
 def _package(failure: FailedRun) -> LikelyCause | None:
-    if not (found := _PACKAGE.search(failure.ran.output)):
+    if not (found := _PACKAGE.search(failure.result.output)):
         return None
     name = one_line(found[1] or found[2], 80)
-    remedy = f"Have `setup` install it, {failure.table}: your own environment is never used."
+    remedy = f"Have `setup` install it, {failure.where_to_set}: your own environment is never used."
     return LikelyCause(f"It imports {name}, which is not installed.", remedy, sure=name == "pytest", package=name)
 
 
 def _nothing_to_run(failure: FailedRun) -> LikelyCause | None:
-    if not (line := _NOTHING_TO_RUN.search(failure.ran.output)):
+    if not (line := _NOTHING_TO_RUN.search(failure.result.output)):
         return None
     problem = f"It found no tests to run: {one_line(line[0].strip('= ')).rstrip('.')}."
-    return LikelyCause(problem, f"Correct `validation_plan` {failure.table}.", sure=False)
+    return LikelyCause(problem, f"Correct `validation_plan` {failure.where_to_set}.", sure=False)
 
 
-_SIGNS: tuple[Callable[[FailedRun], LikelyCause | None], ...] = (
-    *(_timeout, _ignored_file, _program, _outside_an_environment, _read_only, _network, _variable, _package),
+_DETECTORS: tuple[Callable[[FailedRun], LikelyCause | None], ...] = (
+    _timeout,
+    _ignored_file,
+    _program,
+    _outside_an_environment,
+    _read_only,
+    _network,
+    _variable,
+    _package,
     _nothing_to_run,
 )

@@ -6,7 +6,7 @@ _PREAMBLE = re.compile(
     r"(?:\s*(?:#.*\n|set [-+][\w +-]+(?:\n|;|&&)|cd [\w./-]+\s*(?:\n|;|&&)|(?!PATH=)\w+=[\w./:-]* ))*\s*"
 )
 _COMMAND = re.compile(r"([A-Za-z_][\w.+-]*)(?:[ \t][^\n;|(){}]*?)?(?:&&|\s*\Z)")
-_OF_THE_SHELL = {
+_SHELL_WORDS = {
     *("alias", "break", "builtin", "case", "cd", "command", "declare", "echo", "eval", "exec", "exit", "export"),
     *("false", "for", "function", "hash", "if", "kill", "let", "local", "printf", "pushd", "pwd", "read", "readonly"),
     *("return", "select", "set", "shift", "shopt", "source", "test", "time", "trap", "true", "type", "typeset"),
@@ -15,9 +15,9 @@ _OF_THE_SHELL = {
 
 
 def first_program(plan: str) -> str | None:
-    """Only one whose absence fails the plan, and that is looked for on the PATH."""
+    """Return the plan's first program, if it is looked for on the PATH and the plan must fail without it."""
     preamble = _PREAMBLE.match(plan[:2000])
     command = _COMMAND.match(plan, preamble.end() if preamble else 0)
-    if command is None or command[1] in _OF_THE_SHELL or "||" in plan:
+    if command is None or command[1] in _SHELL_WORDS or "||" in plan:
         return None
     return command[1]

@@ -20,41 +20,45 @@ from gridstation.steps.step_workspace import StepWorkspace
 
 PLAN, SUBSTATIONS_PLAN = "The plan", "The substation's plan"
 MENDS_FAULT = Fact("mends_fault", bool)
-"""A person had the bead built although its plan could not run."""
+"""Whether a person had the bead built although its plan could not run."""
 LINE = Fact(GOES_ALONE, GoesAlone)
 """The line of sessions, which go one at a time, that this one has joined. The engine reads it."""
 RETRY_MINUTES = (10, 30, 90, 240)
-"""After which a gate is tried again though nothing has moved, for the cause may be a server that is down."""
+"""The waits after which a gate is tried again though nothing has changed: a server may have been down."""
 _GOES_ON = "It then goes on by itself. Apply an edit of grid.toml to a running station with: grid reload"
 
 
 class GateCause(Struct, frozen=True):
-    """What a gate was opened on."""
+    """The code and the settings that a gate was opened on, kept so that `look` can tell when they change."""
 
     state: str
     settings: str
     at: float
     retries: int
     program: str
+    """The missing program whose installation lifts the gate."""
     red: bool
+    """Whether the plan ran on the base and failed, as against being unable to run."""
     lifted: bool = False
-    """By the station. If the step runs again without that, a person has resolved the gate."""
+    """Whether the station lifted the gate. If the step runs again without that, a person has resolved it."""
 
 
 GATE_CAUSE = Fact("base_trouble", GateCause)
 
 
 def state_of(project: Project, commit: str, *, fetch: bool = False) -> str:
-    """Names all the code that a plan sees on that commit."""
+    """Return a key for all the code that a plan sees on that commit: its tree, and the siblings' commits."""
     repository = project.repository
-    return "-".join([repository.tree_of(commit), *(one[:12] for one in sibling_bases(repository, fetch=fetch))])[:200]
+    tree = repository.tree_of(commit)
+    siblings = [base[:12] for base in sibling_bases(repository, fetch=fetch)]
+    return "-".join([tree, *siblings])[:200]
 
 
-def set_up_fault(project: Project, plan: str, ran: ScriptResult) -> LikelyCause | None:
-    """What keeps the plan from running at all. None if it is the commit that fails it."""
-    if ran.cause and (ran.in_setup or ran.cause.sure or not project.record.has_ever_passed(plan)):
-        return ran.cause
-    if ran.in_setup:
+def set_up_fault(project: Project, plan: str, result: ScriptResult) -> LikelyCause | None:
+    """Return what keeps the plan from running at all, or None if it is the commit that fails it."""
+    if result.cause and (result.in_setup or result.cause.sure or not project.record.has_ever_passed(plan)):
+        return result.cause
+    if result.in_setup:
         return LikelyCause(
             "Its output says why.", f"Mend that, or `setup` under [substations.{project.name}] in grid.toml."
         )
@@ -62,10 +66,14 @@ def set_up_fault(project: Project, plan: str, ran: ScriptResult) -> LikelyCause 
 
 
 def fault_gate(
-    workspace: StepWorkspace, base: str, what: str, cause: LikelyCause, ran: ScriptResult | None = None
+    workspace: StepWorkspace, base: str, what: str, cause: LikelyCause, result: ScriptResult | None = None
 ) -> Escalate:
-    in_setup = bool(ran and ran.in_setup)
-    told = f"{ran.told(what)} on a clean checkout of {workspace.target.label}" if ran and in_setup else ""
+    """Return the gate for a script that cannot run as the substation is set up."""
+    in_setup = bool(result and result.in_setup)
+    if result and in_setup:
+        failure = f"{result.told(what)} on a clean checkout of {workspace.target.label}"
+    else:
+        failure = f"{what} cannot run"
     remedy: list[str | Remedy] = [cause.remedy, _GOES_ON, Remedy("Or try it now", "resolve")]
     if workspace.plans.own and what == PLAN and not in_setup:
         remedy.append("Or give it another plan: grid bead update {bead} --plan '...' && grid approve {bead}")
@@ -73,12 +81,12 @@ def fault_gate(
         remedy.append(Remedy("If this bead is meant to mend it:", "rework"))
     return Escalate(
         "workspace" if in_setup else "plan",
-        f"{told or f'{what} cannot run'}. {cause.problem}",
+        f"{failure}. {cause.problem}",
         tuple(remedy),
-        (Finding("setup" if in_setup else what.lower(), ran.output),) if ran else (),
+        (Finding("setup" if in_setup else what.lower(), result.output),) if result else (),
         poll_schedule(workspace.target),
         holds_terms={PLAN_TERM: workspace.plans.first},
-        facts=_remembering(workspace, base, cause.program, red=False),
+        facts=_gate_facts(workspace, base, cause.program, red=False),
     )
 
 
@@ -88,6 +96,7 @@ def no_plan_gate(workspace: StepWorkspace, base: str) -> Escalate:
 
 
 def red_base_gate(workspace: StepWorkspace, findings: tuple[Finding, ...], on_base: ScriptResult) -> Escalate:
+    """Return the gate for a plan that fails on the base itself."""
     label, base = workspace.target.label, workspace.change.base
     proven = workspace.project.record.has_ever_passed(workspace.plans.first)
     doubt = "" if proven else " It has never passed here, so the set-up may be what is wrong."
@@ -101,50 +110,58 @@ def red_base_gate(workspace: StepWorkspace, findings: tuple[Finding, ...], on_ba
         (*findings, Finding("the plan on the base", on_base.output)),
         poll_schedule(workspace.target),
         holds_terms={PLAN_TERM: workspace.plans.first},
-        facts=_remembering(workspace, base, "", red=True),
+        facts=_gate_facts(workspace, base, "", red=True),
     )
 
 
 def is_meant_to_mend(workspace: StepWorkspace) -> bool:
-    """Whether a person has resolved a red-base gate on the base that the change still has."""
-    trouble = GATE_CAUSE.of(workspace.session)
-    same_base = trouble and trouble.state == state_of(workspace.project, workspace.change.base)
-    return bool(trouble and same_base and trouble.red and not trouble.lifted)
+    """Return whether a person has resolved a red-base gate on the base that the change still has."""
+    cause = GATE_CAUSE.of(workspace.session)
+    if cause is None:
+        return False
+    same_base = cause.state == state_of(workspace.project, workspace.change.base)
+    return same_base and cause.red and not cause.lifted
 
 
 def look(workspace: StepWorkspace) -> Again | None:
-    """Lifts the gate if its cause may have ended."""
-    tip, trouble = or_wait(workspace.target.latest), GATE_CAUSE.of(workspace.session)
-    state = tip if isinstance(tip, Wait) else or_wait(lambda: state_of(workspace.project, tip, fetch=True))
+    """Lift the gate if its cause may have ended."""
+    tip = or_wait(workspace.target.latest)
+    cause = GATE_CAUSE.of(workspace.session)
+    if isinstance(tip, Wait):
+        return None
+    state = or_wait(lambda: state_of(workspace.project, tip, fetch=True))
     if isinstance(state, Wait):
         return None
-    if trouble is None:
+    if cause is None:
         change = CHANGE.of(workspace.session)
         return Again(f"{workspace.target.label} has moved.") if change and change.base != tip else None
-    retries, waited = trouble.retries, (time.time() - trouble.at) / 60
-    if state != trouble.state:
+    retries = cause.retries
+    minutes_waited = (time.time() - cause.at) / 60
+    if state != cause.state:
         why = f"{workspace.target.label} has moved."
-    elif _settings(workspace) != trouble.settings:
+    elif _settings_digest(workspace) != cause.settings:
         why = "The settings have changed."
-    elif trouble.program and find_program(trouble.program, workspace.project.config.env.get("PATH")):
-        why = f"{trouble.program} is installed now."
-    elif retries < len(RETRY_MINUTES) and waited >= RETRY_MINUTES[retries]:
-        why, retries = "Its cause may have passed.", retries + 1
+    elif cause.program and find_program(cause.program, workspace.project.config.env.get("PATH")):
+        why = f"{cause.program} is installed now."
+    elif retries < len(RETRY_MINUTES) and minutes_waited >= RETRY_MINUTES[retries]:
+        why = "Its cause may have passed."
+        retries += 1
     else:
         return None
-    return Again(why, facts=GATE_CAUSE.set(replace(trouble, retries=retries, lifted=True)))
+    return Again(why, facts=GATE_CAUSE.set(replace(cause, retries=retries, lifted=True)))
 
 
-def _remembering(workspace: StepWorkspace, base: str, program: str, *, red: bool) -> Facts:
-    before, path = GATE_CAUSE.of(workspace.session), workspace.project.config.env.get("PATH")
-    # One that the station can find and a job cannot would lift the gate at every look.
+def _gate_facts(workspace: StepWorkspace, base: str, program: str, *, red: bool) -> Facts:
+    before = GATE_CAUSE.of(workspace.session)
+    path = workspace.project.config.env.get("PATH")
+    # A program that the station can find and a job cannot would lift the gate at every look.
     awaited = "" if program and find_program(program, path) else program
     retries = before.retries if before else 0
     state = state_of(workspace.project, base)
-    return GATE_CAUSE.set(GateCause(state, _settings(workspace), time.time(), retries, awaited, red))
+    return GATE_CAUSE.set(GateCause(state, _settings_digest(workspace), time.time(), retries, awaited, red))
 
 
-def _settings(workspace: StepWorkspace) -> str:
+def _settings_digest(workspace: StepWorkspace) -> str:
     config = workspace.project.config
     others = config.hooks, config.setup_timeout.seconds, config.validation_timeout.seconds
     return workspace.project.record.settings(f"{config.validation_plan} {others}")

@@ -14,7 +14,7 @@ PRE_PUSH = "The pre-push hook"
 NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _MANAGERS_SETTINGS = (".pre-commit-config.yaml", ".husky", "lefthook.*", ".lefthook.*")
 RECORDED_AS = "(commit hooks)"
-"""What stands for their script in the record of plans."""
+"""The name under which the hooks appear in the `PlanRecord`, in place of a script."""
 
 
 def hooks_run(repository: Repository, commit: str, base: str, branch: str, message: str) -> ScriptRun:
@@ -33,23 +33,26 @@ def pre_push_run(repository: Repository, change: Change, branch: str, ref: str, 
 
 
 def tracked_settings(repository: Repository) -> list[str]:
-    """With these paths a change could choose its own judges."""
+    """Return patterns for the tracked files that define the hooks. A change to them could turn its own checks off."""
     folder = _folder(repository)
-    return [*_MANAGERS_SETTINGS, *([] if folder.is_absolute() else [f"/{folder}"])]
+    patterns = list(_MANAGERS_SETTINGS)
+    if not folder.is_absolute():
+        patterns.append(f"/{folder}")
+    return patterns
 
 
 def trial_run(repository: Repository, base: str) -> ScriptRun:
-    """With nothing staged, which shows only whether they can start."""
+    """Return a run of the hooks with nothing staged, which shows only whether they can start."""
     return hooks_run(repository, base, base, "refs/heads/grid/check", "Try the hooks\n")
 
 
-def cannot_start(ran: ScriptResult) -> LikelyCause | None:
-    """None for what may be a refusal, which is about the change."""
-    return ran.cause if ran.cause and (ran.cause.sure or ran.cause.offline) else None
+def cannot_start(result: ScriptResult) -> LikelyCause | None:
+    """Return why the hooks could not start, or None if they may have refused the change."""
+    return result.cause if result.cause and (result.cause.sure or result.cause.offline) else None
 
 
 def are_installed(repository: Repository) -> bool:
-    """Else the repository only declares them, and the user's own commits do without."""
+    """Return whether the user's checkout has commit hooks. If it only declares them, the user's commits run none."""
     return any(os.access(repository.root / _folder(repository) / name, os.X_OK) for name in NAMES)
 
 
@@ -63,8 +66,8 @@ def _script(repository: Repository, stage: str, **values: str) -> str:
 
 
 def _folder(repository: Repository) -> Path:
-    """Relative, if it is a folder of the project."""
+    """Return the hooks folder: a relative path if it is a folder of the project, else an absolute one."""
     folder = Path(repository.settings.get("core.hookspath") or repository.git_dir / "hooks").expanduser()
-    in_project = folder.is_relative_to(repository.root) and not folder.is_relative_to(repository.git_dir)
-    folder = folder.relative_to(repository.root) if in_project else folder
+    if folder.is_relative_to(repository.root) and not folder.is_relative_to(repository.git_dir):
+        folder = folder.relative_to(repository.root)
     return repository.root / folder if {"..", ".git"} & set(folder.parts) else folder

@@ -13,7 +13,7 @@ MOST_LISTED = 200
 
 
 def lacked_by(checkout: Path, worktree: WorkingCopy) -> list[str]:
-    """What the builder's worktree has beside its commit, and the checkout lacks or has otherwise."""
+    """Return the untracked paths of the builder's worktree that the checkout lacks, or has with other content."""
     entries = [entry.rstrip("/") for entry in worktree.not_tracked() if not LITTER.search(entry)]
     different = [entry for entry in entries if _differs(worktree.path / entry, checkout / entry)]
     absent = (found for entry in entries for found in _absent(worktree.path, checkout, entry))
@@ -21,7 +21,7 @@ def lacked_by(checkout: Path, worktree: WorkingCopy) -> list[str]:
 
 
 def ignored_in(root: Path) -> list[str]:
-    """In the user's checkout. A folder stands for all that is in it."""
+    """Return the ignored paths in the user's checkout. A folder stands for all that is in it."""
     listed = Git(root)("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")
     return [entry.rstrip("/") for entry in nul_split(listed) if not LITTER.search(entry)]
 

@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class ScriptRun(Struct, frozen=True):
+    """A request to run `script` on a clean checkout of `commit`."""
+
     what: str
     """The subject of a sentence, such as "The plan"."""
     commit: str
@@ -30,11 +32,11 @@ class LikelyCause(Struct, frozen=True, omit_defaults=True):
     problem: str
     remedy: str
     sure: bool = True
-    """Else a commit that is simply wrong could fail in the same way."""
+    """False if a commit that is simply wrong could fail in the same way."""
     program: str = ""
-    """The one that is missing."""
+    """The program that is missing."""
     package: str = ""
-    """The one that is missing."""
+    """The package that is missing."""
     offline: bool = False
 
 
@@ -45,13 +47,13 @@ class ScriptResult(Struct, frozen=True, omit_defaults=True):
     seconds: float = 0
     output: str = ""
     in_setup: bool = False
-    """It was `setup` that ended so, and the script never started."""
+    """Whether this is the result of `setup`, so that the script never started."""
     cause: LikelyCause | None = None
     rewritten: tuple[str, ...] = ()
     tree: str = ""
-    """With what it rewrote."""
+    """The commit's tree with the script's rewrites."""
     message: str = ""
-    """Of the commit, as hooks left it."""
+    """The commit's message, as the hooks left it."""
     lacked: tuple[str, ...] = ()
     """Ignored files that the builder's worktree has, and the clean checkout did not."""
     flaky: bool = False
@@ -61,7 +63,7 @@ class ScriptResult(Struct, frozen=True, omit_defaults=True):
         return self.ending == "passed"
 
     def told(self, what: str) -> str:
-        """How it ended, as a sentence without its full stop."""
+        """Say how the run ended, in a sentence about `what` that has no full stop."""
         how = {
             "passed": f"passed in {duration(self.seconds)}",
             "failed": f"failed with exit {self.code}",
@@ -72,11 +74,14 @@ class ScriptResult(Struct, frozen=True, omit_defaults=True):
 
 
 Procedure = Generator[ScriptRun, ScriptResult, T]
-"""Yields each run that it needs, and is sent the result. It is replayed after every job, so it writes only last."""
+"""A generator that yields each run that it needs, and is sent the result.
+
+It is replayed from its start after every job, so it must write nothing before its last run.
+"""
 
 
 def with_second_try(run: ScriptRun) -> Procedure[ScriptResult]:
-    """A failure counts only if it comes again with no other plan running, as two may want one port or file."""
+    """Run the script, and if it fails, run it again with no other plan running: two may want one port or file."""
     first = yield run
     if first.passed:
         return first

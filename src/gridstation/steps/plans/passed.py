@@ -12,7 +12,7 @@ PASSED = Fact("passed", dict[str, str])
 RECHECK = Fact("recheck", bool)
 """A delivered change is being checked again, and so must stay where it is."""
 ON_WITHDRAWN = Fact("on_withdrawn", str)
-"""A commit that must not land although it passed, since it stands on what was taken off the base."""
+"""A commit that must not land although it passed, since it is built on commits that were taken off the base."""
 
 
 class PassedPlans(Struct, frozen=True):
@@ -22,7 +22,7 @@ class PassedPlans(Struct, frozen=True):
     base: str
     substations_plan: str
     excused: str = ""
-    """Why the substation's plan did not bind it."""
+    """Why a failure of the substation's plan did not count."""
     flaky: bool = False
     """At some time in this session, a plan failed and then passed on one tree."""
 

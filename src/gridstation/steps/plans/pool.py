@@ -13,7 +13,10 @@ _OWNER = ".owner"
 
 
 def take(work_folder: Path, substation: str, session: str) -> Path:
-    """The folder that the session has, else a free one. A link names its owner, and so outlives the station."""
+    """Return the session's checkout folder, claiming a free one if it has none.
+
+    The claim is a link that names the session, so it outlives the station.
+    """
     if folder := held_by(work_folder, session):
         return folder
     folders = (work_folder / f"{PREFIX}{substation}-{number}" for number in itertools.count(1))
@@ -35,8 +38,9 @@ def unused(work_folder: Path, is_live: Callable[[str], bool]) -> list[Path]:
 
 
 def remove(folder: Path, is_live: Callable[[str], bool]) -> None:
-    """Spares one that a session has taken meanwhile."""
-    if (owner := _owner(folder)) and not is_live(owner):
+    """Delete a checkout folder, unless a live session has taken it meanwhile."""
+    owner = _owner(folder)
+    if owner and not is_live(owner):
         (folder / _OWNER).unlink()
     if _claim(folder, "gc"):
         for inner in sorted(folder.iterdir(), key=lambda path: (path.name == _OWNER, path.name)):

@@ -13,7 +13,7 @@ from gridstation.base.home import Home
 from gridstation.config import Config
 
 FAILURE_SECONDS = 3600
-"""How long a failure is believed, since its cause may lie outside the commit."""
+"""How long a recorded failure is trusted, since its cause may lie outside the commit."""
 FLAKES_SECONDS = 7 * 24 * 3600
 
 
@@ -24,7 +24,7 @@ class Flakes(Struct, frozen=True):
 
 
 class PlanRecord:
-    """A `state` names what a plan ran on: a tree, and the commits of the siblings."""
+    """Which scripts passed or failed on which `state`: a tree and the siblings' commits, as `state_of` names them."""
 
     def __init__(self, home: Home, config: Config, substation: str) -> None:
         self._folder = _folder(home, substation)
@@ -32,7 +32,7 @@ class PlanRecord:
         self._settings = own.setup, own.copy, own.env, own.siblings, station.sandbox, station.inherit, config.sandbox
 
     def settings(self, script: str) -> str:
-        """A digest of the script and of all in grid.toml that bears on how it runs."""
+        """Return a digest of the script and of everything in grid.toml that affects how it runs."""
         return hashlib.sha256(msgspec.json.encode([script, *self._settings], order="sorted")).hexdigest()[:16]
 
     def has_ever_passed(self, script: str) -> bool:
@@ -42,7 +42,7 @@ class PlanRecord:
         return (self._folder / self.settings(script) / "passed" / state).exists()
 
     def failure(self, script: str, state: str) -> str | None:
-        """What it printed, if it lately failed there."""
+        """Return what the script printed if it recently failed on that state, else None."""
         path = self._folder / self.settings(script) / "failed" / state
         with suppress(FileNotFoundError):
             if 0 <= time.time() - path.stat().st_mtime < FAILURE_SECONDS:
@@ -50,9 +50,10 @@ class PlanRecord:
         return None
 
     def note(self, script: str, state: str, failure: str | None = None) -> None:
-        now, before = ("passed", "failed") if failure is None else ("failed", "passed")
-        write_whole(self._folder / self.settings(script) / now / state, (failure or "").encode())
-        (self._folder / self.settings(script) / before / state).unlink(missing_ok=True)
+        """Record that the script passed on that state, or that it failed with the output `failure`."""
+        outcome, opposite = ("passed", "failed") if failure is None else ("failed", "passed")
+        write_whole(self._folder / self.settings(script) / outcome / state, (failure or "").encode())
+        (self._folder / self.settings(script) / opposite / state).unlink(missing_ok=True)
 
     def note_flake(self, session: str, bead: str) -> None:
         write_whole(self._folder / "flaky" / session, bead.encode())

@@ -48,7 +48,10 @@ def own_script(project: Project, run: ScriptRun) -> ShellScript:
 
 
 def prepare(project: Project, checkout: CleanCheckout, run: ScriptRun, worktree: Path | None = None) -> ShellScript:
-    """Leaves nothing in the checkout but the commit, the `copy` files and what `setup` made. Answers what to run."""
+    """Clean the checkout for the run, and return the script to start: `setup` if that is due, else the run's own.
+
+    Nothing stays in the checkout but the commit, the `copy` files and what `setup` made.
+    """
     checkout.move_to(run.commit, run.base)
     siblings = place_siblings(checkout)
     kept = setup_record.still_good(project, checkout, run.commit) if project.config.setup else None
@@ -56,12 +59,12 @@ def prepare(project: Project, checkout: CleanCheckout, run: ScriptRun, worktree:
         setup_record.forget(checkout)
         for sibling in siblings:
             sibling.delete(sibling.not_tracked())
-    left = set(checkout.not_tracked()) - set(kept or ())
-    checkout.delete([inner for path in left for inner in _less_cargos_cache(checkout.path, path)])
+    leftovers = set(checkout.not_tracked()) - set(kept or ())
+    checkout.delete([inner for path in leftovers for inner in _paths_to_delete(checkout.path, path)])
     checkout.copy_in(project.config.copy)
     if kept is None and project.config.setup:
-        for one in (checkout, *siblings):
-            setup_record.outdate_builds(one)
+        for copy in (checkout, *siblings):
+            setup_record.outdate_builds(copy)
         return setup_script(project)
     if run.borrowed and worktree:
         setup_record.forget(checkout)
@@ -79,27 +82,28 @@ def collect(
     job_id: str,
     ended: Exit,
 ) -> ScriptResult | None:
-    """None if it was `setup` that passed, and the run goes on."""
+    """Return the result of a job on a local checkout, or None if it was `setup` that passed and the run goes on."""
     if script.kind == "setup" and ended.succeeded:
         setup_record.note(project, checkout, run.commit)
         return None
-    ran = result_of(project, script, runner, job_id, ended, checkout.path)
-    if script.kind != "setup" and (ran.passed or script.kind == "hooks"):
-        ran = _with_rewrites(checkout, run, ran, runner, job_id)
-    if not ran.passed:
+    result = result_of(project, script, runner, job_id, ended, checkout.path)
+    if script.kind != "setup" and (result.passed or script.kind == "hooks"):
+        result = _with_rewrites(checkout, run, result, runner, job_id)
+    if not result.passed:
         # A second try must not pass thanks to what the first one built.
         setup_record.forget(checkout, keeping_packages=True)
-    return ran
+    return result
 
 
 def from_a_worker(project: Project, run: ScriptRun, runner: Runner, job_id: str, ended: Exit) -> ScriptResult:
-    """The worker has made a checkout of its own, and run `setup` in it."""
+    """Return the result of a job on a worker, which made a checkout of its own and ran `setup` in it."""
     lease = lease_in(runner.files(job_id).parent)
-    ran = result_of(project, own_script(project, run), runner, job_id, ended, None, lease.holder if lease else "")
-    if not (lease and (rewritten := lease.notes.get("rewritten"))):
-        return ran
+    result = result_of(project, own_script(project, run), runner, job_id, ended, None, lease.holder if lease else "")
+    rewritten = lease.notes.get("rewritten") if lease else None
+    if not rewritten:
+        return result
     paths = tuple(map(printable, project.repository.changed_paths(run.commit, rewritten)))
-    return replace(ran, ending="rewrote", rewritten=paths, tree=project.repository.tree_of(rewritten))
+    return replace(result, ending="rewrote", rewritten=paths, tree=project.repository.tree_of(rewritten))
 
 
 def result_of(
@@ -111,40 +115,40 @@ def result_of(
     folder: Path | None,
     worker: str = "",
 ) -> ScriptResult:
+    """Return how a job ended, with the likely cause if it failed. `folder` is None if it ran on a worker."""
     output = "\n".join(filter(None, [excerpt(runner, job_id, OUTPUT_BYTES), ended.reason])) or "(It printed nothing.)"
     if ended.succeeded:
         return ScriptResult("passed", 0, ended.seconds, output)
     ending: Literal["timeout", "failed"] = "timeout" if ended.ending == "timeout" else "failed"
-    ran = ScriptResult(
-        ending,
-        ended.code,
-        ended.seconds,
-        output,
-        in_setup=script.kind == "setup" or ended.reason.startswith(SETUP_FAILED),
-    )
-    named = "" if script.kind == "hooks" else script.text
-    return replace(ran, cause=likely_cause(FailedRun(project, named, ran, folder, worker)))
+    in_setup = script.kind == "setup" or ended.reason.startswith(SETUP_FAILED)
+    result = ScriptResult(ending, ended.code, ended.seconds, output, in_setup)
+    script_text = "" if script.kind == "hooks" else script.text
+    return replace(result, cause=likely_cause(FailedRun(project, script_text, result, folder, worker)))
 
 
 def _with_rewrites(
-    checkout: CleanCheckout, run: ScriptRun, ran: ScriptResult, runner: Runner, job_id: str
+    checkout: CleanCheckout, run: ScriptRun, result: ScriptResult, runner: Runner, job_id: str
 ) -> ScriptResult:
+    """Add to the result the files that the script changed, and the commit message that hooks left."""
     status = checkout.status()
     paths = status.edited
     if run.kind == "hooks":
         message, staged = (runner.output(job_id, name, _LONGEST_FILE) or b"" for name in ("message", "staged"))
-        ran = replace(ran, message=message.decode(errors="replace"))
+        result = replace(result, message=message.decode(errors="replace"))
         # As in a person's commit, what a hook does to files that are not staged stays out.
         wanted = {*nul_split(os.fsdecode(staged)), *checkout.repository.changed_paths(run.base, run.commit)}
         paths = [path for path in (*status.edited, *status.untracked) if path in wanted]
     if not paths:
-        return ran
-    ending = "rewrote" if ran.passed else ran.ending
-    return replace(ran, ending=ending, rewritten=tuple(map(printable, paths)), tree=checkout.tree_with(paths))
+        return result
+    ending = "rewrote" if result.passed else result.ending
+    return replace(result, ending=ending, rewritten=tuple(map(printable, paths)), tree=checkout.tree_with(paths))
 
 
-def _less_cargos_cache(root: Path, path: str) -> list[str]:
-    """Cargo's takes minutes to fill, and Cargo checks it against the sources. The programs that it made do go."""
+def _paths_to_delete(root: Path, path: str) -> list[str]:
+    """Return what to delete of an untracked path: all of it, unless it is Cargo's `target` folder.
+
+    Of that, only the built programs go. Its cache takes minutes to fill, and Cargo checks it against the sources.
+    """
     folder = root / path
     if folder.name != "target" or folder.is_symlink() or not (folder / "CACHEDIR.TAG").is_file():
         return [path]

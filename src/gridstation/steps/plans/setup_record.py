@@ -28,10 +28,12 @@ _DEPENDENCY_FILE = re.compile(
     r"|package(?:-lock)?\.json|npm-shrinkwrap\.json|pnpm-[^/]+\.yaml|\.pnpmfile\.cjs|bunfig\.toml|binding\.gyp)$"
     r"|(?:^|/)(?:patches|\.yarn)/|(?:req|constraint|dep).*\.(?:txt|in|pip)$|\.(?:prisma|patch|whl|tgz|pyx|c|cc|cpp|h|rs)$"
 )
-_NOTE = ".installed"
+_RECORD_FILE = ".installed"
 
 
 class SetupRecord(Struct, frozen=True):
+    """What `setup` left in a clean checkout, and the commit and settings that it ran with."""
+
     commit: str
     settings: str
     products: list[str]
@@ -41,64 +43,72 @@ class SetupRecord(Struct, frozen=True):
 
 
 def still_good(project: Project, checkout: CleanCheckout, commit: str) -> list[str] | None:
-    """The files that `setup` left and that may stay. None if it has to run."""
-    installed = _read(checkout)
-    if installed is None or installed.settings != _settings(project):
+    """Return the files that `setup` left and that may stay, or None if it has to run again."""
+    record = _read(checkout)
+    if record is None or record.settings != _settings_digest(project):
         return None
-    present = all(os.path.lexists(checkout.path / path) for path in installed.products)
-    if not present or installed.packages != _packages(checkout.path, installed.products):
+    present = all(os.path.lexists(checkout.path / path) for path in record.products)
+    if not present or record.packages != _packages_digest(checkout.path, record.products):
         return None
     try:
-        words = nul_split(project.repository.git("diff-tree", "-r", "-z", "--name-status", installed.commit, commit))
+        words = nul_split(project.repository.git("diff-tree", "-r", "-z", "--name-status", record.commit, commit))
     except GitError:
         return None  # No ref holds that commit.
     changes = list(zip(words[::2], words[1::2], strict=True))
-    if changes and (not installed.packages_only or any(_bears_on(project.config.setup, *one) for one in changes)):
+    if changes and not record.packages_only:
         return None
-    return installed.products
+    if any(_affects_setup(project.config.setup, status, path) for status, path in changes):
+        return None
+    return record.products
 
 
 def note(project: Project, checkout: CleanCheckout, commit: str) -> None:
-    """For when `setup` has just passed."""
+    """Record what `setup` left in the checkout, just after it has passed."""
     root = project.repository.root
     copied = [f"{match.relative_to(root)}/" for pattern in project.config.copy for match in root.glob(pattern)]
     left = [path for path in checkout.not_tracked() if not path.endswith("__pycache__/")]
     packages = [path for path in left if PACKAGE_FOLDERS.search(path)]
     built = [path for path in left if path not in packages and not _overlaps(f"{path.rstrip('/')}/", copied)]
-    only = only_installs(project.config.setup) and not (
+    packages_only = only_installs(project.config.setup) and not (
         built or _has_copies(checkout.path) or checkout.submodules(commit)
     )
-    products = packages if only else left
-    installed = SetupRecord(commit, _settings(project), products, _packages(checkout.path, products), only)
-    write_whole(checkout.folder / _NOTE, msgspec.json.encode(installed))
+    products = packages if packages_only else left
+    record = SetupRecord(
+        commit, _settings_digest(project), products, _packages_digest(checkout.path, products), packages_only
+    )
+    write_whole(checkout.folder / _RECORD_FILE, msgspec.json.encode(record))
 
 
 def forget(checkout: CleanCheckout, *, keeping_packages: bool = False) -> None:
-    installed = _read(checkout)
-    if not (keeping_packages and installed and installed.packages_only):
-        (checkout.folder / _NOTE).unlink(missing_ok=True)
+    """Delete the record, so that `setup` runs again. `keeping_packages` spares one that lists only packages."""
+    record = _read(checkout)
+    if not (keeping_packages and record and record.packages_only):
+        (checkout.folder / _RECORD_FILE).unlink(missing_ok=True)
 
 
 def only_installs(setup: str) -> bool:
+    """Return whether every command of `setup` installs packages, and copies none of the project's sources."""
     commands = [command.strip() for command in re.split(r"&&|;|\n", setup) if command.strip()]
     return all(_INSTALLS.match(command) and not _COPIES_SOURCES.search(command) for command in commands)
 
 
 def _has_copies(root: Path) -> bool:
-    """Whether a path dependency was installed as a copy, which would not follow its sources."""
+    """Return whether a path dependency was installed as a copy, which would not follow its sources."""
     origins = [path.read_bytes() for path in root.glob(".venv/lib/*/site-packages/*.dist-info/direct_url.json")]
-    copied_by_python = any(b'"dir_info"' in one and not re.search(rb'"editable": ?true', one) for one in origins)
+    copied_by_python = any(
+        b'"dir_info"' in content and not re.search(rb'"editable": ?true', content) for content in origins
+    )
     locks = [path.read_bytes() for name in ("yarn.lock", "pnpm-lock.yaml", "bun.lock") for path in root.glob(name)]
-    return copied_by_python or any(re.search(rb"[@ '\"]file:", one) for one in locks)
+    return copied_by_python or any(re.search(rb"[@ '\"]file:", content) for content in locks)
 
 
 def outdate_builds(checkout: CleanCheckout) -> None:
-    """uv reuses what it built from a folder for as long as the manifest there keeps its time."""
+    """Touch the Python manifests, because uv reuses a folder's build for as long as its manifest keeps its time."""
     for path in nul_split(checkout.git("ls-files", "-z", "*pyproject.toml", "*setup.py", "*setup.cfg")):
         os.utime(checkout.path / path, follow_symlinks=False)
 
 
-def _bears_on(setup: str, status: str, path: str) -> bool:
+def _affects_setup(setup: str, status: str, path: str) -> bool:
     # An editable install can list the packages that there were.
     new_package = status != "M" and path.endswith(".py") and (path.endswith("__init__.py") or "/" not in path)
     return bool(new_package or _DEPENDENCY_FILE.search(path) or path in setup)
@@ -108,23 +118,23 @@ def _overlaps(path: str, others: list[str]) -> bool:
     return any(path.startswith(other) or other.startswith(path) for other in others)
 
 
-def _settings(project: Project) -> str:
-    """With the user's files that are copied in, since `setup` may read them."""
+def _settings_digest(project: Project) -> str:
+    """Return a digest of what `setup` may read beside the commit: settings, copied files and siblings."""
     repository = project.repository
     copied = sorted(match for pattern in project.config.copy for match in repository.root.glob(pattern))
     outside = [*(f"{path} {path.lstat().st_mtime_ns}" for path in copied), *sibling_bases(repository, fetch=False)]
     return project.record.settings(ascii(outside))
 
 
-def _packages(root: Path, products: list[str]) -> str:
+def _packages_digest(root: Path, products: list[str]) -> str:
     folders = [root / path for path in products if PACKAGE_FOLDERS.search(path)]
     listed = (
-        one for folder in folders for name in ("[!._]*", "lib/*/site-packages/[!._]*") for one in folder.glob(name)
+        entry for folder in folders for name in ("[!._]*", "lib/*/site-packages/[!._]*") for entry in folder.glob(name)
     )
     return hashlib.sha256(b"\0".join(sorted(map(os.fsencode, listed)))).hexdigest()
 
 
 def _read(checkout: CleanCheckout) -> SetupRecord | None:
     with suppress(FileNotFoundError, msgspec.DecodeError):
-        return msgspec.json.decode((checkout.folder / _NOTE).read_bytes(), type=SetupRecord)
+        return msgspec.json.decode((checkout.folder / _RECORD_FILE).read_bytes(), type=SetupRecord)
     return None

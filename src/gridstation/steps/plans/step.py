@@ -36,16 +36,16 @@ T = TypeVar("T")
 
 
 class RunsSoFar(Struct, frozen=True):
-    """Kept as a fact between the jobs of one step."""
+    """The results that a step has so far, kept as a fact between its jobs."""
 
     round: int
     results: dict[str, ScriptResult] = {}
-    """By a digest of the run, so that none is believed after the commit or the settings have changed."""
+    """Keyed by a digest of the run, so that none is reused after the commit or the settings have changed."""
     next_alone: bool = False
 
 
 class StartedRun(Struct, frozen=True):
-    """Kept beside the job, where the job cannot change it."""
+    """The run that a job was started for. It is kept beside the job, where the job cannot change it."""
 
     run: ScriptRun
     digest: str
@@ -58,33 +58,36 @@ class RunsStep(BaseBranchStep):
     access: WorktreeAccess = "as-is"
 
     def begin(self, workspace: StepWorkspace) -> Outcome | None:
-        """Asked before the first run. An outcome ends the attempt without any."""
+        """Prepare for the first run. Return an outcome to end the attempt without any run."""
         return None
 
     @abstractmethod
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]: ...
 
     def turn(self, session: Session, step: StepNode) -> Turn | None:
-        so_far, config = runs_so_far(session, step), self.services.projects[session.substation].config
-        most = 1 if so_far and so_far.next_alone else config.parallel_plans or sys.maxsize
+        so_far = runs_so_far(session, step)
+        config = self.services.projects[session.substation].config
+        limit = config.parallel_plans or sys.maxsize
+        most = 1 if so_far and so_far.next_alone else limit
         return Turn(f"plans:{session.substation}", most)
 
     def start(self, context: Context) -> Job | Outcome:
         workspace = self.workspace(context)
         is_midway = runs_so_far(context.session, context.step) is not None
-        answer = _or_failed(partial(self._next, workspace) if is_midway else partial(super().start, context))
-        return answer if isinstance(answer, Job) else _ended(workspace, answer)
+        proceed = partial(self._next, workspace) if is_midway else partial(super().start, context)
+        answer = _catching_git_errors(proceed)
+        return answer if isinstance(answer, Job) else _end_step(workspace, answer)
 
     def run(self, workspace: StepWorkspace) -> Job | Outcome:
         return self.begin(workspace) or self._next(workspace)
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         workspace = self.workspace(context)
-        if not _note(workspace).exists():
+        if not _started_run_file(workspace).exists():
             workspace.after_job("scratch")
             workspace.save_and_reset("a plan")
             return Again("It was started by an earlier release, in the worktree.")
-        started = msgspec.json.decode(_note(workspace).read_bytes(), type=StartedRun)
+        started = msgspec.json.decode(_started_run_file(workspace).read_bytes(), type=StartedRun)
         folder = pool.held_by(context.folder.parent, context.session.id)
         checkout = CleanCheckout.inside(folder, workspace.repository) if folder else None
         if checkout:
@@ -94,60 +97,70 @@ class RunsStep(BaseBranchStep):
             and ended.code is not None
             and context.session.state.steps[context.step.name].failures
         ):
-            # It spoke of a full disk before too, and the station measures room. So that is a test's own message.
+            # An earlier try reported a full disk too, and the station checks for room. So a test printed that.
             ended = replace(ended, ending="exited", reason="")
-        if ended.ending != "timeout" and (interrupted := cut_short(started.run.what, ended)):
-            return _ended(workspace, interrupted)
+        interrupted = None if ended.ending == "timeout" else cut_short(started.run.what, ended)
+        if interrupted:
+            return _end_step(workspace, interrupted)
         if checkout is None and not workspace.worker:
-            return _ended(workspace, Again("The station stopped while it was in this step.", counts=False))
-        outcome = _or_failed(lambda: self._take_in(workspace, started, checkout, ended))
-        return _ended(workspace, outcome) if isinstance(outcome, Failed) else outcome
+            return _end_step(workspace, Again("The station stopped while it was in this step.", counts=False))
+        outcome = _catching_git_errors(lambda: self._collect(workspace, started, checkout, ended))
+        return _end_step(workspace, outcome) if isinstance(outcome, Failed) else outcome
 
     def _next(self, workspace: StepWorkspace) -> Job | Outcome:
-        context, so_far = workspace.context, runs_so_far(workspace.session, workspace.context.step)
+        """Return the job for the procedure's next run, or its outcome if it needs no more."""
+        context = workspace.context
+        so_far = runs_so_far(workspace.session, context.step)
         run = self._replay(workspace, so_far.results if so_far else {})
         if not isinstance(run, ScriptRun):
             return run
-        checkout, script = None, scripts.own_script(workspace.project, run)
+        checkout = None
+        script = scripts.own_script(workspace.project, run)
         if not is_elsewhere(workspace.label):
             folder = pool.take(context.folder.parent, workspace.project.name, context.session.id)
             checkout = CleanCheckout.inside(folder, workspace.repository)
             script = scripts.prepare(workspace.project, checkout, run, workspace.worktree.path)
         context.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        _note(workspace).write_bytes(msgspec.json.encode(StartedRun(run, _digest(workspace, run), script)))
+        _started_run_file(workspace).write_bytes(msgspec.json.encode(StartedRun(run, _digest(workspace, run), script)))
         return workspace.script(script, run.commit, checkout, run.base)
 
-    def _take_in(
+    def _collect(
         self, workspace: StepWorkspace, started: StartedRun, checkout: CleanCheckout | None, ended: Exit
     ) -> Outcome:
+        """Add a job's result to the runs so far. Return the procedure's outcome, or `Again` if it needs another run."""
         context, run = workspace.context, started.run
         so_far = runs_so_far(workspace.session, context.step) or RunsSoFar(workspace.session.state.round)
         job = context.runner, context.job_id, ended
         if checkout is None:
-            ran: ScriptResult | None = scripts.from_a_worker(workspace.project, run, *job)
+            result: ScriptResult | None = scripts.from_a_worker(workspace.project, run, *job)
         else:
-            ran = scripts.collect(workspace.project, checkout, run, started.script, *job)
-        if ran is None:
+            result = scripts.collect(workspace.project, checkout, run, started.script, *job)
+        if result is None:
             return Again(f"setup passed in {duration(ended.seconds)}.", facts=keeping(context.step, so_far))
-        if checkout and run.alone and ran.ending == "failed" and run.commit != run.base and workspace.worktree.exists:
-            ran = replace(
-                ran, lacked=tuple(path for path in lacked_by(checkout.path, workspace.worktree) if path.isprintable())
-            )
-        results = so_far.results | {started.digest: ran}
+        if (
+            checkout
+            and run.alone
+            and result.ending == "failed"
+            and run.commit != run.base
+            and workspace.worktree.exists
+        ):
+            lacked = lacked_by(checkout.path, workspace.worktree)
+            result = replace(result, lacked=tuple(path for path in lacked if path.isprintable()))
+        results = so_far.results | {started.digest: result}
         following = self._replay(workspace, results)
         if not isinstance(following, ScriptRun):
-            return _ended(workspace, following)
+            return _end_step(workspace, following)
         so_far = RunsSoFar(so_far.round, results, following.alone)
         then = " Trying it once more." if following.alone else ""
-        return Again(f"{ran.told(run.what)}.{then}", facts=keeping(context.step, so_far))
+        return Again(f"{result.told(run.what)}.{then}", facts=keeping(context.step, so_far))
 
     def _replay(self, workspace: StepWorkspace, known: dict[str, ScriptResult]) -> ScriptRun | Outcome:
-        """Takes the procedure as far as the results that are known."""
+        """Replay the procedure with the known results. Return the first run that has none, or the outcome."""
         procedure = self.procedure(workspace)
         try:
             run = next(procedure)
-            while ran := known.get(_digest(workspace, run)):
-                run = procedure.send(ran)
+            while result := known.get(_digest(workspace, run)):
+                run = procedure.send(result)
         except StopIteration as end:
             outcome: Outcome = end.value
             return outcome
@@ -160,11 +173,15 @@ def runs_so_far(session: Session, step: StepNode) -> RunsSoFar | None:
 
 
 def keeping(step: StepNode, so_far: RunsSoFar) -> Facts:
+    """Return the facts that keep `so_far` for the step's next attempt."""
     return _fact(step).set(so_far)
 
 
-def _or_failed(work: Callable[[], T]) -> T | Wait | Failed:
-    """As an outcome, trouble in git starts the step over, and so nothing that it remembers can keep it failing."""
+def _catching_git_errors(work: Callable[[], T]) -> T | Wait | Failed:
+    """Call `work`, and turn a GitError into `Failed`.
+
+    That starts the step over, so no stale result keeps it failing.
+    """
     try:
         return or_wait(work)
     except GitError as error:
@@ -172,8 +189,11 @@ def _or_failed(work: Callable[[], T]) -> T | Wait | Failed:
         return Failed(error.problem, "workspace")
 
 
-def _ended(workspace: StepWorkspace, outcome: Outcome) -> Outcome:
-    """The next attempt starts from `begin`, unless the outcome itself says where it stands."""
+def _end_step(workspace: StepWorkspace, outcome: Outcome) -> Outcome:
+    """Give the checkout back and forget the runs, so that the next attempt starts from `begin`.
+
+    Runs that the outcome's own facts hold are kept.
+    """
     pool.give_back(workspace.context.folder.parent, workspace.session.id)
     return replace(outcome, facts=_fact(workspace.context.step).set(None) | outcome.facts)
 
@@ -182,7 +202,7 @@ def _fact(step: StepNode) -> Fact[RunsSoFar]:
     return Fact(f"runs.{step.name}", RunsSoFar)
 
 
-def _note(workspace: StepWorkspace) -> Path:
+def _started_run_file(workspace: StepWorkspace) -> Path:
     return workspace.context.folder / f"run-{workspace.attempt}.json"
 
 

@@ -12,24 +12,27 @@ from gridstation.steps.project import Project
 
 
 class BaseTrial(Struct, frozen=True):
+    """How the settings did on the base: the plan passed, it failed (red), or something could not run (fault)."""
+
     result: Literal["passed", "red", "fault"]
     what: str
     ran: ScriptResult
     cause: LikelyCause | None = None
-    """Of a fault. With any other result, why hooks that the user has not installed are left out."""
+    """The cause of a fault. With any other result, why hooks that the user has not installed are left out."""
 
 
 def try_base(project: Project, base: str, plan: str) -> Procedure[BaseTrial]:
-    """An empty `plan` tries `setup` and the hooks alone. What is learned goes on the record."""
-    ran = yield from with_second_try(ScriptRun(PLAN if plan else "setup", base, base, plan or NOTHING))
-    if fault := None if ran.passed else set_up_fault(project, plan, ran):
-        return BaseTrial("fault", PLAN, ran, fault)
+    """Run the plan and the hooks on the base, and record how they did. An empty `plan` tries only `setup` and hooks."""
+    result = yield from with_second_try(ScriptRun(PLAN if plan else "setup", base, base, plan or NOTHING))
+    fault = None if result.passed else set_up_fault(project, plan, result)
+    if fault:
+        return BaseTrial("fault", PLAN, result, fault)
     left_out = None
     if project.config.hooks:
-        hooked = yield hooks.trial_run(project.repository, base)
-        left_out = hooked.cause
+        hooks_result = yield hooks.trial_run(project.repository, base)
+        left_out = hooks_result.cause
         if left_out and hooks.are_installed(project.repository):
-            return BaseTrial("fault", hooks.WHAT, hooked, left_out)
+            return BaseTrial("fault", hooks.WHAT, hooks_result, left_out)
         project.record.note(hooks.RECORDED_AS, state_of(project, base))
-    project.record.note(plan, state_of(project, base), None if ran.passed else ran.output)
-    return BaseTrial("passed" if ran.passed else "red", PLAN, ran, left_out)
+    project.record.note(plan, state_of(project, base), None if result.passed else result.output)
+    return BaseTrial("passed" if result.passed else "red", PLAN, result, left_out)

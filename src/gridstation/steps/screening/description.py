@@ -1,4 +1,4 @@
-"""What intake asks of a description, which approval can tell beforehand."""
+"""The check that intake makes of a description. Approval makes it too, to warn beforehand."""
 
 from gridstation.base.text import one_line
 from gridstation.engine.circuit import StepGraph
@@ -13,7 +13,7 @@ DESCRIBE_REMEDY = (
 
 
 def fault_of(description: str) -> str:
-    """Empty for a real one."""
+    """Return a sentence saying that the description is blank or a placeholder, or "" if it is a real one."""
     if not is_placeholder(description):
         return ""
     what = f'only a placeholder: "{one_line(description, 80)}"' if description.strip() else "blank"
@@ -21,6 +21,6 @@ def fault_of(description: str) -> str:
 
 
 def held_at_intake(circuit: StepGraph, order: Order) -> str:
-    """Why this circuit would hold a bead that has passed filing, or empty."""
+    """Return why this circuit would hold a bead that has passed filing, or "" if it would not."""
     has_intake = any(step.capability == "check.intake" for step in circuit.steps.values())
     return fault_of(order.description) if has_intake else ""

@@ -1,4 +1,4 @@
-"""A spec, and what can be said against one without a model."""
+"""A spec, and the checks of it that need no model."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ class Spec(Struct, frozen=True):
 
     @property
     def sections(self) -> dict[str, str]:
-        """The spec in words, by heading."""
+        """Return the spec's text by heading."""
         return {
             "Summary": self.summary,
             "Acceptance": "\n".join(f"- {criterion}" for criterion in self.acceptance),
@@ -50,7 +50,11 @@ SPEC = Output("spec", "check.spec", Spec)
 def faults(
     spec: Spec, escapes: Callable[[str], bool], is_unrecorded: Callable[[str], bool], criteria: str
 ) -> Iterator[str]:
-    """`escapes` says whether a path leaves the repository by a link. The bead's own `criteria` are no fault."""
+    """Yield a sentence for each fault in the spec's form, paths and citations.
+
+    `escapes` says whether a path leaves the repository by a link. An open question that was copied from the bead's own
+    `criteria` is no fault.
+    """
     for name, texts in {"summary": [spec.summary], "acceptance": spec.acceptance, "steps": spec.steps}.items():
         if not any(texts):
             yield f"`{name}` is empty."
@@ -74,7 +78,7 @@ def faults(
 
 
 def with_criteria(spec: Spec, criteria: str) -> Spec:
-    """Puts back each of the bead's own criteria that the spec left out or reworded."""
+    """Return the spec with each of the bead's own criteria that it left out or reworded put back."""
     criteria = printable(criteria)
     parts = _BULLET.split(criteria) if _BULLET.search(criteria) else criteria.splitlines()
     kept = f" {_words(' '.join(spec.acceptance))} "
@@ -83,10 +87,11 @@ def with_criteria(spec: Spec, criteria: str) -> Spec:
 
 
 def absent_tests(spec: Spec, tree: CommitTree) -> list[str]:
-    """Of `file::name`, the name must be in the file too."""
+    """Return the spec's tests that the tree lacks. For `file::name`, the name must be in the file too."""
     absent = []
     for cited in spec.tests:
-        path, name = inside(without_place(cited)[0]) or "", cited.rpartition("::")[2] if "::" in cited else ""
+        path = inside(without_place(cited)[0]) or ""
+        name = cited.rpartition("::")[2] if "::" in cited else ""
         if not (tree.has(path) or tree.has(cited)) or (name and name.partition("[")[0] not in tree.text(path)):
             absent.append(cited)
     return absent

@@ -46,7 +46,8 @@ class Specify(AgentWithDossier):
         spec = answer_as(Spec, result, "spec")
         if isinstance(spec, Failed):
             return spec
-        if (size := len(msgspec.json.encode(spec))) > MAX_SPEC_BYTES:
+        size = len(msgspec.json.encode(spec))
+        if size > MAX_SPEC_BYTES:
             problem = f"The spec has {size:,} bytes, and may have {MAX_SPEC_BYTES:,}."
             return Rewind(RESPEC, problem, (*workspace.session.state.findings, Finding("specify", problem)))
         return Advance(one_line(spec.summary), facts=DRAFT.set(spec))
@@ -68,12 +69,12 @@ class SpecValidation(CodeStep):
         def escapes(path: str) -> bool:
             return not Path(os.path.realpath(root / path)).is_relative_to(root.resolve())
 
-        asked = "\n".join(one.text for one in criteria(session.order))
-        if found := list(faults(spec, escapes, decisions.is_unrecorded, asked)):
+        beads_criteria = "\n".join(criterion.text for criterion in criteria(session.order))
+        if found := list(faults(spec, escapes, decisions.is_unrecorded, beads_criteria)):
             summary = f"The spec has {counted(len(found), 'fault')}. {found[0]}"
             finding = Finding("spec validation", "\n".join(found[:MOST_FAULTS]))
             return Rewind(RESPEC, summary, (finding,), EDIT_AT_CAP)
-        spec = with_criteria(spec, asked)
+        spec = with_criteria(spec, beads_criteria)
         summary = f"It is well formed, with {counted(len(spec.steps), 'step')} and {counted(len(spec.tests), 'test')}."
         return Advance(summary, plain(spec))
 
