@@ -45,24 +45,24 @@ class TestWithTheStandIn(ForgeContract):
         ids, now = [hub.add_pull(f"grid/app-{number}").id for number in range(50)], 0
         for pull in hub.pulls[:5]:
             hub.comment(pull, "stranger", "/grid Do this")
-        watch = PullRequestPoller(forge, 60, lambda: ids, lambda: now)
+        poller = PullRequestPoller(forge, 60, lambda: ids, lambda: now)
         for now in range(0, 3600, 60):  # noqa: B007 - the clock reads it
-            for pull in map(watch.latest, ids):
-                assert not any(watch.may_write(remark.author) for remark in watch.remarks(pull))
+            for pull in map(poller.latest, ids):
+                assert not any(poller.may_write(remark.author) for remark in poller.remarks(pull))
         sent = Counter(name for name, _ in hub.requests)
         assert sent == {"Poll": 60, "Comments": 5, "Reviews": 5, "Threads": 5, "permission": 1}
         assert sum(points(body) for name, body in hub.requests if name == "Poll") == 180
 
     def test_a_short_outage_is_not_told_and_costs_one_request_a_period(self, hub, forge):
         ids, now = [hub.add_pull(f"grid/app-{number}").id for number in range(3)], 0
-        watch = PullRequestPoller(forge, 60, lambda: ids, lambda: now)
-        before = list(map(watch.latest, ids))
+        poller = PullRequestPoller(forge, 60, lambda: ids, lambda: now)
+        before = list(map(poller.latest, ids))
         hub.faults["*"], now = (502, ""), 60
-        assert list(map(watch.latest, ids)) == before
+        assert list(map(poller.latest, ids)) == before
         now = 600
         for one in ids:
             with pytest.raises(ForgeUnavailable):
-                watch.latest(one)
+                poller.latest(one)
         assert hub.count("Poll") == 3
 
 

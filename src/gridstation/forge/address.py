@@ -20,31 +20,31 @@ _SSH_SECONDS = 10
 
 
 def from_url(url: str) -> ForgeAddress | None:
-    """The repository that a remote's URL names. An SSH alias is resolved, as gh does."""
-    address = _first_fit(url, _FORMS)
+    """Return the repository that a remote's URL names. An SSH alias is resolved, as gh does."""
+    address = _parse(url, _FORMS)
     if address is None or address.host == GITHUB or _NOT_SSH.match(url):
         return address
-    return replace(address, host=_usual_name(_ssh_host(address.host)))
+    return replace(address, host=_canonical_host(_ssh_host(address.host)))
 
 
 def from_name(name: str) -> ForgeAddress | None:
-    """OWNER/REPO, HOST/OWNER/REPO or a URL."""
-    return _first_fit(name, (*_FORMS, _SHORT_FORM))
+    """Return the repository that OWNER/REPO, HOST/OWNER/REPO or a URL names."""
+    return _parse(name, (*_FORMS, _SHORT_FORM))
 
 
-def _first_fit(text: str, forms: tuple[str, ...]) -> ForgeAddress | None:
+def _parse(text: str, forms: tuple[str, ...]) -> ForgeAddress | None:
     for form in forms:
         if found := re.fullmatch(form, text.strip(), re.ASCII):
-            return ForgeAddress(host=_usual_name(found["host"] or GITHUB), owner=found["owner"], name=found["name"])
+            return ForgeAddress(host=_canonical_host(found["host"] or GITHUB), owner=found["owner"], name=found["name"])
     return None
 
 
-def _usual_name(host: str) -> str:
+def _canonical_host(host: str) -> str:
     return GITHUB if _GITHUB_ALIAS.fullmatch(host.lower()) else host.lower()
 
 
 def _ssh_host(alias: str) -> str:
-    """The name that ssh would connect to. A numeric address is passed over, for no API answers to that."""
+    """Return the host name that ssh would connect to. A numeric address is ignored, since no API answers there."""
     with suppress(ProgramError):
         if found := _HOST_NAME.search(run_program(["ssh", "-G", alias], timeout=_SSH_SECONDS).text):
             return found[1]

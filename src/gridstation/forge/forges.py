@@ -9,14 +9,14 @@ from gridstation.extension.forge import Forge, ForgeAddress, ForgeMaker
 from gridstation.forge.address import from_name, from_url
 from gridstation.git.repository import Repository
 
-_made: WeakKeyDictionary[Repository, Forge] = WeakKeyDictionary()
+_forge_by_repository: WeakKeyDictionary[Repository, Forge] = WeakKeyDictionary()
 
 
 def forge_of(repository: Repository, config: PullRequestConfig, forges: Mapping[str, ForgeMaker]) -> Forge:
     """Return the repository's forge. It is always the same object, which remembers when a rate limit ends."""
-    if repository not in _made:
-        _made.setdefault(repository, forges[config.forge](_address_of(repository, config)))
-    return _made[repository]
+    if repository not in _forge_by_repository:
+        _forge_by_repository.setdefault(repository, forges[config.forge](_address_of(repository, config)))
+    return _forge_by_repository[repository]
 
 
 def _address_of(repository: Repository, config: PullRequestConfig) -> ForgeAddress:

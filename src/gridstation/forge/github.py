@@ -15,12 +15,12 @@ from gridstation.extension.forge import FailedCheck, Forge, ForgeAddress, ForgeU
 from gridstation.forge import github_checks
 from gridstation.forge import github_queries as queries
 from gridstation.forge.gh import HIDDEN, Gh, NotFound
+from gridstation.forge.github_checks import Node
 
 POLLED_AT_ONCE = 50
 # The states in which auto-merge would merge, and in which GitHub refuses to turn it on.
 _READY = ("CLEAN", "HAS_HOOKS", "UNSTABLE")
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
-Node = dict[str, Any]
 
 
 class Issue(Struct, frozen=True):
@@ -36,19 +36,20 @@ class GitHub(Forge):
     def __init__(self, address: ForgeAddress) -> None:
         super().__init__(address)
         self._gh = Gh(address.host)
-        self._rest = f"repos/{address.owner}/{address.name}"
+        self._rest_path = f"repos/{address.owner}/{address.name}"
 
     def check(self) -> str | GridError:
-        found = self._about(queries.REPOSITORY)
+        found = self._query_repository(queries.REPOSITORY)
         login = found["viewer"]["login"]
         # An app's token has no permission of this kind.
         if found["repository"]["viewerPermission"] in ("READ", "TRIAGE"):
             remedy = "Ask for write access, or log in as someone who has it: gh auth login"
             raise GridError(f"gh is logged in as {login}, who may not write to {self.address}.", remedy)
-        recent = self._about(queries.RECENT_CHECKS)["repository"]
+        recent = self._query_repository(queries.RECENT_CHECKS)["repository"]
         commits = [commit for pull in recent["pullRequests"]["nodes"] for commit in _commits(pull)]
-        commits += [recent["defaultBranchRef"]["target"]] if recent["defaultBranchRef"] else []
-        if any(map(_hides, commits)):
+        if default_branch := recent["defaultBranchRef"]:
+            commits.append(default_branch["target"])
+        if any(map(_has_hidden_checks, commits)):
             return GridError(
                 f"gh's token may not read the check runs of {self.address}, as no fine-grained token may. A failed "
                 "check reaches the builder only if it ran on GitHub Actions and the token may read Actions.",
@@ -57,7 +58,7 @@ class GitHub(Forge):
         return f"gh is logged in to {self.address} as {login}."
 
     def find(self, branch: str) -> list[PullRequest]:
-        nodes = self._about(queries.FIND, branch=branch)["repository"]["pullRequests"]["nodes"]
+        nodes = self._query_repository(queries.FIND, branch=branch)["repository"]["pullRequests"]["nodes"]
         return [self._pull(node) for node in nodes if not node["isCrossRepository"]]
 
     def poll(self, ids: Sequence[str]) -> list[PullRequest]:
@@ -66,7 +67,7 @@ class GitHub(Forge):
         return [self._pull(node) for answer in answers for node in answer["nodes"] if node]
 
     def open(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> PullRequest:
-        where = {"repositoryId": self._id(), "headRefName": branch, "baseRefName": base}
+        where = {"repositoryId": self._repository_id(), "headRefName": branch, "baseRefName": base}
         opened = self._gh.graphql(queries.OPEN, input=where | {"title": title, "body": body, "draft": draft})
         return self._pull(opened["done"]["pullRequest"])
 
@@ -75,7 +76,7 @@ class GitHub(Forge):
         self._gh.graphql(queries.EDIT, input={"pullRequestId": pull.id, **changes})
 
     def label(self, pull: PullRequest, labels: Sequence[str]) -> None:
-        self._gh.post(f"{self._rest}/issues/{pull.number}/labels", {"labels": labels})
+        self._gh.post(f"{self._rest_path}/issues/{pull.number}/labels", {"labels": labels})
 
     def merge_when_ready(self, pull: PullRequest, method: str) -> None:
         # Not as `gh pr merge --auto`, which merges at once when no check is required, before any has run.
@@ -85,14 +86,14 @@ class GitHub(Forge):
         found = self._gh.graphql(queries.MERGING, id=pull.id)["node"]
         if _merge_method(found):
             return
-        exactly = {"pullRequestId": pull.id, "expectedHeadOid": pull.head}
+        this_head = {"pullRequestId": pull.id, "expectedHeadOid": pull.head}
         # GitHub lets an administrator merge past its rules, so this goes by what it says of them.
         if found["mergeStateStatus"] not in _READY or found["headRefOid"] != pull.head:
             self.merge_when_ready(pull, method)
         elif found["isMergeQueueEnabled"]:
-            self._gh.graphql(queries.ENQUEUE, input=exactly)
+            self._gh.graphql(queries.ENQUEUE, input=this_head)
         else:
-            self._gh.graphql(queries.MERGE, input=exactly | {"mergeMethod": method.upper()})
+            self._gh.graphql(queries.MERGE, input=this_head | {"mergeMethod": method.upper()})
 
     def cancel_merge(self, pull: PullRequest) -> None:
         found = self._gh.graphql(queries.MERGING, id=pull.id)["node"]
@@ -108,10 +109,9 @@ class GitHub(Forge):
         comments = self._pages(queries.COMMENTS, pull.id)
         found = [_remark("talk", node) for node in comments if not node["isMinimized"]]
         found += _standing_reviews(list(self._pages(queries.REVIEWS, pull.id)))
-        for thread in (one for one in self._pages(queries.THREADS, pull.id) if not one["isResolved"]):
-            place = ":".join(str(part) for part in (thread["path"], thread["line"] or thread["originalLine"]) if part)
-            sent = (one for one in thread["comments"]["nodes"] if one["state"] != "PENDING" and not one["isMinimized"])
-            found += [_remark("line", node, place, "\n".join(node["diffHunk"].splitlines()[-8:])) for node in sent]
+        for thread in self._pages(queries.THREADS, pull.id):
+            if not thread["isResolved"]:
+                found += _thread_remarks(thread)
         return sorted(found, key=lambda remark: remark.at)
 
     def may_write(self, author: str) -> bool:
@@ -119,7 +119,7 @@ class GitHub(Forge):
         if not author:
             return False
         try:
-            access = self._gh.get(f"{self._rest}/collaborators/{quote(author, safe='')}/permission")
+            access = self._gh.get(f"{self._rest_path}/collaborators/{quote(author, safe='')}/permission")
         except NotFound:
             return False
         return access.get("permission") in ("admin", "write")
@@ -128,7 +128,9 @@ class GitHub(Forge):
         if not check.job:
             return ""
         try:
-            text = _TIMESTAMP.sub("", program_output(self._gh.download(f"{self._rest}/actions/jobs/{check.job}/logs")))
+            text = _TIMESTAMP.sub(
+                "", program_output(self._gh.download(f"{self._rest_path}/actions/jobs/{check.job}/logs"))
+            )
         except ForgeUnavailable:
             raise
         except GridError as error:
@@ -138,22 +140,25 @@ class GitHub(Forge):
         return before + error_mark + after.partition("\n")[0] if error_mark else text
 
     def issues(self, labels: Sequence[str]) -> list[Issue]:
-        found, wanted = [], {label.casefold() for label in labels}
+        """Return the open issues that have all of the labels."""
+        found = []
+        wanted = {label.casefold() for label in labels}
         # Given several labels, GitHub takes an issue that has any of them.
-        for node in self._pages(queries.ISSUES, self._id(), labels=labels[:1] or None):
-            its = tuple(label["name"] for label in node["labels"]["nodes"])
-            if wanted <= {label.casefold() for label in its}:
-                found.append(Issue(node["number"], node["url"], node["title"], node["body"], its, node["createdAt"]))
+        for node in self._pages(queries.ISSUES, self._repository_id(), labels=labels[:1] or None):
+            names = tuple(label["name"] for label in node["labels"]["nodes"])
+            if wanted <= {label.casefold() for label in names}:
+                found.append(Issue(node["number"], node["url"], node["title"], node["body"], names, node["createdAt"]))
         return found
 
     def closing(self, issue_url: str) -> str:
         pattern = rf"https://{re.escape(self.address.host)}/([\w.-]+/[\w.-]+)/issues/(\d+)"
-        return f"Closes {found[1]}#{found[2]}" if (found := re.fullmatch(pattern, issue_url, re.ASCII)) else ""
+        found = re.fullmatch(pattern, issue_url, re.ASCII)
+        return f"Closes {found[1]}#{found[2]}" if found else ""
 
-    def _id(self) -> str:
-        return str(self._about(queries.REPOSITORY)["repository"]["id"])
+    def _repository_id(self) -> str:
+        return str(self._query_repository(queries.REPOSITORY)["repository"]["id"])
 
-    def _about(self, document: str, **variables: Any) -> Any:
+    def _query_repository(self, document: str, **variables: Any) -> Any:
         try:
             return self._gh.graphql(document, owner=self.address.owner, name=self.address.name, **variables)
         except NotFound:
@@ -164,7 +169,7 @@ class GitHub(Forge):
         while True:
             page = self._gh.graphql(document, id=owner_id, after=after, **variables)["node"]["page"]
             yield from filter(None, page["nodes"])
-            if not (after := _next_page(page)):
+            if not (after := _next_cursor(page)):
                 return
 
     def _pull(self, node: Node) -> PullRequest:
@@ -184,7 +189,7 @@ class GitHub(Forge):
         return self._with_progress(pull, node) if pull.state == "open" else pull
 
     def _with_progress(self, pull: PullRequest, node: Node) -> PullRequest:
-        """Adds what stands between an open pull request and its merge."""
+        """Add what stands between an open pull request and its merge."""
         pull = replace(
             pull,
             auto_merge=_merge_method(node),
@@ -193,38 +198,48 @@ class GitHub(Forge):
             ready=node["mergeStateStatus"] in _READY,
             awaits_review=node["reviewDecision"] in ("REVIEW_REQUIRED", "CHANGES_REQUESTED"),
         )
-        if head := next((one for one in _commits(node) if one["oid"] == pull.head), None):
+        if head := next((commit for commit in _commits(node) if commit["oid"] == pull.head), None):
             has_ended = (head["statusCheckRollup"] or {}).get("state") in ("SUCCESS", "FAILURE", "ERROR")
             since = None if has_ended else epoch(head["committedDate"])
-            pull = replace(pull, failed_checks=self._failed(head), checking_since=since, hides_checks=_hides(head))
-        removal = next((one for one in node["timelineItems"]["nodes"] if one), None)
-        reason = (removal["reason"] or "no reason was given").lower().replace("_", " ") if removal else ""
-        if not removal or pull.auto_merge or reason in ("manual", "merged"):
+            pull = replace(
+                pull,
+                failed_checks=self._failed_checks(head),
+                checking_since=since,
+                hides_checks=_has_hidden_checks(head),
+            )
+        removal = next(filter(None, node["timelineItems"]["nodes"]), None)
+        if not removal or pull.auto_merge:
+            return pull
+        reason = (removal["reason"] or "no reason was given").lower().replace("_", " ")
+        if reason in ("manual", "merged"):
             return pull
         # The queue ran its checks on a commit of its own.
-        failed = self._failed(removal["beforeCommit"]) if removal["beforeCommit"] else ()
+        failed = self._failed_checks(removal["beforeCommit"]) if removal["beforeCommit"] else ()
         known = {check.id for check in pull.failed_checks}
-        in_queue = (replace(one, name=f"{one.name} in the merge queue") for one in failed if one.id not in known)
+        in_queue = (
+            replace(check, name=f"{check.name} in the merge queue") for check in failed if check.id not in known
+        )
         return replace(pull, ejection=reason, failed_checks=(*pull.failed_checks, *in_queue))
 
-    def _failed(self, commit: Node) -> tuple[FailedCheck, ...]:
-        rollup, nodes = commit["statusCheckRollup"], list[Node]()
+    def _failed_checks(self, commit: Node) -> tuple[FailedCheck, ...]:
+        rollup = commit["statusCheckRollup"]
+        nodes: list[Node] = []
         if rollup:
             nodes += filter(None, rollup["contexts"]["nodes"])
-            if after := _next_page(rollup["contexts"]):
+            if after := _next_cursor(rollup["contexts"]):
                 nodes += self._pages(queries.CHECKS, rollup["id"], after)
         runs = [github_checks.run_of_context(node) for node in nodes]
-        if _hides(commit) and rollup.get("state") != "SUCCESS":
+        if _has_hidden_checks(commit) and rollup.get("state") != "SUCCESS":
             runs += self._actions_runs(commit["oid"])
         return github_checks.failed_checks(runs)
 
     def _actions_runs(self, commit: str) -> list[github_checks.CheckRun]:
-        """The jobs of the commit's failed workflows. A token that may not read check runs can be allowed these."""
+        """Return the jobs of the commit's failed workflows. A token that may not read check runs may read these."""
         runs = []
         try:
-            listing = self._gh.get(f"{self._rest}/actions/runs?head_sha={commit}&per_page=100")
+            listing = self._gh.get(f"{self._rest_path}/actions/runs?head_sha={commit}&per_page=100")
             for run in github_checks.failed_workflow_runs(listing["workflow_runs"]):
-                jobs = self._gh.get(f"{self._rest}/actions/runs/{run['id']}/jobs?per_page=100")["jobs"]
+                jobs = self._gh.get(f"{self._rest_path}/actions/runs/{run['id']}/jobs?per_page=100")["jobs"]
                 runs += [github_checks.run_of_job(run, job) for job in jobs]
         except ForgeUnavailable:
             raise
@@ -233,34 +248,42 @@ class GitHub(Forge):
         return runs
 
 
-def _next_page(page: Node) -> str | None:
+def _next_cursor(page: Node) -> str | None:
     return page["pageInfo"]["endCursor"] if page["pageInfo"]["hasNextPage"] else None
 
 
 def _commits(pull: Node) -> Iterator[Node]:
-    return (one["commit"] for one in pull["commits"]["nodes"])
+    return (node["commit"] for node in pull["commits"]["nodes"])
 
 
-def _hides(commit: Node) -> bool:
-    """Whether the commit has checks that the login may not read."""
+def _has_hidden_checks(commit: Node) -> bool:
+    """Return whether the commit has checks that the login may not read."""
     rollup = commit["statusCheckRollup"]
     return rollup is HIDDEN or bool(rollup and any(node is HIDDEN for node in rollup["contexts"]["nodes"]))
 
 
 def _merge_method(pull: Node) -> str:
-    """A merge queue has a method of its own, and ignores the one that it is given."""
+    """Return the auto-merge method, or an empty string if it is off. A merge queue ignores the one it is given."""
     if request := pull["autoMergeRequest"]:
         return str(request["mergeMethod"]).lower()
     return "merge" if pull["isInMergeQueue"] else ""
 
 
 def _standing_reviews(nodes: list[Node]) -> Iterator[Remark]:
-    """An approval withdraws what its author asked for in earlier reviews."""
+    """Yield the reviews that ask for something. An approval withdraws its author's earlier requests."""
     approved_at = {_author(node): number for number, node in enumerate(nodes) if node["state"] == "APPROVED"}
     for number, node in enumerate(nodes):
         asks = node["state"] == "CHANGES_REQUESTED" or (node["state"] == "COMMENTED" and node["body"].strip())
         if asks and number > approved_at.get(_author(node), -1):
             yield _remark("review", node)
+
+
+def _thread_remarks(thread: Node) -> Iterator[Remark]:
+    line = thread["line"] or thread["originalLine"]
+    place = ":".join(str(part) for part in (thread["path"], line) if part)
+    for node in thread["comments"]["nodes"]:
+        if node["state"] != "PENDING" and not node["isMinimized"]:
+            yield _remark("line", node, place, "\n".join(node["diffHunk"].splitlines()[-8:]))
 
 
 def _remark(kind: Literal["review", "line", "talk"], node: Node, place: str = "", excerpt: str = "") -> Remark:
@@ -276,6 +299,6 @@ def _remark(kind: Literal["review", "line", "talk"], node: Node, place: str = ""
 
 
 def _author(node: Node) -> str:
-    """Empty for a deleted account and for an app, whose login may also be some person's."""
+    """Return the login, or an empty string for a deleted account or an app. An app may share a person's login."""
     author = node["author"] or {}
     return author["login"] if author.get("__typename") == "User" else ""

@@ -26,8 +26,8 @@ class CheckRun(Struct, frozen=True):
 
 
 def failed_checks(runs: Iterable[CheckRun]) -> tuple[FailedCheck, ...]:
-    """Those whose last run failed. One that ran for several events is named with its event."""
-    latest = {(run.check.name, run.source, run.event): run for run in sorted(runs, key=lambda one: one.number)}
+    """Return the checks whose last run failed. One that ran for several events is named with its event."""
+    latest = {(run.check.name, run.source, run.event): run for run in sorted(runs, key=lambda run: run.number)}
     events = Counter((name, source) for name, source, _ in latest)
     return tuple(
         replace(run.check, name=f"{name} ({event})") if events[name, source] > 1 else run.check
@@ -37,14 +37,15 @@ def failed_checks(runs: Iterable[CheckRun]) -> tuple[FailedCheck, ...]:
 
 
 def run_of_context(node: Node) -> CheckRun:
-    """For a node of a commit's rollup: a commit status or a check run."""
+    """Return the run for a node of a commit's rollup, which is a commit status or a check run."""
     if "context" in node:
         run_id = f"{node['id']} {node['createdAt']}"
         check = FailedCheck(
             id=run_id, name=node["context"], url=node["targetUrl"] or "", report=node["description"] or ""
         )
         return CheckRun(check, node["state"] in _FAILED)
-    app, run = (node["checkSuite"]["app"] or {}).get("slug", ""), node["checkSuite"]["workflowRun"]
+    app = (node["checkSuite"]["app"] or {}).get("slug", "")
+    run = node["checkSuite"]["workflowRun"]
     name = f"{run['workflow']['name']} / {node['name']}" if run else node["name"]
     report = "\n".join(filter(None, (node["title"], node["summary"])))
     job = str(node["databaseId"]) if app == "github-actions" else ""
@@ -54,13 +55,13 @@ def run_of_context(node: Node) -> CheckRun:
 
 
 def failed_workflow_runs(runs: list[Node]) -> Iterator[Node]:
-    """Of a commit's runs in the Actions API, the last of each workflow and event, if that failed."""
-    latest = {(run["workflow_id"], run["event"]): run for run in sorted(runs, key=lambda one: one["id"])}
+    """Yield the last run of each workflow and event, if it failed. The `runs` are from the Actions API."""
+    latest = {(run["workflow_id"], run["event"]): run for run in sorted(runs, key=lambda run: run["id"])}
     return (run for run in latest.values() if _has_failed(run))
 
 
 def run_of_job(workflow_run: Node, job: Node) -> CheckRun:
-    """For a job in the Actions API."""
+    """Return the run for a job from the Actions API."""
     name = f"{workflow_run['name']} / {job['name']}"
     check = FailedCheck(id=job["node_id"], name=name, url=job["html_url"] or "", job=str(job["id"]))
     source, event = str(workflow_run["workflow_id"]), workflow_run["event"]

@@ -24,7 +24,7 @@ _PULL = f"""fragment pull on PullRequest {{
     nodes {{ ... on RemovedFromMergeQueueEvent {{ reason beforeCommit {{ {_COMMIT} }} }} }}
   }}
 }}"""
-_SAID = "id body publishedAt author { __typename login }"
+_REMARK = "id body publishedAt author { __typename login }"
 
 
 def _paged(name: str, owner: str, field: str, selection: str) -> str:
@@ -67,14 +67,14 @@ ISSUES = f"""query Issues($id: ID!, $labels: [String!], $after: String) {{
   }} }}
 }}"""
 CHECKS = _paged("Checks", "StatusCheckRollup", "contexts", _CHECKS)
-COMMENTS = _paged("Comments", "PullRequest", "comments", f"{_PAGE} nodes {{ {_SAID} isMinimized }}")
-REVIEWS = _paged("Reviews", "PullRequest", "reviews", f"{_PAGE} nodes {{ {_SAID} state }}")
+COMMENTS = _paged("Comments", "PullRequest", "comments", f"{_PAGE} nodes {{ {_REMARK} isMinimized }}")
+REVIEWS = _paged("Reviews", "PullRequest", "reviews", f"{_PAGE} nodes {{ {_REMARK} state }}")
 THREADS = _paged(
     "Threads",
     "PullRequest",
     "reviewThreads",
     f"""{_PAGE} nodes {{
-      isResolved path line originalLine comments(last: 100) {{ nodes {{ {_SAID} isMinimized state diffHunk }} }}
+      isResolved path line originalLine comments(last: 100) {{ nodes {{ {_REMARK} isMinimized state diffHunk }} }}
     }}""",
 )
 OPEN = f"{_mutation('CreatePullRequest', 'pullRequest { ...pull }')} {_PULL}"

@@ -1,4 +1,4 @@
-"""Follows all of a repository's pull requests at the price of one."""
+"""Polls all of a repository's live pull requests together, so that more of them cost no more requests."""
 
 import threading
 import time
@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterable
 from gridstation.base.errors import GridError
 from gridstation.extension.forge import Forge, ForgeUnavailable, PullRequest, Remark
 
-PATIENCE_SECONDS = 600
+STALE_ANSWER_SECONDS = 600
 """How long the last answer stands in for a forge that is down, before every bead says so."""
-STRANGER_SECONDS = 3600
+NO_ACCESS_SECONDS = 3600
+"""How long it is remembered that an author has no write access."""
 TURN_SECONDS = 3600
 """How long one pull request's checks may keep those that are behind from being updated."""
 
 
 def next_to_update(pulls: Iterable[PullRequest], now: float) -> PullRequest | None:
-    """The oldest that waits for nothing but the latest base. None while another is on its way to a merge.
+    """Return the oldest pull request that needs only the latest base, or None while another is about to merge.
 
     Each merge puts all the others behind again, so to update them together would run their checks for nothing.
     """
@@ -30,68 +31,74 @@ def next_to_update(pulls: Iterable[PullRequest], now: float) -> PullRequest | No
 
 
 class PullRequestPoller:
-    """It remembers only what can be asked again. `followed` gives the ids of the pull requests of live sessions."""
+    """A cache of the forge's answers, renewed `every` so many seconds. Nothing is lost if it is dropped.
+
+    `live_ids` gives the ids of the pull requests of live sessions.
+    """
 
     def __init__(
-        self, forge: Forge, every: float, followed: Callable[[], Iterable[str]], clock: Callable[[], float] = time.time
+        self, forge: Forge, every: float, live_ids: Callable[[], Iterable[str]], clock: Callable[[], float] = time.time
     ) -> None:
         self.forge = forge
         self._every = every
-        self._followed = followed
+        self._live_ids = live_ids
         self._clock = clock
         self._lock = threading.Lock()
         self._period: float | None = None
         self._pulls: dict[str, PullRequest | None] = {}
         self._answered_at = float("-inf")
-        self._trouble: GridError | None = None
+        self._error: GridError | None = None
         self._remarks: dict[str, tuple[str, list[Remark]]] = {}
-        self._strangers: dict[str, float] = {}
+        self._no_access_until: dict[str, float] = {}
 
     def latest(self, pull_id: str) -> PullRequest | None:
-        """As of this period, or None if it is gone. Whoever asks first asks for all."""
+        """Return the pull request, or None if it is gone. The first call in each period polls for all of them."""
         with self._lock:
             now = self._clock()
-            if self._period != now // self._every or not (pull_id in self._pulls or self._trouble):
+            if self._period != now // self._every or not (pull_id in self._pulls or self._error):
                 self._period = now // self._every
-                self._poll(sorted({pull_id, *self._followed()}))
-            if trouble := self._trouble:
-                passing = isinstance(trouble, ForgeUnavailable) and not trouble.needs_person
-                if not (passing and pull_id in self._pulls and now - self._answered_at < PATIENCE_SECONDS):
-                    raise trouble.with_traceback(None)
+                self._poll(sorted({pull_id, *self._live_ids()}))
+            if error := self._error:
+                is_temporary = isinstance(error, ForgeUnavailable) and not error.needs_person
+                if not (is_temporary and pull_id in self._pulls and now - self._answered_at < STALE_ANSWER_SECONDS):
+                    raise error.with_traceback(None)
             return self._pulls[pull_id]
 
     def learn(self, pull: PullRequest) -> None:
-        """Takes a newer answer than the last poll. Remarks are read anew, as resolving one may leave no trace."""
+        """Store a newer answer than the last poll's. Drop its remarks, since resolving one may leave no trace."""
         with self._lock:
             self._pulls[pull.id] = pull
             self._remarks.pop(pull.id, None)
-            self._answered_at, self._trouble = self._clock(), None
+            self._answered_at, self._error = self._clock(), None
 
     def is_next_to_update(self, pull: PullRequest) -> bool:
         with self._lock:
-            others = [one for one in self._pulls.values() if one and one.base == pull.base and one.id != pull.id]
+            others = [
+                other for other in self._pulls.values() if other and other.base == pull.base and other.id != pull.id
+            ]
             return next_to_update([pull, *others], self._clock()) is pull
 
     def remarks(self, pull: PullRequest) -> list[Remark]:
+        """Return the pull request's remarks. They are fetched again only after new activity."""
         with self._lock:
             if self._remarks.get(pull.id, ("", []))[0] != pull.activity:
                 self._remarks[pull.id] = pull.activity, self.forge.remarks(pull)
             return self._remarks.get(pull.id, ("", []))[1]
 
     def may_write(self, author: str) -> bool:
-        """A yes is never remembered, for access can be taken away."""
+        """Return whether the author has write access. Only a no is cached, since access can be taken away."""
         with self._lock:
-            if self._clock() < self._strangers.get(author, 0):
+            if self._clock() < self._no_access_until.get(author, 0):
                 return False
             if not (allowed := self.forge.may_write(author)):
-                self._strangers[author] = self._clock() + STRANGER_SECONDS
+                self._no_access_until[author] = self._clock() + NO_ACCESS_SECONDS
             return allowed
 
     def _poll(self, ids: list[str]) -> None:
         try:
             self._pulls = dict.fromkeys(ids) | {pull.id: pull for pull in self.forge.poll(ids)}
         except GridError as error:
-            self._trouble = error
+            self._error = error
             return
-        self._answered_at, self._trouble = self._clock(), None
+        self._answered_at, self._error = self._clock(), None
         self._remarks = {pull_id: kept for pull_id, kept in self._remarks.items() if pull_id in self._pulls}

@@ -16,17 +16,25 @@ _MARKUP = re.compile(r"((?<![`\\])`[^`\n<&\[|\\]+`(?!`))|[\\`<&\[~|]|(?<![^\s>])
 
 
 def inert(text: str) -> str:
-    """For plain text too, as a title or a body can become a commit message, in which a code block protects nothing."""
+    """Return the text with its mentions, closing keywords and skip-CI marks disarmed.
+
+    Code needs this too: a title or a body can become a commit message, in which a code block protects nothing.
+    """
     text = _CLOSING.sub(r"\1 issue", printable(text))
     text = _SKIP_TRAILER.sub(r"\1", _SKIPS_CHECKS.sub(r"(\1)", text))
     return _MENTION.sub("@\u200b", text)
 
 
 def prose(text: str) -> str:
-    """As Markdown."""
+    """Return the text inert, and escaped for Markdown."""
     return _MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", inert(text))
 
 
 def code_block(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    return f"{fence}text\n{inert(text)}\n{fence}"
+    return fenced(inert(text), "text")
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Return the text in a Markdown code block that nothing in it can close."""
+    fence = "`" * max((len(run) + 1 for run in re.findall("`{3,}", text)), default=3)
+    return f"{fence}{language}\n{text}\n{fence}"

@@ -49,7 +49,7 @@ FAILURE_OUTPUT_BYTES = 4000
 
 
 class StartedCall(Struct, frozen=True):
-    """Kept beside the job, which must be read as what it is even if grid.toml has since named another agent."""
+    """The record of a call, kept beside its job so that the log can be read even after grid.toml has changed."""
 
     program: str | None
     call: Call
@@ -64,6 +64,8 @@ class InterruptedConversation(Struct, frozen=True):
 
 
 class TranscriptReader(Struct, frozen=True):
+    """A call's transcript so far, and the log that it is read from."""
+
     call: Call
     log: LogReader
     transcript: Transcript
@@ -94,14 +96,14 @@ class AgentStep(CodeStep):
         return self.role
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
-        """Return the values that the prompt is filled in with. It changes nothing, for a preview asks too."""
+        """Return the values that the prompt is filled in with. A preview calls it too, so it changes nothing."""
         session = workspace.session
-        lane = workspace.context.step.params.get("lane", "")
+        lane = workspace.lane
         return {"order": session.order, "lane": lane, "plan": workspace.plans.first, "notes": session.state.notes}
 
     @abstractmethod
     def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
-        """Judge the `result` of an agent that came to its own end. It is whatever the agent gave."""
+        """Judge the `result` of an agent that ended by itself. Nothing has checked its shape yet."""
 
     def demand(self, substation: str, order: Order, step: StepNode) -> Demand:
         environment, model = self.choose(order, step)
@@ -122,53 +124,60 @@ class AgentStep(CodeStep):
 
         call = self._call(workspace, environment, model)
         job = self._job(workspace, environment, call)
-        _record_of(context).write_bytes(msgspec.json.encode(StartedCall(environment.program, call)))
+        _call_record_path(context).write_bytes(msgspec.json.encode(StartedCall(environment.program, call)))
         return job
 
     def preview(self, context: Context) -> str:
-        """The brief that `start` would send."""
-        workspace, (environment, model) = self.workspace(context), self.choose(context.session.order, context.step)
-        return self._ask(workspace, environment, self._call(workspace, environment, model)).inputs[BRIEF_FILE].decode()
+        """Return the brief that `run` would send."""
+        workspace = self.workspace(context)
+        environment, model = self.choose(context.session.order, context.step)
+        call = self._call(workspace, environment, model)
+        return self._invocation(workspace, environment, call).inputs[BRIEF_FILE].decode()
 
     def spent(self, context: Context) -> Usage:
         with self._readers_lock:
-            return _counted_elsewhere(context) or self._read_on(context, final=False).transcript.usage(
-                _result_file(context)
-            )
+            if usage := _usage_from_worker(context):
+                return usage
+            return self._read_new_output(context, final=False).transcript.usage(_result_file(context))
 
     def collect(self, workspace: StepWorkspace, ended: Exit) -> Outcome:
         context = workspace.context
         output = excerpt(context.runner, context.job_id, FAILURE_OUTPUT_BYTES)
         exit_output = ExitOutput(ended, _result_file(context), output.rpartition("\n")[2])
         with self._readers_lock:
-            reader = self._read_on(context, final=True)
-            usage, report = reader.transcript.usage(exit_output.result_file), reader.transcript.report(exit_output)
-        call, usage = reader.call, _counted_elsewhere(context) or usage
+            reader = self._read_new_output(context, final=True)
+            usage = reader.transcript.usage(exit_output.result_file)
+            report = reader.transcript.report(exit_output)
+        call = reader.call
+        usage = _usage_from_worker(context) or usage
         if ended.reason:
             # Its log may tell of a success whose work never came back.
             report = CallReport(trouble=cut_short(f"The agent {call.environment}", ended))
-        outcome = self._take_in(workspace, call, report)
+        outcome = self._judge(workspace, call, report)
         # Not every program keeps a conversation in which no model has answered.
         conversation = report.conversation if call.resume or usage.input_tokens or usage.output_tokens else None
         if isinstance(outcome, Failed) and call.resume and ended.ending == "exited" and not usage.input_tokens:
-            outcome, conversation = Again(f"Its conversation could not be continued. {outcome.summary}"), None
+            outcome = Again(f"Its conversation could not be continued. {outcome.summary}")
+            conversation = None
         elif isinstance(outcome, Failed):
-            kind, conversation = self.gate_kind if outcome.kind == "failed" else outcome.kind, None
+            conversation = None
+            kind = self.gate_kind if outcome.kind == "failed" else outcome.kind
             outcome = replace(outcome, findings=(Finding(context.step.name, output),) if output else (), kind=kind)
             outcome = replace(outcome, symptom=symptom(outcome, exit_output, context.session.bead))
         elif isinstance(outcome, Wait) and not self._still_chosen(context, call):
             outcome = Again(outcome.summary)
-        left = None
+        interrupted = None
         if conversation:
-            left = InterruptedConversation(call.environment, context.session.state.round, conversation)
-        facts = outcome.facts | _conversation(context).set(left)
+            interrupted = InterruptedConversation(call.environment, context.session.state.round, conversation)
+        facts = outcome.facts | _conversation_fact(context).set(interrupted)
         return replace(outcome, usage=usage, facts=facts)
 
     def choose(self, order: Order, step: StepNode) -> tuple[AgentEnvironment, str]:
+        """Return the agent environment and the model for this step."""
         return self.agents.choose(order, self.role, step.params.get("lane", ""), self.tier)
 
     def _still_chosen(self, context: Context, call: Call) -> bool:
-        """A wait holds the step's present environment, which must not pay for another one's limit."""
+        """Return whether the step would still use the call's environment. A wait must not hold up a different one."""
         with suppress(GridError):
             return self.choose(context.session.order, context.step)[0].name == call.environment
         return False
@@ -185,46 +194,48 @@ class AgentStep(CodeStep):
             schema=result_schema(self.result) if self.result_required else None,
             allowance_usd=context.allowance_usd,
             # A conversation is kept by the machine and folder where it began, and a worker has a new one for each job.
-            resume=None if is_elsewhere(workspace.label) else _resumed(context, environment),
+            resume=None if is_elsewhere(workspace.label) else _conversation_to_resume(context, environment),
             worktree=str(workspace.worktree.path),
         )
 
-    def _ask(self, workspace: StepWorkspace, environment: AgentEnvironment, call: Call) -> Invocation:
-        lane = workspace.context.step.params.get("lane", "")
-        question = Question(self.role, self.prompt, self.material(workspace), self.result, lane, self.brief_bytes)
+    def _invocation(self, workspace: StepWorkspace, environment: AgentEnvironment, call: Call) -> Invocation:
+        material = self.material(workspace)
+        question = Question(self.role, self.prompt, material, self.result, workspace.lane, self.brief_bytes)
         return invocation(self.briefs, environment, call, question)
 
     def _job(self, workspace: StepWorkspace, environment: AgentEnvironment, call: Call) -> Job:
-        config, asking = self.agents.config, self._ask(workspace, environment, call)
+        config = self.agents.config
+        launch = self._invocation(workspace, environment, call)
         return workspace.job(
-            asking.command,
+            launch.command,
             workspace.change.head,
             self.access,
             environment.harness,
-            work=AgentCall(call, self.role, workspace.context.step.params.get("lane", ""), config.prices),
-            inputs=asking.inputs,
+            work=AgentCall(call, self.role, workspace.lane, config.prices),
+            inputs=launch.inputs,
             stdin=BRIEF_FILE,
             outputs=(RESULT_FILE,),
-            env=asking.env,
+            env=launch.env,
             timeout=config.timeout.seconds,
             stall=config.stall.seconds,
         )
 
-    def _take_in(self, workspace: StepWorkspace, call: Call, report: CallReport) -> Outcome:
+    def _judge(self, workspace: StepWorkspace, call: Call, report: CallReport) -> Outcome:
+        """Take in the commits of an agent that may write, then judge its result."""
         try:
             if self.access == "write":
                 workspace.after_job(self.access)
-            return report.trouble or self.conclude(
-                workspace, result_of(report, call.schema, result_schema(self.result)["properties"])
-            )
+            if report.trouble:
+                return report.trouble
+            return self.conclude(workspace, result_of(report, call.schema, result_schema(self.result)["properties"]))
         except (GridError, OSError) as error:
             # The agent did its part, so asking it again would only spend.
             stop_if_disk_is_full(error)
             remedy = (Remedy(f"Its work is in {workspace.worktree.path}. Mend the cause, then:", "resolve"),)
             return Escalate("workspace", f"The agent's work could not be taken in. {error}", remedy)
 
-    def _read_on(self, context: Context, *, final: bool) -> TranscriptReader:
-        """Reads on from where the last look at this job's log ended."""
+    def _read_new_output(self, context: Context, *, final: bool) -> TranscriptReader:
+        """Read the job's log from where the last read ended."""
         reader = self._readers.pop(context.job_id, None) or self._new_reader(context)
         read_into(reader.transcript, reader.log.blocks(final=final))
         if not final:
@@ -233,7 +244,7 @@ class AgentStep(CodeStep):
 
     def _new_reader(self, context: Context) -> TranscriptReader:
         try:
-            started = msgspec.json.decode(_record_of(context).read_bytes(), type=StartedCall)
+            started = msgspec.json.decode(_call_record_path(context).read_bytes(), type=StartedCall)
         except (FileNotFoundError, msgspec.DecodeError) as error:
             raise GridError("The record of the agent's call was lost, as it can be in a power cut.") from error
         call = started.call
@@ -248,11 +259,12 @@ class AgentStep(CodeStep):
         return TranscriptReader(call, LogReader(context.runner, context.job_id), transcript)
 
 
-def _record_of(context: Context) -> Path:
+def _call_record_path(context: Context) -> Path:
     return context.folder / f"call-{context.session.state.steps[context.step.name].attempt}.json"
 
 
-def _counted_elsewhere(context: Context) -> Usage | None:
+def _usage_from_worker(context: Context) -> Usage | None:
+    """Return the usage that a worker has reported, if the job ran on one."""
     lease = lease_in(context.runner.files(context.job_id).parent)
     return lease.used if lease else None
 
@@ -261,13 +273,16 @@ def _result_file(context: Context) -> bytes | None:
     return context.runner.output(context.job_id, RESULT_FILE, MAX_RESULT_BYTES + 1)
 
 
-def _conversation(context: Context) -> Fact[InterruptedConversation]:
+def _conversation_fact(context: Context) -> Fact[InterruptedConversation]:
     return Fact(f"conversation.{context.step.name}", InterruptedConversation)
 
 
-def _resumed(context: Context, environment: AgentEnvironment) -> Conversation | None:
+def _conversation_to_resume(context: Context, environment: AgentEnvironment) -> Conversation | None:
     with suppress(msgspec.ValidationError):
-        left = _conversation(context).of(context.session)
-        if left and (left.environment, left.round) == (environment.name, context.session.state.round):
-            return left.conversation
+        interrupted = _conversation_fact(context).of(context.session)
+        if interrupted and (interrupted.environment, interrupted.round) == (
+            environment.name,
+            context.session.state.round,
+        ):
+            return interrupted.conversation
     return None

@@ -21,10 +21,12 @@ def answer_as(kind: type[T], result: Any, what: str) -> T | Failed:
 
 
 def clipped(text: str, most: int) -> str:
+    """Return the text cut to `most` characters, with a note if it was cut."""
     return text if len(text) <= most else f"{text[:most]} [Cut after {most:,} characters.]"
 
 
 def _tidied(value: Any) -> Any:
+    """Return a JSON value without its null keys, and with its strings stripped and safe to print."""
     if isinstance(value, dict):
         return {printable(key): _tidied(inner) for key, inner in value.items() if inner is not None}
     if isinstance(value, list):

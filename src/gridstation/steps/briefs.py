@@ -21,15 +21,16 @@ BRIEF_FILE = "brief.md"
 MAX_SOURCE_BYTES = 100_000
 USUAL_BRIEF_BYTES = 100_000
 _BUILT_IN = Path(__file__).parent
-_SHARES = tuple(0.7**step for step in range(12))
-_ANSWER_BYTES = 2500
+_QUOTE_SHARES = tuple(0.7**step for step in range(12))
+"""The ever smaller parts of its limit that a quotation gets, until the brief fits."""
+_SCHEMA_BYTES = 2500
 """Kept free for the schema that follows the brief of a program with no structured output."""
 
 
 class Brief(Struct, frozen=True):
     text: str
     files: dict[str, bytes]
-    """The whole of each text that had to be cut."""
+    """The whole of each text that had to be cut, by file name."""
 
 
 class _Outline(Struct, frozen=True):
@@ -41,11 +42,13 @@ class _Outline(Struct, frozen=True):
 
 
 class Briefs:
+    """The prompts and rubrics of one home: its overrides, and the built-in ones behind them."""
+
     def __init__(self, home: Path) -> None:
-        self._own = home / ".grid"
+        self._folder = home / ".grid"
 
     def check(self) -> None:
-        """Refuses a broken override at the start. The builder's prompt is compiled too, so that its brief is quick."""
+        """Raise if an override is broken. Also compile the builder's prompt, so that the first brief is quick."""
         for prompt in ("build", "bead", *(path.stem for path in self.overrides("prompts"))):
             self._template(prompt)
         self._check_names()
@@ -53,11 +56,11 @@ class Briefs:
             self.rubric(path.stem)
 
     def overrides(self, kind: str) -> list[Path]:
-        """The home's own `prompts` or `rubrics`."""
-        return sorted(path for path in (self._own / kind).glob("[!.]*.md") if path.is_file())
+        """Return the home's own `prompts` or `rubrics`."""
+        return sorted(path for path in (self._folder / kind).glob("[!.]*.md") if path.is_file())
 
     def unread(self, roles: Collection[str], lanes: Collection[str]) -> dict[Path, GridError]:
-        """The overrides that no step with these roles and lanes would read, such as one whose name is misspelt."""
+        """Return a warning for each override that no step with these roles and lanes reads, as after a typo."""
         own = self.overrides("prompts")
         included = {name.removesuffix(".md") for path in own for name in self._outline(path.stem).includes}
         known = {"prompts": {*roles, *included, *(path.stem for path in self._built_in())}, "rubrics": set(lanes)}
@@ -70,32 +73,33 @@ class Briefs:
 
     def rubric(self, lane: str) -> str:
         if not (text := (self._source(f"rubrics/{lane}.md") or "").strip()):
-            remedy = f"Write it in {self._own}/rubrics/{lane}.md"
+            remedy = f"Write it in {self._folder}/rubrics/{lane}.md"
             raise GridError(f"The rubric {lane} is missing or empty.", remedy)
         return text
 
     def write(self, prompt: str, folder: Path, values: dict[str, object], most_bytes: int = USUAL_BRIEF_BYTES) -> Brief:
         """Fill the prompt in, shrinking the longest quotations until it fits. The agent finds its files in `folder`."""
-        room = most_bytes - _ANSWER_BYTES
-        for share in _SHARES:
+        room = most_bytes - _SCHEMA_BYTES
+        for share in _QUOTE_SHARES:
             brief = self._render(prompt, folder, share, values)
-            if len(data := brief.text.encode()) <= room:
+            data = brief.text.encode()
+            if len(data) <= room:
                 return brief
         cut = f"\n\n[This brief is cut here. Read the whole, {len(data):,} bytes, in {folder / 'whole.md'}]\n"
         return Brief(data[: room - len(cut.encode())].decode(errors="ignore") + cut, brief.files | {"whole.md": data})
 
     def _check_names(self) -> None:
-        """Jinja misses an unknown name until a brief needs it, which may be after a build has been paid for."""
+        """Raise if an override uses an unknown variable or file. Jinja would notice only after a paid build."""
         own = {path.stem: self._outline(path.stem) for path in self.overrides("prompts")}
         if not own:
             return
         built_in = {path.stem: self._outline(path.stem, path.read_text("utf-8")) for path in self._built_in()}
-        given = {name for one in built_in.values() for name in one.reads}
-        given |= {name for one in own.values() for name in one.sets}
+        given = {name for outline in built_in.values() for name in outline.reads}
+        given |= {name for outline in own.values() for name in outline.sets}
         # A prompt for a role of the home's own is given other names.
         for prompt in sorted(own.keys() & built_in.keys()):
-            for name in sorted(own[prompt].reads - given):
-                raise self._broken(prompt, ValueError(f'no brief is given "{name}"'))
+            if unknown := own[prompt].reads - given:
+                raise self._broken(prompt, ValueError(f'no brief is given "{min(unknown)}"'))
             for name in own[prompt].includes:
                 if self._source(f"prompts/{name}") is None:
                     raise self._broken(prompt, ValueError(f"it includes {name}, which is not there"))
@@ -117,16 +121,19 @@ class Briefs:
     def _render(self, prompt: str, folder: Path, share: float, values: dict[str, object]) -> Brief:
         import jinja2
 
+        from gridstation.forge.wording import fenced
+
         files: dict[str, bytes] = {}
 
         def quoted(text: str, name: str, limit: int = INLINE_BYTES) -> str:
-            data, limit = text.strip("\n").encode(errors="replace"), int(limit * share)
+            data = text.strip("\n").encode(errors="replace")
+            limit = int(limit * share)
+            block = fenced(data[:limit].decode(errors="ignore").replace("\0", "\\0"))
             if len(data) <= limit:
-                return _fenced(data)
+                return block
             name = f"{len(files) + 1}-{re.sub(r'[^A-Za-z0-9.-]+', '-', name)[:60]}.txt"
             files[name] = data
-            cut = f"[Cut after {limit:,} of {len(data):,} bytes. Read the whole in {folder / name}]"
-            return f"{_fenced(data[:limit])}\n{cut}"
+            return f"{block}\n[Cut after {limit:,} of {len(data):,} bytes. Read the whole in {folder / name}]"
 
         try:
             text = self._template(prompt).render(**values, quoted=quoted)
@@ -155,13 +162,14 @@ class Briefs:
             raise self._broken(prompt, error) from error
 
     def _broken(self, prompt: str, error: Exception) -> GridError:
-        where = f" at line {line}" if (line := getattr(error, "lineno", None)) else ""
-        remedy = f"Correct or remove it in {self._own}/prompts"
+        line = getattr(error, "lineno", None)
+        where = f" at line {line}" if line else ""
+        remedy = f"Correct or remove it in {self._folder}/prompts"
         return GridError(f"The prompt {prompt}.md is broken{where}: {one_line(str(error)).rstrip('.')}.", remedy)
 
     def _source(self, name: str) -> str | None:
         """Return the home's file of that name, or else the built-in one, if there is any."""
-        path = self._own / name
+        path = self._folder / name
         if not path.is_file():
             with suppress(OSError):
                 return read_package_file(_BUILT_IN / name).decode()
@@ -172,10 +180,3 @@ class Briefs:
             return re.sub(r"\r\n?", "\n", decode_file(path.read_bytes()))
         except (OSError, UnicodeError) as error:
             raise GridError(f"{path} cannot be read: {error}.", "Save it as a readable UTF-8 file.") from error
-
-
-def _fenced(data: bytes) -> str:
-    """A code block that nothing in the text can close."""
-    text = data.decode(errors="ignore").replace("\0", "\\0")
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    return f"{fence}\n{text}\n{fence}"

@@ -38,7 +38,7 @@ class BuildResult(Struct, frozen=True):
 
 
 class UntakenWork(Struct, frozen=True):
-    """A builder finished and its work could not be committed. This keeps a retry from paying for it again."""
+    """A builder's finished work that could not be committed. It keeps a retry from paying for the work again."""
 
     round: int
     summary: str
@@ -89,21 +89,21 @@ class Build(AgentStep):
 
     def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
         given = result if isinstance(result, dict) else {}
-        texts = {name: given.get(name) for name in BuildResult.__struct_fields__}
-        said = BuildResult(**{name: printable(text).strip() for name, text in texts.items() if isinstance(text, str)})
-        if said.question or said.declined:
-            return _stop_for_a_person(said)
-        return _take_or_remember(workspace, said.subject, said.summary[:MAX_SUMMARY_CHARACTERS])
+        names = [name for name in BuildResult.__struct_fields__ if isinstance(given.get(name), str)]
+        answer = BuildResult(**{name: printable(given[name]).strip() for name in names})
+        if answer.question or answer.declined:
+            return _stop_for_a_person(answer)
+        return _take_or_remember(workspace, answer.subject, answer.summary[:MAX_SUMMARY_CHARACTERS])
 
 
-def _stop_for_a_person(said: BuildResult) -> Escalate:
-    """The worktree stays as the builder left it."""
+def _stop_for_a_person(answer: BuildResult) -> Escalate:
+    """Return a gate for the builder's question or refusal. The worktree stays as the builder left it."""
     remedy: Remedies
-    if said.question:
-        kind, summary = QUESTION, f"The builder asks: {clipped(said.question, _MOST_CHARACTERS)}"
+    if answer.question:
+        kind, summary = QUESTION, f"The builder asks: {clipped(answer.question, _MOST_CHARACTERS)}"
         remedy = Remedy("Answer it", "answer"), Remedy("Or leave it to the builder", "resolve")
     else:
-        kind, summary = DECLINED, f"The builder declined: {clipped(said.declined, _MOST_CHARACTERS)}"
+        kind, summary = DECLINED, f"The builder declined: {clipped(answer.declined, _MOST_CHARACTERS)}"
         remedy = (
             Remedy("If it is wrong, tell it why", "answer"),
             'If it is right, put the bead aside with: grid park {bead} --reason "..."',
@@ -113,6 +113,7 @@ def _stop_for_a_person(said: BuildResult) -> Escalate:
 
 
 def _take_or_remember(workspace: StepWorkspace, subject: str, summary: str) -> Outcome:
+    """Commit the builder's work. If that opens a gate, remember the work for the next try."""
     try:
         outcome = take_work(workspace, subject, summary)
     except GitError as error:

@@ -28,7 +28,7 @@ DISCOVERY = StepGraph("discovery", [
     StepNode("anchors", "discovery.gather"),
     *[StepNode(lane, "agent.lens", depends_on=["anchors"], params={"lane": lane}) for lane in LENSES],
     StepNode("route", "route.discovery", depends_on=LENSES),
-], [Rewinding("rediscovery", to="anchors", limit=0)])  # No step takes a way back whose limit is 0. `grid rework` does.
+], [Rewinding("rediscovery", to="anchors", limit=0)])  # With a limit of 0, only `grid rework` rewinds to it.
 
 SPEC_COMMITTEE = StepGraph("spec-committee", [
     StepNode("validation", "check.spec"),
@@ -53,6 +53,7 @@ SCREENING: list[StepNode | Nested] = [
 
 
 def reviewed_build(after: str) -> list[StepNode | Nested]:
+    """Return the steps from the build to the landing, with the critics between them."""
     return [
         StepNode("build", "agent.build", depends_on=[after]),
         StepNode("validation", "check.plan", depends_on=["build"]),
@@ -96,8 +97,8 @@ def built_in_circuits(max_rounds: int) -> dict[str, StepGraph]:
 def fitted_to(projects: Collection[Project], circuit: StepGraph) -> StepGraph:
     """Return the circuit with the steps that the settings of any of those substations add."""
     if any(project.config.hooks for project in projects):
-        back = Rewinding(REHOOK, to=HOOKS_STEP, limit=10, new_round=False)
-        circuit = _with_step_before(circuit, "validation", HOOKS_STEP, "check.hooks", back)
+        rehook = Rewinding(REHOOK, to=HOOKS_STEP, limit=10, new_round=False)
+        circuit = _with_step_before(circuit, "validation", HOOKS_STEP, "check.hooks", rehook)
     if any(project.delivery.uses_forge for project in projects):
         circuit = _with_step_before(circuit, "land.rebase", "describe", "agent.describe")
     return circuit
@@ -106,12 +107,13 @@ def fitted_to(projects: Collection[Project], circuit: StepGraph) -> StepGraph:
 def _with_step_before(circuit: StepGraph, path: str, name: str, capability: str, *rewindings: Rewinding) -> StepGraph:
     steps = list(circuit.steps.values())
     later = circuit.steps[path]
-    at = steps.index(later)
-    steps[at : at + 1] = [StepNode(name, capability, later.depends_on), replace(later, depends_on=[name])]
+    index = steps.index(later)
+    steps[index : index + 1] = [StepNode(name, capability, later.depends_on), replace(later, depends_on=[name])]
     return StepGraph(circuit.name, steps, [*circuit.rewindings.values(), *rewindings])
 
 
 def resolve_circuit(circuits: Mapping[str, StepGraph], configured: str, order: Order) -> StepGraph:
+    """Return the circuit that the bead names, or else the configured one. `auto` chooses by the bead's type."""
     name = str(order.terms.get(CIRCUIT_TERM) or configured)
     if name == AUTO:
         name = "full" if order.issue_type == "feature" else "screened"
@@ -125,5 +127,6 @@ def circuit_named(circuits: Mapping[str, StepGraph], name: str) -> StepGraph:
 
 
 def lanes_of(circuit: StepGraph, capability: str | None = None) -> list[str]:
+    """Return the lanes of the circuit's steps, or of those with one capability."""
     steps = (step for step in circuit.steps.values() if capability in (None, step.capability))
     return [step.params["lane"] for step in steps if "lane" in step.params]

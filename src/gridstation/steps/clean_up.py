@@ -28,30 +28,37 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
     pool.give_back(folder.parent, session.id)
     if change is None:
         _remove_half_made(worktree)
-        return " ".join(_whereabouts(worktree))
-    # A ledger that was restored does not know of the builder that ran last.
-    for lent in filter(private.holds_commits, sorted(folder.glob("git-*")) if worktree.exists else []):
-        private.take_in(worktree, lent)
-    recorded = session.state.ending is not None and session.state.ending.result == "landed"
+        return " ".join(_where_work_is_saved(worktree))
+    if worktree.exists:
+        # A ledger that was restored does not know of the builder that ran last.
+        for git_folder in filter(private.holds_commits, sorted(folder.glob("git-*"))):
+            private.take_in(worktree, git_folder)
+    recorded_as_landed = session.state.ending is not None and session.state.ending.result == "landed"
     # First, so that no trouble in git leaves an abandoned change free to merge.
-    withdrawn = "" if recorded else _withdraw(services, session, folder)
-    landed = recorded or _is_on_base(repository, change)
+    withdrawn = "" if recorded_as_landed else _withdraw(services, session, folder)
+    landed = recorded_as_landed or _is_on_base(repository, change)
     if MERGED_WITHOUT_IT.of(session):
         repository.keep(worktree.saved_ref, change.tree, [change.head], "Made after its pull request had merged")
     tip, drafts, pushed = repository.tips(worktree.branch_ref, worktree.drafts_ref, worktree.pushed_ref)
     settled = change.head if landed else change.base
-    commits = () if recorded else (tip,) if landed else (tip, change.head, drafts)
+    commits = []
+    if not landed:
+        commits = [tip, change.head, drafts]
+    elif not recorded_as_landed:
+        commits = [tip]
     _save(worktree, change, [commit for commit in commits if commit and commit != settled], settled)
 
     in_siblings = save_siblings(worktree, worktree.saved_ref)
-    if edited := worktree.edited_submodules(change.base) if worktree.exists else []:
-        # It lets go of the branch, which the bead's next session needs.
+    edited = worktree.edited_submodules(change.base) if worktree.exists else []
+    if edited:
+        # The worktree stays, but must free the branch for the bead's next session.
         worktree.git("checkout", "--quiet", "--detach")
     else:
         worktree.remove()
-    remarks = [] if landed == recorded else [f"Its change is on {repository.base_label} already."]
-    remarks += _whereabouts(worktree) + in_siblings
-    remarks += [withdrawn] if withdrawn else []
+    remarks = [] if landed == recorded_as_landed else [f"Its change is on {repository.base_label} already."]
+    remarks += _where_work_is_saved(worktree) + in_siblings
+    if withdrawn:
+        remarks.append(withdrawn)
     if edited:
         remarks.append(f"Its worktree is kept at {worktree.path}, for the work inside {listed(edited)}.")
     # A branch that was handed over stays the user's if it never landed, or if they added to it or have it checked out.
@@ -63,13 +70,13 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
     if drafts:
         repository.git("update-ref", "-d", worktree.drafts_ref)
     # Otherwise it stays, to tell a later session which commit on the remote is the station's own.
-    if pushed and recorded:
+    if pushed and recorded_as_landed:
         repository.git("update-ref", "-d", worktree.pushed_ref)
     return " ".join(remarks)
 
 
 def _withdraw(services: StepServices, session: Session, folder: Path) -> str:
-    """Ask the delivery if it was ever tried, since the station may have died before it recorded what that did."""
+    """Withdraw the change if its delivery was ever tried. The station may have died before it recorded the result."""
     for path, step in session.circuit.steps.items():
         if step.capability == "git.deliver" and session.state.steps[path].attempts:
             workspace = StepWorkspace(services, Context(session, step, folder, services.runner))
@@ -78,8 +85,13 @@ def _withdraw(services: StepServices, session: Session, folder: Path) -> str:
 
 
 def _is_on_base(repository: Repository, change: Change) -> bool:
-    """A person may merge it and close the bead, or edit the bead as it lands. The remote is not asked."""
-    if change.is_empty or not (tip := repository.resolve(repository.base_ref)):
+    """Return whether the base holds the change, without asking the remote.
+
+    That happens when a person merges it and closes the bead, or edits the bead while it lands.
+    """
+    if change.is_empty:
+        return False
+    if not (tip := repository.resolve(repository.base_ref)):
         return False
     # A rewritten history may have lost its commits, and that must not keep the session from ending.
     with suppress(GitError):
@@ -87,30 +99,33 @@ def _is_on_base(repository: Repository, change: Change) -> bool:
     return False
 
 
-def _whereabouts(worktree: Worktree) -> list[str]:
-    saved = [worktree.saved_ref] if worktree.repository.resolve(worktree.saved_ref) else []
-    return [
-        *(f"Work that did not land is saved as {ref}." for ref in saved),
-        *(f"What git could not save is kept in {folder}." for folder in worktree.unsavable),
-    ]
+def _where_work_is_saved(worktree: Worktree) -> list[str]:
+    remarks = []
+    if worktree.repository.resolve(worktree.saved_ref):
+        remarks.append(f"Work that did not land is saved as {worktree.saved_ref}.")
+    return remarks + [f"What git could not save is kept in {folder}." for folder in worktree.unsavable]
 
 
 def _save(worktree: Worktree, change: Change, unlanded: list[str], settled: str) -> None:
-    """`settled` is the commit at which a worktree holds nothing of its own."""
-    repository, why = worktree.repository, f"Unlanded work of {worktree.branch}"
+    """Save the `unlanded` commits and the worktree's edits. At the commit `settled`, it has nothing to save."""
+    repository = worktree.repository
+    why = f"Unlanded work of {worktree.branch}"
     if worktree.exists:
-        if not (status := worktree.status()).is_at(settled) or unlanded:
+        status = worktree.status()
+        if unlanded or not status.is_at(settled):
             worktree.save(status, change.base, *unlanded, why=why)
         return
     # Either someone deleted the worktree, or an earlier try saved it and was cut off after removing it.
-    saved, unlanded = repository.resolve(worktree.saved_ref), list(filter(repository.resolve, unlanded))
+    saved = repository.resolve(worktree.saved_ref)
+    unlanded = list(filter(repository.resolve, unlanded))
     if any(saved is None or not repository.is_ancestor(commit, saved) for commit in unlanded):
         repository.keep(worktree.saved_ref, f"{unlanded[0]}^{{tree}}", [*unlanded], why)
 
 
 def _remove_half_made(worktree: Worktree) -> None:
-    """No job ever ran here. The branch goes only if this session made it and it holds nothing of its own."""
-    repository, made = worktree.repository, worktree.admin.exists()
+    """Remove a worktree in which no job ran, and its branch if this session made it and it has no commits."""
+    repository = worktree.repository
+    made = worktree.admin.exists()
     worktree.remove()
     tip = repository.resolve(worktree.branch_ref) if made else None
     if tip and repository.is_ancestor(tip, repository.base_ref):

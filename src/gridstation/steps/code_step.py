@@ -1,4 +1,4 @@
-"""The base of every step. A step declares what it needs, and this class sees to it."""
+"""The base of every step. A step declares what it needs, and `CodeStep` provides it."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -27,11 +27,11 @@ class CodeStep(Capability):
 
     access: WorktreeAccess = "none"
     follows = "a person"
-    """Who may have changed the worktree before this step. It is said when such a change is set aside."""
+    """Who may have changed the worktree before this step. They are named when such edits are saved and reset."""
     reads: Declared = (CHANGE,)
-    """What it cannot do without. An earlier step of each circuit must write it."""
+    """The facts and outputs that it needs. An earlier step of each circuit must write them."""
     writes: Declared = ()
-    """What is there for later steps once it has advanced."""
+    """The facts and outputs that later steps can count on once it has advanced."""
 
     def __init__(self, name: str, services: StepServices) -> None:
         self.name = name
@@ -63,13 +63,13 @@ class CodeStep(Capability):
         remark = prepare_worktree(workspace, self.access, self.follows)
         if not isinstance(remark, str):
             return remark
-        answer = self.run(workspace)
-        if not isinstance(answer, Job):
-            return remarked(answer, remark)
+        result = self.run(workspace)
+        if not isinstance(result, Job):
+            return remarked(result, remark)
         # A job carries no remark, so the remark is recorded first. Only once, in case the worktree never stays clean.
         if remark and not context.session.state.steps[context.step.name].repeats:
             return Again(remark)
-        return answer
+        return result
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         workspace = self.workspace(context)
@@ -97,12 +97,17 @@ def check_reads(circuit: StepGraph, capabilities: Mapping[str, CodeStep]) -> Non
         missing = [read.name for read in capability.reads if read.name not in written]
         if missing:
             problem = f'In the circuit {circuit.name}, the step {step.name} needs "{missing[0]}" from an earlier step.'
-            writers = [name for name, other in capabilities.items() if missing[0] in (one.name for one in other.writes)]
+            writers = [name for name, other in capabilities.items() if _writes(other, missing[0])]
             raise GridError(problem, f"Put it after a step of {' or '.join(writers)}.")
         written_by_end_of[step.name] = written | {write.name for write in capability.writes}
 
 
+def _writes(step: CodeStep, name: str) -> bool:
+    return any(written.name == name for written in step.writes)
+
+
 def is_last_try(context: Context) -> bool:
+    """Return whether one more failure would use up the step's tries."""
     return context.session.state.steps[context.step.name].failures + 1 >= ATTEMPTS_PER_STEP
 
 

@@ -1,4 +1,4 @@
-"""The files of one commit, to check paths against. What lies about in a worktree does not count."""
+"""The files of one commit, to check paths against. Uncommitted files in a worktree do not count."""
 
 import posixpath
 import re
@@ -8,7 +8,7 @@ from gridstation.base.text import printable
 from gridstation.git.git import nul_split
 from gridstation.git.repository import Repository
 
-_ELSEWHERE = re.compile(r"[/~]|\$HOME\b|[A-Za-z]:/|[A-Za-z][A-Za-z0-9+.-]*://")
+_OUTSIDE_REPOSITORY = re.compile(r"[/~]|\$HOME\b|[A-Za-z]:/|[A-Za-z][A-Za-z0-9+.-]*://")
 _WITHIN_A_FILE = re.compile(r"(?::L?(\d{1,9})(?:[-:,]L?\d+)*|#L(\d{1,9})(?:-L?\d+)?|(?:::|#|:(?=[A-Za-z_]))[^/]*)\Z")
 _LINK, _SUBMODULE = "120000", "160000"
 
@@ -35,31 +35,33 @@ class CommitTree:
         return path in self.files or path in self.folders
 
     def is_opaque(self, path: str) -> bool:
-        """Whether the way to `path` leads through a link or a submodule, whose contents this commit does not list."""
+        """Return whether `path` leads through a link or a submodule, whose contents this commit does not list."""
         return any(self._entries.get(part, "").startswith((_LINK, _SUBMODULE)) for part in _ancestry(path))
 
     def text(self, path: str) -> str:
-        """Empty for what is no file."""
-        mode, _, name = self._entries.get(path, f"{_SUBMODULE} commit -").split()
-        if mode == _SUBMODULE:
+        """Return the file's contents, or an empty string if there is no such file."""
+        entry = self._entries.get(path)
+        if entry is None or entry.startswith(_SUBMODULE):
             return ""
+        _, _, name = entry.split()
         return self._repository.git.checked("cat-file", "blob", name).stdout.decode(errors="replace")
 
 
 def inside(cited: str) -> str | None:
-    """The path from the repository's root, or None if it leads out of the repository or into git's own files."""
+    """Return the path from the repository's root, or None if it leads outside or into git's own files."""
     cited = cited.strip().strip("`").replace("\\", "/")
     path = posixpath.normpath(cited)
-    return None if _ELSEWHERE.match(cited) or {"..", ".git"} & set(path.lower().split("/")) else path
+    return None if _OUTSIDE_REPOSITORY.match(cited) or {"..", ".git"} & set(path.lower().split("/")) else path
 
 
 def without_place(cited: str) -> tuple[str, int | None]:
-    """`a.py:12`, `a.py#L12` or `a.py::name` as the file, and the line if one is given."""
+    """Split `a.py:12`, `a.py#L12` or `a.py::name` into the file and the line, if one is given."""
     cited = cited.strip().strip("`")
     found = _WITHIN_A_FILE.search(cited[-300:])
     if not found:
         return cited, None
-    return cited.removesuffix(found[0]), int(line) if (line := found[1] or found[2]) else None
+    line = found[1] or found[2]
+    return cited.removesuffix(found[0]), int(line) if line else None
 
 
 def _ancestry(path: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a builder is shown of how the repository likes its changes."""
+"""A repository's conventions, for a builder's brief: its recent commit subjects and its instruction files."""
 
 from msgspec import Struct
 
@@ -25,7 +25,7 @@ def recent_subjects(repository: Repository, base: str) -> list[str]:
 
 
 def instructions(repository: Repository, base: str) -> list[Instructions]:
-    """As the base has them. A link or a copy of another is left out."""
+    """Return the instruction files as the base has them. A link, or a copy of another, is left out."""
     rows = nul_split(repository.git("ls-tree", "-z", base, "--", *literal(list(INSTRUCTION_FILES))))
     entries = {path: entry.split() for entry, _, path in (row.partition("\t") for row in rows)}
     paths: dict[str, str] = {}

@@ -14,6 +14,7 @@ DETECTED_WITHOUT_SETTINGS = (
 
 
 def earlier_defaults(home: Home, substation: str, present_plan: str) -> list[dict[str, str]]:
+    """Return the default terms that an approval of release 0.1 may have been hashed with."""
     plans = [present_plan, *DETECTED_WITHOUT_SETTINGS]
     for path in (home.first_config, home.last_config):
         with suppress(GridError, KeyError):

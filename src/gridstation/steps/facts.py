@@ -24,6 +24,8 @@ def plain(value: object) -> Any:
 
 
 class Fact(Generic[T]):
+    """A named value that lasts as long as its session."""
+
     def __init__(self, name: str, kind: type[T]) -> None:
         self.name = name
         self._kind = kind
@@ -38,6 +40,8 @@ class Fact(Generic[T]):
 
 
 class Output(Generic[T]):
+    """What the step with one capability gave when it advanced."""
+
     def __init__(self, name: str, capability: str, kind: type[T]) -> None:
         self.name = name
         self._capability = capability
@@ -64,7 +68,7 @@ class Built(Struct, frozen=True):
 
 
 CHANGE = Fact("change", Change)
-"""The commit that is to land. Steps judge this, and never what lies in the worktree."""
+"""The commit that is to land. Steps judge this, and never the files in the worktree."""
 BUILT = Fact("built", Built)
 TARGET = Fact("target", str)
 """The branch that the change is built on, where that is not the substation's base."""

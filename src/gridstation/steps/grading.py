@@ -70,7 +70,7 @@ class CodeRoute(Route):
 
 
 def outputs_before(context: Context) -> dict[str, dict[str, Any]]:
-    """By lane, the outputs of the steps that this one depends on."""
+    """Return the outputs of the steps that this one depends on, by lane."""
     session = context.session
     return {lane_of(session.circuit.steps[path]): session.state.steps[path].output for path in context.step.depends_on}
 
@@ -82,18 +82,19 @@ def lane_of(step: StepNode) -> str:
 def rulings(
     session: Session, gate: Gate, grades: Sequence[str], rationale: str, actor: str
 ) -> dict[str, dict[str, Any]]:
-    """A person's grades, each written LANE=A, as the outputs of the steps that the gate is about."""
+    """Turn a person's grades, each written LANE=A, into outputs for the steps that the gate is about."""
     steps = session.circuit.steps
-    about = [steps[path] for path in (gate.step, *steps[gate.step].depends_on) if "lane" in steps[path].params]
+    graders = [steps[path] for path in (gate.step, *steps[gate.step].depends_on) if "lane" in steps[path].params]
     ruled = {}
     for name, _, grade in (text.partition("=") for text in grades):
-        if not about:
+        if not graders:
             raise GridError(f"{gate.id} is about {gate.step}, and only a critic can be overruled.", gate.remedy)
-        if (step := next((step for step in about if name in (step.name, lane_of(step))), None)) is None:
-            raise GridError(f'{gate.id} is not about a critic named "{name}".', nearest(name, map(lane_of, about)))
+        step = next((step for step in graders if name in (step.name, lane_of(step))), None)
+        if step is None:
+            raise GridError(f'{gate.id} is not about a critic named "{name}".', nearest(name, map(lane_of, graders)))
         if grade.upper() not in EFFECT_OF_GRADE:
             raise GridError(f'"{grade}" is no grade.', f"Write a letter from A to F: --grade {name}=A")
-        # A lens's notes still serve the dossier. Whose fault it was, the person now says.
+        # A lens's notes still serve the dossier. The owner of the fault goes with the overruled grade.
         kept = {key: value for key, value in session.state.steps[step.name].output.items() if key != "owner"}
         ruled[step.name] = kept | {"grade": grade.upper(), "rationale": printable(rationale).strip(), "ruled_by": actor}
     return ruled

@@ -16,7 +16,7 @@ from gridstation.steps.briefs import BRIEF_FILE, USUAL_BRIEF_BYTES, Briefs
 class Invocation(Struct, frozen=True):
     command: tuple[str, ...]
     inputs: dict[str, bytes]
-    """The brief among them, as BRIEF_FILE."""
+    """The job's input files. The brief is among them, as BRIEF_FILE."""
     env: dict[str, str]
 
 
@@ -33,7 +33,9 @@ class Question(Struct, frozen=True):
 
 
 def invocation(briefs: Briefs, environment: AgentEnvironment, call: Call, question: Question) -> Invocation:
-    harness, files = environment.harness, Path(call.files)
+    """Write the brief and the result's schema, and return them with the command that starts the agent."""
+    harness = environment.harness
+    files = Path(call.files)
     result_file = files / RESULT_FILE if harness.answers_in == "file" else None
     values = {"resumed": bool(call.resume), "result_file": result_file} | question.material
     brief = briefs.write(question.prompt, files, values, question.brief_bytes)
@@ -50,8 +52,9 @@ def invocation(briefs: Briefs, environment: AgentEnvironment, call: Call, questi
 
 
 def launching(environment: AgentEnvironment, call: Call, role: str, lane: str) -> Invocation:
-    """The part that depends on the machine where the agent runs. It has no brief yet."""
-    launch, files = environment.harness.launch(call), Path(call.files)
+    """Return the part of an invocation that depends on the machine where the agent runs. It has no brief."""
+    launch = environment.harness.launch(call)
+    files = Path(call.files)
     protocol = {
         "GRID_ROLE": role,
         "GRID_LANE": lane,

@@ -42,17 +42,21 @@ def local_job(
     network: bool = True,
     **more: Any,
 ) -> Job:
-    """`git_folder` is where its own repository is made. `end_job` takes that away."""
+    """Return a job that runs in the working copy, inside the sandbox if there is one.
+
+    A job that may write gets a git repository of its own in `git_folder`, which `end_job` removes.
+    """
     if harness:
         # The agent program may be installed in an environment that the job does not get.
         command = [find_program(command[0], env.get("PATH")) or command[0], *command[1:]]
     env = variables(project, copy, env, own_environment=access != "read")
-    siblings = [one for one in siblings_of(copy) if one.path.is_dir()]
+    siblings = [sibling for sibling in siblings_of(copy) if sibling.path.is_dir()]
     if access == "read":
-        folders = [
-            path for one in (copy, *siblings) for path in (one.repository.root, one.repository.git_dir, one.path)
+        mounts = [
+            Mount("read", path)
+            for checkout in (copy, *siblings)
+            for path in (checkout.repository.root, checkout.repository.git_dir, checkout.path)
         ]
-        mounts = [Mount("read", path) for path in folders]
     else:
         mounts = private.lend(copy, git_folder, base)
         for number, sibling in enumerate(siblings):
@@ -67,9 +71,10 @@ def local_job(
 
 
 def end_job(copy: WorkingCopy, git_folder: Path) -> None:
-    for one in (copy, *siblings_of(copy)):
-        if one.path.is_dir():
-            one.repair()
+    """Point the working copy and its siblings back at their real repositories, and remove the job's own."""
+    for checkout in (copy, *siblings_of(copy)):
+        if checkout.path.is_dir():
+            checkout.repair()
     remove_tree(git_folder)
     copy.drop_stale_locks()
 
@@ -77,18 +82,23 @@ def end_job(copy: WorkingCopy, git_folder: Path) -> None:
 def variables(
     project: Project, copy: WorkingCopy, given: Mapping[str, str], *, own_environment: bool
 ) -> dict[str, str]:
-    """What the settings have `given` wins. A job that only reads does without the programs that a builder installed."""
-    root, programs = project.repository.root, copy.folder.parent / PROGRAMS
-    folders = (
-        [given["PATH"]] if "PATH" in given else job_path(root, copy.path, programs, project.sandbox.also_inherited)
-    )
+    """Return a job's environment variables. Those that the settings have `given` win.
+
+    Without `own_environment`, as for a job that only reads, the programs that a builder installed are left off PATH.
+    """
+    root = project.repository.root
+    programs = copy.folder.parent / PROGRAMS
+    if "PATH" in given:
+        folders = [given["PATH"]]
+    else:
+        folders = job_path(root, copy.path, programs, project.sandbox.also_inherited)
     cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    found = {name: value.replace("{cache}", str(cache)) for name, value in TOOL_SETTINGS.items()}
+    defaults = {name: value.replace("{cache}", str(cache)) for name, value in TOOL_SETTINGS.items()}
     environment = copy.path / ENVIRONMENT
     has_environment = own_environment and (environment / "pyvenv.cfg").exists()
     if has_environment:
-        found["VIRTUAL_ENV"] = str(environment)
+        defaults["VIRTUAL_ENV"] = str(environment)
     if imported := python_path(root, copy.path, os.pathsep.join(folders), has_environment=has_environment):
-        found["PYTHONPATH"] = os.pathsep.join(imported)
+        defaults["PYTHONPATH"] = os.pathsep.join(imported)
     first = [str(environment / "bin")] if own_environment else []
-    return {**found, **given, "PATH": os.pathsep.join([*first, str(own_programs(programs)), *folders])}
+    return {**defaults, **given, "PATH": os.pathsep.join([*first, str(own_programs(programs)), *folders])}

@@ -25,7 +25,7 @@ from gridstation.steps.plans.passed import LATEST_PASS, PASSED, RECHECK, has_pas
 from gridstation.steps.plans.step import RunsStep
 from gridstation.steps.step_workspace import StepWorkspace
 
-_MAY_PUSH = Fact("pre_push_passed", str)
+_PRE_PUSH_PASSED = Fact("pre_push_passed", str)
 """The commit that the pre-push hook has let through."""
 _FRESH_SECONDS = 5
 
@@ -76,15 +76,15 @@ class Deliver(RunsStep):
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
         repository, change, delivery = workspace.repository, workspace.change, _delivery(workspace)
         push = delivery.next_push(workspace, workspace.target) if hooks.has_pre_push(repository) else None
-        if push and _MAY_PUSH.of(workspace.session) != change.head:
-            ran = yield hooks.pre_push_run(repository, change, workspace.worktree.branch, push.ref, push.expected)
-            if ran.ending not in ("passed", "rewrote"):
-                return _refused_by_the_hook(ran)
+        if push and _PRE_PUSH_PASSED.of(workspace.session) != change.head:
+            result = yield hooks.pre_push_run(repository, change, workspace.worktree.branch, push.ref, push.expected)
+            if result.ending not in ("passed", "rewrote"):
+                return _refused_by_the_hook(result)
         outcome = or_wait(lambda: delivery.deliver(workspace, workspace.target))
-        return replace(outcome, facts=outcome.facts | _MAY_PUSH.set(change.head)) if push else outcome
+        return replace(outcome, facts=outcome.facts | _PRE_PUSH_PASSED.set(change.head)) if push else outcome
 
     def look(self, context: Context) -> Outcome | None:
-        """Ask the delivery. A change that still waits goes back if its base is rewound, or the plan is edited."""
+        """Ask the delivery for news. Send a waiting change back if its base was rewound or the plan was edited."""
         workspace = self.workspace(context)
         news = or_wait(lambda: _delivery(workspace).look(workspace, workspace.target))
         if isinstance(news, Wait):
@@ -110,12 +110,12 @@ def _delivery(workspace: StepWorkspace) -> Delivery:
     return delivery_of(workspace.project, workspace.session)
 
 
-def _refused_by_the_hook(ran: ScriptResult) -> Escalate:
-    last_words = one_line(ran.output[-300:], 400)
-    mend = ran.cause.remedy if ran.cause else Remedy("Have the change mended", "rework")
+def _refused_by_the_hook(result: ScriptResult) -> Escalate:
+    output_end = one_line(result.output[-300:], 400)
+    remedy = result.cause.remedy if result.cause else Remedy("Have the change mended", "rework")
     return Escalate(
         "delivery",
-        f"{ran.told(hooks.PRE_PUSH)}: {last_words}",
-        (mend, Remedy("Or try again", "resolve")),
-        (Finding("pre-push", ran.output),),
+        f"{result.told(hooks.PRE_PUSH)}: {output_end}",
+        (remedy, Remedy("Or try again", "resolve")),
+        (Finding("pre-push", result.output),),
     )

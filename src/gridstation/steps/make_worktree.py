@@ -1,4 +1,4 @@
-"""A session's first step: its worktree, and the proof that a call to a model would not be wasted."""
+"""A session's first step: its worktree, after a check that a call to a model would not be wasted."""
 
 from msgspec.structs import replace
 
@@ -36,7 +36,7 @@ class MakeWorktree(RunsStep):
     """Tries the plan on a new base, makes the worktree and runs setup.
 
     One session tries the substation's plan for all. If the base is red, sessions build one at a time, since a change
-    may mend it. The first whose change does not is gated, and holds the others.
+    may fix it. The first whose change does not is gated, and holds the others.
     """
 
     access = "none"
@@ -70,17 +70,19 @@ class MakeWorktree(RunsStep):
         return gates.look(self.workspace(context))
 
     def begin(self, workspace: StepWorkspace) -> Outcome:
-        project, base, label = workspace.project, workspace.target.latest(), workspace.target.label
+        project, label = workspace.project, workspace.target.label
+        base = workspace.target.latest()
         if not workspace.plans.first:
             return gates.no_plan_gate(workspace, base)
-        # Only `grid rework` leaves a note this early, and it says that the bead is meant to mend what a gate found.
-        if workspace.session.state.notes and gates.GATE_CAUSE.of(workspace.session):
-            return _provision(workspace, base, gates.LINE.set(None) | gates.MENDS_FAULT.set(True))
-        plan, state = workspace.plans.substations, gates.state_of(project, base, fetch=True)
+        if _is_meant_to_fix_the_fault(workspace.session):
+            return _create_worktree(workspace, base, gates.LINE.set(None) | gates.MENDS_FAULT.set(True))
+        plan = workspace.plans.substations
+        state = gates.state_of(project, base, fetch=True)
         if not project.config.hooks or project.record.has_ever_passed(hooks.RECORDED_AS):
             if not plan or project.record.has_passed(plan, state):
-                return _provision(workspace, base, _ON_A_GREEN_BASE)
-            if (output := project.record.failure(plan, state)) is not None:
+                return _create_worktree(workspace, base, _ON_A_GREEN_BASE)
+            output = project.record.failure(plan, state)
+            if output is not None:
                 return _on_a_red_base(workspace, base, output)
         trying = GoesAlone({}, f"That one first tries the plan on {label}.", "It goes on by itself.")
         if not _is_first(workspace, trying):
@@ -98,17 +100,25 @@ class MakeWorktree(RunsStep):
             return gates.fault_gate(workspace, base, what, trial.cause, trial.ran)
         if trial.result == "red":
             return _on_a_red_base(workspace, base, trial.ran.output)
-        return _provision(workspace, base, _ON_A_GREEN_BASE)
+        return _create_worktree(workspace, base, _ON_A_GREEN_BASE)
+
+
+def _is_meant_to_fix_the_fault(session: Session) -> bool:
+    """Return whether a person sent the bead on to fix what a gate found. Only `grid rework` leaves a note so early."""
+    return bool(session.state.notes and gates.GATE_CAUSE.of(session))
 
 
 def _is_first(workspace: StepWorkspace, line: GoesAlone) -> bool:
-    """The engine starts a session that has joined a line only when it is first there."""
+    """Return whether the session is first in that line. The engine starts one that has joined only when it is."""
     joined = goes_alone(workspace.session)
     return joined is not None and joined.terms == line.terms
 
 
 def _on_a_red_base(workspace: StepWorkspace, base: str, output: str) -> Outcome:
-    """Beads with one plan go one at a time. A plan that holds the substation's counts as that one."""
+    """Join the line of beads with this plan, and make the worktree once it is first there.
+
+    A bead's own plan that contains the substation's counts as the substation's.
+    """
     label, plans = workspace.target.label, workspace.plans
     line = GoesAlone(
         {PLAN_TERM: plans.substations if plans.substations in plans.first else plans.own},
@@ -118,10 +128,11 @@ def _on_a_red_base(workspace: StepWorkspace, base: str, output: str) -> Outcome:
     if not _is_first(workspace, line):
         return Again(f"The plan fails on {label} itself, at {base[:10]}.", facts=gates.LINE.set(line))
     facts = gates.LINE.set(replace(line, begun=True)) | RED_BASE_OUTPUT.set(output[-_KEPT_CHARACTERS:])
-    return _provision(workspace, base, facts)
+    return _create_worktree(workspace, base, facts)
 
 
-def _provision(workspace: StepWorkspace, base: str, facts: Facts) -> Outcome:
+def _create_worktree(workspace: StepWorkspace, base: str, facts: Facts) -> Outcome:
+    """Make the worktree on `base`. Return `Again` if setup has yet to run in it."""
     worktree = workspace.worktree
     try:
         # An earlier attempt's worktree is made anew on the present base. A person may have worked in it.
@@ -129,12 +140,14 @@ def _provision(workspace: StepWorkspace, base: str, facts: Facts) -> Outcome:
         remark = f"{remark} {worktree.create(base)}".strip()
         workspace.copy_support_files(base)
     except GitError as error:
-        return _no_worktree(error)
-    summary, facts = f"{_ready(workspace, base)} {remark}".strip(), facts | CHANGE.set(Change(base, base))
+        stop_if_disk_is_full(error)
+        return Failed(f"Its worktree could not be made. {error.problem}", "workspace")
+    summary = f"{_ready_summary(workspace, base)} {remark}".strip()
+    facts = facts | CHANGE.set(Change(base, base))
     if workspace.project.config.setup:
         # The base is recorded before setup runs, because a job is collected by what the ledger knows.
         return Again(summary, facts=facts | _AWAITS_SETUP.set(True))
-    outcome = _lacks_program(workspace, base) or Advance(summary, facts=gates.GATE_CAUSE.set(None))
+    outcome = _missing_program_gate(workspace, base) or Advance(summary, facts=gates.GATE_CAUSE.set(None))
     return replace(outcome, facts=facts | outcome.facts)
 
 
@@ -145,34 +158,33 @@ def _after_setup(workspace: StepWorkspace, ended: Exit) -> Outcome:
     if ended.succeeded:
         worktree.exclude(status.untracked)
         worktree.discard(replace(status, untracked=[]), base)
-        return _lacks_program(workspace, base) or Advance(_ready(workspace, base), facts=gates.GATE_CAUSE.set(None))
-    if isinstance(interrupted := cut_short("setup", ended), Again):
+        ready = Advance(_ready_summary(workspace, base), facts=gates.GATE_CAUSE.set(None))
+        return _missing_program_gate(workspace, base) or ready
+    interrupted = cut_short("setup", ended)
+    if isinstance(interrupted, Again):
         worktree.discard(status, base)
         return interrupted
     script = scripts.setup_script(workspace.project)
     ran = scripts.result_of(workspace.project, script, context.runner, context.job_id, ended, worktree.path)
     worktree.discard(status, base)
-    if is_last_try(context) and (cause := gates.set_up_fault(workspace.project, workspace.plans.first, ran)):
+    cause = gates.set_up_fault(workspace.project, workspace.plans.first, ran) if is_last_try(context) else None
+    if cause:
         return gates.fault_gate(workspace, base, gates.PLAN, cause, ran)
     summary = interrupted.summary if interrupted else f"{ran.told(gates.PLAN)}."
     return Failed(summary, "workspace", (Finding("setup", ran.output),))
 
 
-def _lacks_program(workspace: StepWorkspace, base: str) -> Escalate | None:
-    """For a bead's own plan, which is not run before the build."""
-    project, program = workspace.project, first_program(workspace.plans.own)
+def _missing_program_gate(workspace: StepWorkspace, base: str) -> Escalate | None:
+    """Return a gate if the bead's own plan starts with a missing program. That plan is not run before the build."""
+    project = workspace.project
+    program = first_program(workspace.plans.own)
     elsewhere = is_elsewhere(label_of_plans(project.compute, workspace.session.circuit))
-    if program is None or elsewhere or (workspace.session.state.notes and gates.GATE_CAUSE.of(workspace.session)):
+    if program is None or elsewhere or _is_meant_to_fix_the_fault(workspace.session):
         return None
     if find_program(program, variables(project, workspace.worktree, project.config.env, own_environment=True)["PATH"]):
         return None
     return gates.fault_gate(workspace, base, gates.PLAN, missing_program(project, program))
 
 
-def _no_worktree(error: GitError) -> Failed:
-    stop_if_disk_is_full(error)
-    return Failed(f"Its worktree could not be made. {error.problem}", "workspace")
-
-
-def _ready(workspace: StepWorkspace, base: str) -> str:
+def _ready_summary(workspace: StepWorkspace, base: str) -> str:
     return f"{workspace.worktree.branch} starts from {workspace.target.label} at {base[:10]}."

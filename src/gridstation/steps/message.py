@@ -14,7 +14,10 @@ _BULLET = re.compile(r"(?:[-*]|\d+\.) ")
 
 
 def commit_message(order: Order, subject: str, summary: str, drafts: Sequence[str], *, for_forge: bool) -> str:
-    """Without a `subject` it is the bead's title. `drafts` are the subjects of the builder's own commits."""
+    """Return the commit message.
+
+    Without a `subject`, it uses the bead's title. `drafts` are the subjects of the builder's own commits.
+    """
     parts = [one_line(subject or order.title, 500), printable(summary).strip()[:MAX_SUMMARY_CHARACTERS]]
     parts.append("\n".join(f"* {draft}" for draft in drafts))
     first, *body = [inert(part) if for_forge else part for part in parts]
@@ -24,7 +27,7 @@ def commit_message(order: Order, subject: str, summary: str, drafts: Sequence[st
 
 
 def _wrapped(text: str) -> str:
-    """An indented line is code or a table, and a long word may be an address. Neither is broken."""
+    """Wrap the text, but break no indented line, which is code or a table, and no long word, which may be a URL."""
     lines = []
     for line in text.split("\n"):
         bullet = _BULLET.match(line)

@@ -42,8 +42,8 @@ def leave_a_failing_base(workspace: StepWorkspace) -> Outcome | None:
         return None
     if workspace.target.latest() == workspace.change.base:
         return None
-    if borrowed := workspace.borrowed_branch():
-        return borrowed
+    if gate := workspace.borrowed_branch():
+        return gate
     remark = workspace.save_and_reset("a person")
     moved = move_to_latest_base(workspace)
     return Again(f"{moved.summary} {remark}".strip(), facts=moved.facts) if isinstance(moved, Advance) else moved

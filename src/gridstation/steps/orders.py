@@ -15,10 +15,13 @@ STAMP_KEYS = ("grid.approved_by", "grid.approved_at", "grid.approved_rev")
 
 
 def order_for(default_plan: str, bead: Bead) -> Order:
-    """Notes, labels, priority, status and dependencies are left out: they may change, and no agent is told them."""
+    """Return the part of a bead that an approval covers.
+
+    Notes, labels, priority, status and dependencies are left out: they may change, and no agent is told them.
+    """
     plan = bead.meta(PLAN_TERM)
-    # bd stores `--set-metadata validation_plan=true` as a boolean.
-    plan = str(plan).lower() if isinstance(plan, bool) else plan
+    if isinstance(plan, bool):  # bd stores `--set-metadata validation_plan=true` as a boolean.
+        plan = str(plan).lower()
     has_own = isinstance(plan, str) and plan.strip()
     terms = {PLAN_TERM: plan if has_own else default_plan}
     terms |= {key: bead.meta(key) for key in (AGENT_TERM, CIRCUIT_TERM, ISSUE_TERM) if bead.meta(key) is not None}
@@ -34,11 +37,12 @@ class Plans(NamedTuple):
 
     @property
     def first(self) -> str:
+        """The plan that is run first: the bead's own, if it has one."""
         return self.own or self.substations
 
 
 def plans_of(order: Order, default_plan: str) -> Plans:
-    """The substation's plan is taken as it is now, and not as it was when the session began."""
+    """Return the bead's own plan and the substation's present one, which may differ from when the session began."""
     plan = "" if PLAN_TERM in order.defaults else str(order.terms[PLAN_TERM])
     return Plans("" if plan == default_plan else plan, default_plan if default_plan.strip() else "")
 
@@ -48,4 +52,5 @@ def plan_shell() -> str:
 
 
 def script_bytes(text: str) -> bytes:
+    """Return shell code as the contents of a file, with Unix line endings."""
     return text.replace("\r\n", "\n").encode() + b"\n"

@@ -1,4 +1,4 @@
-"""Text that stands where words should be."""
+"""Recognises placeholder text, such as an issue template that nobody has filled in."""
 
 import re
 
@@ -18,7 +18,7 @@ _LONGEST_STAND_IN = 2000
 
 
 def is_placeholder(text: str) -> bool:
-    """Whether it is blank, an unfilled template, or a word such as TBD. Text that only mentions one is not."""
+    """Return whether the text is blank, an unfilled template, or only a word such as TBD."""
     return all(map(_is_stand_in, set(_COMMENT.sub("", text).splitlines())))
 
 

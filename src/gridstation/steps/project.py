@@ -37,7 +37,7 @@ class Project(Struct, frozen=True):
 
     @property
     def delivery(self) -> "Delivery":
-        """The one that its settings name."""
+        """The delivery that its settings name."""
         return self.deliveries[self.config.delivery]
 
     def forge(self) -> "Forge":

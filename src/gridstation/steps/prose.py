@@ -27,7 +27,7 @@ _LABEL = re.compile(r"\n\r?\n(?:\*\*)?[A-Z][\w -]{0,30}(?::|\*\*)[*:]{0,3}[ \t]*
 _ILLUSTRATES = re.compile(
     r"[\W_]*+(?:examples?|samples?|usage|repro(?:duction|duce)?(?: steps)?|(?:steps |how )?to reproduce)[\W_]*+", re.I
 )
-"""The whole of a heading, or of a table's header, over what is made up."""
+"""The whole of a heading, or of a table's header, that introduces an example."""
 
 
 class Mention(Struct, frozen=True):
@@ -42,13 +42,13 @@ Scanner = Callable[[str], Iterable[Mention]]
 
 
 def scan(bead: Bead | Order, scanner: Scanner, fields: Iterable[str] = TEXT_FIELDS) -> list[Mention]:
-    """What `scanner` finds in those of the `fields` that there are. An order has no notes."""
-    texts = ((name, text) for name in fields if (text := getattr(bead, name, "")))
-    return [Mention(one.text, one.offset, name) for name, text in texts for one in scanner(text)]
+    """Return what `scanner` finds in the bead's `fields`. A missing field, such as an order's notes, is skipped."""
+    texts = ((name, getattr(bead, name, "")) for name in fields)
+    return [Mention(found.text, found.offset, name) for name, text in texts if text for found in scanner(text)]
 
 
 def without_fences(text: str) -> str:
-    """`text` with its fenced blocks blanked, so that offsets still hold."""
+    """Return `text` with its fenced blocks blanked, so that offsets still hold."""
     if "```" not in text and "~~~" not in text:
         return text
     pieces, position = [], 0
@@ -59,11 +59,13 @@ def without_fences(text: str) -> str:
 
 
 def acceptance_section(description: str) -> Mention | None:
-    """The first section that is headed as acceptance criteria and says something."""
-    prose, position = without_fences(description), 0
+    """Return the first section that is headed as acceptance criteria and is not blank."""
+    prose = without_fences(description)
+    position = 0
     while heading := _ACCEPTANCE.search(prose, position):
-        start, depth = heading.end(), len(heading[1] or "") or 6
-        later = (one.start() for one in _HEADING.finditer(prose, start) if len(one[1]) <= depth)
+        start = heading.end()
+        depth = len(heading[1]) if heading[1] else 6
+        later = (other.start() for other in _HEADING.finditer(prose, start) if len(other[1]) <= depth)
         position = next(later, len(prose))
         blank = _LEFT_BLANK.match(description, start, position)
         if blank and blank.end() < position:
@@ -74,8 +76,9 @@ def acceptance_section(description: str) -> Mention | None:
 
 
 def illustrations(text: str) -> bytearray:
-    """For each character, whether it is in a section or a table's column that is headed as an example or a repro."""
-    marks, position = bytearray(len(text)), 0
+    """Return a flag for each character: whether its section or table column is headed as an example or a repro."""
+    marks = bytearray(len(text))
+    position = 0
     in_section, columns = False, None
     for line in without_fences(text).splitlines(keepends=True):
         if _HEADING.match(line):
@@ -95,12 +98,13 @@ def illustrations(text: str) -> bytearray:
 
 
 def criteria(bead: Bead | Order) -> list[Mention]:
-    """The acceptance criteria, wherever the bead keeps them."""
+    """Return the acceptance criteria, from their own field and from a section of the description."""
     own = Mention(bead.acceptance_criteria, 0, "acceptance_criteria")
-    return [one for one in (own, acceptance_section(bead.description)) if one and one.text.strip()]
+    return [found for found in (own, acceptance_section(bead.description)) if found and found.text.strip()]
 
 
 def _fences(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each fenced block. One that is never closed runs to the end of the text."""
     opening = None
     for fence in _FENCE.finditer(text):
         if opening is None:

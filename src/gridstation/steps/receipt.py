@@ -25,6 +25,10 @@ class LaneGrade(Struct, frozen=True):
     rationale: str
     ruled_by: str | None = None
 
+    @property
+    def graded_by(self) -> str:
+        return f"{self.lane}, ruled by {self.ruled_by}" if self.ruled_by else self.lane
+
 
 class Receipt(Struct, frozen=True):
     summary: str
@@ -44,9 +48,9 @@ class Receipt(Struct, frozen=True):
     unpriced_calls: int
     seconds: float
     substations_plan: str = ""
-    """Where it ran beside the bead's own."""
+    """The substation's plan, if it ran beside the bead's own."""
     excused: str = ""
-    """Why that did not bind the change."""
+    """Why the substation's plan did not have to pass."""
     flaky: bool = False
     hooks: str = ""
     ignored: str = ""
@@ -55,22 +59,36 @@ class Receipt(Struct, frozen=True):
     """The conflicts that git could not mark, and that the builder left as they were."""
 
 
+class CallTotals(Struct, frozen=True):
+    calls: int
+    cost_usd: float
+    """What the calls are known to have cost."""
+    unpriced_calls: int
+
+
+def call_totals(attempts: list[Attempt]) -> CallTotals:
+    """Count the attempts that called a model, and add up their cost."""
+    calls = [attempt for attempt in attempts if attempt.model]
+    usages = [call.usage for call in calls if call.usage]
+    priced = [usage for usage in usages if usage.cost_usd is not None]
+    return CallTotals(len(calls), sum(usage.known_usd or 0 for usage in usages), len(calls) - len(priced))
+
+
 def receipt(session: Session, attempts: list[Attempt]) -> Receipt | None:
-    """None until the change has been delivered."""
+    """Return the receipt, or None until the change has been delivered."""
     state = session.state
     delivered = state.having("in_review") or (state.ending and state.ending.result == "landed")
     return receipt_so_far(session, attempts) if delivered and CHANGE.of(session) else None
 
 
 def receipt_so_far(session: Session, attempts: list[Attempt]) -> Receipt:
-    state, change = session.state, CHANGE.of(session)
+    """Return the receipt of a session that has a change, whether or not that is delivered."""
+    state, steps = session.state, session.circuit.steps
+    change = CHANGE.of(session)
     assert change
-    calls = [attempt for attempt in attempts if attempt.model]
-    costs = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
-    models = (model for call in calls for model in (call.usage and call.usage.models) or [f"{call.model} (asked for)"])
-    steps, spec = session.circuit.steps, SPEC.of(session)
+    spec = SPEC.of(session)
     graded = {lane_of(steps[path]): step.output for path, step in state.steps.items() if "grade" in step.output}
-    asked = "\n".join(one.text.strip() for one in criteria(session.order))
+    asked = "\n".join(found.text.strip() for found in criteria(session.order))
     latest = LATEST_PASS.of(session)
     plans = plans_of(session.order, latest.substations_plan if latest else session.order.terms[PLAN_TERM])
     return msgspec.convert(
@@ -87,27 +105,31 @@ def receipt_so_far(session: Session, attempts: list[Attempt]) -> Receipt:
             "protected": allowed_paths(session),
             "grades": [{"lane": lane, **output} for lane, output in graded.items()],
             "rounds": state.round,
-            "models": list(dict.fromkeys(models)),
-            "calls": len(calls),
-            "cost_usd": sum(call.usage.known_usd or 0 for call in calls if call.usage),
-            "unpriced_calls": len(calls) - len(costs),
+            "models": _models_used(attempts),
+            **asdict(call_totals(attempts)),
             "seconds": max(attempt.ended_at or 0 for attempt in attempts) - session.started_at,
         },
         Receipt,
     )
 
 
+def _models_used(attempts: list[Attempt]) -> list[str]:
+    models: list[str] = []
+    for attempt in attempts:
+        if attempt.model:
+            reported = attempt.usage.models if attempt.usage else ()
+            models += reported or [f"{attempt.model} (asked for)"]
+    return list(dict.fromkeys(models))
+
+
 def receipt_sections(receipt: Receipt) -> dict[str, str]:
-    """The receipt in words, by heading."""
+    """Return the receipt in words, by heading. Empty sections are left out."""
     files = [
         f"{file.path}  {'binary' if file.added is None else f'+{file.added} -{file.removed}'}" for file in receipt.files
     ]
     if unlisted := receipt.file_count - len(files):
         files.append(f"and {counted(unlisted, 'more file')}")
-    grades = [
-        f"{one.grade}  {one.lane}{f', ruled by {one.ruled_by}' if one.ruled_by else ''}: {one.rationale}"
-        for one in receipt.grades
-    ]
+    grades = [f"{grade.grade}  {grade.graded_by}: {grade.rationale}" for grade in receipt.grades]
     spent = cost(receipt.cost_usd, receipt.calls, receipt.unpriced_calls)
     effort = f"{counted(receipt.rounds, 'round')}, {counted(receipt.calls, 'call')}, {duration(receipt.seconds)}"
     plans = [receipt.plan, f"passed on {receipt.passed_on[:10]}"]

@@ -29,30 +29,31 @@ class Verdict(Struct, frozen=True):
     rationale: Annotated[str, Meta(pattern=r"\S")]
 
     @property
-    def turn(self) -> GradeEffect:
+    def effect(self) -> GradeEffect:
         return EFFECT_OF_GRADE[self.grade]
 
 
 class SpecVerdict(Verdict, frozen=True):
     owner: Literal["architect", "author", ""] = ""
-    """Who can mend a D or an E. Unless it is said to be the author, it is the architect."""
+    """Who can fix a D or an E. Unless it is said to be the author, it is the architect."""
 
 
 def readiness_route(verdicts: Mapping[str, Verdict]) -> Advance | Escalate:
-    """Only its author can mend a bead, so there is nothing to redo."""
-    if not (faulted := _faulted(verdicts)):
+    """Advance, or gate on a D or worse. Only its author can fix a bead, so there is nothing to redo."""
+    if not (failing := _failing(verdicts)):
         return Advance("It is ready to build.", clears_findings=True)
-    first = next(iter(faulted.values()))
+    first = next(iter(failing.values()))
     summary = f"It is not ready to build (grade {first.grade}). {one_line(first.rationale.splitlines()[0], 300)}"
-    return Escalate("not-ready", summary, _ask_the_author(faulted), _findings(faulted))
+    return Escalate("not-ready", summary, _ask_the_author(failing), _findings(failing))
 
 
 def spec_route(verdicts: Mapping[str, SpecVerdict]) -> Advance | Rewind | Escalate:
-    faulted = _faulted(verdicts)
-    authors = [lane for lane in faulted if verdicts[lane].owner == "author"]
-    if authors and not any(verdict.turn == "gate" for verdict in faulted.values()):
-        summary = f"The spec cannot be mended without the bead's author: {_grades(faulted)}."
-        return Escalate("author", summary, _ask_the_author(authors), _findings(faulted))
+    """Route as a committee does, but gate for the bead's author if a critic says that the fault is theirs."""
+    failing = _failing(verdicts)
+    authors = [lane for lane in failing if verdicts[lane].owner == "author"]
+    if authors and not any(verdict.effect == "gate" for verdict in failing.values()):
+        summary = f"The spec cannot be mended without the bead's author: {_grades(failing)}."
+        return Escalate("author", summary, _ask_the_author(authors), _findings(failing))
     return _committee_route(verdicts, RESPEC, "specified anew")
 
 
@@ -66,15 +67,16 @@ def overruling(text: str, lanes: Iterable[str]) -> Remedy:
 
 
 def _committee_route(verdicts: Mapping[str, Verdict], rewinding: str, redone: str) -> Advance | Rewind | Escalate:
-    if not (faulted := _faulted(verdicts)):
+    """Advance if all grades pass, gate on an F, and otherwise rewind."""
+    if not (failing := _failing(verdicts)):
         return Advance(f"Passed: {_grades(verdicts) or 'no critic was needed'}.", clears_findings=True)
-    if refusing := [lane for lane, verdict in faulted.items() if verdict.turn == "gate"]:
+    if refusing := [lane for lane, verdict in failing.items() if verdict.effect == "gate"]:
         remedy = Remedy(f"Have it {redone}", "rework"), overruling("Or overrule the critic", refusing)
-        summary = f"A critic says that a person must look: {_grades(faulted)}."
-        return Escalate("rejected", summary, remedy, _findings(faulted))
-    summary = f"The critics sent it back: {_grades(faulted)}."
-    at_cap = (overruling("Or overrule them", faulted),)
-    return Rewind(rewinding, summary, _findings(faulted), at_cap)
+        summary = f"A critic says that a person must look: {_grades(failing)}."
+        return Escalate("rejected", summary, remedy, _findings(failing))
+    summary = f"The critics sent it back: {_grades(failing)}."
+    at_cap = (overruling("Or overrule them", failing),)
+    return Rewind(rewinding, summary, _findings(failing), at_cap)
 
 
 def _ask_the_author(lanes: Iterable[str]) -> Remedies:
@@ -85,8 +87,8 @@ def _ask_the_author(lanes: Iterable[str]) -> Remedies:
     )
 
 
-def _faulted(verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:
-    return {lane: verdict for lane, verdict in verdicts.items() if verdict.turn != "advance"}
+def _failing(verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:
+    return {lane: verdict for lane, verdict in verdicts.items() if verdict.effect != "advance"}
 
 
 def _grades(verdicts: Mapping[str, Verdict]) -> str:

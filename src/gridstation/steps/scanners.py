@@ -81,7 +81,7 @@ _SYMBOL = re.compile(r"`([A-Za-z_]\w*+(?:(?:\.|::)[A-Za-z_]\w*+)*+)(?:\([^`\n]{0
 
 
 def absolute_paths(text: str) -> Iterator[Mention]:
-    """Source, doc and config files that are named by where they lie on someone's machine."""
+    """Yield the source, doc and config files that are named by an absolute path on someone's machine."""
     for found in _ROOTED.finditer(without_fences(text)):
         path = _file_in(found[0])
         if path and not _is_url_path(path) and not _BEFORE_URL_PATH.search(_before(found)):
@@ -89,7 +89,7 @@ def absolute_paths(text: str) -> Iterator[Mention]:
 
 
 def file_anchors(text: str) -> Iterator[Mention]:
-    """Files that are named from the repository's root. Whether each is there is for the caller to find out."""
+    """Yield the files that are named from the repository's root. The caller finds out whether each is there."""
     for found in _WORD.finditer(without_fences(text)):
         word = found[0].lstrip("*")
         path = _file_in(word)
@@ -98,28 +98,30 @@ def file_anchors(text: str) -> Iterator[Mention]:
 
 
 def symbol_anchors(text: str) -> Iterator[Mention]:
-    """Names in code spans, such as `Basket.total` and `load_basket()`."""
+    """Yield the names in code spans, such as `Basket.total` and `load_basket()`."""
     for found in _SYMBOL.finditer(without_fences(text)):
         if not _file_in(found[1]):
             yield Mention(found[1], found.start(1))
 
 
 def bead_ids(text: str, prefixes: Collection[str]) -> Iterator[Mention]:
-    """Ids that the text cites. Examples and commands cite nothing, and a hash of letters alone reads as a word."""
+    """Yield the bead ids that the text cites. Examples and commands cite nothing, nor does a hash without digits."""
     if not prefixes:
         return
     prose = _QUOTED.sub(lambda span: " " * len(span[0]) if " " in span[0] else span[0], without_fences(text))
-    shown, shown_until = illustrations(text), 0
+    in_illustration = illustrations(text)
+    examples_until = 0
     mentions, examples = [], set()
     for found in re.finditer(rf"(?<![\w./\\@$-])(?:{_any_of(prefixes)})-([\w.-]*+)(?![/*<{{]|:\d)", prose):
         tail = _ID_TAIL.fullmatch(found[1].rstrip(".-_"))
         if not tail or _NO_HASH.fullmatch(tail[1]) or _MADE_UP.fullmatch(tail[1]) or _VERSION.fullmatch(tail[0]):
             continue
-        mention, before = Mention(found[0].rstrip(".-_"), found.start()), _before(found)
-        if mention.offset >= shown_until and _ABOUT_IDS.search(before):
-            shown_until = next(_SENTENCE_END.finditer(prose, mention.offset)).start()
-        is_shown = mention.offset < shown_until or shown[mention.offset]
-        if is_shown or _AFTER_EXAMPLE.match(prose, mention.offset + len(mention.text)):
+        mention = Mention(found[0].rstrip(".-_"), found.start())
+        before = _before(found)
+        if mention.offset >= examples_until and _ABOUT_IDS.search(before):
+            examples_until = next(_SENTENCE_END.finditer(prose, mention.offset)).start()
+        is_example = mention.offset < examples_until or in_illustration[mention.offset]
+        if is_example or _AFTER_EXAMPLE.match(prose, mention.offset + len(mention.text)):
             examples.add(mention.text)
         elif not _BEFORE_EXAMPLE.search(before):
             mentions.append(mention)
@@ -128,7 +130,7 @@ def bead_ids(text: str, prefixes: Collection[str]) -> Iterator[Mention]:
 
 
 def exact_versions(text: str) -> Iterator[Mention]:
-    """Three-part releases that are pinned, not given as the end of a range."""
+    """Yield the three-part releases that are pinned, not given as the end of a range."""
     for found in _VERSION.finditer(text):
         before, after = _before(found), text[found.end() : found.end() + _NEAR]
         numbers_a_line = _OUTLINE_NUMBER.search(before) and re.match(r"[.):]? [A-Z]", after) and found[0][0] != "v"
@@ -137,7 +139,7 @@ def exact_versions(text: str) -> Iterator[Mention]:
 
 
 def decision_citations(text: str, substations: Collection[str]) -> Iterator[Mention]:
-    """`ADR-0007` and `<substation>#<slug>`. A bare number after the `#` is an issue on a forge."""
+    """Yield each `ADR-0007` and `<substation>#<slug>`. A bare number after the `#` is an issue on a forge."""
     named = rf"|(?:{_any_of(substations)})#(?!\d++(?![\w-]))\w++(?:[-.]\w++)*+" if substations else ""
     for found in re.finditer(rf"(?<![\w./-])(?:ADR-\d{{1,9}}\b{named})", without_fences(text)):
         yield Mention(found[0], found.start())
@@ -148,20 +150,23 @@ def nul_bytes(text: str) -> Iterator[Mention]:
 
 
 def _file_in(word: str) -> str | None:
-    """The path in `word`, less punctuation and any line number, if it names one source, doc or config file."""
+    """Return the path in `word`, without punctuation or a line number, if it is one source, doc or config file."""
     path = _PLACE_IN_FILE.sub("", word.rstrip(".:!?*_]"))
     stem, _, ending = path.rpartition(".")
     return path if stem and ending.lower() in FILE_ENDINGS and not _STANDS_FOR_MANY.search(path) else None
 
 
 def _is_url_path(path: str) -> bool:
-    """A site's folders have any name and a machine's have few, so a file that sites serve is judged by those."""
+    """Return whether an absolute path is part of a URL.
+
+    A file of a kind that sites serve counts as one, unless it is in a folder that machines usually have.
+    """
     served = path[0] == "/" and path.rpartition(".")[2].lower() in _SERVED_ENDINGS
     return bool(_URL_PATH.match(path)) or (served and not _MACHINE_FOLDER.match(path))
 
 
 def _unpins(before: str) -> bool:
-    """Whether the text that leads up to a three-part number makes it something other than a pin."""
+    """Return whether the text before a three-part number makes it something other than a pin."""
     lead = before.rstrip(" `")
     words = lead.lower().replace("(", " ").rstrip(":,").split()[-5:]
     while words and words[-1] in ("of", "version") and words[-2:] != ["as", "of"]:
@@ -175,6 +180,7 @@ def _unpins(before: str) -> bool:
 
 
 def _before(found: re.Match[str]) -> str:
+    """Return the text just before a match. The start of the text counts as a line break."""
     start = found.start()
     return found.string[start - _NEAR : start] if start >= _NEAR else "\n" + found.string[:start]
 

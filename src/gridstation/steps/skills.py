@@ -1,4 +1,4 @@
-"""The skills that bear on building a bead."""
+"""The skills that apply to building a bead."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from gridstation.steps.discovery.model import Reference
 
 
 def applicable_skills(root: Path) -> list[WorktreeSkill]:
-    """The repository's own, then those of packs. The station's own are about operating it, and bind no bead."""
+    """Return the repository's skills, then those of packs. The built-in ones are about operating the station."""
     skills = (skill for skill in skills_in(root) if not (skill.vended and skill.name in built_in.SKILLS))
     return sorted(skills, key=lambda skill: skill.vended)
 

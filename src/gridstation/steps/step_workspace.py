@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 
 
 class StepWorkspace:
+    """One attempt's view of its session: the project, the worktree and the change. It also makes jobs."""
+
     def __init__(self, services: StepServices, context: Context) -> None:
         self.services = services
         self.context = context
@@ -47,6 +49,7 @@ class StepWorkspace:
         self.label = label_for(self.project.compute, context.step)
         self.plans = plans_of(context.session.order, self.project.config.validation_plan)
         self.target = Target(self.repository, TARGET.of(context.session))
+        self.lane = context.step.params.get("lane", "")
         self.attempt = self.step_state.attempt
         self.git_folder = context.folder / f"git-{self.attempt}"
         """Where this attempt's job has its own git repository."""
@@ -77,7 +80,7 @@ class StepWorkspace:
         return place.holder if place and place.holder not in ("", HOLDER) else None
 
     def make_ready(self) -> None:
-        """Mends what may have happened between two steps: the home moved, or someone deleted the worktree."""
+        """Repair the worktree, or make it again. Between two steps the home may move, or someone may delete it."""
         worktree = self.worktree
         if not worktree.exists:
             if not self.repository.resolve(self.change.head):
@@ -94,9 +97,9 @@ class StepWorkspace:
         """Return a gate if a person who was handed the branch has it checked out, for then it must not move."""
         branch = self.worktree.branch
         checkouts = self.repository.checkouts_of(branch) if BRANCH_HANDED_OVER.of(self.session) else []
-        if not (theirs := [folder for folder in checkouts if folder != self.worktree.path]):
+        if not (elsewhere := [folder for folder in checkouts if folder != self.worktree.path]):
             return None
-        problem = f"{branch} is checked out in {theirs[0]}, and the station needs it."
+        problem = f"{branch} is checked out in {elsewhere[0]}, and the station needs it."
         return Escalate("checkout", problem, (Remedy("Switch to another branch there, then:", "resolve"),))
 
     def return_to_branch(self) -> None:
@@ -106,7 +109,7 @@ class StepWorkspace:
             self.worktree.git("checkout", "--quiet", self.worktree.branch, "--")
 
     def copy_support_files(self, base: str) -> None:
-        """Adds what a job needs in the worktree and no commit may hold."""
+        """Add what a job needs in the worktree and no commit may hold: copied files, skills and siblings."""
         self.worktree.copy_in(self.project.config.copy)
         place_skills(self.worktree, self.project.assets, base)
         save_siblings(self.worktree, self.worktree.saved_ref)
@@ -122,42 +125,44 @@ class StepWorkspace:
         work: "JobWork",
         checkout: CleanCheckout | None = None,
         base: str | None = None,
+        network: bool = True,
         **more: Any,
     ) -> Job:
-        """It runs in the worktree, unless a `checkout` is given.
+        """Return a job that runs `command` in the worktree, or in `checkout` if one is given.
 
-        `work` says the same as `command`, for a worker, which makes its own command line.
+        `work` describes the same command for a worker, which makes its own command line.
         """
         from gridstation.steps.compute.recipes import JobDetails
 
-        session, project, base = self.session, self.project, base or self.change.base
-        where = {
+        session, project = self.session, self.project
+        base = base or self.change.base
+        grid_variables = {
             "GRID_HOME": str(self.project.home),
             "GRID_BEAD_ID": session.bead,
             "GRID_SESSION_ID": session.id,
             "GRID_STEP_PATH": self.context.step.name,
             "GRID_ROUND": str(session.state.round),
         }
-        network = more.pop("network", True)
+
         job_details = JobDetails(project.name, base, work, network)
         more |= {
             "commit": commit,
-            "env": project.config.env | more.get("env", {}) | where,
+            "env": project.config.env | more.get("env", {}) | grid_variables,
             "keeps_changes": access == "write",
             "need": Need(self.label, msgspec.to_builtins(job_details)) if self.label else None,
         }
         if is_elsewhere(self.label):
             return Job(command=tuple(command), workdir=self.worktree.path, **more)
-        # An earlier job may have cleaned them away. Jobs that only read run side by side, so they mend nothing.
+        # An earlier job may have cleaned them away. Jobs that only read run side by side, so they copy nothing.
         if access != "read" and checkout is None:
             self.copy_support_files(base)
-        here = {"base": base, "git_folder": self.git_folder, "harness": harness, "network": network}
-        return local_job(project, checkout or self.worktree, command, access, **here, **more)
+        more |= {"base": base, "git_folder": self.git_folder, "harness": harness, "network": network}
+        return local_job(project, checkout or self.worktree, command, access, **more)
 
     def script(
         self, script: "ShellScript", commit: str, checkout: CleanCheckout | None = None, base: str | None = None
     ) -> Job:
-        """A job that runs the user's shell code. As a file, so that no length or character needs care."""
+        """Return a job that runs the user's shell code. It goes in a file, so any length and character is safe."""
         from gridstation.steps.compute import recipes
 
         path = self.context.runner.files(self.context.job_id) / script.file
@@ -174,20 +179,21 @@ class StepWorkspace:
         )
 
     def after_job(self, access: Access) -> None:
-        """For a job that ran in the worktree."""
+        """Clean up after a job that ran in the worktree. Take in its commits if it had `write` access."""
         if access == "write" and self.worktree.exists:
             private.take_in(self.worktree, self.git_folder)
         end_job(self.worktree, self.git_folder)
         self.make_ready()
 
     def seal(self, subject: str, summary: str, *, reword: bool = False) -> Change:
+        """Commit what is in the worktree, and return that as the new change."""
         note = self.context.folder / f"gathered-{self.attempt}.json"
         for_forge = self.project.delivery.uses_forge
         message_for = partial(commit_message, self.session.order, subject, summary, for_forge=for_forge)
         return seal(self.worktree, self.change, message_for, note, reword=reword)
 
     def status(self) -> WorkingCopyStatus:
-        """Of the worktree, once a move of the station's own that it died before recording has been taken back."""
+        """Return the worktree's status. First undo a move that the station made and died before recording."""
         status = self.worktree.status()
         if status.head == self.change.head or not self.worktree.was_only_moved(status):
             return status
@@ -199,8 +205,9 @@ class StepWorkspace:
         return not self.status().is_at(self.change.head)
 
     def save_and_reset(self, who: str) -> str:
-        """Restores the pinned change. If the worktree differed, that is saved first, and the answer says so."""
-        change, status = self.change, self.status()
+        """Reset the worktree to the pinned change. Save any edits first, and return a remark that says so."""
+        change = self.change
+        status = self.status()
         if status.is_at(change.head):
             return "" if status.on_branch else self._take_branch_back()
         self.worktree.save(status, change.base, why=f"Changed by {who}; not shipped")
@@ -208,8 +215,11 @@ class StepWorkspace:
         return f"The worktree was changed by {who}. That does not ship, and is saved as {self.worktree.saved_ref}."
 
     def _take_branch_back(self) -> str:
-        worktree, head, remark = self.worktree, self.change.head, ""
-        if (tip := self.repository.resolve(worktree.branch_ref)) and tip != head:
+        """Check the branch out at the pinned change. Save any commits that a person added, and return a remark."""
+        worktree, head = self.worktree, self.change.head
+        tip = self.repository.resolve(worktree.branch_ref)
+        remark = ""
+        if tip and tip != head:
             self.repository.keep(worktree.saved_ref, f"{tip}^{{tree}}", [tip], "Added by a person; not shipped")
             remark = f"What was added to {worktree.branch} does not ship, and is saved as {worktree.saved_ref}."
         worktree.force_to(head)

@@ -40,7 +40,7 @@ def take_work(workspace: StepWorkspace, subject: str, summary: str) -> Outcome:
 
 
 def take_hand_edits(workspace: StepWorkspace) -> Outcome:
-    """Take in a person's fix, made at a gate or during a pause. Every job is cleared up after, so it is theirs."""
+    """Take in a person's fix, made at a gate or during a pause. No job leaves edits, so these are theirs."""
     taken = take_work(workspace, "", workspace.built.summary)
     return Again("Took in edits made by hand.", facts=taken.facts) if isinstance(taken, Advance) else taken
 

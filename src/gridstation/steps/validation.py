@@ -20,7 +20,7 @@ from gridstation.steps.spec.model import SPEC, absent_tests
 from gridstation.steps.step_workspace import StepWorkspace
 from gridstation.steps.take_work import take_hand_edits
 
-_NO_MORE_DOUBT = gates.LINE.set(None) | gates.GATE_CAUSE.set(None) | RECHECK.set(False)
+_CLEAR_SUSPICIONS = gates.LINE.set(None) | gates.GATE_CAUSE.set(None) | RECHECK.set(False)
 
 
 class Validation(RunsStep):
@@ -32,62 +32,69 @@ class Validation(RunsStep):
     def begin(self, workspace: StepWorkspace) -> Outcome | None:
         if not workspace.plans.first:
             return gates.no_plan_gate(workspace, workspace.change.base)
-        if "rewinding" not in workspace.context.step.params and (gate := pushed_by_the_builder(workspace)):
+        gate = None if _is_in_landing(workspace) else pushed_by_the_builder(workspace)
+        if gate:
             return gate
-        if LATEST_PASS.of(workspace.session) and has_passed(
-            workspace.session, workspace.change, workspace.plans.substations
-        ):
-            return _once_hooked(workspace, Advance("This tree has already passed.", facts=_NO_MORE_DOUBT))
-        if not RECHECK.of(workspace.session) and workspace.has_edits():
+        session = workspace.session
+        if LATEST_PASS.of(session) and has_passed(session, workspace.change, workspace.plans.substations):
+            return _unless_hooks_are_due(workspace, Advance("This tree has already passed.", facts=_CLEAR_SUSPICIONS))
+        if not RECHECK.of(session) and workspace.has_edits():
             return take_hand_edits(workspace)
-        return _unkept_promise(workspace) or leave_a_failing_base(workspace)
+        return _missing_promised_tests(workspace) or leave_a_failing_base(workspace)
 
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
         change, plans = workspace.change, workspace.plans
-        said, passed, excused, flaky = [], [], "", False
+        remarks, passed = [], []
+        excused = ""
+        flaky = False
         for plan in filter(None, plans):
             what = gates.PLAN if plan == plans.first else gates.SUBSTATIONS_PLAN
             run = ScriptRun(what, change.head, change.base, plan)
             ran = yield from with_second_try(run)
             if ran.passed:
-                said.append(f"{ran.told(what)}{', at its second try: it is flaky' if ran.flaky else ''}.")
+                remarks.append(f"{ran.told(what)}{', at its second try: it is flaky' if ran.flaky else ''}.")
                 passed.append(plan)
                 flaky |= ran.flaky
                 continue
             verdict = yield from blame(workspace, run, ran)
+            if isinstance(verdict, Rewind):
+                return replace(verdict, facts=verdict.facts | RECHECK.set(False))
             if not isinstance(verdict, ExcusedFailure):
-                return replace(
-                    verdict, facts=verdict.facts | (RECHECK.set(False) if isinstance(verdict, Rewind) else {})
-                )
+                return verdict
             excused = verdict.reason
-            said.append(f"{what} does not bind it. {excused}")
+            remarks.append(f"{what} does not bind it. {excused}")
         for plan in passed:
             workspace.project.record.note(plan, gates.state_of(workspace.project, change.head))
         if flaky:
             workspace.project.record.note_flake(workspace.session.id, workspace.session.bead)
         earlier = LATEST_PASS.of(workspace.session)
-        latest = PassedPlans(
-            change.tree, change.base, plans.substations, excused, flaky or bool(earlier and earlier.flaky)
-        )
-        facts = passing(workspace.session, change, latest) | _NO_MORE_DOUBT
-        return _once_hooked(workspace, Advance(" ".join(said), {"commit": change.head}, facts=facts))
+        flaky |= bool(earlier and earlier.flaky)
+        latest = PassedPlans(change.tree, change.base, plans.substations, excused, flaky)
+        facts = passing(workspace.session, change, latest) | _CLEAR_SUSPICIONS
+        return _unless_hooks_are_due(workspace, Advance(" ".join(remarks), {"commit": change.head}, facts=facts))
 
     def look(self, context: Context) -> Outcome | None:
         return gates.look(self.workspace(context))
 
 
-def _once_hooked(workspace: StepWorkspace, passed: Advance) -> Outcome:
-    if "rewinding" in workspace.context.step.params or not awaits_hooks(workspace):
+def _is_in_landing(workspace: StepWorkspace) -> bool:
+    return "rewinding" in workspace.context.step.params
+
+
+def _unless_hooks_are_due(workspace: StepWorkspace, passed: Advance) -> Outcome:
+    """Return `passed`, or rewind to the commit hooks if they have yet to see this commit."""
+    if _is_in_landing(workspace) or not awaits_hooks(workspace):
         return passed
     return Rewind(REHOOK, f"{passed.summary} The commit hooks have yet to see this commit.", facts=passed.facts)
 
 
-def _unkept_promise(workspace: StepWorkspace) -> Rewind | None:
-    """Not asked again in the landing, where the base may have renamed a test that was there."""
-    spec = None if "rewinding" in workspace.context.step.params else SPEC.of(workspace.session)
-    if not (absent := absent_tests(spec, CommitTree(workspace.repository, workspace.change.head)) if spec else []):
+def _missing_promised_tests(workspace: StepWorkspace) -> Rewind | None:
+    """Send back a change that lacks a test of its spec. Not in the landing, where the base may have renamed one."""
+    spec = None if _is_in_landing(workspace) else SPEC.of(workspace.session)
+    if not spec:
+        return None
+    if not (absent := absent_tests(spec, CommitTree(workspace.repository, workspace.change.head))):
         return None
     summary = f"The change lacks a test that the spec promised: {listed(absent)}."
-    return Rewind(
-        REBUILD, summary, (Finding("validation", "\n".join(["The spec promised these tests. Add them:", *absent])),)
-    )
+    evidence = "\n".join(["The spec promised these tests. Add them:", *absent])
+    return Rewind(REBUILD, summary, (Finding("validation", evidence),))

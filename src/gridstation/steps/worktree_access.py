@@ -21,10 +21,14 @@ write: The worktree must be on its branch, and what the step's job leaves there 
 
 
 def prepare_worktree(workspace: StepWorkspace, access: WorktreeAccess, changed_by: str) -> str | Outcome:
-    """Return a remark on what was set aside, which may be empty, or an outcome that ends the attempt first."""
+    """Put the worktree in the state that `access` asks for.
+
+    Return a remark on any edits that were saved and reset, or else an outcome that ends the attempt before it runs.
+    """
     if not _is_to_be_handled(workspace, access):
         return ""
-    if access != "as-is" and (gate := workspace.borrowed_branch()):
+    gate = None if access == "as-is" else workspace.borrowed_branch()
+    if gate:
         return gate
     workspace.make_ready()
     if access == "write":
@@ -37,7 +41,7 @@ def prepare_worktree(workspace: StepWorkspace, access: WorktreeAccess, changed_b
 
 
 def clear_up_after_job(workspace: StepWorkspace, access: WorktreeAccess) -> str:
-    """Set aside what a job wrote that may not ship. Return a remark on that, which may be empty."""
+    """Save and reset what a job wrote that may not ship. Return a remark on that, which may be empty."""
     if access not in ("read", "scratch") or not _is_to_be_handled(workspace, access):
         return ""
     workspace.after_job(access)
@@ -45,11 +49,12 @@ def clear_up_after_job(workspace: StepWorkspace, access: WorktreeAccess) -> str:
 
 
 def remarked(outcome: Outcome, remark: str) -> Outcome:
+    """Return the outcome with the remark added to its summary."""
     return replace(outcome, summary=f"{outcome.summary} {remark}".strip()) if remark else outcome
 
 
 def _is_to_be_handled(workspace: StepWorkspace, access: WorktreeAccess) -> bool:
-    """Steps that run side by side share the worktree, so it is put in order only by the step after them."""
+    """Return whether the step may put the worktree in order. Steps that run side by side share it, and may not."""
     session = workspace.session
     has_worktree = CHANGE.of(session) is not None
     return access != "none" and has_worktree and session.circuit.runs_alone(workspace.context.step.name)

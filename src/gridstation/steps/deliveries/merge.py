@@ -65,12 +65,13 @@ def _pushed_elsewhere(repository: Repository) -> Escalate:
 
 
 def _fast_forward(repository: Repository, change: Change) -> Outcome | None:
+    """Move the local base to the change, in the user's checkout if it has the base. Return None on success."""
     if repository.resolve(repository.base_ref) != change.base:
         return Failed(f"{repository.base} is not where the change was checked.", "delivery")
     if checkouts := repository.checkouts_of(repository.base):
         # With --squash among the user's options, git would succeed and move nothing.
-        plain = ("merge.autoStash=false", f"branch.{repository.base}.mergeOptions=")
-        git = Git(checkouts[0], settings=(*plain, *repository.identity))
+        overrides = ("merge.autoStash=false", f"branch.{repository.base}.mergeOptions=")
+        git = Git(checkouts[0], settings=(*overrides, *repository.identity))
         done = git.attempt("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", change.head)
         problem = f"{repository.base} could not be moved in your checkout, {checkouts[0]}: {done.complaint}."
     elif _is_being_rebased(repository):

@@ -74,6 +74,7 @@ def poll_schedule(target: Target) -> PollSchedule:
 
 
 def landed(repository: Repository, change: Change, commit: str) -> Advance:
+    """Return the outcome that closes the bead, with `commit` as the place where its change landed."""
     if change.is_empty:
         return Advance(f"{repository.base_label} already held this change.", {"commit": commit})
     return Advance(f"Landed on {repository.base_label} as {commit[:10]}.", {"commit": commit})

@@ -48,12 +48,12 @@ class PullRequestDelivery(Delivery):
             outcome = self._follower(workspace, target).look()
         except GridError as error:
             stop_if_disk_is_full(error)
-            known = PULL_REQUEST.of(workspace.session)
-            if not (isinstance(awaited, Review) and known):
+            record = PULL_REQUEST.of(workspace.session)
+            if not (isinstance(awaited, Review) and record):
                 return None
             # The details of an outage differ from try to try, and each new wording would be announced.
             why = error.gist if isinstance(error, Outage) else error.problem
-            summary = f"{known.url} cannot be followed now. {why}"
+            summary = f"{record.url} cannot be followed now. {why}"
             outcome = replace(awaited, summary=summary, remedy=error.remedy or "Look into it with: grid doctor")
         is_old_news = isinstance(outcome, Review | Escalate) and replace(outcome, facts={}) == awaited
         return None if is_old_news else outcome
@@ -64,8 +64,8 @@ class PullRequestDelivery(Delivery):
         return withdraw(workspace.project, workspace.session, workspace.worktree.branch)
 
     def next_push(self, workspace: "StepWorkspace", target: Target) -> Push | None:
-        known = PULL_REQUEST.of(workspace.session)
-        pushed = known.head if known else None
+        record = PULL_REQUEST.of(workspace.session)
+        pushed = record.head if record else None
         if workspace.change.is_empty or pushed == workspace.change.head:
             return None
         return Push(workspace.worktree.branch_ref, pushed)
@@ -77,11 +77,11 @@ class PullRequestDelivery(Delivery):
         return False
 
     def handed_over_in(self, session: Session) -> int | None:
-        known = PULL_REQUEST.of(session)
-        if RECHECK.of(session) or (known and known.head == ON_WITHDRAWN.of(session)):
+        record = PULL_REQUEST.of(session)
+        if RECHECK.of(session) or (record and record.head == ON_WITHDRAWN.of(session)):
             return 0
         # The station may have died before it could record the pull request.
-        return known.told if known else 1
+        return record.reported_round if record else 1
 
     def suspend(self, workspace: "StepWorkspace") -> Advance | Again | Wait:
         return auto_merge.suspend(workspace.project, workspace.session, workspace.worktree.branch)
@@ -90,11 +90,11 @@ class PullRequestDelivery(Delivery):
         from gridstation.steps.pulls.follower import PullRequestFollower
 
         project = workspace.project
-        followed = partial(_followed_ids, workspace.services.ledger, project.name)
-        new = PullRequestPoller(project.forge(), project.config.pr.poll.seconds, followed)
-        return PullRequestFollower(workspace, target, self._pollers.setdefault(project.name, new))
+        live_ids = partial(_live_pull_ids, workspace.services.ledger, project.name)
+        poller = PullRequestPoller(project.forge(), project.config.pr.poll.seconds, live_ids)
+        return PullRequestFollower(workspace, target, self._pollers.setdefault(project.name, poller))
 
 
-def _followed_ids(ledger: Ledger, substation: str) -> list[str]:
+def _live_pull_ids(ledger: Ledger, substation: str) -> list[str]:
     pulls = (PULL_REQUEST.of(session) for session in ledger.live_sessions() if session.substation == substation)
     return [pull.id for pull in pulls if pull]

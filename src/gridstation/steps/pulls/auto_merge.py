@@ -9,7 +9,7 @@ from gridstation.engine.session import Session
 from gridstation.extension.forge import Forge, ForgeUnavailable, PullRequest
 from gridstation.steps.facts import Fact
 from gridstation.steps.project import Project
-from gridstation.steps.pulls.model import is_of, pull_request_url
+from gridstation.steps.pulls.model import belongs_to, pull_request_url
 
 BACKOFF_SECONDS = 15
 
@@ -21,7 +21,7 @@ class HeldMerge(Struct, frozen=True):
 
 
 HELD_MERGE = Fact("held_merge", HeldMerge)
-"""The auto-merge that the session owes its pull request."""
+"""The auto-merge that the station has turned off, and is to turn on again."""
 
 
 def held_merge(session: Session, pull: PullRequest) -> HeldMerge | None:
@@ -30,14 +30,14 @@ def held_merge(session: Session, pull: PullRequest) -> HeldMerge | None:
 
 
 def merge_method(settings: PullRequestConfig, held: HeldMerge | None) -> str:
-    """How the pull request is to merge by itself. Empty if it is not."""
+    """Return the method by which the pull request is to merge by itself, or an empty string if it is not to."""
     if settings.auto_merge != "off":
         return settings.auto_merge
     return held.method if held else ""
 
 
 def hold_merge(forge: Forge, settings: PullRequestConfig, session: Session, pull: PullRequest) -> Again | None:
-    """Turns auto-merge off, and leaves the merge queue. It first answers `Again`, to have that intent recorded."""
+    """Turn auto-merge off, and leave the merge queue. The first call only returns `Again`, to record the intent."""
     by_settings = settings.auto_merge != "off"
     # A merge queue that ejects a pull request also turns its auto-merge off.
     if pull.auto_merge or (pull.ejection and by_settings):
@@ -50,34 +50,37 @@ def hold_merge(forge: Forge, settings: PullRequestConfig, session: Session, pull
 
 
 def suspend(project: Project, session: Session, branch: str) -> Advance | Again | Wait:
-    """Keeps the session's pull request from merging by itself."""
+    """Keep the session's pull request from merging by itself."""
     try:
         forge = project.forge()
-        pull = next((one for one in forge.find(branch) if one.state == "open" and is_of(session, one)), None)
+        pull = next(
+            (found for found in forge.find(branch) if found.state == "open" and belongs_to(session, found)), None
+        )
         if pull is None:
             return Advance()
-        again = hold_merge(forge, project.config.pr, session, pull)
-        return again or Advance("Auto-merge is off for now." if held_merge(session, pull) else "")
+        if again := hold_merge(forge, project.config.pr, session, pull):
+            return again
+        return Advance("Auto-merge is off for now." if held_merge(session, pull) else "")
     except GridError as error:
-        trouble = still_on(project.config.pr, session, error)
-        if trouble is None:
-            return Advance(left_alone(session, error))
-        return Wait(trouble.problem, trouble.remedy, None, BACKOFF_SECONDS, needs_person=bool(trouble.remedy))
+        failure = cancel_failure(project.config.pr, session, error)
+        if failure is None:
+            return Advance(left_as_is_remark(session, error))
+        return Wait(failure.problem, failure.remedy, None, BACKOFF_SECONDS, needs_person=bool(failure.remedy))
 
 
-def still_on(settings: PullRequestConfig, session: Session, error: GridError) -> GridError | None:
-    """What it means that the forge could not turn auto-merge off. None if that is not worth another try."""
+def cancel_failure(settings: PullRequestConfig, session: Session, error: GridError) -> GridError | None:
+    """Return the error to report when auto-merge could not be turned off, or None if no retry is worthwhile."""
     stop_if_disk_is_full(error)
     url = pull_request_url(session)
-    passing = isinstance(error, ForgeUnavailable) and not error.needs_person
-    if settings.auto_merge == "off" and not (passing and url):
+    is_temporary = isinstance(error, ForgeUnavailable) and not error.needs_person
+    if settings.auto_merge == "off" and not (is_temporary and url):
         # Only a person can have turned it on, and a forge that is gone must not hold the bead for ever.
         return None
     by_hand = 'Or turn it off there yourself, and set pr.auto_merge = "off" in grid.toml.'
     problem = f"Auto-merge may still be on for {url or 'its pull request'}. {error.problem}"
-    return GridError(problem, "" if passing else f"{error.remedy}\n{by_hand}".strip())
+    return GridError(problem, "" if is_temporary else f"{error.remedy}\n{by_hand}".strip())
 
 
-def left_alone(session: Session, error: GridError) -> str:
+def left_as_is_remark(session: Session, error: GridError) -> str:
     url = pull_request_url(session)
     return f"Its pull request, {url}, is left as it is. {error.problem}" if url else ""

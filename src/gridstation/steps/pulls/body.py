@@ -26,14 +26,20 @@ def title_of(session: Session) -> str:
 
 
 def body_of(session: Session, receipt: Receipt, closing: str, present: str = "") -> str:
-    """What people wrote around the station's part of the `present` body stays. Long sections are cut until all fits."""
-    before, after = (*_OUR_PART.split(present, maxsplit=1), "")[:2]
-    before += "\n\n" if before and not _OUR_PART.search(present) else ""
-    sections, opening = receipt_sections(receipt), prose(description_of(session).summary)
+    """Return the pull request's body, keeping what people wrote around the station's part of the `present` one.
+
+    Long sections are cut until it fits. If it never does, the present body is returned.
+    """
+    if ours := _OUR_PART.search(present):
+        before, after = present[: ours.start()], present[ours.end() :]
+    else:
+        before = f"{present}\n\n" if present else ""
+        after = ""
+    opening = prose(description_of(session).summary)
+    sections = receipt_sections(receipt)
     sections["Review"] = "\n".join(
-        f"- {one.grade}, {one.lane}{f', ruled by {one.ruled_by}' if one.ruled_by else ''}: "
-        + clipped(one.rationale, RATIONALE_CHARACTERS).replace("\n", "\n  ")
-        for one in receipt.grades
+        f"- {grade.grade}, {grade.graded_by}: " + clipped(grade.rationale, RATIONALE_CHARACTERS).replace("\n", "\n  ")
+        for grade in receipt.grades
     )
     for most in (MAX_BODY_BYTES >> halvings for halvings in range(12)):
         shown = [_section(heading, clipped(text, most)) for heading, text in sections.items() if text]
@@ -44,13 +50,14 @@ def body_of(session: Session, receipt: Receipt, closing: str, present: str = "")
     return present
 
 
-def answer_of(session: Session, receipt: Receipt, head: str, *, changed: bool) -> str:
+def answer_comment(session: Session, receipt: Receipt, head: str, *, changed: bool) -> str:
+    """Return the comment that tells reviewers what the latest round did."""
     done = f"pushed {head[:10]}" if changed else "changed nothing"
     return f"{answer_mark(session)}\nRound {receipt.rounds} {done}.\n\n{prose(receipt.summary)}".strip()
 
 
-def farewell_of(session: Session) -> str:
-    """Why it was parked is a note for the backlog, which may be more private than the pull request."""
+def withdrawal_comment(session: Session) -> str:
+    """Return the comment for a session that has ended. It omits the reason for parking, which may be private."""
     ending = session.state.ending
     why = prose(ending.reason) if ending and not ending.parked else "The bead was parked."
     return (
@@ -64,4 +71,5 @@ def answer_mark(session: Session) -> str:
 
 
 def _section(heading: str, text: str) -> str:
-    return f"### {heading}\n\n{(code_block if heading in _AS_CODE else prose)(text)}"
+    markdown = code_block(text) if heading in _AS_CODE else prose(text)
+    return f"### {heading}\n\n{markdown}"

@@ -1,4 +1,4 @@
-"""A cheap agent writes the pull request's title and summary. Nothing depends on its getting there."""
+"""A cheap agent writes the pull request's title and summary. If it fails, the bead's title is used."""
 
 from typing import Any
 
@@ -38,10 +38,10 @@ class Describe(AgentStep):
 
     def run(self, workspace: StepWorkspace) -> Job | Outcome:
         started = super().run(workspace)
-        return started if isinstance(started, Job) else _never_stopping(started)
+        return started if isinstance(started, Job) else _advance_anyway(started)
 
     def collect(self, workspace: StepWorkspace, ended: Exit) -> Outcome:
-        return _never_stopping(super().collect(workspace, ended))
+        return _advance_anyway(super().collect(workspace, ended))
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         subjects = workspace.repository.git("log", "-10", "--no-show-signature", "--format=%s", workspace.change.base)
@@ -52,19 +52,20 @@ class Describe(AgentStep):
         }
 
     def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
-        said = answer_as(Description, result, "description")
-        if isinstance(said, Failed):
-            return said
-        if not (title := one_line(said.title, TITLE_CHARACTERS)):
+        answer = answer_as(Description, result, "description")
+        if isinstance(answer, Failed):
+            return answer
+        if not (title := one_line(answer.title, TITLE_CHARACTERS)):
             return Failed("The agent's title is empty.")
-        return Advance(title, facts=DESCRIPTION.set(Description(title, clipped(said.summary, MAX_SUMMARY_CHARACTERS))))
+        summary = clipped(answer.summary, MAX_SUMMARY_CHARACTERS)
+        return Advance(title, facts=DESCRIPTION.set(Description(title, summary)))
 
 
 def description_of(session: Session) -> Description:
     return DESCRIPTION.of(session) or Description(one_line(session.order.title, TITLE_CHARACTERS), "")
 
 
-def _never_stopping(outcome: Outcome) -> Outcome:
+def _advance_anyway(outcome: Outcome) -> Outcome:
     if not isinstance(outcome, Failed | Escalate):
         return outcome
     summary = f"The bead's own title is used. {outcome.summary}"

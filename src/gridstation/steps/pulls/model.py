@@ -8,31 +8,32 @@ from gridstation.extension.forge import PullRequest
 from gridstation.steps.facts import Fact
 
 MARK = "<!-- gridstation"
-"""Starts whatever the station writes. It uses a person's login, so the author does not tell."""
+"""Starts whatever the station writes. It writes under a person's login, so the author cannot identify it."""
 
 
-class PullRequestState(Struct, frozen=True):
+class PullRequestState(Struct, frozen=True, rename={"reported_round": "told", "label_refusal": "notes"}):
     id: str
     url: str
     head: str = ""
     """The last commit of the remote's branch that the change accounts for."""
-    told: int = 0
-    """The last round that the pull request has been told of."""
+    reported_round: int = 0
+    """The last round that the pull request's body describes."""
     sent_back_in: dict[str, int] = {}
-    """The round that each check and remark sent back. It has been acted on once a later round has begun."""
+    """By id, the round in which each check or remark sent the change back. A later round has acted on it."""
     requests: tuple[Finding, ...] = ()
     """All that reviewers have asked for."""
     owes_answer: bool = False
-    notes: str = ""
+    """Feedback sent the change back, and the comment that answers it has yet to be written."""
+    label_refusal: str = ""
     """Why the forge would not set its labels."""
     merge_refusal: str = ""
     """Why the forge would not turn auto-merge on."""
     merge_is_held: bool = False
     """People have asked for a change, so auto-merge stays off until one is pushed."""
     reworks: int = 0
-    """How many of the session's notes the pull request has been told of."""
+    """How many notes from `grid rework` the session had when the pull request was last updated."""
     is_closed: bool = False
-    """A gate has said so."""
+    """A gate has reported that it was closed without a merge."""
 
 
 PULL_REQUEST = Fact("pull_request", PullRequestState)
@@ -40,18 +41,22 @@ MERGED_WITHOUT_IT = Fact("merged_without_it", bool)
 """The pull request merged before the change's last round was pushed, so that round's work is to be saved."""
 
 
-def is_of(session: Session, pull: PullRequest) -> bool:
-    """The mark tells, if the station died before it could record that it had opened one."""
-    return bool((known := PULL_REQUEST.of(session)) and known.id == pull.id) or mark(session, "receipt") in pull.body
+def belongs_to(session: Session, pull: PullRequest) -> bool:
+    """Return whether the pull request is the session's. Its mark shows that if the station died before recording it."""
+    record = PULL_REQUEST.of(session)
+    return bool(record and record.id == pull.id) or mark(session, "receipt") in pull.body
 
 
 def pull_request_url(session: Session | None) -> str | None:
-    return pull.url if session and (pull := PULL_REQUEST.of(session)) else None
+    record = PULL_REQUEST.of(session) if session else None
+    return record.url if record else None
 
 
 def reviewers_requests(session: Session) -> tuple[Finding, ...]:
-    return pull.requests if (pull := PULL_REQUEST.of(session)) else ()
+    record = PULL_REQUEST.of(session)
+    return record.requests if record else ()
 
 
 def mark(session: Session, what: str) -> str:
+    """Return the hidden comment that identifies one text of a session on the forge."""
     return f"{MARK} {session.id} {what} -->"
