@@ -18,7 +18,7 @@ from gridstation.base.home import home_at
 from gridstation.compose import compose
 from gridstation.config import Config, Price
 from gridstation.engine.outcomes import Again, Failed, Usage, Wait
-from gridstation.ops.rounds import narrated
+from gridstation.ops.rounds import readable_output
 from gridstation.runtime.jobs import Exit
 from gridstation.steps.routes import Verdict
 
@@ -297,13 +297,13 @@ def test_a_journal_is_followed_line_by_whole_line_from_where_this_call_began(tmp
 
 @pytest.mark.parametrize("path", sorted(TRANSCRIPTS.iterdir()), ids=lambda path: path.stem)
 def test_logs_tell_each_event_in_words(path):
-    assert '"type"' not in narrated(GRID, path.read_bytes())
+    assert '"type"' not in readable_output(GRID, path.read_bytes())
 
 
 def test_logs_leave_the_json_of_any_other_program_as_it_is():
     line = '{"type": "note", "session_id": "mine"}\n'
 
-    assert narrated(GRID, line.encode()) == line
+    assert readable_output(GRID, line.encode()) == line
 
 
 def places(value):

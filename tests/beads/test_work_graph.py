@@ -124,7 +124,7 @@ def test_writes_during_a_refresh_make_one_follow_up(rig, store):
 
 def test_the_poll_finds_a_write_that_left_no_mark_and_holds_up_nothing(rig, store):
     store.records.append(record("c", status="closed"))
-    assert (rig.settle(now=10), rig.graph.looks_at) == ([], [11])
+    assert (rig.settle(now=10), rig.graph.check_times) == ([], [11])
     assert rig.graph.advance(11) == {"app"}
     assert [type(event) for _, event in rig.settle(now=11)] == [BeadCreated]
     seen = rig.graph.feeds["app"].snapshot
@@ -186,7 +186,7 @@ def test_a_capability_or_the_calendar_makes_a_bead_ready_with_no_write_to_its_st
     assert dict(rig.settle()) == {"app": SnapshotInitialized(3, 1), "web": SnapshotInitialized(1, 0)}
     web.add(record("x", status="closed", labels=["provides:ui"]))
     assert ("app", ReadySetChanged(["b"], [])) in rig.settle()
-    assert rig.graph.looks_at == [epoch(FAR_OFF)]
+    assert rig.graph.check_times == [epoch(FAR_OFF)]
     assert rig.settle(now=epoch(FAR_OFF)) == [("app", ReadySetChanged(["c"], []))]
 
 

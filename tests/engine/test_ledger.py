@@ -31,7 +31,7 @@ def ledger(tmp_path):
 
 
 def opened(ledger, name="session-1", circuit=ONE_STEP, at=NOON):
-    session = Session(name, "app", ORDER, ORDER.revision(), circuit, 2, "", at, transitions.opening(circuit))
+    session = Session(name, "app", ORDER, ORDER.revision(), circuit, 2, "", at, transitions.initial_state(circuit))
     ledger.open_session(session)
     return session
 

@@ -75,7 +75,7 @@ def carry_out(circuit, state, action, now, outcome):
 def interfere(chance, circuit, state, now):
     path = chance.choice(list(circuit.steps))
     limit = chance.choice([None, Hold("limit", "Limited.", "Wait.")]) if state.steps[path].status == "pending" else None
-    gates = state.having("gated")
+    gates = state.paths_with("gated")
     if chance.random() < 0.03:
         return transitions.end(circuit, state, "void", "Closed.")
     return chance.choice(
@@ -93,11 +93,11 @@ def interfere(chance, circuit, state, now):
 def history(chance):
     """A circuit, and each state and time of a session that meets any answer and any command."""
     circuit = random_circuit(chance)
-    state, now, moments = transitions.opening(circuit), NOW, []
+    state, now, moments = transitions.initial_state(circuit), NOW, []
     while len(moments) < 60 and not (state.ending and state.ending.done):
         moments.append((state, now))
         now += chance.choice([0, 0.5, 2])
-        options = [*plan(circuit, state, now), *map(Stop, state.having("running"))]
+        options = [*plan(circuit, state, now), *map(Stop, state.paths_with("running"))]
         if not state.ending and (not options or chance.random() < 0.2):
             state = interfere(chance, circuit, state, now)
         elif options:
@@ -108,7 +108,7 @@ def history(chance):
 def drive(circuit, state, now, answer):
     """Does all that the planner asks, until it asks for nothing."""
     for _ in range(20_000):
-        if not (actions := [*plan(circuit, state, now), *map(Stop, state.having("running"))]):
+        if not (actions := [*plan(circuit, state, now), *map(Stop, state.paths_with("running"))]):
             return state
         action = next((one for one in actions if not isinstance(one, Sleep)), actions[0])
         now = action.until if isinstance(action, Sleep) else now
@@ -135,7 +135,7 @@ def test_a_step_starts_only_when_all_before_it_is_done_and_nothing_forbids_it(ch
 def test_a_paused_or_ending_session_stops_every_step_before_anything_else(chance):
     circuit, moments = history(chance)
     for state, now in moments:
-        actions, running = plan(circuit, state, now), state.having("running")
+        actions, running = plan(circuit, state, now), state.paths_with("running")
         if running and (state.paused or state.ending):
             assert actions == [Stop(path) for path in running]
         assert Retire() not in actions or (state.ending and not running)
@@ -157,7 +157,7 @@ def test_a_session_with_no_action_waits_on_something_that_can_be_named(chance):
 def test_a_slot_is_held_by_every_session_that_runs_and_by_none_that_waits_for_a_person(chance):
     circuit, moments = history(chance)
     for state, now in moments:
-        if state.having("running"):
+        if state.paths_with("running"):
             assert state.has_slot
         elif state.has_slot:
             assert any(isinstance(action, Claim | Start | Sleep) for action in plan(circuit, state, now))
@@ -182,10 +182,10 @@ def test_from_any_state_a_person_and_good_answers_bring_a_session_to_its_end(cha
         voided = state.ending and state.ending.result == "void"
         for path in circuit.steps:
             state = transitions.hold(circuit, state, path, None)
-        state = transitions.retry(circuit, state, steps=state.having("gated"), unpause=True)
+        state = transitions.retry(circuit, state, steps=state.paths_with("gated"), unpause=True)
         state = drive(circuit, state, now + chance.choice([0, -1e5]), lambda _: Advance("Done."))
         assert state.ending.done and state.ending.result == ("void" if voided else "landed")
-        assert voided or state.having("done") == list(circuit.steps)
+        assert voided or state.paths_with("done") == list(circuit.steps)
 
 
 @quickly
@@ -193,8 +193,8 @@ def test_from_any_state_a_person_and_good_answers_bring_a_session_to_its_end(cha
 def test_without_a_person_bad_answers_spend_no_more_than_the_caps_allow(chance):
     circuit = random_circuit(chance)
     answers = [Advance(), Advance(), *bad_outcomes(circuit)]
-    state = drive(circuit, transitions.opening(circuit), NOW, lambda _: chance.choice(answers))
-    assert state.ending or state.having("gated")
+    state = drive(circuit, transitions.initial_state(circuit), NOW, lambda _: chance.choice(answers))
+    assert state.ending or state.paths_with("gated")
     assert state.round <= 1 + sum(one.limit for one in circuit.rewindings.values() if one.new_round)
     for path, step in state.steps.items():
         passes = 1 + sum(one.limit for one in circuit.rewindings.values() if path in circuit.onward_from(one.to))
@@ -205,7 +205,7 @@ LANDING = StepGraph("landing", [StepNode("a", "work", queue="q"), StepNode("b", 
 
 
 def test_a_retry_waits_its_time_but_not_for_a_clock_that_was_set_back():
-    opened = transitions.opening(LANDING)
+    opened = transitions.initial_state(LANDING)
     failed = transitions.settle(LANDING, transitions.begin(transitions.claimed(opened), "a"), "a", Failed("No."), NOW)
     for state, then in ((failed, Start("a")), (transitions.stuck(opened, "No claim.", NOW), Claim())):
         assert plan(LANDING, state, NOW) == [Sleep(NOW + 1)]
@@ -216,7 +216,7 @@ def test_a_queue_serves_the_session_that_is_in_it_then_the_most_urgent_and_each_
     def session(name, state, priority=2, substation="app"):
         return Session(name, substation, Order(name, "Work"), "", LANDING, priority, "", NOW, state)
 
-    waiting = transitions.claimed(transitions.opening(LANDING))
+    waiting = transitions.claimed(transitions.initial_state(LANDING))
     running = transitions.begin(waiting, "a")
     midway = transitions.settle(LANDING, running, "a", Advance(), NOW)
     line = [session("later", waiting), session("urgent", waiting, 0), session("other", waiting, 4, "lib")]

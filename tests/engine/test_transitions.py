@@ -32,7 +32,7 @@ def answer(state, path, outcome, now=100):
 
 
 def passing(*paths, state=None):
-    state = state or transitions.claimed(transitions.opening(CIRCUIT))
+    state = state or transitions.claimed(transitions.initial_state(CIRCUIT))
     for path in paths:
         state = answer(state, path, Advance(f"{path} passed."))
     return state
@@ -49,7 +49,7 @@ def test_the_last_step_lands_the_session_with_its_summary():
 
 def test_wrong_work_spends_a_round_and_carries_its_findings_back():
     state = answer(passing("right", state=BUILT), "left", WRONG)
-    assert (state.round, state.findings, state.having("done")) == (2, WRONG.findings, ["workspace"])
+    assert (state.round, state.findings, state.paths_with("done")) == (2, WRONG.findings, ["workspace"])
 
 
 def test_a_fresh_cap_allows_one_round_where_the_cap_is_none():
@@ -58,11 +58,11 @@ def test_a_fresh_cap_allows_one_round_where_the_cap_is_none():
     def fail(state):
         return transitions.settle(circuit, transitions.begin(state, "build"), "build", WRONG, 100)
 
-    gated = fail(transitions.opening(circuit))
+    gated = fail(transitions.initial_state(circuit))
     for note in (None, Finding("pat", "Try again.")):
         state = fail(transitions.retry(circuit, gated, steps=["build"], note=note, fresh_caps=True))
         state = state if note else fail(state)
-        assert (state.round, state.having("gated")) == (2, ["build"])
+        assert (state.round, state.paths_with("gated")) == (2, ["build"])
 
 
 @pytest.mark.parametrize(("findings", "has_log"), [((), False), (WRONG.findings, True)])
@@ -77,7 +77,7 @@ def test_a_spent_cap_is_a_gate_with_the_evidence_and_only_a_fresh_cap_allows_mor
     state = answer(passing("build", state=answer(BUILT, "left", WRONG)), "left", WRONG)
     gate = state.steps["left"].awaits
     assert (state.round, gate.kind, gate.findings) == (2, "cap", WRONG.findings)
-    assert answer(transitions.retry(CIRCUIT, state, steps=["left"]), "left", WRONG).having("gated") == ["left"]
+    assert answer(transitions.retry(CIRCUIT, state, steps=["left"]), "left", WRONG).paths_with("gated") == ["left"]
     assert answer(transitions.retry(CIRCUIT, state, steps=["left"], fresh_caps=True), "left", WRONG).round == 3
 
 
@@ -108,7 +108,7 @@ def test_trouble_with_the_infrastructure_spends_nothing_and_forgives_nothing(out
 def test_a_way_back_that_redoes_no_paid_work_keeps_the_round_and_its_findings():
     state = passing("build", "left", "right", state=answer(BUILT, "left", WRONG))
     state = answer(state, "land", Rewind("reland", "The base moved."))
-    assert (state.round, state.findings, state.having("pending")) == (2, WRONG.findings, ["land"])
+    assert (state.round, state.findings, state.paths_with("pending")) == (2, WRONG.findings, ["land"])
 
 
 @pytest.mark.parametrize("name", ["unknown", "reland"])
@@ -127,12 +127,12 @@ def test_rework_starts_a_round_with_the_note_and_the_gates_evidence():
     note = Finding("pat", "Use a loop.")
     state = transitions.retry(CIRCUIT, answer(BUILT, "left", GATE), steps=["left"], note=note)
     assert (state.round, state.notes, state.findings) == (2, (note,), GATE.findings)
-    assert state.having("done") == ["workspace"] and not state.having("gated")
+    assert state.paths_with("done") == ["workspace"] and not state.paths_with("gated")
 
 
 def test_rework_before_the_first_build_only_leaves_its_note():
     state = transitions.retry(CIRCUIT, passing("workspace"), note=Finding("pat", "Use a loop."))
-    assert (state.round, len(state.notes), state.having("done")) == (1, 1, ["workspace"])
+    assert (state.round, len(state.notes), state.paths_with("done")) == (1, 1, ["workspace"])
 
 
 def test_a_ruling_stands_as_the_steps_output_until_the_work_is_rebuilt():
@@ -148,7 +148,7 @@ def test_an_ending_closes_gates_and_reviews_and_the_first_ending_stands():
 
 
 def test_a_snag_is_tried_again_ever_more_slowly_up_to_five_minutes():
-    state, waits = transitions.opening(CIRCUIT), []
+    state, waits = transitions.initial_state(CIRCUIT), []
     for _ in range(2000):
         state = transitions.stuck(state, "The store is down.", 0)
         waits.append(state.lifecycle_failure.not_before)
@@ -162,5 +162,5 @@ def test_a_step_that_keeps_starting_over_is_gated_unless_the_station_stopped_it(
     for _ in range(cap - 1):
         state = answer(state, "left", Again("Once more.", usage=usage))
         state = answer(state, "left", Again("It was paused.", counts=False, usage=usage))
-    assert state.having("gated") == []
+    assert state.paths_with("gated") == []
     assert answer(state, "left", Again("Once more.", usage=usage)).steps["left"].awaits.kind == "repeats"

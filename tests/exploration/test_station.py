@@ -107,7 +107,7 @@ def test_down_waits_for_a_station_that_is_between_two_loops(site, monkeypatch):
     station, tried = load(home_at(site.repo)).station, threading.Event()
     monkeypatch.setattr(control, "try_lock", lambda station: tried.set() or lock.try_lock(station))
     with ThreadPoolExecutor() as executor, lock.try_lock(station):
-        stopped = executor.submit(control.direct, station, "down")
+        stopped = executor.submit(control.command_station, station, "down")
         assert tried.wait(60)
         with lock.announced(station, "station", 0, {}):
             [(_, told)] = until(lambda: intents.unanswered(station.ledger))

@@ -10,7 +10,7 @@ from support.seats import DISC, hand_off, note
 from gridstation.base.errors import GridError
 from gridstation.base.home import find_home
 from gridstation.compose import load
-from gridstation.ops.run import left_out
+from gridstation.ops.run import unseen_work_warning
 from gridstation.seats.disc import Disc
 
 
@@ -180,6 +180,6 @@ def test_an_archived_handoff_is_no_work_that_a_bead_would_lack(make_site):
     hand_off(site)
     site.grid("succession", "governor")
     grid = load(find_home(site.repo))
-    assert left_out(grid, "app") is None
+    assert unseen_work_warning(grid, "app") is None
     site.commit({"mine.txt": ""})
-    assert "without the 1 commit in" in str(left_out(grid, "app"))
+    assert "without the 1 commit in" in str(unseen_work_warning(grid, "app"))

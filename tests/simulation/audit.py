@@ -107,7 +107,7 @@ class Audit:
         is_rebuilt = state.round > state.facts.get("handed_over_in", 1)
         if state.paused or is_blocked or is_rebuilt:
             require(not is_on, "auto-merge is off while a bead is held back", session.bead)
-        elif state.having("in_review"):
+        elif state.paths_with("in_review"):
             require(is_on, "auto-merge comes back by itself", session.bead)
 
     def at_the_end(self):
@@ -289,5 +289,5 @@ class Audit:
         require(durable == believed, "what the station believes is in the ledger")
         gates = {(gate.session, gate.step) for gate in self._ledger.open_gates()}
         for status, recorded in (("gated", gates), ("running", self._running.keys())):
-            steps = {(name, path) for name, state in durable.items() for path in state.having(status)}
+            steps = {(name, path) for name, state in durable.items() for path in state.paths_with(status)}
             require(steps == recorded, f"each {status} step has its record", steps ^ recorded)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from gridstation.base.crashpoints import effect
 from gridstation.base.errors import GridError
-from gridstation.engine.capability import Capability, Demand, cut_short
+from gridstation.engine.capability import Capability, Demand, outcome_if_interrupted
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, PollSchedule, Review, Rewind, Usage, Wait
 from gridstation.engine.turns import GOES_ALONE, GoesAlone, Turn, goes_alone
 from gridstation.runtime.jobs import Job
@@ -113,7 +113,7 @@ class Agent(Supervised):
             outcome = self.answer(context, repository, dice)
         else:
             failed = Failed(f"The agent ended with exit {ended.code}.", symptom="exit")
-            outcome = cut_short("The agent", ended) or failed
+            outcome = outcome_if_interrupted("The agent", ended) or failed
         return replace(outcome, usage=self.spent(context))
 
     def answer(self, context, repository, dice):
@@ -211,7 +211,7 @@ class Plan(Supervised, OnBase):
             terms = {"validation_plan": context.session.order.terms["validation_plan"]}
             return Escalate("red-base", "The plan fails on the base.", remedy, poll=POLL, holds_terms=terms)
         rewinding = context.step.params.get("rewinding", REBUILD)
-        return cut_short("The plan", ended) or Rewind(rewinding, "The plan failed.")
+        return outcome_if_interrupted("The plan", ended) or Rewind(rewinding, "The plan failed.")
 
     def look(self, context):
         base = self.world.repositories[context.session.substation].base

@@ -21,9 +21,9 @@ def reboot(run):
 
 def leave(run):
     if run.loop:
-        run.loop.leaving = run.chance.choice(["down", "leave", "reload"])
+        run.loop.exit_mode = run.chance.choice(["down", "leave", "reload"])
         run.rest = None
-        run.world.note("station", f"is told: {run.loop.leaving}")
+        run.world.note("station", f"is told: {run.loop.exit_mode}")
         run.world.ring()
 
 

@@ -167,7 +167,7 @@ class Person:
         return [gate for gate in self._ledger.open_gates() if gate.bead == bead.id]
 
     def _ask(self, intent):
-        intents.leave(self._ledger, intent)
+        intents.submit(self._ledger, intent)
         self._wake()
 
     def _withdraw(self, name, bead, fields):

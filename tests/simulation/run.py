@@ -183,7 +183,7 @@ class Run:
             station.ledger.database.close()
 
     def timers(self):
-        return self.rest.moves_at + self.rest.looks_at if self.rest else []
+        return self.rest.resume_times + self.rest.check_times if self.rest else []
 
     def reach(self, point):
         """At a crash point the station may die, or a person may get in between its look and its write."""
@@ -256,9 +256,9 @@ class Run:
             return
         require(not database.failed, "a failed ledger write stops the station")
         self.audit.after_tick(loop, answers_pending=self.threads.owe_answers)
-        if (loop.leaving or loop.scope is not None) and not self.rest.busy:
+        if (loop.exit_mode or loop.scope is not None) and not self.rest.busy:
             alive = list(self.world.runner.alive)
-            require(not (loop.leaving == "down" and alive), "down leaves no job", alive)
+            require(not (loop.exit_mode == "down" and alive), "down leaves no job", alive)
             self.stop("ends")
 
     # Time and chance
@@ -274,13 +274,13 @@ class Run:
             if self.rest.busy:
                 require(self.world.runner.alive, "a busy station has something that will wake it")
                 self.pass_time(until=min(self.timers(), default=float("inf")))
-            elif self.rest.moves_at:
-                wait = max(self.rest.moves_at) - self.world.now()
+            elif self.rest.resume_times:
+                wait = max(self.rest.resume_times) - self.world.now()
                 require(wait <= LONGEST_DAY, "a clock that was set back holds nothing up", f"a wait of {wait} s")
-                self.pass_time(until=min(self.rest.moves_at))
-            elif self.rest.looks_at and looks[self.audit.progress] < QUIET_LOOKS:
+                self.pass_time(until=min(self.rest.resume_times))
+            elif self.rest.check_times and looks[self.audit.progress] < QUIET_LOOKS:
                 looks[self.audit.progress] += 1
-                self.pass_time(until=max(self.rest.looks_at))
+                self.pass_time(until=max(self.rest.check_times))
             else:
                 return
         raise Violation("the station comes to rest")

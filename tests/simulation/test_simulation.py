@@ -55,7 +55,7 @@ def admit_without_approval(patch):
 
 
 def go_on_after_an_edit(patch):
-    patch.setattr(admission, "lapse", lambda *_: None)
+    patch.setattr(admission, "reason_to_void", lambda *_: None)
 
 
 def forget_the_caps_in_a_restart(patch):

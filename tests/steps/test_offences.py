@@ -6,7 +6,7 @@ import pytest
 
 from gridstation.engine.outcomes import Escalate
 from gridstation.engine.remedies import remedy_text
-from gridstation.steps.discovery.lenses import MOST_NOTES, bounded
+from gridstation.steps.discovery.lenses import MOST_NOTES, clipped_report
 from gridstation.steps.discovery.model import LensNote, LensReport, Violation
 from gridstation.steps.discovery.offences import Standard, Standards, decide, is_quoted
 
@@ -86,7 +86,7 @@ def test_a_quote_must_be_in_the_text_white_space_aside(quote, text, found):
 
 def test_a_long_report_is_cut_with_notice_and_keeps_what_could_hold():
     allowed = Violation("decision", "accepted", QUOTE, "x" * 9000, acknowledged=True)
-    report = bounded(LensReport([LensNote("y" * 9000)] * 100, [allowed] * 100 + [OFFENCE]))
+    report = clipped_report(LensReport([LensNote("y" * 9000)] * 100, [allowed] * 100 + [OFFENCE]))
     assert report.violations[0] == OFFENCE and len(report.context) == MOST_NOTES + 1
     assert report.context[-1].note == "[177 more entries of this lens were cut.]"
     assert report.context[0].note.endswith("[Cut after 600 characters.]")

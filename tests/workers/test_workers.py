@@ -16,7 +16,7 @@ from support.site import OWN_FILE, wait_for
 from gridstation.base.home import home_at
 from gridstation.compose import load
 from gridstation.config import ComputeConfig
-from gridstation.engine.lease import Holding, Lease
+from gridstation.engine.lease import Lease, OpenLease
 from gridstation.engine.outcomes import Usage
 from gridstation.runtime.jobs import Exit
 from gridstation.steps.compute.recipes import JobReply
@@ -147,17 +147,17 @@ def test_spend_is_counted_while_the_remote_is_away_and_after_a_reply_that_cannot
     workers = Workers(ComputeConfig(), {}, SimpleNamespace(lease_status=lambda *_: statuses.pop(0)))
     receive = Mock(side_effect=[TransportUnavailable("Away.")] * 2 + [JobReply("box", Exit("lost", reason="Garbled."))])
     monkeypatch.setattr(workers, "_remote_job", lambda _: SimpleNamespace(receive=receive))
-    holding = Holding("job", tmp_path, Lease("any", "box", waiting="Away."), lambda: None)
+    open_lease = OpenLease("job", tmp_path, Lease("any", "box", waiting="Away."), lambda: None)
 
     for _ in range(2):
         with pytest.raises(TransportUnavailable):
-            workers.dispatch(holding)
+            workers.dispatch(open_lease)
         # Were the reason cleared at each try, each would be told as news.
-        assert (holding.lease.waiting, holding.lease.used.cost_usd) == ("Away.", 1)
-    workers.dispatch(holding)
-    workers.dispatch(holding)
+        assert (open_lease.lease.waiting, open_lease.lease.used.cost_usd) == ("Away.", 1)
+    workers.dispatch(open_lease)
+    workers.dispatch(open_lease)
 
-    assert (holding.lease.ended.reason, holding.lease.used) == ("Garbled.", Usage(at_least_usd=2))
+    assert (open_lease.lease.ended.reason, open_lease.lease.used) == ("Garbled.", Usage(at_least_usd=2))
 
 
 @pytest.mark.parametrize("status", [None, LeaseStatus(False)], ids=["forgotten", "ended"])
@@ -165,11 +165,11 @@ def test_a_job_that_ran_while_the_station_was_away_counts_with_what_its_log_came
     workers = Workers(ComputeConfig(), {}, SimpleNamespace(lease_status=lambda *_: status))
     remote_job = SimpleNamespace(receive=lambda: JobReply("box", used=Usage(cost_usd=3)))
     monkeypatch.setattr(workers, "_remote_job", lambda _: remote_job)
-    holding = Holding("job", tmp_path, Lease("any", notes={"asked": ""}), lambda: None)
+    open_lease = OpenLease("job", tmp_path, Lease("any", notes={"asked": ""}), lambda: None)
 
-    workers.acquire(holding)
+    workers.acquire(open_lease)
 
-    lease = holding.lease
+    lease = open_lease.lease
     assert (lease.holder, lease.ended.ending, lease.used) == ("box", "lost", Usage(at_least_usd=3))
 
 

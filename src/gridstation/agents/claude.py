@@ -26,7 +26,7 @@ from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
 from gridstation.config import Price, Tier
-from gridstation.engine.capability import cut_short
+from gridstation.engine.capability import outcome_if_interrupted
 from gridstation.engine.outcomes import Again, Failed, Usage, Wait
 from gridstation.runtime.programs import run_program
 
@@ -200,7 +200,7 @@ class ClaudeTranscript:
             return CallReport(result.structured_output, result.result or "")
         if result is None:
             return CallReport(trouble=troubles.unfinished(name, exit_output))
-        trouble = cut_short(f"The agent {name}", exit_output.ended) or self._trouble(result)
+        trouble = outcome_if_interrupted(f"The agent {name}", exit_output.ended) or self._trouble(result)
         return CallReport(trouble=trouble, conversation=Conversation(result.session_id, result.total_cost_usd or 0))
 
     def _count(self, message: ClaudeMessage) -> None:

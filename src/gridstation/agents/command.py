@@ -14,7 +14,7 @@ from gridstation.agents.harness import MAX_RESULT_BYTES, Call, CallReport, ExitO
 from gridstation.agents.prices import Amount, Cost, ModelReply, Tokens, usage_of
 from gridstation.base.text import decode_file, one_line
 from gridstation.config import Price, Tier
-from gridstation.engine.capability import cut_short
+from gridstation.engine.capability import outcome_if_interrupted
 from gridstation.engine.outcomes import Failed, Usage
 
 
@@ -62,7 +62,9 @@ class CommandTranscript:
             return CallReport(result)
         if ended.ending == "exited" and ended.code == os.EX_TEMPFAIL:
             return CallReport(trouble=troubles.refusal(name, troubles.LIMITED, "", "", _retry_at(result)))
-        return CallReport(trouble=cut_short("The agent", ended) or Failed(f"The agent failed with exit {ended.code}."))
+        return CallReport(
+            trouble=outcome_if_interrupted("The agent", ended) or Failed(f"The agent failed with exit {ended.code}.")
+        )
 
 
 def _parsed(result_file: bytes | None) -> Any:

@@ -1,6 +1,7 @@
 """What the station needs to know about one kind of agent program."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, Protocol
 
@@ -88,11 +89,8 @@ class Transcript(Protocol):
     def report(self, exit_output: ExitOutput) -> CallReport: ...
 
 
-class Harness(Protocol):
-    """One agent program. It builds a command line and reads output, and starts nothing but a login check.
-
-    A class that inherits from this gets the defaults below.
-    """
+class Harness(ABC):
+    """One agent program. It builds a command line and reads output, and starts nothing but a login check."""
 
     command: tuple[str, ...] = ()
     """Empty if the user must give one."""
@@ -112,8 +110,10 @@ class Harness(Protocol):
     """Paths in those folders from which the user's own sessions take commands and instructions. Jobs only read them."""
     seat_options: SeatOptions = SeatOptions()
 
+    @abstractmethod
     def launch(self, call: Call) -> Launch: ...
 
+    @abstractmethod
     def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> Transcript: ...
 
     def narrate(self, message: dict[str, Any]) -> str | None:

@@ -48,7 +48,7 @@ class SeatOptions(Struct, frozen=True):
         return replace(self, **given)
 
 
-def filled(words: Iterable[str], values: Mapping[str, str]) -> list[str]:
+def fill_placeholders(words: Iterable[str], values: Mapping[str, str]) -> list[str]:
     """Fill the placeholders in the words. It takes one pass, so that braces in a value stay text."""
     values = {**values, "disc_json": json.dumps(values.get("disc"))}
     return [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word) for word in words]

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from gridstation.agents.harness import ExitOutput
 from gridstation.base.text import one_line
-from gridstation.engine.capability import cut_short
+from gridstation.engine.capability import outcome_if_interrupted
 from gridstation.engine.outcomes import Again, Failed, Wait
 
 T = TypeVar("T")
@@ -74,6 +74,6 @@ def symptom(failed: Failed, exit_output: ExitOutput, bead: str) -> str:
 def unfinished(agent: str, exit_output: ExitOutput) -> Again | Failed:
     """Return the outcome for a program that ended without saying how it went."""
     detail = f": {one_line(exit_output.last_line).rstrip('.')}" if exit_output.last_line[:1] not in ("", "{") else ""
-    return cut_short(f"The agent {agent}", exit_output.ended) or Failed(
+    return outcome_if_interrupted(f"The agent {agent}", exit_output.ended) or Failed(
         f"The agent {agent} ended with exit {exit_output.ended.code} and no result{detail}."
     )

@@ -13,7 +13,7 @@ from rich.text import Text
 from gridstation.base.text import counted, one_line
 from gridstation.cli.board import step_facts
 from gridstation.cli.output import COLOURS, until
-from gridstation.ops.rounds import RoundReport, StepReport, narrated
+from gridstation.ops.rounds import RoundReport, StepReport, readable_output
 from gridstation.packs.grid import Grid
 from gridstation.runtime.logs import LogReader
 
@@ -35,7 +35,7 @@ class LiveView:
                 reader, last = self._tails.get(step.job) or (LogReader(self._grid.station.runner, step.job), "")
                 for lines in reader.blocks(final=False):
                     whole_lines = lines if len(lines) <= _LAST_BYTES else lines[-_LAST_BYTES:].partition(b"\n")[2]
-                    last = narrated(self._grid, whole_lines).strip().rpartition("\n")[2] or last
+                    last = readable_output(self._grid, whole_lines).strip().rpartition("\n")[2] or last
                 self._tails[step.job] = reader, last
         self.report = report
 

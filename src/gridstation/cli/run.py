@@ -17,7 +17,7 @@ from gridstation.cli.station import check_before_start
 from gridstation.cli.streams import outlast_output
 from gridstation.daemon import serving
 from gridstation.ops.rounds import RoundReport
-from gridstation.ops.run import DEFAULT_CIRCUIT, file_and_approve, left_out
+from gridstation.ops.run import DEFAULT_CIRCUIT, file_and_approve, unseen_work_warning
 from gridstation.packs.grid import Grid
 
 
@@ -34,7 +34,7 @@ def run(circuit: str | None, **options: Any) -> None:
     last_event = grid.station.ledger.last_event()
     outlast_output()
     bead = file_and_approve(grid, edit_from(options), options["substation"], circuit, person, note)
-    if warning := left_out(grid, grid.station.locate(bead.id)[0].name):
+    if warning := unseen_work_warning(grid, grid.station.locate(bead.id)[0].name):
         warn(str(warning))
     with _progress(grid, bead.id, last_event) as show, json_kept_clean():
         outcome = serving.drive(grid, bead.id, person, serving.Listener(lambda _: None, warn), show)

@@ -16,7 +16,7 @@ from gridstation.config import Config
 from gridstation.daemon import background, restarts, serving
 from gridstation.daemon.reloading import Reloader, vetted
 from gridstation.engine import control
-from gridstation.ops import board, safekeeping
+from gridstation.ops import board, storage_checks
 from gridstation.ops.preflight import preflight
 from gridstation.packs.grid import Grid
 from gridstation.web import DASHBOARD
@@ -31,7 +31,7 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float
 
 def check_before_start(grid: Grid) -> None:
     """Refuse a station that could not work, and warn of what may hinder one."""
-    for warning in filter(None, (*preflight(grid), safekeeping.network_warning(grid.station))):
+    for warning in filter(None, (*preflight(grid), storage_checks.network_warning(grid.station))):
         warn(str(warning))
 
 
@@ -91,7 +91,7 @@ def down(keep_agents: bool) -> None:
     """Stop the station and its agents. Their work stays in the worktrees, and goes on at the next start."""
     # A mistake in grid.toml must not keep anyone from stopping what spends, so this first part does not read it.
     station = compose(current_home(), Config()).station
-    holder = control.direct(station, "leave" if keep_agents else "down")
+    holder = control.command_station(station, "leave" if keep_agents else "down")
     if not keep_agents and control.running_jobs(station):
         control.stop_jobs(current_grid().station)
     left = control.running_jobs(station)

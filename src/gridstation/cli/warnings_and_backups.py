@@ -4,7 +4,7 @@ import click
 
 from gridstation.cli.output import warn
 from gridstation.engine.station import StationParts
-from gridstation.ops import safekeeping
+from gridstation.ops import storage_checks
 from gridstation.ops.operations import is_inside_a_job
 from gridstation.ops.upgrades import older_code_warning
 
@@ -17,7 +17,7 @@ def warn_and_back_up(station: StationParts) -> None:
 
 
 def _finish(station: StationParts) -> None:
-    safekeeping.back_up((database for database in safekeeping.databases(station) if database.written), warn)
+    storage_checks.back_up((database for database in storage_checks.databases(station) if database.written), warn)
     if is_inside_a_job():
         return  # An agent must not be told to restart the station that runs it.
     if warning := older_code_warning(station.home):

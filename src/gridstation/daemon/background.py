@@ -75,8 +75,8 @@ def reload(station: StationParts, *, in_code: bool = False) -> int:
         remedy = "Restart it, and its agents go on: down --keep-agents, then up"
         raise GridError("The running station was composed by its program as that was then.", remedy)
     resident.check_roster(station)
-    before = control.direct(station, "reload")
-    deadline = time.monotonic() + control.PATIENCE_SECONDS
+    before = control.command_station(station, "reload")
+    deadline = time.monotonic() + control.TIMEOUT_SECONDS
     # The doorbell is open again a moment before the note is new.
     holder = running_station(station.home)
     while holder in (None, before) and time.monotonic() < deadline:

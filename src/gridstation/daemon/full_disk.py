@@ -12,7 +12,7 @@ from gridstation.base.errors import DiskFull, is_disk_full
 from gridstation.base.text import duration, one_line
 from gridstation.engine import intents, resident
 from gridstation.engine.disk_space import FULL_DISK, ROOM_REMEDY, first_shortage, folders_of, full_disk_reason
-from gridstation.engine.intents import Leaving
+from gridstation.engine.intents import ExitMode
 from gridstation.engine.records import Event
 from gridstation.engine.session import Session
 from gridstation.packs.grid import Grid
@@ -71,7 +71,7 @@ class DiskWatch:
         self._full_since = None
         self._recorded = False
 
-    def await_room(self, interrupted: Callable[[], bool], patience: float | None) -> Leaving | None:
+    def await_room(self, interrupted: Callable[[], bool], patience: float | None) -> ExitMode | None:
         """Return None once there is room, or how the station was told to leave. Raise after `patience` seconds."""
         assert self._full_since is not None
         while not interrupted():
@@ -85,7 +85,7 @@ class DiskWatch:
             self._station.doorbell.wait(GLANCE_SECONDS)
         return "down"
 
-    def _apply_requests(self) -> Leaving | None:
+    def _apply_requests(self) -> ExitMode | None:
         """Apply what people have asked meanwhile, such as a pause or a closing, with a loop that starts nothing."""
         ledger = self._station.ledger
         leaving = None
@@ -99,7 +99,7 @@ class DiskWatch:
                 with resident.new_loop(self._station, "verb", scope=set()) as loop, _if_there_is_room():
                     resident.serve(loop, lambda _: not loop.tasks)
                     self._next_stop_attempt_at = 0.0
-                leaving = loop.leaving
+                leaving = loop.exit_mode
         return leaving
 
 
@@ -107,7 +107,7 @@ def _is_stopping(session: Session, *, approved: bool) -> bool:
     state = session.state
     if state.ending:
         return state.ending.result == "void" and not state.lifecycle_failure
-    return not approved or (state.paused and bool(state.having("running")))
+    return not approved or (state.paused and bool(state.paths_with("running")))
 
 
 @contextmanager

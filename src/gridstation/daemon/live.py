@@ -31,7 +31,7 @@ class LiveStation:
         """Switch to the grid and the graph of a new loop."""
         reloaded = hasattr(self, "graph")
         if reloaded:
-            graph.carry_on(self.graph)
+            graph.take_over(self.graph)
         self.grid = grid
         self.graph = graph
         graph.subscribe(self.publish)

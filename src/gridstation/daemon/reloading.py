@@ -93,7 +93,7 @@ class Reloader:
             if self._closed:
                 return self._outcome(_stopping())
             station = self.grid.station
-            intents.leave(station.ledger, StationCommand(os.getpid(), "reload"))
+            intents.submit(station.ledger, StationCommand(os.getpid(), "reload"))
             answer = Future[Reloaded]()
             self._waiting.append(answer)
             self.restarting |= restart

@@ -14,12 +14,12 @@ from gridstation.daemon.notify import Notifier
 from gridstation.daemon.reloading import Reloader
 from gridstation.daemon.server import Port, Server, Service
 from gridstation.engine import control, intents, resident
-from gridstation.engine.intents import Leaving, Pause, StationCommand
+from gridstation.engine.intents import ExitMode, Pause, StationCommand
 from gridstation.engine.lock import Holder, HolderKind, find_holder, try_lock
 from gridstation.engine.loop import Loop, TickResult
 from gridstation.engine.records import Event
 from gridstation.ops.rounds import RoundReport, round_report
-from gridstation.ops.safekeeping import backing_up, stop_forgotten_jobs
+from gridstation.ops.storage_checks import backing_up, stop_forgotten_jobs
 from gridstation.packs.grid import Grid
 from gridstation.runtime.awake import KeepAwake, inhibitor
 from gridstation.runtime.interrupt import Interrupt
@@ -50,20 +50,20 @@ def up(
     def finished(loop: Loop, tick: TickResult) -> bool:
         nonlocal lifts_at
         reloader.settle()
-        if interrupt.seen and loop.leaving != "down":
-            loop.leaving = "down"
+        if interrupt.seen and loop.exit_mode != "down":
+            loop.exit_mode = "down"
             loop.station.doorbell.ring()
             return False
-        if loop.leaving:
+        if loop.exit_mode:
             return not tick.busy
-        if max_wait is None or tick.busy or min(tick.moves_at, default=float("inf")) <= time.time() + max_wait:
+        if max_wait is None or tick.busy or min(tick.resume_times, default=float("inf")) <= time.time() + max_wait:
             return False
-        lifts_at = min(tick.moves_at, default=None)
+        lifts_at = min(tick.resume_times, default=None)
         return True
 
     server = Server(services, LiveStation(), listener.warning, port)
     successor = None
-    with Interrupt().armed() as interrupt, resident.sole_station(reloader.grid.station), server:
+    with Interrupt().armed() as interrupt, resident.station_lock(reloader.grid.station), server:
         try:
             while _serve(reloader.grid, "station", None, listener, interrupt, finished, max_wait, server) == "reload":
                 if reloader.restarting and not interrupt.seen:
@@ -91,11 +91,11 @@ def drive(grid: Grid, bead: str, actor: str, listener: Listener, show: Callable[
 
     def finished(loop: Loop, tick: TickResult) -> bool:
         # What holds the bead back may be a merge that the loop is about to see.
-        if not loop.leaving and is_over() and (interrupt.seen or not loop.tasks):
-            loop.leaving = "leave"
+        if not loop.exit_mode and is_over() and (interrupt.seen or not loop.tasks):
+            loop.exit_mode = "leave"
             station.doorbell.ring()
             return False
-        return bool(loop.leaving) and not tick.busy
+        return bool(loop.exit_mode) and not tick.busy
 
     with Interrupt().armed() as interrupt:
         while True:
@@ -125,7 +125,7 @@ def drive(grid: Grid, bead: str, actor: str, listener: Listener, show: Callable[
 def _ask_to_drive(grid: Grid, holder: Holder, bead: str) -> None:
     """Add the bead to those of another `grid run`. A resident station drives every bead unasked."""
     if holder.role == "run":
-        intents.leave(grid.station.ledger, StationCommand(holder.pid, "drive", bead))
+        intents.submit(grid.station.ledger, StationCommand(holder.pid, "drive", bead))
         control.wake(grid.station)
 
 
@@ -143,7 +143,7 @@ def _serve(
     finished: Callable[[Loop, TickResult], bool],
     patience: float | None,
     server: Server | None = None,
-) -> Leaving | None:
+) -> ExitMode | None:
     """Run loops until one is `finished`, and return how it was told to leave. `patience` is for a full disk."""
     pin()
     station = grid.station
@@ -175,13 +175,13 @@ def _serve(
         if work_remains or not tick.busy:
             awake.hold(work_remains)
         if tick.busy:
-            tick.looks_at.append(time.time() + WATCH_SECONDS)
+            tick.check_times.append(time.time() + WATCH_SECONDS)
         interrupted()
         return finished(loop, tick)
 
     with ExitStack() as stack:
         notifier = stack.enter_context(Notifier(grid, listener.warning))
-        stack.enter_context(resident.in_charge(station, role, server.addresses if server else None))
+        stack.enter_context(resident.as_lock_holder(station, role, server.addresses if server else None))
         stack.enter_context(backing_up(station, listener.warning))
         keep_awake = inhibitor() if grid.config.station.keep_awake else None
         awake = stack.enter_context(closing(KeepAwake(keep_awake, listener.warning)))
@@ -194,12 +194,12 @@ def _serve(
                     server.start()
                 try:
                     resident.serve(loop, after_tick, disks.require_room)
-                    return loop.leaving
+                    return loop.exit_mode
                 except Exception as error:
                     if not is_disk_full(error):
                         raise
                     disks.note_full(error)
-            leaving = loop.leaving or disks.await_room(interrupted, patience)
+            leaving = loop.exit_mode or disks.await_room(interrupted, patience)
             if leaving == "down":
                 control.ask_jobs_to_stop(station)
             if leaving:
@@ -208,4 +208,4 @@ def _serve(
 
 def _work_remains(loop: Loop, tick: TickResult) -> bool:
     """Return whether anything will move without a person."""
-    return bool(tick.moves_at) or any(session.state.has_slot for session in loop.cache.sessions.values())
+    return bool(tick.resume_times) or any(session.state.has_slot for session in loop.cache.sessions.values())

@@ -115,7 +115,7 @@ def _capacity(snapshot: StationSnapshot, substation: SubstationParts, order: Ord
                 break
 
 
-def lapse(snapshot: StationSnapshot, session: Session) -> Reason | None:
+def reason_to_void(snapshot: StationSnapshot, session: Session) -> Reason | None:
     """Return why a live session must be voided, if its store has answered and shows a reason."""
     if (graph := snapshot.graphs.get(session.substation)) is None:
         return None
@@ -139,7 +139,7 @@ def lapse(snapshot: StationSnapshot, session: Session) -> Reason | None:
 def live_session(snapshot: StationSnapshot, bead_id: str) -> Session | None:
     """Return the bead's live session, unless the station is about to void it."""
     session = snapshot.sessions.get(bead_id)
-    return session if session and (session.state.ending or not lapse(snapshot, session)) else None
+    return session if session and (session.state.ending or not reason_to_void(snapshot, session)) else None
 
 
 class Choice(Struct, frozen=True):

@@ -115,7 +115,7 @@ class BeadStatuses:
             if isinstance(step.awaits, Review):
                 down_note = "" if self._holder else "\nThe next grid up or grid run will notice the merge."
                 return BeadStatus("in_review", Reason("in_review", step.awaits.summary), step.awaits.remedy + down_note)
-        running = state.having("running")
+        running = state.paths_with("running")
         return self._at_steps(session, running) if running else self._between_steps(session)
 
     def _at_steps(self, session: Session, paths: list[str]) -> BeadStatus:

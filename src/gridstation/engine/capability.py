@@ -80,7 +80,7 @@ class Capability(ABC):
         return Advance()
 
 
-def cut_short(what: str, ended: Exit) -> Again | Failed | None:
+def outcome_if_interrupted(what: str, ended: Exit) -> Again | Failed | None:
     """Return the usual outcome for a job that did not end by itself, or None if it did."""
     match ended.ending:
         case "stopped":

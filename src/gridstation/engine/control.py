@@ -8,22 +8,22 @@ from gridstation.base.database import DatabaseError
 from gridstation.base.errors import GridError
 from gridstation.engine import intents
 from gridstation.engine.disk_space import first_shortage, folders_of
-from gridstation.engine.intents import Intent, Leaving, StationCommand
+from gridstation.engine.intents import ExitMode, Intent, StationCommand
 from gridstation.engine.lock import Holder, find_holder, try_lock
 from gridstation.engine.snapshot import observe
 from gridstation.engine.station import StationParts
 from gridstation.runtime.doorbell import ask_to_stop
 
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 _POLL_SECONDS = 0.01
 
 
 def ask(station: StationParts, intent: Intent) -> None:
     """Have the station apply the intent, and wait until it has. Raise its refusal as a GridError."""
-    number = intents.leave(station.ledger, intent)
+    number = intents.submit(station.ledger, intent)
     if not _drive_until(station, lambda: intents.reply_to(station.ledger, number) is not None):
         raise GridError(
-            f"The station has not answered in {PATIENCE_SECONDS} s. The request is recorded, and will be applied.",
+            f"The station has not answered in {TIMEOUT_SECONDS} s. The request is recorded, and will be applied.",
             "See what it is doing with: grid status",
         )
     reply = intents.reply_to(station.ledger, number)
@@ -40,7 +40,7 @@ def await_stop(station: StationParts, bead: str) -> bool:
 
     def stopped() -> bool:
         session = station.ledger.latest_session(bead)
-        return session is None or not (session.state.paused and session.state.having("running"))
+        return session is None or not (session.state.paused and session.state.paths_with("running"))
 
     return _drive_until(station, stopped)
 
@@ -72,13 +72,13 @@ def await_end(station: StationParts, session_id: str) -> bool:
     return _drive_until(station, ended)
 
 
-def direct(station: StationParts, order: Leaving) -> Holder | None:
+def command_station(station: StationParts, order: ExitMode) -> Holder | None:
     """Tell the running station to go down or to reload, and wait until it has. Return it, or None if none ran."""
     holder = _await_station(station)
     if holder is None:
         return None
     try:
-        intents.leave(station.ledger, StationCommand(holder.pid, order))
+        intents.submit(station.ledger, StationCommand(holder.pid, order))
     except DatabaseError:
         # A full disk or a damaged ledger must not keep anyone from stopping what spends.
         if order != "down":
@@ -97,7 +97,7 @@ def halt(station: StationParts) -> Holder | None:
 
 
 def _await_leaving(station: StationParts, holder: Holder) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while find_holder(station.home, wake=True) == holder:
         if time.monotonic() > deadline:
             raise GridError(f"The station, pid {holder.pid}, is still finishing a step.", "Watch it with: grid status")
@@ -115,17 +115,17 @@ def stop_jobs(station: StationParts) -> bool:
 def ask_jobs_to_stop(station: StationParts) -> None:
     """Tell every running job to end, without waiting for it and without writing to the ledger."""
     for session in station.ledger.live_sessions():
-        for path in session.state.having("running"):
+        for path in session.state.paths_with("running"):
             station.runner.stop(session.job_id(path))
 
 
 def running_jobs(station: StationParts) -> int:
-    return sum(len(session.state.having("running")) for session in station.ledger.live_sessions())
+    return sum(len(session.state.paths_with("running")) for session in station.ledger.live_sessions())
 
 
 def _await_station(station: StationParts) -> Holder | None:
     """Return the running station, if any. Wait for one that is starting or reloading, and does not answer yet."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while (holder := find_holder(station.home)) is None:
         if not station.home.control.is_dir() or time.monotonic() > deadline:
             return None
@@ -136,9 +136,9 @@ def _await_station(station: StationParts) -> Holder | None:
     return None if holder.role == "verb" else holder
 
 
-def _drive_until(station: StationParts, done: Callable[[], bool], leaving: Leaving | None = None) -> bool:
+def _drive_until(station: StationParts, done: Callable[[], bool], leaving: ExitMode | None = None) -> bool:
     """Wait until `done`, and return False on a timeout. If nobody holds the lock, run the loop in this process."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     woken: Holder | None = None  # Each holder of the lock is woken once.
     while not done():
         if time.monotonic() > deadline:
@@ -151,8 +151,8 @@ def _drive_until(station: StationParts, done: Callable[[], bool], leaving: Leavi
                 if held:
                     from gridstation.engine import resident
 
-                    with resident.opened(station, "verb", scope=set()) as loop:
-                        loop.leaving = leaving
+                    with resident.open_loop(station, "verb", scope=set()) as loop:
+                        loop.exit_mode = leaving
                         resident.serve(loop, lambda tick: not tick.busy)
                     return done()
         time.sleep(_POLL_SECONDS)

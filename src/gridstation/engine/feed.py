@@ -29,7 +29,7 @@ class Feed:
         self.snapshot: StoreSnapshot | None = None
         """None while the store does not answer. It stays the same object for as long as the beads stay the same."""
         self.trouble: GridError | None = None
-        self.looks_at: float | None = None
+        self.check_times: float | None = None
         """When it will be read whole again, though no write is noticed."""
         self.signals: Counter[Origin] = Counter()
         self.refreshes = 0
@@ -70,11 +70,11 @@ class Feed:
         self._just_read = False
         self._confirmed = self._confirming if just_read else set()
         interval = self._poll_interval()
-        if just_read and (self.looks_at is None or self.trouble):
-            self.looks_at = now + interval if interval else None
+        if just_read and (self.check_times is None or self.trouble):
+            self.check_times = now + interval if interval else None
         if self.refreshing:
             return self._origin == "pollTicker" and not self.outdated
-        poll_is_due = self.looks_at is not None and not now < self.looks_at <= now + (interval or 0)
+        poll_is_due = self.check_times is not None and not now < self.check_times <= now + (interval or 0)
         if self._origin is None or self.requested:
             self._refresh("manual", whole=True)
         elif self.outdated:
@@ -114,7 +114,7 @@ class Feed:
         if previous and not whole and self._store.poll_seconds:
             read = partial(self._store.catch_up, previous, self._began_at, self._confirming)
         else:
-            self.looks_at = None
+            self.check_times = None
         self.signals[origin] += 1
         self._version = self._read_version()
         self._origin = origin
@@ -155,5 +155,5 @@ class Feed:
         self.changed_at = changed_at
         self._just_read = True
         self.refreshes += 1
-        if self.looks_at is None:  # Only a whole read clears it.
+        if self.check_times is None:  # Only a whole read clears it.
             self._full_read_seconds = self.refresh_seconds

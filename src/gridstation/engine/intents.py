@@ -18,7 +18,7 @@ from gridstation.engine.session import Ending, Session
 from gridstation.engine.station import StationParts
 
 REARMED_GATES = ("cap", BUDGET_GATE)
-Leaving = Literal["down", "leave", "reload"]
+ExitMode = Literal["down", "leave", "reload"]
 """Only `down` stops the jobs. The other two leave them for the next loop to adopt."""
 
 
@@ -48,7 +48,7 @@ class StationCommand(Struct, frozen=True, tag="Direct"):
     """A command for the station process `pid` itself. Any later holder of the lock ignores it."""
 
     pid: int
-    order: Leaving | Literal["drive"]
+    order: ExitMode | Literal["drive"]
     bead: str | None = None
 
 
@@ -62,7 +62,7 @@ class IntentReply(Struct, frozen=True):
     remedy: str = ""
 
 
-def leave(ledger: Ledger, intent: Intent) -> int:
+def submit(ledger: Ledger, intent: Intent) -> int:
     """Store the intent for the holder of the lock, and return its number."""
     with ledger.atomically("intent") as connection:
         return connection.execute("INSERT INTO intents (intent) VALUES (?)", (to_json(intent),)).lastrowid or 0

@@ -53,7 +53,7 @@ def lease_in(job_folder: Path) -> Lease | None:
         return None
 
 
-class Holding:
+class OpenLease:
     """A lease together with its job's folder, owned by the one thread that may change it."""
 
     def __init__(self, job_id: str, folder: Path, lease: Lease, moved: Callable[[], None]) -> None:
@@ -93,7 +93,7 @@ class Holding:
             self._beat = beat, time.monotonic()
         return time.monotonic() - self._beat[1] > expiry
 
-    def lose_touch(self) -> None:
+    def restart_expiry(self) -> None:
         """Restart the expiry timer. Time in which no heartbeat could arrive does not count against the holder."""
         self._beat = None
 
@@ -105,13 +105,13 @@ class Provider(Protocol):
     looks before it acts, and may block for a while. A GridError says what it waits for, and ends nothing.
     """
 
-    def acquire(self, holding: Holding) -> None:
+    def acquire(self, open_lease: OpenLease) -> None:
         """Try to get a slot. This is done once it has noted a `holder`, or that the job has `ended` without one."""
 
-    def dispatch(self, holding: Holding) -> None:
+    def dispatch(self, open_lease: OpenLease) -> None:
         """Run the job. This is done once it has noted how the job `ended`: by itself, by a stop or by expiry."""
 
-    def release(self, holding: Holding) -> None:
+    def release(self, open_lease: OpenLease) -> None:
         """Free the slot. This is done when it returns."""
 
 
@@ -127,7 +127,7 @@ class LeasingRunner(LocalRunner):
     ) -> None:
         super().__init__(root, wake, limits)
         self._provider = provider
-        self._held: dict[str, Holding | None] = {}
+        self._held: dict[str, OpenLease | None] = {}
         """None while another runner has yet to let go of it."""
         self._leaving = threading.Event()
 
@@ -161,8 +161,8 @@ class LeasingRunner(LocalRunner):
     def place(self, job_id: str) -> Place | None:
         if job_id in self._awaited:
             return None
-        holding = self._held.get(job_id)
-        lease = holding.lease if holding else lease_in(self._folder(job_id))
+        open_lease = self._held.get(job_id)
+        lease = open_lease.lease if open_lease else lease_in(self._folder(job_id))
         return lease.place if lease else None
 
     def detach(self) -> None:
@@ -176,33 +176,33 @@ class LeasingRunner(LocalRunner):
             with (folder / "lease.lock").open("ab") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if lease := lease_in(folder):
-                    holding = self._held[job_id] = Holding(job_id, folder, lease, self._wake)
-                    self._advance_until_released(holding, leaving)
+                    open_lease = self._held[job_id] = OpenLease(job_id, folder, lease, self._wake)
+                    self._advance_until_released(open_lease, leaving)
         finally:
             self._held.pop(job_id, None)
             self._wake()
 
-    def _advance_until_released(self, holding: Holding, leaving: threading.Event) -> None:
+    def _advance_until_released(self, open_lease: OpenLease, leaving: threading.Event) -> None:
         pause = FIRST_PAUSE_SECONDS
-        while not (holding.lease.released or leaving.is_set()) and holding.folder.exists():
+        while not (open_lease.lease.released or leaving.is_set()) and open_lease.folder.exists():
             try:
-                _advance(self._provider(holding.lease.label), holding)
+                _advance(self._provider(open_lease.lease.label), open_lease)
                 pause = FIRST_PAUSE_SECONDS
             except Exception as error:
                 failure = error if isinstance(error, GridError) else GridError(f"Its lease is stuck on {error!r}.")
                 with suppress(OSError):
-                    holding.note(waiting=failure.problem, remedy=failure.remedy)
-                holding.lose_touch()
+                    open_lease.note(waiting=failure.problem, remedy=failure.remedy)
+                open_lease.restart_expiry()
                 leaving.wait(pause)
                 pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
 
 
-def _advance(provider: Provider, holding: Holding) -> None:
-    if holding.lease.ended:
-        provider.release(holding)
-        holding.note(released=True, waiting="", remedy="")
-        (holding.folder / "job").unlink(missing_ok=True)
-    elif holding.lease.holder:
-        provider.dispatch(holding)
+def _advance(provider: Provider, open_lease: OpenLease) -> None:
+    if open_lease.lease.ended:
+        provider.release(open_lease)
+        open_lease.note(released=True, waiting="", remedy="")
+        (open_lease.folder / "job").unlink(missing_ok=True)
+    elif open_lease.lease.holder:
+        provider.dispatch(open_lease)
     else:
-        provider.acquire(holding)
+        provider.acquire(open_lease)

@@ -40,7 +40,7 @@ class Lifecycle:
             priority=bead.priority,
             assignee="" if bead.assignee == self._claimant else bead.assignee,
             started_at=self._cache.clock(),
-            state=transitions.opening(circuit),
+            state=transitions.initial_state(circuit),
         )
         self._cache.open(session)
 

@@ -47,14 +47,14 @@ class TickResult:
 
     busy: bool = False
     """Something is under way whose end will wake the loop."""
-    moves_at: list[float] = field(default_factory=list)
+    resume_times: list[float] = field(default_factory=list)
     """When work that waits on a limit or a retry goes on by itself."""
-    looks_at: list[float] = field(default_factory=list)
+    check_times: list[float] = field(default_factory=list)
     """When to look again at something that only a person or the calendar moves."""
 
     def wake_at(self, moment: float, *, by_itself: bool) -> None:
         """Ask for a tick at that time. `by_itself` says that the work then goes on without a person."""
-        timers = self.moves_at if by_itself else self.looks_at
+        timers = self.resume_times if by_itself else self.check_times
         timers.append(moment)
 
 
@@ -76,7 +76,7 @@ class Loop:
     ) -> None:
         self.station = station
         self.scope = scope
-        self.leaving: intents.Leaving | None = None
+        self.exit_mode: intents.ExitMode | None = None
         self.cache = LedgerCache(station.ledger, clock)
         self.tasks = Tasks(executor, station.doorbell.ring)
         self.graph = WorkGraph(station.stores, self.tasks, station.doorbell.ring)
@@ -109,7 +109,7 @@ class Loop:
                 break
         self._meter(result)
         result.busy |= bool(self.tasks)
-        result.looks_at += self.graph.looks_at
+        result.check_times += self.graph.check_times
         return result
 
     def snapshot(self) -> StationSnapshot:
@@ -123,7 +123,7 @@ class Loop:
         )
 
     def _may_move(self, bead: str) -> bool:
-        return self.leaving is None and (self.scope is None or bead in self.scope)
+        return self.exit_mode is None and (self.scope is None or bead in self.scope)
 
     def _answer_intents(self) -> None:
         ledger = self.station.ledger
@@ -141,8 +141,8 @@ class Loop:
             if command.bead and self.scope is not None:
                 self.scope.add(command.bead)
         # A reload must not bring back a station that was told to stop.
-        elif command.order != "reload" or self.leaving is None:
-            self.leaving = command.order
+        elif command.order != "reload" or self.exit_mode is None:
+            self.exit_mode = command.order
 
     def _revoke_closed(self) -> None:
         """Revoke the approval of each closed bead, so that reopening it, with any tool, starts nothing."""
@@ -173,18 +173,18 @@ class Loop:
             may_lift = is_current and self._may_move(session.bead)
             if self._suspensions.tend(snapshot, session, result, may_lift=may_lift):
                 continue
-            for path in session.state.having("running"):
-                self._steps.tend(self.cache.sessions[session.bead], path, stop=self.leaving == "down")
-                result.busy |= self._may_move(session.bead) or self.leaving == "down"
+            for path in session.state.paths_with("running"):
+                self._steps.tend(self.cache.sessions[session.bead], path, stop=self.exit_mode == "down")
+                result.busy |= self._may_move(session.bead) or self.exit_mode == "down"
             self._act(snapshot, session, heads, result, is_current=is_current)
-        if self.leaving is None:
+        if self.exit_mode is None:
             self._admit(current, result)
 
     def _observe(self, snapshot: StationSnapshot, session: Session, result: TickResult) -> bool:
         """Bring what the stores and the budgets say into the session's state. Return whether that changed it."""
         if session.state.ending:
             return False
-        if reason := admission.lapse(snapshot, session):
+        if reason := admission.reason_to_void(snapshot, session):
             state = transitions.end(session.circuit, session.state, "void", reason.text, reason.code)
             self.cache.change(session, state, Event("voiding", reason.text))
             return True
@@ -202,8 +202,8 @@ class Loop:
         self, snapshot: StationSnapshot, session: Session, heads: set[str], result: TickResult, *, is_current: bool
     ) -> None:
         may_move = is_current and self._may_move(session.bead)
-        may_look = may_move or (is_current and self.leaving is None and bool(self.scope))
-        if session.state.has_slot and not self._may_move(session.bead) and not session.state.having("running"):
+        may_look = may_move or (is_current and self.exit_mode is None and bool(self.scope))
+        if session.state.has_slot and not self._may_move(session.bead) and not session.state.paths_with("running"):
             self.cache.change(session, replace(session.state, has_slot=False), Event("unseated", ""))
         for action in plan(session.circuit, session.state, snapshot.now):
             if self.cache.sessions.get(session.bead) is not session:
@@ -227,7 +227,7 @@ class Loop:
                 case Start(path):
                     self._start(session, path, heads)
                 case Sleep(until):
-                    result.moves_at.append(until)
+                    result.resume_times.append(until)
                 case _:
                     assert_never(action)
 
@@ -235,11 +235,11 @@ class Loop:
         key = session.id, path
         if key not in self.tasks and self.poll_times.take_turn(key, now):
             self._steps.look(session, path)
-        result.looks_at.append(self.poll_times.next_turn(key, now))
+        result.check_times.append(self.poll_times.next_turn(key, now))
 
     def _start(self, session: Session, path: str, heads: set[str]) -> None:
         # A look that is still under way may be using the workspace.
-        if any((session.id, other) in self.tasks for other in session.state.having("pending")):
+        if any((session.id, other) in self.tasks for other in session.state.paths_with("pending")):
             return
         feed = self.graph.feeds[session.substation]
         if session.circuit.steps[path].queue and not (session.id in heads and feed.confirms([session.bead])):
@@ -257,7 +257,7 @@ class Loop:
         running: list[turns.Turn | None] = []
         waiting: list[turns.Turn | None] = []
         for other in self.cache.sessions.values():
-            running += [self.station.turn_of(other, step) for step in other.state.having("running")]
+            running += [self.station.turn_of(other, step) for step in other.state.paths_with("running")]
             if other.state.has_slot and self._may_move(other.bead):
                 paths = startable(other.circuit, other.state)
                 paths = [step for step in paths if other.id in heads or not other.circuit.steps[step].queue]
@@ -287,7 +287,7 @@ class Loop:
         paid = [
             (session, path)
             for session in self.cache.sessions.values()
-            for path in session.state.having("running")
+            for path in session.state.paths_with("running")
             if self._may_move(session.bead) and self.station.demand_of(session, path).model
         ]
         if not paid:
@@ -296,7 +296,7 @@ class Loop:
         if not 0 <= now - self._metered_at < METER_SECONDS:
             self._metered_at = now
             self._steps.meter(paid)
-        result.looks_at.append(self._metered_at + METER_SECONDS)
+        result.check_times.append(self._metered_at + METER_SECONDS)
 
     def _announce_budget(self, snapshot: StationSnapshot) -> None:
         hold = snapshot.day_hold

@@ -51,7 +51,7 @@ def plan(circuit: StepGraph, state: SessionState, now: float) -> list[Action]:
     No action means that the session waits on a running step, a hold or a person.
     """
     halted = state.paused or state.ending is not None
-    if stops := [Stop(path) for path in state.having("running") if halted or state.steps[path].superseded]:
+    if stops := [Stop(path) for path in state.paths_with("running") if halted or state.steps[path].superseded]:
         return [*stops]
     if state.lifecycle_failure and _is_ahead(state.lifecycle_failure.not_before, now):
         return [Sleep(state.lifecycle_failure.not_before)]
@@ -82,7 +82,7 @@ def due(circuit: StepGraph, state: SessionState) -> list[str]:
     """Return the pending steps whose dependencies are all done."""
     return [
         path
-        for path in state.having("pending")
+        for path in state.paths_with("pending")
         if all(state.steps[earlier].status == "done" for earlier in circuit.steps[path].depends_on)
     ]
 
@@ -95,7 +95,7 @@ def startable(circuit: StepGraph, state: SessionState) -> list[str]:
 
 
 def needs_slot(circuit: StepGraph, state: SessionState) -> bool:
-    return bool(state.having("running") or startable(circuit, state))
+    return bool(state.paths_with("running") or startable(circuit, state))
 
 
 def queue_heads(sessions: Iterable[Session]) -> set[str]:
@@ -103,11 +103,11 @@ def queue_heads(sessions: Iterable[Session]) -> set[str]:
     heads: dict[tuple[str, str], tuple[bool, int, int, float, str]] = {}
     for session in sessions:
         steps, state = session.circuit.steps, session.state
-        running = state.having("running")
+        running = state.paths_with("running")
         waiting = startable(session.circuit, state) if state.has_slot else []
         for path in running + waiting:
             if queue := steps[path].queue:
-                done = sum(steps[other].queue == queue for other in state.having("done"))
+                done = sum(steps[other].queue == queue for other in state.paths_with("done"))
                 rank = path not in running, -done, session.priority, session.started_at, session.id
                 heads[session.substation, queue] = min(rank, heads.get((session.substation, queue), rank))
     return {rank[-1] for rank in heads.values()}

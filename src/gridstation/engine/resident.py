@@ -18,7 +18,7 @@ LOCK_TIMEOUT_SECONDS = 60
 
 
 @contextmanager
-def sole_station(station: StationParts) -> Iterator[None]:
+def station_lock(station: StationParts) -> Iterator[None]:
     """Take the lock for a resident station. Wait for a verb that holds it, and refuse if another station runs."""
     deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
     while time.monotonic() < deadline:
@@ -46,7 +46,9 @@ def check_roster(station: StationParts) -> None:
 
 
 @contextmanager
-def in_charge(station: StationParts, role: HolderKind, addresses: Mapping[str, str] | None = None) -> Iterator[None]:
+def as_lock_holder(
+    station: StationParts, role: HolderKind, addresses: Mapping[str, str] | None = None
+) -> Iterator[None]:
     """Let verbs find this process as the holder of the lock. At the end, leave its jobs to the next holder."""
     with announced(station, role, time.time(), addresses or {}):
         try:
@@ -69,11 +71,11 @@ def new_loop(station: StationParts, role: HolderKind, scope: set[str] | None) ->
 
 
 @contextmanager
-def opened(
+def open_loop(
     station: StationParts, role: HolderKind, scope: set[str] | None, addresses: Mapping[str, str] | None = None
 ) -> Iterator[Loop]:
     """Announce this process as the holder of the lock, and yield its one loop."""
-    with in_charge(station, role, addresses), new_loop(station, role, scope) as loop:
+    with as_lock_holder(station, role, addresses), new_loop(station, role, scope) as loop:
         yield loop
 
 
@@ -96,7 +98,7 @@ def serve(
                 return result
             if not loop.tasks:
                 watcher.watch(loop.poll_times.paths)
-            timers = result.moves_at + result.looks_at
+            timers = result.resume_times + result.check_times
             doorbell.wait(min(min(timers) - time.time(), LONGEST_TIMED_SLEEP) if timers else None)
     finally:
         watcher.close()

@@ -118,14 +118,14 @@ class SessionState(Struct, frozen=True, omit_defaults=True, rename={"has_slot": 
     ending: Ending | None = None
     lifecycle_failure: LifecycleFailure | None = None
 
-    def having(self, status: str) -> list[str]:
+    def paths_with(self, status: str) -> list[str]:
         """Return the paths of the steps with that status."""
         return [path for path, step in self.steps.items() if step.status == status]
 
     @property
     def failed_starts(self) -> int:
         """How often the claim or the first step has failed, while no step has got through."""
-        if self.ending or self.having("done"):
+        if self.ending or self.paths_with("done"):
             return 0
         if not self.claimed:
             return self.lifecycle_failure.failures if self.lifecycle_failure else 0

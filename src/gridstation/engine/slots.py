@@ -5,7 +5,7 @@ import threading
 import time
 from pathlib import Path
 
-from gridstation.engine.lease import Holding
+from gridstation.engine.lease import OpenLease
 from gridstation.runtime.jobs import Exit
 from gridstation.runtime.local import LocalRunner, is_locked
 
@@ -24,30 +24,30 @@ class OwnSlots:
         self._root = root
         self._slots = slots
 
-    def acquire(self, holding: Holding) -> None:
-        if holding.stop_asked:
-            holding.note(ended=Exit("stopped"))
-        elif self._take(holding.id):
-            holding.note(holder=HOLDER, waiting="", remedy="")
+    def acquire(self, open_lease: OpenLease) -> None:
+        if open_lease.stop_asked:
+            open_lease.note(ended=Exit("stopped"))
+        elif self._take(open_lease.id):
+            open_lease.note(holder=HOLDER, waiting="", remedy="")
         else:
             remedy = "It starts when one is free. For more, raise slots under [compute] in grid.toml."
-            holding.note(waiting=f"Every slot of this machine is taken (slots = {self._slots}).", remedy=remedy)
+            open_lease.note(waiting=f"Every slot of this machine is taken (slots = {self._slots}).", remedy=remedy)
             time.sleep(POLL_SECONDS)
 
-    def dispatch(self, holding: Holding) -> None:
+    def dispatch(self, open_lease: OpenLease) -> None:
         ended = threading.Event()
         runner = LocalRunner(lambda: self._root, ended.set)
         try:
-            runner.submit(holding.id, holding.job)
+            runner.submit(open_lease.id, open_lease.job)
         except FileNotFoundError as error:
-            holding.note(ended=Exit("lost", reason=f"{error.filename} was deleted while it waited for a slot."))
+            open_lease.note(ended=Exit("lost", reason=f"{error.filename} was deleted while it waited for a slot."))
             return
-        while not isinstance(found := runner.find(holding.id), Exit):
+        while not isinstance(found := runner.find(open_lease.id), Exit):
             ended.wait()
             ended.clear()
-        holding.note(ended=found)
+        open_lease.note(ended=found)
 
-    def release(self, holding: Holding) -> None:
+    def release(self, open_lease: OpenLease) -> None:
         """Do nothing: letting go of the lease's lock frees the slot."""
 
     def _take(self, job_id: str) -> bool:

@@ -52,7 +52,7 @@ class StationSnapshot(Struct, frozen=True, dict=True):
 
     @cached_property
     def in_review(self) -> list[Session]:
-        return [session for session in self.sessions.values() if session.state.having("in_review")]
+        return [session for session in self.sessions.values() if session.state.paths_with("in_review")]
 
     @cached_property
     def holding_gates(self) -> list[tuple[Session, Escalate]]:
@@ -67,7 +67,7 @@ class StationSnapshot(Struct, frozen=True, dict=True):
     def _going_alone(self) -> Iterator[Session]:
         """Yield the sessions that go alone, except those that this loop does not move: nothing would end the wait."""
         for session in self.sessions.values():
-            moves = self.scope is None or session.bead in self.scope or session.state.having("gated")
+            moves = self.scope is None or session.bead in self.scope or session.state.paths_with("gated")
             if moves and session.state.facts.get(turns.GOES_ALONE):
                 yield session
 

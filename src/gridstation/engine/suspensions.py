@@ -71,7 +71,7 @@ def _why_held_back(snapshot: StationSnapshot, session: Session) -> str:
     blockers = snapshot.readiness[session.substation].blockers(bead) if bead else []
     if blockers:
         return f"It cannot land before {listed(blockers)}."
-    return "It is gated." if session.state.having("gated") else ""
+    return "It is gated." if session.state.paths_with("gated") else ""
 
 
 class Suspensions:

@@ -18,10 +18,10 @@ MOST_REPEATS = 40
 FIRST_RETRY_SECONDS = 1
 
 RETRY_REMEDY = (Remedy("Read its output", "logs"), Remedy("Then try it again", "resolve"))
-MEND_REMEDY = (Remedy("Mend that, then try it again", "resolve"),)
+FIX_REMEDY = (Remedy("Mend that, then try it again", "resolve"),)
 
 
-def opening(circuit: StepGraph) -> SessionState:
+def initial_state(circuit: StepGraph) -> SessionState:
     """Return the state in which a session starts."""
     return SessionState({path: StepState() for path in circuit.steps}, has_slot=True)
 
@@ -94,7 +94,7 @@ def retry(
     rewinding goes back to.
     """
     if note:
-        gated = [state.steps[path].awaits for path in state.having("gated")]
+        gated = [state.steps[path].awaits for path in state.paths_with("gated")]
         findings = tuple(finding for gate in gated if isinstance(gate, Escalate) for finding in gate.findings)
         state = replace(state, notes=(*state.notes, note), findings=findings or state.findings)
         if rewinding := _latest_reached(circuit, state):
@@ -174,7 +174,7 @@ def _fail(state: SessionState, path: str, outcome: Failed, now: float) -> Sessio
     if failures >= ATTEMPTS_PER_STEP:
         summary = f"{outcome.summary} That was attempt {failures} of {ATTEMPTS_PER_STEP}."
         # A step that failed before any job ran, as in git, has no log to read.
-        remedy = RETRY_REMEDY if outcome.findings or outcome.kind in ("timeout", "stalled") else MEND_REMEDY
+        remedy = RETRY_REMEDY if outcome.findings or outcome.kind in ("timeout", "stalled") else FIX_REMEDY
         return _gate(state, path, Escalate(outcome.kind, summary, remedy, outcome.findings))
     return _with_step(state, path, failures=failures, not_before=now + FIRST_RETRY_SECONDS * 2 ** (failures - 1))
 
@@ -194,9 +194,9 @@ def _with_step(state: SessionState, path: str, **changes: Any) -> SessionState:
 
 def _tidied(circuit: StepGraph, state: SessionState) -> SessionState:
     """Apply what follows from any change: a finished circuit lands, an ending closes gates, an idle slot is freed."""
-    if state.ending is None and len(state.having("done")) == len(state.steps):
+    if state.ending is None and len(state.paths_with("done")) == len(state.steps):
         state = replace(state, ending=Ending("landed", state.steps[next(reversed(circuit.steps))].summary))
     if state.ending:
-        for path in (*state.having("gated"), *state.having("in_review")):
+        for path in (*state.paths_with("gated"), *state.paths_with("in_review")):
             state = _with_step(state, path, status="pending", awaits=None)
     return replace(state, has_slot=state.has_slot and needs_slot(circuit, state))

@@ -57,9 +57,9 @@ def first_in_line(sessions: Iterable[Session], substation: str, terms: dict[str,
         alone, state = goes_alone(session), session.state
         if not (alone and session.substation == substation and alone.terms.items() <= terms.items()):
             continue
-        if state.paused or state.ending or (state.having("gated") and not _holding_gate(session)):
+        if state.paused or state.ending or (state.paths_with("gated") and not _holding_gate(session)):
             continue
-        rank = not alone.begun, not state.having("running"), session.priority, session.started_at, session.id
+        rank = not alone.begun, not state.paths_with("running"), session.priority, session.started_at, session.id
         ranked.append((rank, session))
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
 

@@ -76,7 +76,7 @@ class WorkGraph:
         self._refresh_ms: int | None = None
         self._deferral_ends: float | None = None
 
-    def carry_on(self, earlier: "WorkGraph") -> None:
+    def take_over(self, earlier: "WorkGraph") -> None:
         """Take over from `earlier` before the first `advance`, so a reload shows no empty view and hides no change."""
         view = earlier.view
         kept = [name for name in view.snapshots if name in self.feeds]
@@ -115,10 +115,10 @@ class WorkGraph:
         )
 
     @property
-    def looks_at(self) -> list[float]:
+    def check_times(self) -> list[float]:
         """When `advance` has something to do though nothing has woken its owner."""
         resting = (feed for feed in self.feeds.values() if not feed.refreshing)
-        return list(filter(None, [self._deferral_ends, *(feed.looks_at for feed in resting)]))
+        return list(filter(None, [self._deferral_ends, *(feed.check_times for feed in resting)]))
 
     def advance(self, now: float) -> set[str]:
         """Start the refreshes that are due, and publish those that have ended. Return the stores that are current."""

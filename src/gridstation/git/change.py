@@ -118,7 +118,7 @@ def rebase(worktree: Worktree, change: Change, base: str, branch: str) -> Change
     return _commit_staged(worktree, base, _parents_with_base(worktree, parents, base), conflicts, message)
 
 
-def take_in(worktree: Worktree, change: Change, target: Target, tip: str, since: str | None) -> Change:
+def move_onto_pushed(worktree: Worktree, change: Change, target: Target, tip: str, since: str | None) -> Change:
     """Move the change onto `tip`, to which people have pushed.
 
     `since` is the station's commit that they started from.
@@ -138,7 +138,7 @@ def take_in(worktree: Worktree, change: Change, target: Target, tip: str, since:
     )
 
 
-def told_conflicts(change: Change) -> str:
+def describe_conflicts(change: Change) -> str:
     """Describe the change's conflicts for the builder that is to resolve them."""
     marked = [path for path in change.conflicts if not any(line.startswith(f"{path}: ") for line in change.unmarked)]
     lists = {

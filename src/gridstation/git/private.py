@@ -38,7 +38,7 @@ _TAKEN_SUFFIX = "-taken"
 _OBJECT_NAME = re.compile(r"\b[0-9a-f]{40,64}\b")
 
 
-def lend(copy: WorkingCopy, folder: Path, base: str) -> list[Mount]:
+def make_job_repository(copy: WorkingCopy, folder: Path, base: str) -> list[Mount]:
     """Make the job's repository in `folder` and point the copy at it. Return the mounts that a sandbox needs."""
     repository = copy.repository
     remove_tree(folder)
@@ -66,7 +66,7 @@ def lend(copy: WorkingCopy, folder: Path, base: str) -> list[Mount]:
     ]
 
 
-def take_in(worktree: Worktree, folder: Path) -> None:
+def import_job_repository(worktree: Worktree, folder: Path) -> None:
     """Bring a builder's commits and git state from its repository in `folder` into the worktree, then delete that.
 
     The worktree is left as if the builder had worked in the user's repository, but had moved only its own branch.

@@ -4,7 +4,7 @@ from gridstation.git.change import Change
 from gridstation.git.worktree import Worktree
 
 
-def is_safe_over(worktree: Worktree, change: Change, tip: str | None) -> bool:
+def can_push_over(worktree: Worktree, change: Change, tip: str | None) -> bool:
     """Return whether a push of the change, onto a branch that is at `tip`, would lose nobody's commit."""
     repository = worktree.repository
     return tip is None or tip == repository.resolve(worktree.pushed_ref) or repository.is_ancestor(tip, change.head)

@@ -185,7 +185,7 @@ class Repository:
     def signs(self) -> bool:
         return self.settings.get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1")
 
-    def signing_trouble(self) -> str | None:
+    def signing_problem(self) -> str | None:
         """Return why a commit cannot be signed, or None if it can.
 
         It signs one as a delivery would, with no terminal, into a folder that is then deleted.
@@ -315,7 +315,7 @@ class Repository:
         rows = (row.split("\t", 2) for row in nul_split(self.git("diff-tree", "-r", "--numstat", "-z", base, head)))
         return [FileChange(printable(path), *(None if n == "-" else int(n) for n in counts)) for *counts, path in rows]
 
-    def holds(self, tip: str, base: str, head: str) -> bool:
+    def contains_change(self, tip: str, base: str, head: str) -> bool:
         """Return whether `tip` has the change from `base` to `head`, as an ancestor or as an equal patch (a squash)."""
         if tip == base:
             return head == base

@@ -82,7 +82,7 @@ def _unstarted(substation: SubstationParts, bead: Bead) -> Session:
     """Return the session that the bead would start with. It is not stored."""
     order = substation.order_for(bead)
     circuit = substation.circuit_for(order)
-    state = transitions.opening(circuit)
+    state = transitions.initial_state(circuit)
     name = f"{SESSION_PREFIX}preview"
     return Session(name, substation.name, order, order.revision(), circuit, bead.priority, "", time.time(), state)
 

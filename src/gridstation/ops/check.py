@@ -108,7 +108,7 @@ class _TrialRunner:
             if ended.ending == "stopped":
                 raise KeyboardInterrupt
             if elsewhere:
-                return scripts.from_a_worker(project, run, runner, job_id, ended)
+                return scripts.collect_from_worker(project, run, runner, job_id, ended)
             end_job(checkout, checkout.folder / ".git-of-the-job")
             ran = scripts.collect(project, checkout, run, script, runner, job_id, ended)
         return ran
@@ -152,7 +152,7 @@ def _verdict(project: Project, trial: BaseTrial, where: str) -> tuple[str, str]:
     ran, config = trial.ran, project.config
     if trial.result == "passed" and not config.validation_plan.strip():
         return f"{'setup passed' if config.setup else 'There is no setup to run'} on {where}.", ""
-    summary = f"{ran.told(trial.what)} on a clean checkout of {where}."
+    summary = f"{ran.describe(trial.what)} on a clean checkout of {where}."
     if trial.result == "passed":
         return summary, ""
     cause = ran.cause if trial.result == "red" else trial.cause

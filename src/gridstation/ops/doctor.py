@@ -21,7 +21,7 @@ from gridstation.beads.graph import cycles
 from gridstation.engine.station import SubstationParts
 from gridstation.git.git import Git
 from gridstation.git.repository import STAND_IN_IDENTITY
-from gridstation.ops import safekeeping
+from gridstation.ops import storage_checks
 from gridstation.ops.circuits import unread_overrides
 from gridstation.ops.remotes import remote_warning
 from gridstation.packs.grid import Grid
@@ -65,8 +65,8 @@ def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], CheckResult]]]:
     if grid.config.compute.temporal:
         yield "temporal", partial(_temporal, grid)
     yield "ledger", partial(_ledger, grid)
-    yield "backups", partial(safekeeping.check_backups, grid.station)
-    yield "disk", partial(safekeeping.check_disks, grid.station)
+    yield "backups", partial(storage_checks.check_backups, grid.station)
+    yield "disk", partial(storage_checks.check_disks, grid.station)
     if not grid.projects:
         yield "roster", lambda: grid.station.substation(None).name
     for name, project in grid.projects.items():
@@ -203,7 +203,7 @@ def _signs(project: Project) -> bool:
 
 
 def _signing(project: Project) -> CheckResult:
-    if trouble := project.repository.signing_trouble():
+    if trouble := project.repository.signing_problem():
         raise GridError(
             f"Git's config asks for signed commits, and signing failed: {trouble}.",
             "Unlock the key, so that git signs without a terminal. Or turn it off: git config commit.gpgSign false",

@@ -26,7 +26,7 @@ from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.records import Event
 from gridstation.engine.session import Session
 from gridstation.engine.station import StationParts, work_folder
-from gridstation.ops.safekeeping import databases, embedded_stores, forgotten_folders
+from gridstation.ops.storage_checks import databases, embedded_stores, forgotten_folders
 from gridstation.runtime.local import stop_jobs_in
 
 ACTOR = "grid restore"
@@ -63,7 +63,7 @@ def restore(station: StationParts, *, without_backup: bool) -> Restoration:
     chosen = {database: None if without_backup else _sound_backup(database) for database in damaged}
     holder = control.halt(station)
     report.stopped_pid = holder.pid if holder else None
-    with resident.sole_station(station):
+    with resident.station_lock(station):
         if station.ledger.database in chosen:
             hold_all = partial(_hold_restored_ledger, station, report)
             report.files.append(_replace_database(station.ledger.database, chosen[station.ledger.database], hold_all))

@@ -222,7 +222,7 @@ def logs(grid: Grid, name: str, *, step: str | None, raw: bool, follow: bool) ->
                 for lines in reader.blocks(final=bool(attempt.ended_at) or not following):
                     yield LogPiece(
                         attempt,
-                        program_output(lines) if raw else narrated(grid, lines),
+                        program_output(lines) if raw else readable_output(grid, lines),
                         _machine_of(station, session, attempt),
                     )
                 if attempt.ended_at:
@@ -232,7 +232,7 @@ def logs(grid: Grid, name: str, *, step: str | None, raw: bool, follow: bool) ->
         time.sleep(FOLLOW_SECONDS)
 
 
-def narrated(grid: Grid, lines: bytes) -> str:
+def readable_output(grid: Grid, lines: bytes) -> str:
     """Return output for a person to read, in which an agent's JSON events become what it said and did."""
     pieces = []
     for line in lines.splitlines(keepends=True):

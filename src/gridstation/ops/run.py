@@ -19,7 +19,7 @@ from gridstation.packs.grid import Grid
 from gridstation.seats.disc import SEATS_FOLDER
 from gridstation.steps.circuits import AUTO, CIRCUIT_TERM, built_in_circuits
 from gridstation.steps.orders import PLAN_TERM
-from gridstation.steps.screening.description import held_at_intake
+from gridstation.steps.screening.description import intake_fault
 
 DEFAULT_CIRCUIT = "reviewed"
 
@@ -45,7 +45,7 @@ def file_and_approve(
         edit = replace(edit, metadata=edit.metadata | {CIRCUIT_TERM: circuit})
     preview = editing.preview(edit)
     order = substation.order_for(preview)
-    if held_at_intake(substation.circuit_for(order), order) and not order.description.strip():
+    if intake_fault(substation.circuit_for(order), order) and not order.description.strip():
         # Here the title is the whole request. The readiness lens will say if that is too little.
         edit = replace(edit, fields=edit.fields | {"description": edit.fields["title"]})
         preview = editing.preview(edit)
@@ -79,7 +79,7 @@ def _refuse_an_id(station: StationParts, title: str) -> None:
         )
 
 
-def left_out(grid: Grid, substation: str) -> GridError | None:
+def unseen_work_warning(grid: Grid, substation: str) -> GridError | None:
     """Return a warning if the user's checkout has commits or edits that the builder will not see."""
     repository = grid.projects[substation].repository
     if not (repository.resolve("HEAD") and repository.resolve(repository.base_ref)):

@@ -13,7 +13,7 @@ from gridstation.base.errors import GridError
 from gridstation.base.text import decode_file, one_line, printable
 from gridstation.config import Tier
 from gridstation.engine.outcomes import Advance, Escalate, Failed, Outcome
-from gridstation.engine.transitions import MEND_REMEDY
+from gridstation.engine.transitions import FIX_REMEDY
 from gridstation.extension import agent_step as public
 from gridstation.extension.checks import Misuse, check_kind
 from gridstation.packs.calling import SUMMARY_CHARACTERS, Trouble, called, fault, outcome_of
@@ -98,7 +98,7 @@ class PackAgentStep(AgentStep):
         outcome = outcome_of(workspace, called(self._step.conclude, work, answer))
         if isinstance(outcome, Failed):
             # The agent did its part, so asking it again would only spend.
-            outcome = Escalate("failed", outcome.summary, MEND_REMEDY)
+            outcome = Escalate("failed", outcome.summary, FIX_REMEDY)
         return remarked(outcome, work._undo_writes())
 
 

@@ -40,7 +40,7 @@ class PackDelivery(Delivery):
     def look(self, workspace: StepWorkspace, target: Target) -> Outcome | None:
         if landing := found_on_base(workspace):
             return landing
-        if workspace.session.state.having("gated"):
+        if workspace.session.state.paths_with("gated"):
             return None
         if not PUBLISHED_BY.of(workspace.session):
             return Again(f"It is to be delivered by {self._name} now.")

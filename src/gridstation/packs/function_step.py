@@ -4,7 +4,7 @@ from functools import partial
 from shlex import join
 
 from gridstation.base.text import duration, one_line
-from gridstation.engine.capability import cut_short
+from gridstation.engine.capability import outcome_if_interrupted
 from gridstation.engine.outcomes import Failed, Finding, Outcome
 from gridstation.extension.work import Advance, CapabilityFunction, Finished, Rewind, Run
 from gridstation.packs.calling import Trouble, called, outcome_of
@@ -52,7 +52,7 @@ class FunctionStep(CodeStep):
         )
 
     def collect(self, workspace: StepWorkspace, ended: Exit) -> Outcome:
-        if interrupted := cut_short(f"The job of {workspace.context.step.name}", ended):
+        if interrupted := outcome_if_interrupted(f"The job of {workspace.context.step.name}", ended):
             return interrupted
         work = WorkAtStep(workspace)
         outcome = self._judge(workspace, called(self._function, work), ended)

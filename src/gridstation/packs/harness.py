@@ -1,34 +1,27 @@
 """Makes a pack's `Harness` into one that the station can use as it does its own."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, cast
+from collections.abc import Mapping
+from typing import Any, cast
 
 import msgspec
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import Call, CallReport, ExitOutput, Launch
+from gridstation.agents.harness import Call, CallReport, ExitOutput, Harness, Launch
 from gridstation.agents.prices import Amount, Cost, ModelReply, Tokens, usage_of
-from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.config import Price, Tier
-from gridstation.engine.capability import cut_short
+from gridstation.engine.capability import outcome_if_interrupted
 from gridstation.engine.outcomes import Failed, Usage
+from gridstation.extension import harness as public
 from gridstation.extension.checks import check_kind, check_list
-from gridstation.extension.harness import AgentReply, AgentRequest, Harness
+from gridstation.extension.harness import AgentReply, AgentRequest
 from gridstation.packs.installed import what_broke
 
 _LOGIN_REMEDY = "Log it in, or give the station its key."
 
 
-class PackHarness:
-    install = "Install it, or correct the environment's `command` in grid.toml."
-    answers_in: Literal["file", "schema", "message"] = "message"
-    states_cost = True
-    env: Mapping[str, str] = {}
-    guarded: tuple[str, ...] = ()
-    seat_options = SeatOptions()
-
-    def __init__(self, harness: Harness) -> None:
+class PackHarness(Harness):
+    def __init__(self, harness: public.Harness) -> None:
         for name in ("command", "credentials", "state"):
             check_list(f"Its {name}", getattr(harness, name, None), str, "strings")
         check_kind("Its models", harness.models, Mapping, "a dict from tiers to models")
@@ -50,15 +43,9 @@ class PackHarness:
     def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "PackTranscript":
         return PackTranscript(self._harness, call, prices)
 
-    def narrate(self, message: dict[str, Any]) -> str | None:
-        return None
-
-    def check_login(self, command: Sequence[str], env: Mapping[str, str], models: Sequence[str]) -> GridError | None:
-        return None
-
 
 class PackTranscript:
-    def __init__(self, harness: Harness, call: Call, prices: Mapping[str, Price]) -> None:
+    def __init__(self, harness: public.Harness, call: Call, prices: Mapping[str, Price]) -> None:
         self._harness = harness
         self._call = call
         self._prices = prices
@@ -81,7 +68,7 @@ class PackTranscript:
 
     def report(self, exit_output: ExitOutput) -> CallReport:
         reply, name = self._reply, self._call.environment
-        if interrupted := cut_short(f"The agent {name}", exit_output.ended):
+        if interrupted := outcome_if_interrupted(f"The agent {name}", exit_output.ended):
             return CallReport(trouble=interrupted)
         if reply.error or reply.status:
             return CallReport(trouble=troubles.refusal(name, reply.status, reply.error, _LOGIN_REMEDY))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict, replace
 
+from gridstation.agents.harness import Harness
 from gridstation.base.errors import GridError
 from gridstation.config import Config, ConfigError, EnvironmentConfig
 from gridstation.config.reading import config_from
@@ -25,7 +26,6 @@ from gridstation.steps.circuits import built_in_circuits
 from gridstation.steps.services import StepServices
 
 if TYPE_CHECKING:
-    from gridstation.agents.harness import Harness
     from gridstation.extension.forge import ForgeMaker
     from gridstation.steps.code_step import CodeStep
     from gridstation.steps.deliveries.protocol import Delivery
@@ -35,7 +35,7 @@ def capabilities_of(packs: Sequence[Pack], services: StepServices) -> Mapping[st
     return table_of("capability", packs, lambda pack: pack.capabilities, partial(_step, services))
 
 
-def harnesses_of(packs: Sequence[Pack]) -> Mapping[str, "Harness"]:
+def harnesses_of(packs: Sequence[Pack]) -> Mapping[str, Harness]:
     return table_of("harness", packs, lambda pack: pack.harnesses, _harness)
 
 
@@ -96,9 +96,9 @@ def _step(services: StepServices, name: str, part: Any) -> "CodeStep":
     return FunctionStep(name, services, part)
 
 
-def _harness(name: str, part: Any) -> "Harness":
-    harness: Harness = _instance(part)
-    if hasattr(harness, "transcript"):
+def _harness(name: str, part: Any) -> Harness:
+    harness = _instance(part)
+    if isinstance(harness, Harness):
         return harness
     from gridstation.extension import harness as public
     from gridstation.packs.harness import PackHarness

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gridstation.agents.environments import AgentEnvironment
-from gridstation.agents.seat_options import filled
+from gridstation.agents.seat_options import fill_placeholders
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.files import read_text, split_front_matter
 from gridstation.base.text import printable
@@ -41,7 +41,7 @@ class SeatExit(NamedTuple):
 
 def role_of(grid: Grid, environment: AgentEnvironment, seat: str) -> str:
     """Return the text of the seat's role: the home's own file, or else the vended one, installed or not."""
-    [name] = filled([environment.seat_options.role_asset], {"seat": seat})
+    [name] = fill_placeholders([environment.seat_options.role_asset], {"seat": seat})
     path = grid.station.home.path / name
     vended = [asset.id for asset in grid.assets.assets if asset.kind == "role"]
     if os.path.lexists(path):
@@ -78,7 +78,7 @@ def launch_for(
     arguments = [*seat_options.role_args, *seat_options.memory_dir_args]
     if prompt:
         arguments += seat_options.prompt_args
-    return SeatCommand([*environment.command, *filled(arguments, values)], env)
+    return SeatCommand([*environment.command, *fill_placeholders(arguments, values)], env)
 
 
 def run_on_terminal(launch: SeatCommand, folder: Path, lock: int) -> SeatExit:

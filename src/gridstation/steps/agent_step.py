@@ -27,7 +27,7 @@ from gridstation.agents.results import result_of, result_schema
 from gridstation.agents.troubles import symptom
 from gridstation.base.errors import GridError, stop_if_disk_is_full
 from gridstation.config import Tier
-from gridstation.engine.capability import Context, Demand, cut_short
+from gridstation.engine.capability import Context, Demand, outcome_if_interrupted
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.lease import lease_in
 from gridstation.engine.outcomes import Again, Escalate, Failed, Finding, Outcome, Usage, Wait
@@ -152,7 +152,7 @@ class AgentStep(CodeStep):
         usage = _usage_from_worker(context) or usage
         if ended.reason:
             # Its log may tell of a success whose work never came back.
-            report = CallReport(trouble=cut_short(f"The agent {call.environment}", ended))
+            report = CallReport(trouble=outcome_if_interrupted(f"The agent {call.environment}", ended))
         outcome = self._judge(workspace, call, report)
         # Not every program keeps a conversation in which no model has answered.
         conversation = report.conversation if call.resume or usage.input_tokens or usage.output_tokens else None

@@ -32,7 +32,7 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
     if worktree.exists:
         # A ledger that was restored does not know of the builder that ran last.
         for git_folder in filter(private.holds_commits, sorted(folder.glob("git-*"))):
-            private.take_in(worktree, git_folder)
+            private.import_job_repository(worktree, git_folder)
     recorded_as_landed = session.state.ending is not None and session.state.ending.result == "landed"
     # First, so that no trouble in git leaves an abandoned change free to merge.
     withdrawn = "" if recorded_as_landed else _withdraw(services, session, folder)
@@ -95,7 +95,7 @@ def _is_on_base(repository: Repository, change: Change) -> bool:
         return False
     # A rewritten history may have lost its commits, and that must not keep the session from ending.
     with suppress(GitError):
-        return repository.holds(tip, change.base, change.head)
+        return repository.contains_change(tip, change.base, change.head)
     return False
 
 

@@ -58,9 +58,9 @@ def local_job(
             for path in (checkout.repository.root, checkout.repository.git_dir, checkout.path)
         ]
     else:
-        mounts = private.lend(copy, git_folder, base)
+        mounts = private.make_job_repository(copy, git_folder, base)
         for number, sibling in enumerate(siblings):
-            mounts += private.lend(sibling, git_folder / f"sibling-{number}", "HEAD")
+            mounts += private.make_job_repository(sibling, git_folder / f"sibling-{number}", "HEAD")
     confinement = None
     if not project.sandbox.missing:
         programs = copy.folder.parent / PROGRAMS

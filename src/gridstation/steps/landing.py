@@ -115,7 +115,7 @@ def _refused_by_the_hook(result: ScriptResult) -> Escalate:
     remedy = result.cause.remedy if result.cause else Remedy("Have the change mended", "rework")
     return Escalate(
         "delivery",
-        f"{result.told(hooks.PRE_PUSH)}: {output_end}",
+        f"{result.describe(hooks.PRE_PUSH)}: {output_end}",
         (remedy, Remedy("Or try again", "resolve")),
         (Finding("pre-push", result.output),),
     )

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from gridstation.base.errors import stop_if_disk_is_full
-from gridstation.engine.capability import Context, cut_short
+from gridstation.engine.capability import Context, outcome_if_interrupted
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome
 from gridstation.engine.session import Session
@@ -21,7 +21,7 @@ from gridstation.steps.plans import gates, hooks, scripts
 from gridstation.steps.plans.causes import missing_program
 from gridstation.steps.plans.first_program import first_program
 from gridstation.steps.plans.model import Procedure
-from gridstation.steps.plans.step import RunsSoFar, RunsStep, keeping, runs_so_far
+from gridstation.steps.plans.step import RunsSoFar, RunsStep, runs_facts, runs_so_far
 from gridstation.steps.plans.trial import try_base
 from gridstation.steps.step_workspace import StepWorkspace
 
@@ -89,7 +89,7 @@ class MakeWorktree(RunsStep):
             return Again(f"The plan has not yet passed on {label} at {base[:10]}.", facts=gates.LINE.set(trying))
         facts = gates.LINE.set(replace(trying, begun=True)) | _BASE_ON_TRIAL.set(base)
         so_far = RunsSoFar(workspace.session.state.round)
-        return Again("Trying it there before any call.", facts=facts | keeping(workspace.context.step, so_far))
+        return Again("Trying it there before any call.", facts=facts | runs_facts(workspace.context.step, so_far))
 
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
         base = _BASE_ON_TRIAL.of(workspace.session)
@@ -160,7 +160,7 @@ def _after_setup(workspace: StepWorkspace, ended: Exit) -> Outcome:
         worktree.discard(replace(status, untracked=[]), base)
         ready = Advance(_ready_summary(workspace, base), facts=gates.GATE_CAUSE.set(None))
         return _missing_program_gate(workspace, base) or ready
-    interrupted = cut_short("setup", ended)
+    interrupted = outcome_if_interrupted("setup", ended)
     if isinstance(interrupted, Again):
         worktree.discard(status, base)
         return interrupted
@@ -170,7 +170,7 @@ def _after_setup(workspace: StepWorkspace, ended: Exit) -> Outcome:
     cause = gates.set_up_fault(workspace.project, workspace.plans.first, ran) if is_last_try(context) else None
     if cause:
         return gates.fault_gate(workspace, base, gates.PLAN, cause, ran)
-    summary = interrupted.summary if interrupted else f"{ran.told(gates.PLAN)}."
+    summary = interrupted.summary if interrupted else f"{ran.describe(gates.PLAN)}."
     return Failed(summary, "workspace", (Finding("setup", ran.output),))
 
 

@@ -2,7 +2,7 @@
 
 from gridstation.base.text import listed
 from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Rewind, Wait
-from gridstation.git.change import rebase, told_conflicts
+from gridstation.git.change import describe_conflicts, rebase
 from gridstation.steps import base_guards
 from gridstation.steps.circuits import REBASE
 from gridstation.steps.code_step import or_wait
@@ -29,7 +29,9 @@ def move_to_latest_base(workspace: StepWorkspace) -> Advance | Rewind | Escalate
     if not change.conflicts:
         return Advance(f"{'Moved to' if facts else 'Already on'} {label} at {base[:10]}.", facts=facts)
     summary = f"The change conflicts with {label} in {listed(list(change.conflicts))}."
-    evidence = f"{label} has moved, and your change was applied to it as far as git could.\n{told_conflicts(change)}"
+    evidence = (
+        f"{label} has moved, and your change was applied to it as far as git could.\n{describe_conflicts(change)}"
+    )
     if base_guards.REWOUND.name in facts:
         evidence += f"\n\n{label} was rewound, perhaps to take back a secret. Bring back nothing that it no longer has."
     return Rewind(REBASE, summary, (Finding("rebase", evidence),), facts=facts)

@@ -77,7 +77,7 @@ def call_totals(attempts: list[Attempt]) -> CallTotals:
 def receipt(session: Session, attempts: list[Attempt]) -> Receipt | None:
     """Return the receipt, or None until the change has been delivered."""
     state = session.state
-    delivered = state.having("in_review") or (state.ending and state.ending.result == "landed")
+    delivered = state.paths_with("in_review") or (state.ending and state.ending.result == "landed")
     return receipt_so_far(session, attempts) if delivered and CHANGE.of(session) else None
 
 

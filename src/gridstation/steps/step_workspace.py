@@ -181,7 +181,7 @@ class StepWorkspace:
     def after_job(self, access: Access) -> None:
         """Clean up after a job that ran in the worktree. Take in its commits if it had `write` access."""
         if access == "write" and self.worktree.exists:
-            private.take_in(self.worktree, self.git_folder)
+            private.import_job_repository(self.worktree, self.git_folder)
         end_job(self.worktree, self.git_folder)
         self.make_ready()
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from gridstation.base.text import counted, listed, printable
 from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Rewind
 from gridstation.engine.remedies import Remedy
-from gridstation.git.change import Change, builders_commits, told_conflicts
+from gridstation.git.change import Change, builders_commits, describe_conflicts
 from gridstation.steps.circuits import REBUILD
 from gridstation.steps.facts import BUILT, CHANGE, Built, Fact, Facts
 from gridstation.steps.step_workspace import StepWorkspace
@@ -52,7 +52,7 @@ def amended_change(workspace: StepWorkspace, change: Change) -> Facts:
 
 def _problem_with(change: Change, summary: str) -> str:
     if change.unmarked:
-        return f"Its work was done on another commit, and part of it did not apply.\n{told_conflicts(change)}"
+        return f"Its work was done on another commit, and part of it did not apply.\n{describe_conflicts(change)}"
     if change.is_empty:
         return "The builder changed nothing." + (f" It said: {summary}" if summary else "")
     if change.conflicts:

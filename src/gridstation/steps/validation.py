@@ -14,7 +14,7 @@ from gridstation.steps.moving import leave_a_failing_base
 from gridstation.steps.plans import gates
 from gridstation.steps.plans.blame import ExcusedFailure, blame
 from gridstation.steps.plans.model import Procedure, ScriptRun, with_second_try
-from gridstation.steps.plans.passed import LATEST_PASS, PASSED, RECHECK, PassedPlans, has_passed, passing
+from gridstation.steps.plans.passed import LATEST_PASS, PASSED, RECHECK, PassedPlans, has_passed, pass_facts
 from gridstation.steps.plans.step import RunsStep
 from gridstation.steps.spec.model import SPEC, absent_tests
 from gridstation.steps.step_workspace import StepWorkspace
@@ -52,7 +52,7 @@ class Validation(RunsStep):
             run = ScriptRun(what, change.head, change.base, plan)
             ran = yield from with_second_try(run)
             if ran.passed:
-                remarks.append(f"{ran.told(what)}{', at its second try: it is flaky' if ran.flaky else ''}.")
+                remarks.append(f"{ran.describe(what)}{', at its second try: it is flaky' if ran.flaky else ''}.")
                 passed.append(plan)
                 flaky |= ran.flaky
                 continue
@@ -70,7 +70,7 @@ class Validation(RunsStep):
         earlier = LATEST_PASS.of(workspace.session)
         flaky |= bool(earlier and earlier.flaky)
         latest = PassedPlans(change.tree, change.base, plans.substations, excused, flaky)
-        facts = passing(workspace.session, change, latest) | _CLEAR_SUSPICIONS
+        facts = pass_facts(workspace.session, change, latest) | _CLEAR_SUSPICIONS
         return _unless_hooks_are_due(workspace, Advance(" ".join(remarks), {"commit": change.head}, facts=facts))
 
     def look(self, context: Context) -> Outcome | None:

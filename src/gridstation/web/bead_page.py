@@ -16,7 +16,7 @@ from gridstation.engine.session import Order, Session
 from gridstation.git.repository import Repository
 from gridstation.ops.board import BoardRow
 from gridstation.ops.filing.mount import MountReport, mount
-from gridstation.ops.rounds import RoundReport, StepReport, narrated, round_report
+from gridstation.ops.rounds import RoundReport, StepReport, readable_output, round_report
 from gridstation.packs.grid import Grid
 from gridstation.runtime.jobs import Runner
 from gridstation.steps.facts import CHANGE
@@ -139,7 +139,7 @@ def job_output(grid: Grid, session: Session, attempt: Attempt) -> JobOutput:
         lines = lines[1:]
     if lines and not attempt.ended_at and lines[-1].startswith(b"{") and not lines[-1].endswith(b"\n"):
         lines.pop()
-    text = narrated(grid, b"".join(lines[-OUTPUT_LINES:]))
+    text = readable_output(grid, b"".join(lines[-OUTPUT_LINES:]))
     cut = end > len(tail) or len(lines) > OUTPUT_LINES or len(text) > OUTPUT_CHARACTERS
     return JobOutput(attempt, text[-OUTPUT_CHARACTERS:], cut)
 

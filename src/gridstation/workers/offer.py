@@ -18,7 +18,15 @@ from gridstation.runtime.jobs import LOCAL, Job
 from gridstation.steps.briefs import BRIEF_FILE
 from gridstation.steps.compute.commands import command_line, folder_in
 from gridstation.steps.compute.placement import ANY
-from gridstation.steps.compute.recipes import WHERE, AgentCall, DispatchCommand, JobWork, Recipe, Script, kind_of
+from gridstation.steps.compute.recipes import (
+    STEP_VARIABLES,
+    AgentCall,
+    DispatchCommand,
+    JobWork,
+    Recipe,
+    Script,
+    kind_of,
+)
 from gridstation.steps.invocation import launching
 from gridstation.steps.jobs import Access, local_job
 from gridstation.steps.orders import plan_shell, script_bytes
@@ -145,7 +153,7 @@ class JobBuilder:
         network: bool = True,
         **more: Any,
     ) -> Job:
-        where = {name: value for name, value in self.recipe.where.items() if name in WHERE}
+        where = {name: value for name, value in self.recipe.where.items() if name in STEP_VARIABLES}
         return local_job(
             self.project,
             self.worktree,

@@ -10,13 +10,13 @@ from gridstation.base.errors import GridError
 from gridstation.base.files import write_whole
 from gridstation.base.text import duration, one_line
 from gridstation.config import ComputeConfig
-from gridstation.engine.lease import Holding
+from gridstation.engine.lease import OpenLease
 from gridstation.engine.outcomes import Usage
 from gridstation.git.git import NETWORK_SECONDS
 from gridstation.git.worktree import Worktree
 from gridstation.runtime.jobs import Exit
 from gridstation.steps.compute.placement import ANY
-from gridstation.steps.compute.recipes import WHERE, AgentCall, JobDetails, JobReply, Recipe, Script, kind_of
+from gridstation.steps.compute.recipes import STEP_VARIABLES, AgentCall, JobDetails, JobReply, Recipe, Script, kind_of
 from gridstation.steps.project import Project
 from gridstation.workers.tickets import LeaseStatus, Ticket, queue_for
 from gridstation.workers.transport import (
@@ -48,89 +48,91 @@ class Workers:
         self._server = server
         self._followed: set[str] = set()
 
-    def acquire(self, holding: Holding) -> None:
-        remote_job = self._remote_job(holding)
-        if "asked" not in holding.lease.notes:
-            if holding.stop_asked:
-                holding.note(ended=Exit("stopped"))
+    def acquire(self, open_lease: OpenLease) -> None:
+        remote_job = self._remote_job(open_lease)
+        if "asked" not in open_lease.lease.notes:
+            if open_lease.stop_asked:
+                open_lease.note(ended=Exit("stopped"))
             else:
-                self._request_lease(holding, remote_job)
+                self._request_lease(open_lease, remote_job)
             return
-        status = self._poll(holding)
+        status = self._poll(open_lease)
         if status is None:
             # Never started, or forgotten by the server: after its retention, or in a restart that kept nothing.
-            if self._collect_reply(holding, remote_job):
+            if self._collect_reply(open_lease, remote_job):
                 return
-            if holding.lease.holder:
-                self._end(holding, remote_job, f"Temporal has forgotten its workflow on {holding.lease.holder}.")
+            if open_lease.lease.holder:
+                self._end(open_lease, remote_job, f"Temporal has forgotten its workflow on {open_lease.lease.holder}.")
             else:
-                holding.note(notes={key: value for key, value in holding.lease.notes.items() if key != "asked"})
+                open_lease.note(notes={key: value for key, value in open_lease.lease.notes.items() if key != "asked"})
         elif status.worker:
-            holding.note(holder=one_line(status.worker, 100), waiting="", remedy="")
+            open_lease.note(holder=one_line(status.worker, 100), waiting="", remedy="")
         elif not status.running:
-            self._end(holding, remote_job, "Its workflow was ended in Temporal.")
-        elif holding.stop_asked:
-            self._give_up(holding, remote_job, "It was stopped before a worker took it.")
+            self._end(open_lease, remote_job, "Its workflow was ended in Temporal.")
+        elif open_lease.stop_asked:
+            self._give_up(open_lease, remote_job, "It was stopped before a worker took it.")
         else:
-            holding.note(**self._why_not_granted(holding, remote_job.job_details))
+            open_lease.note(**self._why_not_granted(open_lease, remote_job.job_details))
 
-    def dispatch(self, holding: Holding) -> None:
-        remote_job = self._remote_job(holding)
-        worker = holding.lease.holder
+    def dispatch(self, open_lease: OpenLease) -> None:
+        remote_job = self._remote_job(open_lease)
+        worker = open_lease.lease.holder
         expiry = self._config.expiry.seconds
-        if holding.stop_asked and "stopping" not in holding.lease.notes:
-            self._server.stop(holding.id)
-            holding.remember(stopping="")
-        if status := self._poll(holding):
-            holding.note(used=status.heartbeat.used or holding.lease.used)
+        if open_lease.stop_asked and "stopping" not in open_lease.lease.notes:
+            self._server.stop(open_lease.id)
+            open_lease.remember(stopping="")
+        if status := self._poll(open_lease):
+            open_lease.note(used=status.heartbeat.used or open_lease.lease.used)
         if status is None or not status.running:
-            self._end(holding, remote_job, f"Its workflow on {worker} ended without a reply.")
-        elif holding.has_expired(status.beat, expiry):
-            self._give_up(holding, remote_job, f"The worker {worker} was silent for {duration(expiry)}.")
+            self._end(open_lease, remote_job, f"Its workflow on {worker} ended without a reply.")
+        elif open_lease.has_expired(status.beat, expiry):
+            self._give_up(open_lease, remote_job, f"The worker {worker} was silent for {duration(expiry)}.")
         elif status.heartbeat.cut_off:
-            holding.note(waiting=f"The worker {worker} cannot reach the git remote.", remedy="Its own output says why.")
+            open_lease.note(
+                waiting=f"The worker {worker} cannot reach the git remote.", remedy="Its own output says why."
+            )
         else:
-            if status.heartbeat.replies and str(status.heartbeat.replies) != holding.lease.notes.get("replies"):
+            if status.heartbeat.replies and str(status.heartbeat.replies) != open_lease.lease.notes.get("replies"):
                 remote_job.receive(OPTIONAL_EXCHANGE_SECONDS)
-                holding.remember(replies=str(status.heartbeat.replies))
-            holding.note(waiting="", remedy="")
+                open_lease.remember(replies=str(status.heartbeat.replies))
+            open_lease.note(waiting="", remedy="")
 
-    def release(self, holding: Holding) -> None:
-        self._followed.discard(holding.id)
-        if "parcel" in holding.lease.notes:
-            transport = self._remote_job(holding).transport
+    def release(self, open_lease: OpenLease) -> None:
+        self._followed.discard(open_lease.id)
+        if "parcel" in open_lease.lease.notes:
+            transport = self._remote_job(open_lease).transport
             transport.delete_remote_refs("in", "out")
             transport.delete_local_refs()
 
-    def _remote_job(self, holding: Holding) -> "RemoteJob":
-        assert holding.job.need
-        job_details = msgspec.convert(holding.job.need.details, JobDetails)
-        return RemoteJob(holding, job_details, self._projects[job_details.substation], self._config.remote)
+    def _remote_job(self, open_lease: OpenLease) -> "RemoteJob":
+        assert open_lease.job.need
+        job_details = msgspec.convert(open_lease.job.need.details, JobDetails)
+        return RemoteJob(open_lease, job_details, self._projects[job_details.substation], self._config.remote)
 
-    def _request_lease(self, holding: Holding, remote_job: "RemoteJob") -> None:
+    def _request_lease(self, open_lease: OpenLease, remote_job: "RemoteJob") -> None:
         job_details = remote_job.job_details
-        queue = queue_for(job_details.substation, holding.lease.label, kind_of(job_details.work))
+        queue = queue_for(job_details.substation, open_lease.lease.label, kind_of(job_details.work))
         # This raises if the server is down. "asked" is then not noted, so the job can be stopped without the server.
         self._server.is_served(queue)
         parcel = remote_job.send()
-        holding.remember(asked="")
-        self._server.start(Ticket(holding.id, job_details.substation, parcel, self._config.expiry.seconds), queue)
+        open_lease.remember(asked="")
+        self._server.start(Ticket(open_lease.id, job_details.substation, parcel, self._config.expiry.seconds), queue)
 
-    def _poll(self, holding: Holding) -> LeaseStatus | None:
+    def _poll(self, open_lease: OpenLease) -> LeaseStatus | None:
         """Wait a moment for the job to end, then return its status, or None if Temporal does not know it."""
-        self._followed.add(holding.id)
-        return self._server.lease_status(holding.id, max(POLL_SECONDS, len(self._followed) / MAX_POLLS_PER_SECOND))
+        self._followed.add(open_lease.id)
+        return self._server.lease_status(open_lease.id, max(POLL_SECONDS, len(self._followed) / MAX_POLLS_PER_SECOND))
 
-    def _why_not_granted(self, holding: Holding, job_details: JobDetails) -> dict[str, str]:
+    def _why_not_granted(self, open_lease: OpenLease, job_details: JobDetails) -> dict[str, str]:
         """Return the lease's `waiting` and `remedy` while no worker has taken the job."""
-        label = holding.lease.label
+        label = open_lease.lease.label
         work = job_details.work
         with_label = "" if label == ANY else f" with the label {label}"
         if self._server.is_served(queue_for(job_details.substation, label, kind_of(work))):
-            if not holding.has_expired("not granted", GRANT_SECONDS):
+            if not open_lease.has_expired("not granted", GRANT_SECONDS):
                 return {"waiting": "", "remedy": ""}
             return {"waiting": f"No worker{with_label} has a free slot.", "remedy": "It starts when one has."}
-        holding.lose_touch()
+        open_lease.restart_expiry()
         match work:
             case AgentCall(call):
                 what, option = f"the agent {call.environment}", f"--agent {call.environment}"
@@ -144,24 +146,24 @@ class Workers:
         remedy = f"Start one in a clone of {job_details.substation} with: {command}"
         return {"waiting": f"No worker{with_label} takes {what}.", "remedy": remedy}
 
-    def _give_up(self, holding: Holding, remote_job: "RemoteJob", why: str) -> None:
+    def _give_up(self, open_lease: OpenLease, remote_job: "RemoteJob", why: str) -> None:
         """Terminate the workflow, then end the lease.
 
         The order matters: a worker that finds its workflow terminated saves its work, whenever its reply came.
         """
-        self._server.terminate(holding.id, why)
-        self._end(holding, remote_job, why)
+        self._server.terminate(open_lease.id, why)
+        self._end(open_lease, remote_job, why)
 
-    def _end(self, holding: Holding, remote_job: "RemoteJob", why: str) -> None:
+    def _end(self, open_lease: OpenLease, remote_job: "RemoteJob", why: str) -> None:
         """End the lease with the worker's final reply, or else as stopped or lost.
 
         A reply counts even if its worker died before it could tell Temporal. One that comes after this is never read.
         """
-        if not self._collect_reply(holding, remote_job):
-            ended = Exit("stopped" if holding.stop_asked else "lost", reason=why)
-            holding.note(used=_as_lower_bound(holding.lease.used), ended=ended)
+        if not self._collect_reply(open_lease, remote_job):
+            ended = Exit("stopped" if open_lease.stop_asked else "lost", reason=why)
+            open_lease.note(used=_as_lower_bound(open_lease.lease.used), ended=ended)
 
-    def _collect_reply(self, holding: Holding, remote_job: "RemoteJob") -> bool:
+    def _collect_reply(self, open_lease: OpenLease, remote_job: "RemoteJob") -> bool:
         """Fetch the worker's latest reply and note it in the lease. Return whether it ended the job."""
         reply = remote_job.receive()
         if reply is None:
@@ -169,17 +171,17 @@ class Workers:
         worker = one_line(reply.worker, 100)
         if reply.ended is None:
             # An interim reply may be the only sign that the job ran, and of what it spent.
-            counts = filter(None, (holding.lease.used, reply.used))
-            holding.note(holder=worker, used=max(counts, key=lambda usage: usage.known_usd or 0, default=None))
+            counts = filter(None, (open_lease.lease.used, reply.used))
+            open_lease.note(holder=worker, used=max(counts, key=lambda usage: usage.known_usd or 0, default=None))
             return False
-        if reply.work and holding.job.keeps_changes:
+        if reply.work and open_lease.job.keeps_changes:
             remote_job.apply_work(reply.work)
         elif reply.work:
-            holding.remember(rewritten=reply.work)
-        used = reply.used or holding.lease.used
+            open_lease.remember(rewritten=reply.work)
+        used = reply.used or open_lease.lease.used
         if reply.ended.ending == "lost":
             used = _as_lower_bound(used)
-        holding.note(holder=worker, used=used, ended=reply.ended)
+        open_lease.note(holder=worker, used=used, ended=reply.ended)
         return True
 
 
@@ -192,11 +194,11 @@ def _as_lower_bound(used: Usage | None) -> Usage:
 class RemoteJob:
     """The station's end of one job's parcels."""
 
-    def __init__(self, holding: Holding, job_details: JobDetails, project: Project, remote: str | None) -> None:
+    def __init__(self, open_lease: OpenLease, job_details: JobDetails, project: Project, remote: str | None) -> None:
         self.job_details = job_details
-        self.transport = JobTransport(project.repository, remote, holding.id, "station")
-        self._holding = holding
-        self._job = holding.job
+        self.transport = JobTransport(project.repository, remote, open_lease.id, "station")
+        self._holding = open_lease
+        self._job = open_lease.job
         self._repository = project.repository
 
     @property
@@ -216,7 +218,7 @@ class RemoteJob:
         base = self.job_details.base
         tree = stage_all(self._worktree, base) if job.keeps_changes else None
         head = self._repository.commit(tree, [job.commit], "Work in progress") if tree else job.commit
-        where = {name: job.env[name] for name in WHERE if name in job.env}
+        where = {name: job.env[name] for name in STEP_VARIABLES if name in job.env}
         paths = (str(self._holding.folder / "files"), str(job.workdir))
         recipe = Recipe(self.job_details, job.commit, tree, job.outputs, where, paths, job.timeout, job.stall)
         entries = {NOTE: msgspec.json.encode(recipe)} | {FILES + name: content for name, content in job.inputs.items()}

@@ -262,7 +262,7 @@ class WorkerJob:
         worktree = self._worktree
         recipe = self._builder.recipe
         base = recipe.job_details.base
-        private.take_in(worktree, self._builder.git_folder)
+        private.import_job_repository(worktree, self._builder.git_folder)
         end_job(worktree, self._builder.git_folder)
         if edited := worktree.edited_submodules(base):
             raise GridError(f"Its work inside the submodule {listed(edited)} cannot travel. It is in {worktree.path}.")

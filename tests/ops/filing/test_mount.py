@@ -63,7 +63,7 @@ def test_the_station_starts_exactly_the_beads_that_mount_does_not_call_blocked(m
         answers = [mount(grid, bead) for bead in ids]
 
         station = replace(grid.station, capabilities=dict.fromkeys(grid.station.capabilities, StopsAtOnce()))
-        with resident.sole_station(station), resident.opened(station, "verb", None) as loop:
+        with resident.station_lock(station), resident.open_loop(station, "verb", None) as loop:
             resident.serve(loop, lambda rest: not rest.busy)
     started = {bead for bead in ids if station.ledger.latest_session(bead)}
     assert started == {one.id for one in answers if one.verdict != "BLOCKED"}

@@ -22,7 +22,7 @@ from gridstation.ops.filing.requirements import WAIVABLE, FilingRow, examine, up
 from gridstation.ops.operations import OPERATIONS
 from gridstation.packs.grid import Grid
 from gridstation.steps.orders import PLAN_TERM, STAMP_KEYS
-from gridstation.steps.screening.description import held_at_intake
+from gridstation.steps.screening.description import intake_fault
 
 
 class Waiver(Struct, frozen=True):
@@ -205,7 +205,7 @@ def judge(
         circuit=circuit.name,
         agent_calls=sum(bool(demand and demand.model) for demand in demands),
         deferred=is_deferred(bead),
-        held=held_at_intake(circuit, order),
+        held=intake_fault(circuit, order),
         waived=waived,
         unanswered=report.having("unanswered"),
     )

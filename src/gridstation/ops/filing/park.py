@@ -157,7 +157,7 @@ def _live_processes(station: StationParts, session: Session) -> list[str]:
     # A job may run on another machine, and there only its runner knows. It takes a moment to notice a lost one.
     deadline = time.monotonic() + SETTLING_SECONDS
     while not found:
-        steps = session.state.having("running")
+        steps = session.state.paths_with("running")
         running = [path for path in steps if station.runner.find(session.job_id(path)) is Progress.RUNNING]
         if not running or time.monotonic() > deadline:
             return [f"the job of {path}" for path in running]

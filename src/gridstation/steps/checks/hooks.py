@@ -70,7 +70,7 @@ class CommitHooks(RunsStep):
             workspace.save_and_reset("a person")
             change = amend(workspace.worktree, change, change.tree, printable(result.message))
         facts = CHANGE.set(change) | _JUDGED.set(change.head) | _REWRITES.set(0) | gates.GATE_CAUSE.set(None)
-        return Advance(f"{result.told(hooks.WHAT)}.", {"hooks": "They passed."}, facts=facts)
+        return Advance(f"{result.describe(hooks.WHAT)}.", {"hooks": "They passed."}, facts=facts)
 
     def look(self, context: Context) -> Outcome | None:
         return gates.look(self.workspace(context))

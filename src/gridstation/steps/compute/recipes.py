@@ -17,7 +17,7 @@ Commit = Annotated[str, Meta(pattern=r"^[0-9a-f]{40,64}\Z")]
 FileName = Annotated[str, Meta(pattern=r"^\w[\w.-]{0,200}\Z")]
 SETUP_FAILED = "Its setup failed"
 """How a job's reason begins when its plan never started because `setup` failed."""
-WHERE = ("GRID_BEAD_ID", "GRID_SESSION_ID", "GRID_STEP_PATH", "GRID_ROUND")
+STEP_VARIABLES = ("GRID_BEAD_ID", "GRID_SESSION_ID", "GRID_STEP_PATH", "GRID_ROUND")
 """The variables that tell a job which bead, session, step and round it belongs to."""
 
 

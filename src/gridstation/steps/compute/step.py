@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
 from gridstation.base.text import duration, parse_duration
-from gridstation.engine.capability import cut_short
+from gridstation.engine.capability import outcome_if_interrupted
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Advance, Escalate, Finding, Outcome, Rewind
 from gridstation.engine.transitions import RETRY_REMEDY
@@ -56,7 +56,7 @@ class RunCommand(CodeStep):
 
     def collect(self, workspace: StepWorkspace, ended: Exit) -> Outcome:
         context = workspace.context
-        interrupted = None if ended.ending == "timeout" else cut_short("The command", ended)
+        interrupted = None if ended.ending == "timeout" else outcome_if_interrupted("The command", ended)
         if interrupted:
             return interrupted
         place = context.runner.place(context.job_id)

@@ -37,7 +37,7 @@ class MergeDelivery(Delivery):
     def look(self, workspace: "StepWorkspace", target: Target) -> Outcome | None:
         if landing := found_on_base(workspace):
             return landing
-        if workspace.session.state.having("gated") or not target.is_base:
+        if workspace.session.state.paths_with("gated") or not target.is_base:
             return None
         # It was left on its branch before `delivery` was switched, and must wait for its turn to land.
         return Again("It is to be merged by the station now.")

@@ -89,6 +89,6 @@ def found_on_base(workspace: "StepWorkspace") -> Advance | None:
     branch = repository.resolve(workspace.worktree.branch_ref)
     if branch and branch != change.head and repository.is_ancestor(change.head, branch):
         heads.append(branch)
-    if any(repository.holds(tip, change.base, head) for head in heads):
+    if any(repository.contains_change(tip, change.base, head) for head in heads):
         return landed(repository, change, tip)
     return None

@@ -70,10 +70,10 @@ class Lens(AgentWithDossier):
         if isinstance(report, Failed):
             return report
         summary = f"{counted(len(report.context), 'note')}, {counted(len(report.violations), 'violation')}."
-        return Advance(summary, plain(bounded(report)))
+        return Advance(summary, plain(clipped_report(report)))
 
 
-def bounded(report: LensReport) -> LensReport:
+def clipped_report(report: LensReport) -> LensReport:
     """Cut a report down to size, and add a note that says how many entries were dropped."""
     clip = partial(clipped, most=MAX_TEXT_CHARACTERS)
     notes = [LensNote(clip(entry.note), one_line(entry.source)) for entry in report.context if entry.note]

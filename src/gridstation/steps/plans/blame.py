@@ -139,7 +139,7 @@ def _rewind(workspace: StepWorkspace, run: ScriptRun, result: ScriptResult) -> R
     rewinding = workspace.context.step.params.get("rewinding", REBUILD)
     moved = rewinding != REBUILD and not RECHECK.of(workspace.session)
     when = " after the change was moved to the latest base" if moved else ""
-    summary = f"{result.told(run.what)}{when}."
+    summary = f"{result.describe(run.what)}{when}."
     evidence = result.output
     if result.ending == "rewrote":
         diff = program_output(workspace.repository.diff(run.commit, result.tree)[:DIFF_BYTES])

@@ -71,7 +71,7 @@ def fault_gate(
     """Return the gate for a script that cannot run as the substation is set up."""
     in_setup = bool(result and result.in_setup)
     if result and in_setup:
-        failure = f"{result.told(what)} on a clean checkout of {workspace.target.label}"
+        failure = f"{result.describe(what)} on a clean checkout of {workspace.target.label}"
     else:
         failure = f"{what} cannot run"
     remedy: list[str | Remedy] = [cause.remedy, _GOES_ON, Remedy("Or try it now", "resolve")]
@@ -164,4 +164,4 @@ def _gate_facts(workspace: StepWorkspace, base: str, program: str, *, red: bool)
 def _settings_digest(workspace: StepWorkspace) -> str:
     config = workspace.project.config
     others = config.hooks, config.setup_timeout.seconds, config.validation_timeout.seconds
-    return workspace.project.record.settings(f"{config.validation_plan} {others}")
+    return workspace.project.record.settings_digest(f"{config.validation_plan} {others}")

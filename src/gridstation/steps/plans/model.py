@@ -62,7 +62,7 @@ class ScriptResult(Struct, frozen=True, omit_defaults=True):
     def passed(self) -> bool:
         return self.ending == "passed"
 
-    def told(self, what: str) -> str:
+    def describe(self, what: str) -> str:
         """Say how the run ended, in a sentence about `what` that has no full stop."""
         how = {
             "passed": f"passed in {duration(self.seconds)}",

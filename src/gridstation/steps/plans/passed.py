@@ -30,7 +30,7 @@ class PassedPlans(Struct, frozen=True):
 LATEST_PASS = Fact("checked", PassedPlans)
 
 
-def passing(session: Session, change: Change, latest: PassedPlans) -> Facts:
+def pass_facts(session: Session, change: Change, latest: PassedPlans) -> Facts:
     """Return the facts which record that the change has passed."""
     passed = (PASSED.of(session) or {}) | {change.tree: change.head}
     return PASSED.set(passed) | LATEST_PASS.set(latest)

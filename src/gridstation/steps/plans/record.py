@@ -31,19 +31,19 @@ class PlanRecord:
         own, station = config.substations[substation], config.station
         self._settings = own.setup, own.copy, own.env, own.siblings, station.sandbox, station.inherit, config.sandbox
 
-    def settings(self, script: str) -> str:
+    def settings_digest(self, script: str) -> str:
         """Return a digest of the script and of everything in grid.toml that affects how it runs."""
         return hashlib.sha256(msgspec.json.encode([script, *self._settings], order="sorted")).hexdigest()[:16]
 
     def has_ever_passed(self, script: str) -> bool:
-        return (self._folder / self.settings(script) / "passed").exists()
+        return (self._folder / self.settings_digest(script) / "passed").exists()
 
     def has_passed(self, script: str, state: str) -> bool:
-        return (self._folder / self.settings(script) / "passed" / state).exists()
+        return (self._folder / self.settings_digest(script) / "passed" / state).exists()
 
     def failure(self, script: str, state: str) -> str | None:
         """Return what the script printed if it recently failed on that state, else None."""
-        path = self._folder / self.settings(script) / "failed" / state
+        path = self._folder / self.settings_digest(script) / "failed" / state
         with suppress(FileNotFoundError):
             if 0 <= time.time() - path.stat().st_mtime < FAILURE_SECONDS:
                 return path.read_text()
@@ -52,8 +52,8 @@ class PlanRecord:
     def note(self, script: str, state: str, failure: str | None = None) -> None:
         """Record that the script passed on that state, or that it failed with the output `failure`."""
         outcome, opposite = ("passed", "failed") if failure is None else ("failed", "passed")
-        write_whole(self._folder / self.settings(script) / outcome / state, (failure or "").encode())
-        (self._folder / self.settings(script) / opposite / state).unlink(missing_ok=True)
+        write_whole(self._folder / self.settings_digest(script) / outcome / state, (failure or "").encode())
+        (self._folder / self.settings_digest(script) / opposite / state).unlink(missing_ok=True)
 
     def note_flake(self, session: str, bead: str) -> None:
         write_whole(self._folder / "flaky" / session, bead.encode())

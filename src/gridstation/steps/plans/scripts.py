@@ -95,7 +95,7 @@ def collect(
     return result
 
 
-def from_a_worker(project: Project, run: ScriptRun, runner: Runner, job_id: str, ended: Exit) -> ScriptResult:
+def collect_from_worker(project: Project, run: ScriptRun, runner: Runner, job_id: str, ended: Exit) -> ScriptResult:
     """Return the result of a job on a worker, which made a checkout of its own and ran `setup` in it."""
     lease = lease_in(runner.files(job_id).parent)
     result = result_of(project, own_script(project, run), runner, job_id, ended, None, lease.holder if lease else "")

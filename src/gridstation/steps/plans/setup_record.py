@@ -123,7 +123,7 @@ def _settings_digest(project: Project) -> str:
     repository = project.repository
     copied = sorted(match for pattern in project.config.copy for match in repository.root.glob(pattern))
     outside = [*(f"{path} {path.lstat().st_mtime_ns}" for path in copied), *sibling_bases(repository, fetch=False)]
-    return project.record.settings(ascii(outside))
+    return project.record.settings_digest(ascii(outside))
 
 
 def _packages_digest(root: Path, products: list[str]) -> str:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from gridstation.base.errors import stop_if_disk_is_full
 from gridstation.base.text import duration
-from gridstation.engine.capability import Context, cut_short
+from gridstation.engine.capability import Context, outcome_if_interrupted
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Again, Failed, Outcome, Wait
 from gridstation.engine.session import Session
@@ -99,7 +99,7 @@ class RunsStep(BaseBranchStep):
         ):
             # An earlier try reported a full disk too, and the station checks for room. So a test printed that.
             ended = replace(ended, ending="exited", reason="")
-        interrupted = None if ended.ending == "timeout" else cut_short(started.run.what, ended)
+        interrupted = None if ended.ending == "timeout" else outcome_if_interrupted(started.run.what, ended)
         if interrupted:
             return _end_step(workspace, interrupted)
         if checkout is None and not workspace.worker:
@@ -132,11 +132,11 @@ class RunsStep(BaseBranchStep):
         so_far = runs_so_far(workspace.session, context.step) or RunsSoFar(workspace.session.state.round)
         job = context.runner, context.job_id, ended
         if checkout is None:
-            result: ScriptResult | None = scripts.from_a_worker(workspace.project, run, *job)
+            result: ScriptResult | None = scripts.collect_from_worker(workspace.project, run, *job)
         else:
             result = scripts.collect(workspace.project, checkout, run, started.script, *job)
         if result is None:
-            return Again(f"setup passed in {duration(ended.seconds)}.", facts=keeping(context.step, so_far))
+            return Again(f"setup passed in {duration(ended.seconds)}.", facts=runs_facts(context.step, so_far))
         if (
             checkout
             and run.alone
@@ -152,7 +152,7 @@ class RunsStep(BaseBranchStep):
             return _end_step(workspace, following)
         so_far = RunsSoFar(so_far.round, results, following.alone)
         then = " Trying it once more." if following.alone else ""
-        return Again(f"{result.told(run.what)}.{then}", facts=keeping(context.step, so_far))
+        return Again(f"{result.describe(run.what)}.{then}", facts=runs_facts(context.step, so_far))
 
     def _replay(self, workspace: StepWorkspace, known: dict[str, ScriptResult]) -> ScriptRun | Outcome:
         """Replay the procedure with the known results. Return the first run that has none, or the outcome."""
@@ -172,7 +172,7 @@ def runs_so_far(session: Session, step: StepNode) -> RunsSoFar | None:
     return so_far if so_far and so_far.round == session.state.round else None
 
 
-def keeping(step: StepNode, so_far: RunsSoFar) -> Facts:
+def runs_facts(step: StepNode, so_far: RunsSoFar) -> Facts:
     """Return the facts that keep `so_far` for the step's next attempt."""
     return _fact(step).set(so_far)
 
@@ -207,4 +207,4 @@ def _started_run_file(workspace: StepWorkspace) -> Path:
 
 
 def _digest(workspace: StepWorkspace, run: ScriptRun) -> str:
-    return hashlib.sha256(msgspec.json.encode([run, workspace.project.record.settings("")])).hexdigest()[:16]
+    return hashlib.sha256(msgspec.json.encode([run, workspace.project.record.settings_digest("")])).hexdigest()[:16]

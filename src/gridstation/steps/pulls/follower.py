@@ -18,7 +18,7 @@ from gridstation.engine.remedies import Remedy
 from gridstation.extension.forge import ForgeUnavailable, PullRequest
 from gridstation.forge.poller import PullRequestPoller
 from gridstation.git import published
-from gridstation.git.change import Change, take_in, told_conflicts
+from gridstation.git.change import Change, describe_conflicts, move_onto_pushed
 from gridstation.git.target import Target
 from gridstation.steps.circuits import REBASE, REBUILD, RELAND
 from gridstation.steps.deliveries.protocol import landed
@@ -76,7 +76,7 @@ class PullRequestFollower:
                 record = self._report_round(pull, record)
             return self._follow(pull, replace(record, is_closed=False), tip)
         tip_has_merged = any(other.state == "merged" and other.head == tip for other in pulls)
-        if tip and not tip_has_merged and not published.is_safe_over(self._worktree, change, tip):
+        if tip and not tip_has_merged and not published.can_push_over(self._worktree, change, tip):
             gate = None if record else self._earlier_work_gate(tip)
             if gate:
                 return gate
@@ -101,7 +101,7 @@ class PullRequestFollower:
             return None if record.is_closed else Again(f"{pull.url} was closed.")
         if record.is_closed:
             return Again(f"{pull.url} was reopened.")
-        if self._session.state.having("gated"):
+        if self._session.state.paths_with("gated"):
             return None
         is_suspended = self._workspace.step_state.suspension is not None
         may_resume = pull.ready and not is_suspended and self._is_owed_auto_merge(pull, record)
@@ -133,7 +133,7 @@ class PullRequestFollower:
         commit = repository.resolve(pull.merged_as) if pull.merged_as else None
         facts = PULL_REQUEST.set(self._record or PullRequestState(pull.id, pull.url))
         if not (commit and repository.is_ancestor(commit, tip)):
-            if not repository.holds(tip, change.base, change.head):
+            if not repository.contains_change(tip, change.base, change.head):
                 return self._not_on_base_gate(pull) if pull.state == "merged" else None
             commit = tip
         elif change.head not in (pull.head, self._record.head if self._record else None) and not change.is_empty:
@@ -320,7 +320,7 @@ class PullRequestFollower:
         """Merge what people pushed to the branch into the change. Return that change, and the facts that pin it."""
         self._workspace.save_and_reset("a person")
         accounted_for = record.head if record and record.head else self._first_push(tip)
-        taken = take_in(self._worktree, self._change, self._target, tip, accounted_for)
+        taken = move_onto_pushed(self._worktree, self._change, self._target, tip, accounted_for)
         facts = CHANGE.set(taken)
         if record:
             facts |= PULL_REQUEST.set(replace(record, head=tip))
@@ -369,4 +369,4 @@ def _conflict(taken: Change, facts: Facts) -> Rewind | None:
         return None
     summary = f"The change conflicts with commits pushed to its branch, in {listed(list(taken.conflicts))}."
     evidence = "People pushed to the branch. Keep their work.\n"
-    return Rewind(REBASE, summary, (Finding("rebase", evidence + told_conflicts(taken)),), facts=facts)
+    return Rewind(REBASE, summary, (Finding("rebase", evidence + describe_conflicts(taken)),), facts=facts)

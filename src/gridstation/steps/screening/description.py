@@ -20,7 +20,7 @@ def fault_of(description: str) -> str:
     return f"Its description is {what}."
 
 
-def held_at_intake(circuit: StepGraph, order: Order) -> str:
+def intake_fault(circuit: StepGraph, order: Order) -> str:
     """Return why this circuit would hold a bead that has passed filing, or "" if it would not."""
     has_intake = any(step.capability == "check.intake" for step in circuit.steps.values())
     return fault_of(order.description) if has_intake else ""
