@@ -47,12 +47,12 @@ def test_a_build_that_ends_on_a_full_disk_is_told_of_and_lands_once_there_is_roo
     until((site.root / "built").exists)
     disk.fill(what)
     site.signal("full")
-    until(lambda: disk.describe() == ["disk"] and not is_alive(site.calls()[0].pid))
+    until(lambda: disk.told() == ["disk"] and not is_alive(site.calls()[0].pid))
     assert "A disk is full" in site.grid("status").out and str(disk.folder) in site.json("status")["why_idle"]["reason"]
     assert "A disk is full" in (site.root / "station.log").read_text()
 
     disk.free()
-    until(lambda: sorted(disk.describe()) == ["disk", "landed", "room"])
+    until(lambda: sorted(disk.told()) == ["disk", "landed", "room"])
     assert (site.state(bead), len(site.calls()), station.poll()) == ("landed", 1, None)
     assert site.grid("logs", bead, "--step", "build").out.split()[-10000:] == [str(n) for n in range(1, 10001)]
 
