@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import gridstation
 from gridstation.base import crashpoints
+from gridstation.built_in import BUILT_IN
 from gridstation.cli import main
 from gridstation.engine.session import Session
 
@@ -83,8 +84,16 @@ def be_the_station(request):
 
 
 def serve():
-    ours = ("assets.code.capabilities", "assets.code.putting_away", "cli.station", "compose", "packs.steps")
-    for name in (*(f"gridstation.{one}" for one in ours), "jinja2", "psutil", "watchfiles"):
+    steps = [reference.partition(":")[0] for reference in BUILT_IN.capabilities.values()]
+    others = (
+        "steps.clean_up",
+        "steps.pulls.follower",
+        "packs.agent_step",
+        "packs.function_step",
+        "cli.station",
+        "compose",
+    )
+    for name in (*steps, *(f"gridstation.{one}" for one in others), "jinja2", "psutil", "watchfiles"):
         importlib.import_module(name)
     for line in sys.stdin:
         request, code = Request(*json.loads(line)), -signal.SIGKILL

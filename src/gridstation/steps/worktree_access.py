@@ -45,7 +45,9 @@ def clear_up_after_job(workspace: StepWorkspace, access: WorktreeAccess) -> str:
     if access not in ("read", "scratch") or not _is_to_be_handled(workspace, access):
         return ""
     workspace.after_job(access)
-    return workspace.save_and_reset(f"the step {workspace.context.step.name} or a person")
+    remark = workspace.save_and_reset(f"the step {workspace.context.step.name} or a person")
+    # A scratch job is expected to write, so that is not worth saying.
+    return remark if access == "read" else ""
 
 
 def remarked(outcome: Outcome, remark: str) -> Outcome:
