@@ -45,7 +45,7 @@ from gridstation.packs.registry import check_packs, commands_of
 from gridstation.runtime.doorbell import Doorbell
 from gridstation.skills.catalog import AssetCatalog
 from gridstation.steps.briefs import Briefs
-from gridstation.steps.circuits import AUTO, fitted_to, lanes_of, resolve_circuit
+from gridstation.steps.circuits import AUTO, lanes_of, resolve_circuit, with_configured_steps
 from gridstation.steps.compute.placement import check_placement
 from gridstation.steps.earlier_plans import earlier_defaults
 from gridstation.steps.orders import order_for
@@ -185,7 +185,7 @@ def _substation(
     circuits: Mapping[str, StepGraph],
     resolver: Resolver | None,
 ) -> SubstationParts:
-    fitted = LazyTable(circuits, lambda name: fitted_to([project], circuits[name]))
+    fitted = LazyTable(circuits, lambda name: with_configured_steps([project], circuits[name]))
     configured = partial(resolve_circuit, fitted, project.config.circuit or config.station.circuit)
     plan = project.config.validation_plan
     return SubstationParts(

@@ -21,7 +21,7 @@ from gridstation.steps.circuits import REBASE, REBUILD, RELAND, RESPEC
 from gridstation.steps.discovery.lenses import route_discovery
 from gridstation.steps.discovery.model import LensReport, Violation
 from gridstation.steps.discovery.offences import Standard, Standards
-from gridstation.steps.facts import plain
+from gridstation.steps.facts import as_stored
 from gridstation.steps.grading import outputs_before
 from gridstation.steps.routes import SpecVerdict, code_route, readiness_route, spec_route
 from simulation.world import require
@@ -68,11 +68,11 @@ class Workspace(OnBase):
         if not goes_alone(context.session) and self.world.goes_wrong(0.5):
             terms = {"validation_plan": context.session.order.terms["validation_plan"]}
             alone = GoesAlone(terms, "The base may be red.", "It goes on by itself.")
-            return Again("The base is in doubt.", facts={GOES_ALONE: plain(alone)})
+            return Again("The base is in doubt.", facts={GOES_ALONE: as_stored(alone)})
         with effect("worktree add"):
             repository.worktrees[context.session.id] = None
         if alone := goes_alone(context.session):
-            return Advance(facts={"base": len(repository.base), GOES_ALONE: plain(replace(alone, begun=True))})
+            return Advance(facts={"base": len(repository.base), GOES_ALONE: as_stored(replace(alone, begun=True))})
         return Advance(facts={"base": len(repository.base)})
 
 
@@ -170,7 +170,7 @@ class Lens(Agent):
         quotes = [dice.choice([RULE, "An invented rule."])] if dice.random() < self.world.trouble else []
         if RULE not in quotes:
             repository.accepted.add(judged(context.session, context.step.name))
-        return Advance("", plain(LensReport([], [Violation("decision", "rule", quote) for quote in quotes])))
+        return Advance("", as_stored(LensReport([], [Violation("decision", "rule", quote) for quote in quotes])))
 
 
 class DiscoveryRoute(Simulated):

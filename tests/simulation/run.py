@@ -21,7 +21,7 @@ from gridstation.engine.ledger import Ledger
 from gridstation.engine.loop import Loop
 from gridstation.engine.schema import MIGRATIONS
 from gridstation.engine.station import WORK_FOLDER, Limits, StationParts, SubstationParts
-from gridstation.steps.circuits import built_in_circuits, fitted_to, resolve_circuit
+from gridstation.steps.circuits import built_in_circuits, resolve_circuit, with_configured_steps
 from gridstation.steps.orders import order_for
 from simulation.audit import Audit
 from simulation.capabilities import capabilities_for, save_and_clean_up
@@ -79,7 +79,7 @@ class Run:
         self.chance = chance = world.chance
         circuits = built_in_circuits(max_rounds=chance.randint(1, 3))
         if seed % 5 == 4:
-            circuits = {name: fitted_to([BY_PULL_REQUEST], circuit) for name, circuit in circuits.items()}
+            circuits = {name: with_configured_steps([BY_PULL_REQUEST], circuit) for name, circuit in circuits.items()}
         limits = limits or Limits(
             max_sessions=chance.randint(1, 3),
             max_in_review=chance.choice([1, 10]),

@@ -90,3 +90,9 @@ def cost(priced_usd: float, calls: int, unpriced_calls: int) -> str:
     if unpriced_calls == calls:
         return f"unknown, at least {dollars(priced_usd)}" if priced_usd else "unknown"
     return f"{dollars(priced_usd)} + {counted(unpriced_calls, 'unpriced call')}"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Return the text in a Markdown code block that nothing in it can close."""
+    fence = "`" * max((len(run) + 1 for run in re.findall("`{3,}", text)), default=3)
+    return f"{fence}{language}\n{text}\n{fence}"

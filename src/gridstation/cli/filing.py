@@ -80,7 +80,7 @@ def report_approvals(grid: Grid, done: approving.Approvals, *, in_bulk: bool = F
     if holder and holder.config_digest != grid.station.config_digest:
         warn("grid.toml has changed since the station read it. Apply it with: grid reload")
     for name in dict.fromkeys(approved.substation for approved in done.approved):
-        if unproven := grid.projects[name].unproven():
+        if unproven := grid.projects[name].unproven_warning():
             warn(str(unproven))
     for name, problem in done.unreadable.items():
         warn(f"The store of {name} did not answer, so its beads were not looked at. {problem}")

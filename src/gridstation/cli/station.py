@@ -61,7 +61,7 @@ def up(until_idle: bool, max_wait: float, detach: bool, dev: bool) -> None:
         return
     earlier = restarts.inherited_state()
     check_before_start(grid)
-    for unproven in filter(None, (project.unproven() for project in grid.projects.values())):
+    for unproven in filter(None, (project.unproven_warning() for project in grid.projects.values())):
         warn(str(unproven))
     if detach:
         options = ["--until-idle", f"--max-wait={max_wait:f}s"] if until_idle else []

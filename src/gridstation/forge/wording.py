@@ -2,7 +2,7 @@
 
 import re
 
-from gridstation.base.text import printable
+from gridstation.base.text import fenced, printable
 
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\w)")
 _ISSUE = r"(?:[\w.-]{1,100}/)?[\w.-]{0,100}#\d|gh-\d|(?:https?://|www\.)\S{1,300}?/(?:issues|pull)/\d"
@@ -32,9 +32,3 @@ def prose(text: str) -> str:
 
 def code_block(text: str) -> str:
     return fenced(inert(text), "text")
-
-
-def fenced(text: str, language: str = "") -> str:
-    """Return the text in a Markdown code block that nothing in it can close."""
-    fence = "`" * max((len(run) + 1 for run in re.findall("`{3,}", text)), default=3)
-    return f"{fence}{language}\n{text}\n{fence}"

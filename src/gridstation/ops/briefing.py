@@ -19,7 +19,7 @@ from gridstation.packs.grid import Grid
 from gridstation.steps.agent_step import AgentStep
 from gridstation.steps.briefs import BRIEF_FILE
 from gridstation.steps.discovery.gather import Gather
-from gridstation.steps.facts import CHANGE, plain
+from gridstation.steps.facts import CHANGE, as_stored
 from gridstation.steps.grading import lane_of
 
 _MOST_BYTES = 1_000_000
@@ -105,7 +105,7 @@ def _preview(grid: Grid, session: Session, step: StepNode) -> BriefReport:
     for earlier in (circuit.steps[path] for path in before if state.steps[path].status != "done"):
         capability = station.capabilities.get(earlier.capability)
         if isinstance(capability, Gather):
-            gathered = plain(capability.gather(capability.workspace(context_of(earlier))))
+            gathered = as_stored(capability.gather(capability.workspace(context_of(earlier))))
             state = replace(state, steps=state.steps | {earlier.name: StepState("done", output=gathered)})
         elif isinstance(capability, AgentStep):
             lacking.append(earlier.name)

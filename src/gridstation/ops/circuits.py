@@ -9,7 +9,7 @@ from gridstation.engine.circuit import Rewinding, StepGraph, StepNode
 from gridstation.engine.session import Order
 from gridstation.packs.grid import Grid
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.circuits import AUTO, CHOSEN_BY_AUTO, circuit_named, fitted_to, lanes_of
+from gridstation.steps.circuits import AUTO, CHOSEN_BY_AUTO, circuit_named, lanes_of, with_configured_steps
 
 _ANY_BEAD = Order("", "")
 
@@ -51,7 +51,7 @@ def describe(grid: Grid, name: str | None) -> CircuitList:
     overrides = [path for kind in ("prompts", "rubrics") for path in grid.briefs.overrides(kind) if path not in unread]
     circuits = [circuit_named(grid.circuits, circuit_name) for circuit_name in names]
     return CircuitList(
-        [_view(grid, fitted_to(grid.projects.values(), circuit)) for circuit in circuits],
+        [_view(grid, with_configured_steps(grid.projects.values(), circuit)) for circuit in circuits],
         {name: grid.configured_circuit(name) for name in grid.projects},
         [str(path.relative_to(home)) for path in overrides],
     )
@@ -59,7 +59,7 @@ def describe(grid: Grid, name: str | None) -> CircuitList:
 
 def unread_overrides(grid: Grid) -> dict[Path, GridError]:
     """Return the home's prompts and rubrics that no step reads, each with a warning."""
-    return grid.briefs.unread(
+    return grid.briefs.unused_overrides(
         grid.tier_of_role(), [lane for circuit in grid.circuits.values() for lane in lanes_of(circuit)]
     )
 

@@ -231,7 +231,7 @@ def _store(substation: SubstationParts, project: Project) -> CheckResult:
 
 
 def _plan(project: Project) -> CheckResult:
-    if unproven := project.unproven():
+    if unproven := project.unproven_warning():
         return unproven
     if project.config.validation_plan.strip():
         return f"The default is: {project.config.validation_plan}"

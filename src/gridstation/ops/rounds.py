@@ -24,7 +24,7 @@ from gridstation.steps.checks.proof import PROOF, Proof
 from gridstation.steps.discovery.model import DOSSIER, Dossier
 from gridstation.steps.plans.passed import LATEST_PASS
 from gridstation.steps.pulls.model import pull_request_url
-from gridstation.steps.receipt import Receipt, receipt
+from gridstation.steps.receipt import Receipt, call_totals, receipt
 from gridstation.steps.spec.model import DRAFT, SPEC, Spec
 
 FOLLOW_SECONDS = 0.2
@@ -118,8 +118,7 @@ def round_report(grid: Grid, bead_id: str) -> RoundReport:
         return RoundReport(bead.id, bead.title, **status)
     attempts = station.ledger.attempts(session.id)
     steps = [_step_report(station, session, path, attempts) for path in session.circuit.steps]
-    calls = [attempt for attempt in attempts if attempt.model]
-    costs = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
+    totals = call_totals(attempts)
     worktree = Worktree(grid.projects[substation.name].repository, station.work_folder / session.id, bead.id).path
     latest_pass = LATEST_PASS.of(session)
     return RoundReport(
@@ -131,9 +130,9 @@ def round_report(grid: Grid, bead_id: str) -> RoundReport:
         worktree=str(worktree) if worktree.is_dir() else None,
         pull_request_url=pull_request_url(session),
         round=session.state.round,
-        calls=len(calls),
-        cost_usd=round(sum(call.usage.known_usd or 0 for call in calls if call.usage), 8),
-        unpriced_calls=len(calls) - len(costs),
+        calls=totals.calls,
+        cost_usd=round(totals.cost_usd, 8),
+        unpriced_calls=totals.unpriced_calls,
         steps=steps,
         result={f"grid.result.{step.path}.model": ",".join(step.models) for step in steps if step.models},
         history=[event for event in station.ledger.events(session=session.id) if event.kind in _HISTORY_KINDS],

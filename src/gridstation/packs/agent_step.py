@@ -23,7 +23,7 @@ from gridstation.steps.agent_step import AgentStep
 from gridstation.steps.answers import answer_as
 from gridstation.steps.services import StepServices
 from gridstation.steps.step_workspace import StepWorkspace
-from gridstation.steps.worktree_access import remarked
+from gridstation.steps.worktree_access import with_remark
 
 
 class _Stop(GridError):
@@ -35,7 +35,7 @@ class _Stop(GridError):
 
 
 class PackAgentStep(AgentStep):
-    follows = "an earlier step or a person"
+    edited_by = "an earlier step or a person"
     brief_bytes = 150_000
 
     def __init__(self, name: str, services: StepServices, step: public.AgentStep) -> None:
@@ -99,7 +99,7 @@ class PackAgentStep(AgentStep):
         if isinstance(outcome, Failed):
             # The agent did its part, so asking it again would only spend.
             outcome = Escalate("failed", outcome.summary, FIX_REMEDY)
-        return remarked(outcome, work._undo_writes())
+        return with_remark(outcome, work._undo_writes())
 
 
 def _prompt_of(step: public.AgentStep) -> str:

@@ -16,14 +16,14 @@ from gridstation.steps.compute.recipes import DispatchCommand
 from gridstation.steps.plans.scripts import OUTPUT_BYTES
 from gridstation.steps.services import StepServices
 from gridstation.steps.step_workspace import StepWorkspace
-from gridstation.steps.worktree_access import remarked
+from gridstation.steps.worktree_access import with_remark
 
 NOT_STARTED = (126, 127)
 
 
 class FunctionStep(CodeStep):
     access = "scratch"
-    follows = "an earlier step or a person"
+    edited_by = "an earlier step or a person"
     reads = ()
 
     def __init__(self, name: str, services: StepServices, function: CapabilityFunction) -> None:
@@ -40,7 +40,7 @@ class FunctionStep(CodeStep):
         answer = called(self._function, work)
         remark = work._undo_writes()
         if not isinstance(answer, Run):
-            return remarked(outcome_of(workspace, answer), remark)
+            return with_remark(outcome_of(workspace, answer), remark)
         command = list(map(str, answer.command))
         return workspace.job(
             command,
@@ -56,7 +56,7 @@ class FunctionStep(CodeStep):
             return interrupted
         work = WorkAtStep(workspace)
         outcome = self._judge(workspace, called(self._function, work), ended)
-        return remarked(outcome, work._undo_writes())
+        return with_remark(outcome, work._undo_writes())
 
     def _judge(self, workspace: StepWorkspace, run: object, ended: Exit) -> Outcome:
         """Judge the job by `run`, which is what the function has answered now that the job has ended."""

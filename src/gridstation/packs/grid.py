@@ -15,7 +15,7 @@ from gridstation.extension.pack import Pack
 from gridstation.runtime.jobs import JobLimits
 from gridstation.skills.catalog import AssetCatalog
 from gridstation.steps.briefs import Briefs
-from gridstation.steps.circuits import fitted_to
+from gridstation.steps.circuits import with_configured_steps
 from gridstation.steps.compute.placement import is_elsewhere, sends_agents
 from gridstation.steps.project import Projects
 
@@ -64,7 +64,7 @@ class Grid(Struct, frozen=True):
 
         for circuit in self.circuits.values():
             circuit.check_capabilities(self.steps)
-            check_reads(fitted_to(self.projects.values(), circuit), self.steps)
+            check_reads(with_configured_steps(self.projects.values(), circuit), self.steps)
 
     def check_parts(self) -> None:
         """Import every part that the settings use, so that a broken one is refused before any bead meets it."""

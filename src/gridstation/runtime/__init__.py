@@ -1,1 +1,1 @@
-"""Supervised processes: spawn, adopt, fence, stop and sandbox."""
+"""Starts, adopts, limits, confines and stops the processes of jobs."""

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.installed_code import read_package_file
-from gridstation.base.text import decode_file, one_line
+from gridstation.base.text import decode_file, fenced, one_line
 
 if TYPE_CHECKING:
     import jinja2
@@ -59,7 +59,7 @@ class Briefs:
         """Return the home's own `prompts` or `rubrics`."""
         return sorted(path for path in (self._folder / kind).glob("[!.]*.md") if path.is_file())
 
-    def unread(self, roles: Collection[str], lanes: Collection[str]) -> dict[Path, GridError]:
+    def unused_overrides(self, roles: Collection[str], lanes: Collection[str]) -> dict[Path, GridError]:
         """Return a warning for each override that no step with these roles and lanes reads, as after a typo."""
         own = self.overrides("prompts")
         included = {name.removesuffix(".md") for path in own for name in self._outline(path.stem).includes}
@@ -120,8 +120,6 @@ class Briefs:
 
     def _render(self, prompt: str, folder: Path, share: float, values: dict[str, object]) -> Brief:
         import jinja2
-
-        from gridstation.forge.wording import fenced
 
         files: dict[str, bytes] = {}
 

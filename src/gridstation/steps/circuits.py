@@ -94,7 +94,7 @@ def built_in_circuits(max_rounds: int) -> dict[str, StepGraph]:
 # fmt: on
 
 
-def fitted_to(projects: Collection[Project], circuit: StepGraph) -> StepGraph:
+def with_configured_steps(projects: Collection[Project], circuit: StepGraph) -> StepGraph:
     """Return the circuit with the steps that the settings of any of those substations add."""
     if any(project.config.hooks for project in projects):
         rehook = Rewinding(REHOOK, to=HOOKS_STEP, limit=10, new_round=False)

@@ -15,7 +15,7 @@ from gridstation.runtime.jobs import Exit, Job
 from gridstation.steps.facts import CHANGE, Fact, Output
 from gridstation.steps.services import StepServices
 from gridstation.steps.step_workspace import StepWorkspace
-from gridstation.steps.worktree_access import WorktreeAccess, clear_up_after_job, prepare_worktree, remarked
+from gridstation.steps.worktree_access import WorktreeAccess, clear_up_after_job, prepare_worktree, with_remark
 
 T = TypeVar("T")
 Declared = Sequence[Fact[Any] | Output[Any]]
@@ -26,7 +26,7 @@ class CodeStep(Capability):
     """One capability. The first line of a subclass's docstring is what `grid circuit show` says of it."""
 
     access: WorktreeAccess = "none"
-    follows = "a person"
+    edited_by = "a person"
     """Who may have changed the worktree before this step. They are named when such edits are saved and reset."""
     reads: Declared = (CHANGE,)
     """The facts and outputs that it needs. An earlier step of each circuit must write them."""
@@ -60,12 +60,12 @@ class CodeStep(Capability):
         workspace = self.workspace(context)
         if why := self.skip(workspace):
             return Advance(why, skipped=True)
-        remark = prepare_worktree(workspace, self.access, self.follows)
+        remark = prepare_worktree(workspace, self.access, self.edited_by)
         if not isinstance(remark, str):
             return remark
         result = self.run(workspace)
         if not isinstance(result, Job):
-            return remarked(result, remark)
+            return with_remark(result, remark)
         # A job carries no remark, so the remark is recorded first. Only once, in case the worktree never stays clean.
         if remark and not context.session.state.steps[context.step.name].repeats:
             return Again(remark)
@@ -78,7 +78,7 @@ class CodeStep(Capability):
         except (GridError, OSError) as error:
             stop_if_disk_is_full(error)
             return Failed(str(error), "workspace", usage=self.spent(context))
-        return remarked(self.collect(workspace, ended), remark)
+        return with_remark(self.collect(workspace, ended), remark)
 
 
 class BaseBranchStep(CodeStep):

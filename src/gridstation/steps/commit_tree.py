@@ -47,14 +47,14 @@ class CommitTree:
         return self._repository.git.checked("cat-file", "blob", name).stdout.decode(errors="replace")
 
 
-def inside(cited: str) -> str | None:
+def path_in_repository(cited: str) -> str | None:
     """Return the path from the repository's root, or None if it leads outside or into git's own files."""
     cited = cited.strip().strip("`").replace("\\", "/")
     path = posixpath.normpath(cited)
     return None if _OUTSIDE_REPOSITORY.match(cited) or {"..", ".git"} & set(path.lower().split("/")) else path
 
 
-def without_place(cited: str) -> tuple[str, int | None]:
+def split_line_number(cited: str) -> tuple[str, int | None]:
     """Split `a.py:12`, `a.py#L12` or `a.py::name` into the file and the line, if one is given."""
     cited = cited.strip().strip("`")
     found = _WITHIN_A_FILE.search(cited[-300:])

@@ -18,7 +18,7 @@ Facts = dict[str, Any]
 """New values of facts, as an outcome carries them."""
 
 
-def plain(value: object) -> Any:
+def as_stored(value: object) -> Any:
     """Return the value as it will come back from the ledger."""
     return msgspec.json.decode(msgspec.json.encode(value))
 
@@ -36,7 +36,7 @@ class Fact(Generic[T]):
 
     def set(self, value: T | None) -> Facts:
         """Return the `facts` with which an outcome records that value. None forgets the fact."""
-        return {self.name: plain(value)}
+        return {self.name: as_stored(value)}
 
 
 class Output(Generic[T]):

@@ -16,7 +16,7 @@ from gridstation.engine.session import Session
 from gridstation.steps.agent_step import AgentStep
 from gridstation.steps.answers import answer_as, clipped
 from gridstation.steps.code_step import CodeStep
-from gridstation.steps.facts import plain
+from gridstation.steps.facts import as_stored
 from gridstation.steps.routes import EFFECT_OF_GRADE, SpecVerdict, Verdict, code_route, readiness_route, spec_route
 from gridstation.steps.step_workspace import StepWorkspace
 
@@ -36,14 +36,14 @@ class Grader(AgentStep):
         if isinstance(verdict, Failed):
             return verdict
         verdict = replace(verdict, rationale=clipped(verdict.rationale, MAX_RATIONALE_CHARACTERS))
-        return Advance(f"{verdict.grade}: {one_line(verdict.rationale)}", plain(verdict))
+        return Advance(f"{verdict.grade}: {one_line(verdict.rationale)}", as_stored(verdict))
 
 
 class Route(CodeStep):
     """A step that decides from the grades before it, once all the graders have ended."""
 
     access = "read"
-    follows = "a critic or a person"
+    edited_by = "a critic or a person"
     decide: Callable[[Mapping[str, SpecVerdict]], Outcome]
 
     def run(self, workspace: StepWorkspace) -> Outcome:

@@ -44,14 +44,14 @@ def invocation(briefs: Briefs, environment: AgentEnvironment, call: Call, questi
         text += "\n" + briefs.write("answer", files, {"schema": msgspec.json.encode(call.schema).decode()}).text
     if "@" in text and harness.launch(call).escapes_at_signs:
         text = briefs.write("escaped", files, {}).text + "\n" + text.replace("@", "\\@")
-    launch = launching(environment, call, question.role, question.lane)
+    launch = launch_invocation(environment, call, question.role, question.lane)
     schema = result_schema(question.result)
     schema["properties"]["usage"] = result_schema(ReportedUsage)
     inputs = {**brief.files, **launch.inputs, BRIEF_FILE: text.encode(), SCHEMA_FILE: msgspec.json.encode(schema)}
     return Invocation(launch.command, inputs, launch.env)
 
 
-def launching(environment: AgentEnvironment, call: Call, role: str, lane: str) -> Invocation:
+def launch_invocation(environment: AgentEnvironment, call: Call, role: str, lane: str) -> Invocation:
     """Return the part of an invocation that depends on the machine where the agent runs. It has no brief."""
     launch = environment.harness.launch(call)
     files = Path(call.files)

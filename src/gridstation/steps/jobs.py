@@ -49,7 +49,7 @@ def local_job(
     if harness:
         # The agent program may be installed in an environment that the job does not get.
         command = [find_program(command[0], env.get("PATH")) or command[0], *command[1:]]
-    env = variables(project, copy, env, own_environment=access != "read")
+    env = job_variables(project, copy, env, own_environment=access != "read")
     siblings = [sibling for sibling in siblings_of(copy) if sibling.path.is_dir()]
     if access == "read":
         mounts = [
@@ -79,7 +79,7 @@ def end_job(copy: WorkingCopy, git_folder: Path) -> None:
     copy.drop_stale_locks()
 
 
-def variables(
+def job_variables(
     project: Project, copy: WorkingCopy, given: Mapping[str, str], *, own_environment: bool
 ) -> dict[str, str]:
     """Return a job's environment variables. Those that the settings have `given` win.

@@ -15,7 +15,7 @@ from gridstation.runtime.programs import find_program
 from gridstation.steps.code_step import is_last_try
 from gridstation.steps.compute.placement import is_elsewhere, label_of_plans
 from gridstation.steps.facts import CHANGE, Fact, Facts
-from gridstation.steps.jobs import variables
+from gridstation.steps.jobs import job_variables
 from gridstation.steps.orders import PLAN_TERM
 from gridstation.steps.plans import gates, hooks, scripts
 from gridstation.steps.plans.causes import missing_program
@@ -55,7 +55,7 @@ class MakeWorktree(RunsStep):
     def start(self, context: Context) -> Job | Outcome:
         workspace = self.workspace(context)
         if _AWAITS_SETUP.of(context.session):
-            workspace.make_ready()
+            workspace.ensure_worktree()
             return workspace.script(scripts.setup_script(workspace.project), workspace.change.base)
         return super().start(context)
 
@@ -181,7 +181,9 @@ def _missing_program_gate(workspace: StepWorkspace, base: str) -> Escalate | Non
     elsewhere = is_elsewhere(label_of_plans(project.compute, workspace.session.circuit))
     if program is None or elsewhere or _is_meant_to_fix_the_fault(workspace.session):
         return None
-    if find_program(program, variables(project, workspace.worktree, project.config.env, own_environment=True)["PATH"]):
+    if find_program(
+        program, job_variables(project, workspace.worktree, project.config.env, own_environment=True)["PATH"]
+    ):
         return None
     return gates.fault_gate(workspace, base, gates.PLAN, missing_program(project, program))
 

@@ -45,7 +45,7 @@ class Project(Struct, frozen=True):
 
         return forge_of(self.repository, self.config.pr, self.forges)
 
-    def unproven(self) -> GridError | None:
+    def unproven_warning(self) -> GridError | None:
         """Return a warning, unless `setup` and the plan have passed on a clean checkout with the present settings."""
         plan = self.config.validation_plan if self.config.validation_plan.strip() else ""
         if not (plan or self.config.setup) or self.record.has_ever_passed(plan):

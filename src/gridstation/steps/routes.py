@@ -61,7 +61,7 @@ def code_route(verdicts: Mapping[str, Verdict]) -> Advance | Rewind | Escalate:
     return _committee_route(verdicts, REBUILD, "rebuilt")
 
 
-def overruling(text: str, lanes: Iterable[str]) -> Remedy:
+def overrule_remedy(text: str, lanes: Iterable[str]) -> Remedy:
     """Return the remedy by which a person gives those lanes a grade of their own."""
     return Remedy(text, "resolve", {"grades": dict.fromkeys(lanes, "A")})
 
@@ -71,11 +71,11 @@ def _committee_route(verdicts: Mapping[str, Verdict], rewinding: str, redone: st
     if not (failing := _failing(verdicts)):
         return Advance(f"Passed: {_grades(verdicts) or 'no critic was needed'}.", clears_findings=True)
     if refusing := [lane for lane, verdict in failing.items() if verdict.effect == "gate"]:
-        remedy = Remedy(f"Have it {redone}", "rework"), overruling("Or overrule the critic", refusing)
+        remedy = Remedy(f"Have it {redone}", "rework"), overrule_remedy("Or overrule the critic", refusing)
         summary = f"A critic says that a person must look: {_grades(failing)}."
         return Escalate("rejected", summary, remedy, _findings(failing))
     summary = f"The critics sent it back: {_grades(failing)}."
-    at_cap = (overruling("Or overrule them", failing),)
+    at_cap = (overrule_remedy("Or overrule them", failing),)
     return Rewind(rewinding, summary, _findings(failing), at_cap)
 
 
@@ -83,7 +83,7 @@ def _ask_the_author(lanes: Iterable[str]) -> Remedies:
     return (
         f"Answer in the bead, which starts it over: {EDIT_REMEDY}",
         Remedy("Or answer in a note:", "rework"),
-        overruling("Or overrule the grade:", lanes),
+        overrule_remedy("Or overrule the grade:", lanes),
     )
 
 

@@ -79,7 +79,7 @@ class StepWorkspace:
         place = self.context.runner.place(self.context.job_id)
         return place.holder if place and place.holder not in ("", HOLDER) else None
 
-    def make_ready(self) -> None:
+    def ensure_worktree(self) -> None:
         """Repair the worktree, or make it again. Between two steps the home may move, or someone may delete it."""
         worktree = self.worktree
         if not worktree.exists:
@@ -183,9 +183,9 @@ class StepWorkspace:
         if access == "write" and self.worktree.exists:
             private.import_job_repository(self.worktree, self.git_folder)
         end_job(self.worktree, self.git_folder)
-        self.make_ready()
+        self.ensure_worktree()
 
-    def seal(self, subject: str, summary: str, *, reword: bool = False) -> Change:
+    def commit_change(self, subject: str, summary: str, *, reword: bool = False) -> Change:
         """Commit what is in the worktree, and return that as the new change."""
         note = self.context.folder / f"gathered-{self.attempt}.json"
         for_forge = self.project.delivery.uses_forge

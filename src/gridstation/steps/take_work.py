@@ -26,7 +26,7 @@ def take_work(workspace: StepWorkspace, subject: str, summary: str) -> Outcome:
     before = workspace.built
     subject = subject or before.subject
     has_new_message = subject != before.subject or bool(HOOKS_REFUSED.of(workspace.session))
-    change = workspace.seal(subject, summary, reword=has_new_message and not workspace.change.is_empty)
+    change = workspace.commit_change(subject, summary, reword=has_new_message and not workspace.change.is_empty)
     if problem := _problem_with(change, summary):
         earlier = tuple(finding for finding in workspace.session.state.findings if finding.source != "build")
         return Rewind(REBUILD, problem, (*earlier, Finding("build", problem)), facts=CHANGE.set(change))

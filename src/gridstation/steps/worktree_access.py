@@ -30,7 +30,7 @@ def prepare_worktree(workspace: StepWorkspace, access: WorktreeAccess, changed_b
     gate = None if access == "as-is" else workspace.borrowed_branch()
     if gate:
         return gate
-    workspace.make_ready()
+    workspace.ensure_worktree()
     if access == "write":
         workspace.return_to_branch()
     if access in ("as-is", "write"):
@@ -50,7 +50,7 @@ def clear_up_after_job(workspace: StepWorkspace, access: WorktreeAccess) -> str:
     return remark if access == "read" else ""
 
 
-def remarked(outcome: Outcome, remark: str) -> Outcome:
+def with_remark(outcome: Outcome, remark: str) -> Outcome:
     """Return the outcome with the remark added to its summary."""
     return replace(outcome, summary=f"{outcome.summary} {remark}".strip()) if remark else outcome
 

@@ -27,7 +27,7 @@ from gridstation.steps.compute.recipes import (
     Script,
     kind_of,
 )
-from gridstation.steps.invocation import launching
+from gridstation.steps.invocation import launch_invocation
 from gridstation.steps.jobs import Access, local_job
 from gridstation.steps.orders import plan_shell, script_bytes
 from gridstation.steps.project import Project
@@ -129,7 +129,7 @@ class JobBuilder:
         # Some agents drop their own sandbox inside ours, so only this machine may say that there is one.
         confined = not self.project.sandbox.missing
         call = replace(work.call, files=str(files), worktree=str(self.worktree.path), confined=confined, resume=None)
-        launch = launching(environment, call, work.role, work.lane)
+        launch = launch_invocation(environment, call, work.role, work.lane)
         for station_path, local_path in zip(self.recipe.paths, (files, self.worktree.path), strict=True):
             inputs = {
                 name: content.replace(station_path.encode(), bytes(local_path)) for name, content in inputs.items()

@@ -10,7 +10,7 @@ from gridstation.engine.outcomes import Advance, Finding, Rewind
 from gridstation.git.git import nul_joined, nul_split
 from gridstation.steps.circuits import REBUILD
 from gridstation.steps.code_step import CodeStep
-from gridstation.steps.commit_tree import CommitTree, inside, without_place
+from gridstation.steps.commit_tree import CommitTree, path_in_repository, split_line_number
 from gridstation.steps.routes import EDIT_AT_CAP
 from gridstation.steps.step_workspace import StepWorkspace
 
@@ -45,7 +45,7 @@ class DocPaths(CodeStep):
             for cited, path in newly_broken(file.path, before.text(file.path), after.text(file.path), after)
         ]
         # Docs may well name what a build makes.
-        paths = nul_joined([path for *_, path in broken if inside(path)])
+        paths = nul_joined([path for *_, path in broken if path_in_repository(path)])
         ignored = nul_split(workspace.worktree.git.attempt("check-ignore", "-z", "--stdin", stdin=paths).text)
         missing = [(doc, one_line(cited)) for doc, cited, path in broken if path not in ignored]
         if not missing:
@@ -68,13 +68,13 @@ def newly_broken(doc: str, before: str, after: str, tree: CommitTree) -> list[tu
     for cited, is_link in dict.fromkeys(_citations(after)):
         if (cited, is_link) in earlier or _NO_PLAIN_PATH.search(cited):
             continue
-        name = unquote(re.split("[#?]", cited)[0]) if is_link else without_place(cited)[0]
+        name = unquote(re.split("[#?]", cited)[0]) if is_link else split_line_number(cited)[0]
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(doc), name))
         from_root = posixpath.normpath(name)
         if not name or any(_leads_somewhere(path, tree) for path in (beside, from_root)):
             continue
         # A link that leaves the repository is one to the forge's own pages, such as ../../issues.
-        if is_link and inside(beside):
+        if is_link and path_in_repository(beside):
             broken.append((cited, beside))
         # Between backticks, `text/html` and `origin/main` are no paths: it must be a file in a folder that is there.
         elif not is_link and _FILE_IN_A_FOLDER.fullmatch(from_root) and from_root.partition("/")[0] in tree.folders:

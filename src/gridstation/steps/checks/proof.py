@@ -13,7 +13,7 @@ from gridstation.runtime.jobs import Exit
 from gridstation.steps.checks.changed_tests import changed_tests, is_test
 from gridstation.steps.checks.trial import trial_commit
 from gridstation.steps.code_step import is_last_try
-from gridstation.steps.facts import Output, plain
+from gridstation.steps.facts import Output, as_stored
 from gridstation.steps.plans.model import Procedure, ScriptRun
 from gridstation.steps.plans.step import RunsStep
 from gridstation.steps.step_workspace import StepWorkspace
@@ -100,7 +100,7 @@ def _proof_outcome(workspace: StepWorkspace, result: ProofResult, output: str = 
     proof = Proof(result, _shortened(tests), _shortened(deleted), _shortened(changed.skipped), output)
     counts = {"deletes or renames": len(deleted), "skips": len(changed.skipped)}
     warnings = [f"It {verb} {counted(count, 'test')}." for verb, count in counts.items() if count]
-    return Advance(" ".join([proof.meaning, *warnings]), plain(proof))
+    return Advance(" ".join([proof.meaning, *warnings]), as_stored(proof))
 
 
 def _shortened(entries: list[str]) -> list[str]:

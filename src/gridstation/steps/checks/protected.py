@@ -14,7 +14,7 @@ from gridstation.steps.code_step import CodeStep
 from gridstation.steps.facts import Fact, Output
 from gridstation.steps.plans import hooks
 from gridstation.steps.step_workspace import StepWorkspace
-from gridstation.steps.worktree_access import remarked
+from gridstation.steps.worktree_access import with_remark
 
 _SHOWN = Fact("protected_shown", tuple[int, str])
 """The round in which a gate showed protected paths, and a digest of those."""
@@ -40,9 +40,9 @@ class ProtectedPaths(CodeStep):
         shown = workspace.session.state.round, hashlib.sha256(nul_joined(paths)).hexdigest()
         if _SHOWN.of(workspace.session) == shown:
             # Only after a gate can the worktree have changed since the rebase.
-            workspace.make_ready()
+            workspace.ensure_worktree()
             allowed = Advance(f"A person allowed its change to {listed(names)}.", {"allowed": names[:50]})
-            return remarked(allowed, workspace.save_and_reset("a person"))
+            return with_remark(allowed, workspace.save_and_reset("a person"))
         diff = repository.git.checked("diff-tree", "-p", "--no-color", *_selection(change, patterns))
         evidence = program_output(diff.stdout[:DIFF_BYTES])
         if len(diff.stdout) > DIFF_BYTES:

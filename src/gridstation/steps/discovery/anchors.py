@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from gridstation.base.text import one_line, printable
 from gridstation.engine.session import Order
 from gridstation.git.git import Git, GitError
-from gridstation.steps.commit_tree import CommitTree, inside
+from gridstation.steps.commit_tree import CommitTree, path_in_repository
 from gridstation.steps.discovery.model import Coverage, FileAnchor, SymbolAnchor
 from gridstation.steps.prose import Mention, scan, without_fences
 from gridstation.steps.scanners import file_anchors, symbol_anchors
@@ -44,7 +44,7 @@ def files_of(order: Order, tree: CommitTree) -> tuple[list[FileAnchor], Coverage
     cited = list(dict.fromkeys(printable(mention.text) for mention in mentions if len(mention.text) < 1000))
     anchors = []
     for name in cited[:MOST_ANCHORS]:
-        path = inside(name)
+        path = path_in_repository(name)
         ending = [] if path is None else [file for file in tree.files if file.endswith(f"/{path}")]
         anchors.append(FileAnchor(name, [path] if path in tree.files else sorted(ending)[:MOST_PLACES]))
     return anchors, cut_at(MOST_ANCHORS, len(cited))

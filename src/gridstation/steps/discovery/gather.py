@@ -21,7 +21,7 @@ from gridstation.steps.commit_tree import CommitTree
 from gridstation.steps.discovery.anchors import cut_at, files_of, symbols_of
 from gridstation.steps.discovery.model import GATHERED, Coverage, Gathered, Reference
 from gridstation.steps.discovery.prior_work import Decisions, prior_work_of
-from gridstation.steps.facts import plain
+from gridstation.steps.facts import as_stored
 from gridstation.steps.moving import catch_up
 from gridstation.steps.prose import scan
 from gridstation.steps.scanners import decision_citations
@@ -39,14 +39,14 @@ class Gather(CodeStep):
     """Looks up files, symbols, decisions, skills and prior art."""
 
     access = "read"
-    follows = "an agent or a person"
+    edited_by = "an agent or a person"
     writes = (GATHERED,)
 
     def run(self, workspace: StepWorkspace) -> Outcome:
         if moved := catch_up(workspace):
             return moved
         gathered = self.gather(workspace)
-        return Advance(_summary(gathered), plain(gathered))
+        return Advance(_summary(gathered), as_stored(gathered))
 
     def gather(self, workspace: StepWorkspace) -> Gathered:
         """Ask every source. It writes nothing."""

@@ -14,11 +14,11 @@ from gridstation.runtime.jobs import Exit
 from gridstation.steps.agent_step import AgentStep
 from gridstation.steps.answers import answer_as, clipped
 from gridstation.steps.code_step import CodeStep, is_last_try
-from gridstation.steps.commit_tree import CommitTree, inside, without_place
+from gridstation.steps.commit_tree import CommitTree, path_in_repository, split_line_number
 from gridstation.steps.discovery.model import DOSSIER, GATHERED, LensNote, LensReport, Violation
 from gridstation.steps.discovery.offences import Standard, Standards, decide
 from gridstation.steps.discovery.prior_work import prior_work_of
-from gridstation.steps.facts import CHANGE, plain
+from gridstation.steps.facts import CHANGE, as_stored
 from gridstation.steps.grading import outputs_before
 from gridstation.steps.moving import catch_up
 from gridstation.steps.routes import EFFECT_OF_GRADE
@@ -70,7 +70,7 @@ class Lens(AgentWithDossier):
         if isinstance(report, Failed):
             return report
         summary = f"{counted(len(report.context), 'note')}, {counted(len(report.violations), 'violation')}."
-        return Advance(summary, plain(clipped_report(report)))
+        return Advance(summary, as_stored(clipped_report(report)))
 
 
 def clipped_report(report: LensReport) -> LensReport:
@@ -100,7 +100,7 @@ class DiscoveryRoute(CodeStep):
     """Checks the citations, and holds it on an offence."""
 
     access = "read"
-    follows = "a lens or a person"
+    edited_by = "a lens or a person"
     reads = (CHANGE, GATHERED)
     writes = (DOSSIER,)
 
@@ -147,8 +147,8 @@ def route_discovery(outputs: Mapping[str, dict[str, Any]], standards: Standards)
 
 def file_precedent(cited: str, tree: CommitTree) -> list[Standard]:
     """Return the file or folder of the base that is cited, if any. A line or a name given with it must be in it."""
-    name, line = (cited, None) if tree.has(cited) else without_place(cited)
-    path = inside(name)
+    name, line = (cited, None) if tree.has(cited) else split_line_number(cited)
+    path = path_in_repository(name)
     if path is None or not tree.has(path):
         return []
     text = tree.text(path)

@@ -10,8 +10,8 @@ from gridstation.base.text import counted, listed, one_line, printable
 from gridstation.engine.outcomes import Advance, Escalate, Finding
 from gridstation.engine.remedies import Remedy
 from gridstation.steps.discovery.model import Dossier, LensNote, LensReport, Violation
-from gridstation.steps.facts import plain
-from gridstation.steps.routes import EDIT_REMEDY, overruling
+from gridstation.steps.facts import as_stored
+from gridstation.steps.routes import EDIT_REMEDY, overrule_remedy
 
 SHORTEST_QUOTE = 8
 """In characters other than white space. A word or two can be found in any text."""
@@ -95,7 +95,7 @@ def decide(
     counts = {"note": dossier.notes, "allowed departure": dossier.departures, "unconfirmed doubt": dossier.doubts}
     contents = ", ".join(counted(len(entries), noun) for noun, entries in counts.items() if entries) or "no notes"
     silent = f" No report came from {listed(missing)}." if missing else ""
-    return Advance(f"No offence. The dossier has {contents}.{silent}", plain(dossier), clears_findings=True)
+    return Advance(f"No offence. The dossier has {contents}.{silent}", as_stored(dossier), clears_findings=True)
 
 
 def _hold(offences: Mapping[tuple[str, str], Finding], accusers: list[str]) -> Escalate:
@@ -104,7 +104,7 @@ def _hold(offences: Mapping[tuple[str, str], Finding], accusers: list[str]) -> E
     remedy = (
         f"Change the bead, or declare the departure in it: {EDIT_REMEDY}",
         Remedy("Or change the standard on the base branch, then:", "resolve"),
-        overruling("Or let it go on as it is:", accusers),
+        overrule_remedy("Or let it go on as it is:", accusers),
     )
     summary = f"It contradicts {listed(names)}: {one_line(first_line, 300)}"
     return Escalate("offence", summary, remedy, tuple(offences.values()))

@@ -14,7 +14,7 @@ class GradeReadiness(Grader):
     """Grades the bead."""
 
     tier = "cheap"
-    follows = "an agent or a person"
+    edited_by = "an agent or a person"
     brief_bytes = 40_000
 
     def run(self, workspace: StepWorkspace) -> Job | Outcome:

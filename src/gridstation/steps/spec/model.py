@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.base.text import one_line, printable
-from gridstation.steps.commit_tree import CommitTree, inside, without_place
+from gridstation.steps.commit_tree import CommitTree, path_in_repository, split_line_number
 from gridstation.steps.facts import Fact, Output
 from gridstation.steps.placeholders import is_placeholder
 
@@ -66,7 +66,7 @@ def faults(
                 yield f'`{name}` holds a placeholder: "{one_line(text).rstrip(".")}". {advice}'
     for name, paths in {"touches": spec.touches, "tests": spec.tests}.items():
         for cited in paths:
-            path = inside(without_place(cited)[0])
+            path = path_in_repository(split_line_number(cited)[0])
             if (is_placeholder(cited) and not cited.isalpha()) or cited.lower() in ("tbd", "todo", "none"):
                 yield f'`{name}` holds a placeholder: "{one_line(cited)}". The list may be empty.'
             elif path is None or escapes(path):
@@ -90,7 +90,7 @@ def absent_tests(spec: Spec, tree: CommitTree) -> list[str]:
     """Return the spec's tests that the tree lacks. For `file::name`, the name must be in the file too."""
     absent = []
     for cited in spec.tests:
-        path = inside(without_place(cited)[0]) or ""
+        path = path_in_repository(split_line_number(cited)[0]) or ""
         name = cited.rpartition("::")[2] if "::" in cited else ""
         if not (tree.has(path) or tree.has(cited)) or (name and name.partition("[")[0] not in tree.text(path)):
             absent.append(cited)

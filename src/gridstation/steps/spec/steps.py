@@ -14,7 +14,7 @@ from gridstation.steps.code_step import CodeStep
 from gridstation.steps.discovery.lenses import AgentWithDossier
 from gridstation.steps.discovery.model import GATHERED
 from gridstation.steps.discovery.prior_work import prior_work_of
-from gridstation.steps.facts import CHANGE, plain
+from gridstation.steps.facts import CHANGE, as_stored
 from gridstation.steps.grading import Grader
 from gridstation.steps.prose import criteria
 from gridstation.steps.routes import EDIT_AT_CAP, SpecVerdict
@@ -76,7 +76,7 @@ class SpecValidation(CodeStep):
             return Rewind(RESPEC, summary, (finding,), EDIT_AT_CAP)
         spec = with_criteria(spec, beads_criteria)
         summary = f"It is well formed, with {counted(len(spec.steps), 'step')} and {counted(len(spec.tests), 'test')}."
-        return Advance(summary, plain(spec))
+        return Advance(summary, as_stored(spec))
 
 
 class SpecCritic(AgentWithDossier, Grader):
