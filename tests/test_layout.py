@@ -35,7 +35,8 @@ def test_each_folder_of_tests_is_named_after_a_package():
 
 def test_every_module_and_test_that_the_manual_names_exists():
     named = {path for page in DOCS.glob("*.md") for path in re.findall(r"`(\w+/[\w/]+\.py)`", page.read_text())}
-    missing = [path for path in named if not any((folder / path).exists() for folder in (PACKAGE, TESTS, TESTS.parent))]
+    folders = (PACKAGE, TESTS, TESTS.parent, *TESTS.parent.glob("examples/*/src"))
+    missing = [path for path in named if not any((folder / path).exists() for folder in folders)]
     assert len(named) > 50 and missing == []
 
 

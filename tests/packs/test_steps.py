@@ -36,3 +36,12 @@ def test_each_answer_and_each_fault_of_a_capability_touches_only_its_own_bead(si
     }.items():
         assert said in gates.pop(name)[1]
     assert not gates
+
+
+def test_an_edit_made_at_a_gate_before_the_build_ships_if_the_step_never_used_the_worktree(site):
+    begin_trial(site, "asks", after="workspace")
+    site.drain()
+    (site.worktree("app-asks") / "by-hand.txt").write_text("Mine\n")
+    site.grid("gate", "resolve", "app-asks")
+    site.drain()
+    assert site.landed() == {"app-asks.txt", "by-hand.txt"}

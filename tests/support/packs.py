@@ -92,8 +92,8 @@ TRIAL = """
 """
 
 
-def begin_trial(site, *names):
-    offer(site, "trial", TRIAL)
+def begin_trial(site, *names, after="build"):
+    offer(site, "trial", TRIAL.replace('after="build"', f'after="{after}"'))
     site.configure(station={"packs": ["trial"], "circuit": "tried", "max_sessions": 12})
     site.load(*({"id": f"app-{name}"} for name in names))
     site.grid("approve", "--ready")

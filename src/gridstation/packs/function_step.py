@@ -5,7 +5,7 @@ from shlex import join
 
 from gridstation.base.text import duration, one_line
 from gridstation.engine.capability import outcome_if_interrupted
-from gridstation.engine.outcomes import Failed, Finding, Outcome
+from gridstation.engine.outcomes import Again, Failed, Finding, Outcome
 from gridstation.extension.work import Advance, CapabilityFunction, Finished, Rewind, Run
 from gridstation.packs.calling import Trouble, called, outcome_of
 from gridstation.packs.work import WorkAtStep
@@ -22,8 +22,7 @@ NOT_STARTED = (126, 127)
 
 
 class FunctionStep(CodeStep):
-    access = "scratch"
-    edited_by = "an earlier step or a person"
+    access = "on-demand"
     reads = ()
 
     def __init__(self, name: str, services: StepServices, function: CapabilityFunction) -> None:
@@ -36,11 +35,15 @@ class FunctionStep(CodeStep):
         return (function.__doc__ or self.name).strip().partition("\n")[0]
 
     def run(self, workspace: StepWorkspace) -> Job | Outcome:
-        work = WorkAtStep(workspace)
+        work = WorkAtStep(workspace, resets_worktree=True)
         answer = called(self._function, work)
         remark = work._undo_writes()
         if not isinstance(answer, Run):
             return with_remark(outcome_of(workspace, answer), remark)
+        # What the function wrote would come back at every start, so only a person's edits are worth a remark.
+        edits = "" if remark else workspace.save_and_reset("an earlier step or a person")
+        if edits and not workspace.step_state.repeats:
+            return Again(edits)
         command = list(map(str, answer.command))
         return workspace.job(
             command,

@@ -16,9 +16,11 @@ from gridstation.steps.step_workspace import StepWorkspace
 class WorkAtStep:
     """It asks git only for what is read, so a step that looks at the bead alone needs no worktree."""
 
-    def __init__(self, workspace: StepWorkspace) -> None:
+    def __init__(self, workspace: StepWorkspace, *, resets_worktree: bool = False) -> None:
         self._workspace = workspace
+        self._resets_worktree = resets_worktree
         self._has_seen_worktree = False
+        self._remark = ""
         self.bead = bead_of(workspace.session.order)
         self.substation = workspace.session.substation
         self.params: Mapping[str, str] = dict(workspace.context.step.params)
@@ -26,6 +28,8 @@ class WorkAtStep:
 
     @property
     def worktree(self) -> Path:
+        if self._resets_worktree and not self._has_seen_worktree and self._workspace.worktree.exists:
+            self._remark = self._workspace.save_and_reset("an earlier step or a person")
         self._has_seen_worktree = True
         return self._workspace.checkout
 
@@ -56,7 +60,7 @@ class WorkAtStep:
         workspace = self._workspace
         if not (self._has_seen_worktree and workspace.worktree.exists):
             return ""
-        return workspace.save_and_reset(f"the step {workspace.context.step.name} or a person")
+        return workspace.save_and_reset(f"the step {workspace.context.step.name} or a person") or self._remark
 
 
 def escalation(workspace: StepWorkspace) -> dict[str, object]:

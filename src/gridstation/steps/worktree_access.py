@@ -9,13 +9,14 @@ from gridstation.steps.facts import CHANGE
 from gridstation.steps.step_workspace import StepWorkspace
 from gridstation.steps.take_work import take_hand_edits
 
-WorktreeAccess = Literal["none", "as-is", "read", "scratch", "write"]
+WorktreeAccess = Literal["none", "as-is", "read", "scratch", "on-demand", "write"]
 """What a step does with the worktree.
 
 none: It uses only commits.
 as-is: The worktree must be there, and the step itself decides about any edit in it.
 read: The worktree must hold exactly the change, and the step's job may not write to it.
 scratch: The same, but its job may write there. Nothing of that ships.
+on-demand: As scratch, but the step itself resets the worktree, and only if it comes to use it.
 write: The worktree must be on its branch, and what the step's job leaves there becomes the change.
 """
 
@@ -37,14 +38,14 @@ def prepare_worktree(workspace: StepWorkspace, access: WorktreeAccess, changed_b
         return ""
     if _is_between_build_and_plan(workspace) and workspace.has_edits():
         return take_hand_edits(workspace)
-    return workspace.save_and_reset(changed_by)
+    return "" if access == "on-demand" else workspace.save_and_reset(changed_by)
 
 
 def clear_up_after_job(workspace: StepWorkspace, access: WorktreeAccess) -> str:
     """Save and reset what a job wrote that may not ship. Return a remark on that, which may be empty."""
-    if access not in ("read", "scratch") or not _is_to_be_handled(workspace, access):
+    if access not in ("read", "scratch", "on-demand") or not _is_to_be_handled(workspace, access):
         return ""
-    workspace.after_job(access)
+    workspace.after_job("read" if access == "read" else "scratch")
     remark = workspace.save_and_reset(f"the step {workspace.context.step.name} or a person")
     # A scratch job is expected to write, so that is not worth saying.
     return remark if access == "read" else ""

@@ -275,7 +275,9 @@ class PullRequestFollower:
             # The station itself merges only a commit that has passed the plan.
             turn_on = self._forge.resume_merge if pull.head == self._change.head else self._forge.merge_when_ready
             refused = _refusal(_NOT_ON, partial(turn_on, pull, method))
-        record = replace(record, merge_refusal=refused)
+        # Release 0.1 kept both refusals in one text.
+        label_refusal = record.label_refusal.partition(_NOT_ON)[0].strip()
+        record = replace(record, label_refusal=label_refusal, merge_refusal=refused)
         summary = refused or ("Auto-merge is on again." if method else "Auto-merge stays off, as grid.toml says.")
         return Again(summary, facts=HELD_MERGE.set(None) | PULL_REQUEST.set(record))
 
