@@ -13,6 +13,8 @@ from support.site import OWN_FILE
 
 BEADS = 200
 RUNS = 3
+TRAIN_BEADS = 8
+PLAN_SECONDS = 4
 FINISHED_SESSIONS = 10_000
 SHELL_LOOP = """set -e
 for bead in "$@"; do
@@ -75,6 +77,16 @@ def drain():
     runs = [[milliseconds_a_bead(side, BEADS) for side in (by_hand, by_station)] for _ in range(RUNS)]
     floor, station = map(statistics.median, zip(*runs, strict=True))
     yield Figure(f"Drain {BEADS} beads, for each", station, "ms", floor, "a shell loop of git", most_times=3)
+
+
+def train():
+    beads = [f"app-{number}" for number in range(TRAIN_BEADS)]
+    with scratch_site(station={"max_sessions": TRAIN_BEADS}) as site:
+        site.load(*({"id": bead, "metadata": {"validation_plan": f"sleep {PLAN_SECONDS}"}} for bead in beads))
+        site.grid("approve", *beads)
+        took = timed(site.spawn("up", "--until-idle").wait)
+        assert len(site.landed()) == TRAIN_BEADS, "not every bead landed"
+    yield Figure(f"Land {TRAIN_BEADS} beads with a slow plan", took.wall, "s", PLAN_SECONDS, "the plan", most_times=4)
 
 
 def growth():

@@ -1,6 +1,6 @@
 """The station's own speed, each figure beside a floor that is measured in the same run. `make bench` runs it.
 
-    python benchmarks/station.py [drain] [checkout] [reaction] [rest] [sleepers] [flood] [growth]
+    python benchmarks/station.py [drain] [train] [checkout] [reaction] [rest] [sleepers] [flood] [growth]
 
 The agent is a shell script that ends at once. It exits 1 if a figure misses its bar.
 """
@@ -8,10 +8,10 @@ The agent is a shell script that ends at once. It exits 1 if a figure misses its
 import sys
 
 from checkout import checkout
-from drain import drain, growth
+from drain import drain, growth, train
 from resident import flood, reaction, rest, sleepers
 
-MEASURES = {measure.__name__: measure for measure in (drain, checkout, reaction, rest, sleepers, flood, growth)}
+MEASURES = {measure.__name__: measure for measure in (drain, train, checkout, reaction, rest, sleepers, flood, growth)}
 ROW = "{:<46}{:>9}{:>8}  {:<30}{}"
 
 

@@ -46,11 +46,11 @@ from gridstation.runtime.doorbell import Doorbell
 from gridstation.skills.catalog import AssetCatalog
 from gridstation.steps.briefs import Briefs
 from gridstation.steps.circuits import AUTO, lanes_of, resolve_circuit, with_configured_steps
-from gridstation.steps.compute.placement import check_placement
+from gridstation.steps.compute.placement import check_placement, is_elsewhere
 from gridstation.steps.earlier_plans import earlier_defaults
 from gridstation.steps.orders import order_for
 from gridstation.steps.plans.record import PlanRecord
-from gridstation.steps.project import Project
+from gridstation.steps.project import Project, Projects
 from gridstation.steps.services import StepServices
 from gridstation.workers.providers import Providers
 
@@ -196,7 +196,18 @@ def _substation(
         circuit_for=partial(ask_resolver, resolver, fitted) if resolver else configured,
         save_and_clean_up=partial(_save_and_clean_up, services),
         earlier_defaults=cache(partial(earlier_defaults, home, project.name, plan)),
+        stacks_on=_stacks_on(project, services.projects),
+        max_stack=project.config.max_stack,
     )
+
+
+def _stacks_on(project: Project, projects: Projects) -> frozenset[str]:
+    """Return the substations whose unmerged changes a job here can see. A worker fetches only a sibling's base."""
+    if not project.config.stack:
+        return frozenset()
+    uses_workers = any(map(is_elsewhere, project.compute.steps.values()))
+    siblings = [] if uses_workers else project.repository.siblings.values()
+    return frozenset([project.name, *(name for name, other in projects.items() if other.repository in siblings)])
 
 
 def _save_and_clean_up(services: StepServices, session: Session, folder: Path) -> str:

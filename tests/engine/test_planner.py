@@ -20,9 +20,8 @@ from gridstation.engine.planner import (
     Stop,
     TakeSlot,
     plan,
-    queue_heads,
 )
-from gridstation.engine.session import Hold, Order, Session, SessionState
+from gridstation.engine.session import Hold, SessionState
 
 NOW = 1_000_000.0
 seeds = st.randoms(use_true_random=True)
@@ -210,17 +209,3 @@ def test_a_retry_waits_its_time_but_not_for_a_clock_that_was_set_back():
     for state, then in ((failed, Start("a")), (transitions.stuck(opened, "No claim.", NOW), Claim())):
         assert plan(LANDING, state, NOW) == [Sleep(NOW + 1)]
         assert plan(LANDING, state, NOW + 1) == plan(LANDING, state, NOW - LONGEST_RETRY_SECONDS) == [then]
-
-
-def test_a_queue_serves_the_session_that_is_in_it_then_the_most_urgent_and_each_substation_apart():
-    def session(name, state, priority=2, substation="app"):
-        return Session(name, substation, Order(name, "Work"), "", LANDING, priority, "", NOW, state)
-
-    waiting = transitions.claimed(transitions.initial_state(LANDING))
-    running = transitions.begin(waiting, "a")
-    midway = transitions.settle(LANDING, running, "a", Advance(), NOW)
-    line = [session("later", waiting), session("urgent", waiting, 0), session("other", waiting, 4, "lib")]
-    assert queue_heads(line) == {"urgent", "other"}
-    assert queue_heads([*line, session("midway", midway)]) == {"midway", "other"}
-    assert queue_heads([*line, session("midway", midway), session("running", running, 4)]) == {"running", "other"}
-    assert queue_heads([*line, session("paused", transitions.pause(LANDING, midway))]) == {"urgent", "other"}

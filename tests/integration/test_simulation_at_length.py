@@ -15,3 +15,4 @@ def test_the_invariants_hold_for_hundreds_of_seeds_that_reach_the_rarer_gates_to
         assert not result.failure, f"{result.failure}\nReplay it with: {REPLAY} {result.seed}"
         kinds += result.kinds
     assert kinds.keys() >= HOLDS
+    assert kinds["stacked"] and kinds["requeued"]

@@ -32,6 +32,8 @@ class Audit:
         self._live = {}
         self._unspent = set()
         self._paused = set()
+        self._handed_over = set()
+        """The beads whose live session has had a change wait for review."""
         self._rewinds = defaultdict(Counter)
         self._failures = defaultdict(Counter)
         self._running = {}
@@ -50,7 +52,7 @@ class Audit:
     @property
     def progress(self):
         """A count of the events, less those that only note a hold coming or going."""
-        return self.kinds.total() - self.kinds["held"] - self.kinds["released"]
+        return self.kinds.total() - self.kinds["held"] - self.kinds["released"] - self.kinds["stacked"]
 
     def glance(self):
         stores = {name: store.truth for name, store in self._world.stores.items() if not store.down}
@@ -95,6 +97,14 @@ class Audit:
             require(not (bead.closed and self._ledger.approval(bead.id)), "a closed bead has no approval", bead.id)
         for session in self._ledger.live_sessions():
             self._auto_merge_follows(session)
+            self._stands_on_its_blockers(session)
+
+    def _stands_on_its_blockers(self, session):
+        stack = observe(self._station, self._world.now()).stack_of(session)
+        if session.state.paths_with("in_review") and not (session.state.paused or stack.is_blocked):
+            works = [lower.state.facts["work"] for lower in stack.below]
+            require(session.state.facts["stack"] == works, "a waiting change is restacked by itself", session.bead)
+            self.kinds["stacked"] += bool(works)
 
     def _auto_merge_follows(self, session):
         state, graph = session.state, self._world.stores[session.substation].truth
@@ -174,10 +184,13 @@ class Audit:
                     self._admitted(session)
                 case "started":
                     self._started(session, event)
+                case "review":
+                    self._handed_over.add(event.bead)
                 case "voiding":
                     self._voiding(self._ledger.session(session.id))
                 case "landed" | "void":
                     del self._live[event.bead]
+                    self._handed_over.discard(event.bead)
                     self._paused.discard(event.bead)
                     self._person.expects -= {event.bead} if event.kind == "landed" else set()
                 case "gate":
@@ -201,7 +214,9 @@ class Audit:
         self._may_move(session, needs_blockers_closed=bool(queue))
         for other, path in ((self._sessions[one], path) for one, path in self._running):
             rival = other.id != session.id and other.substation == session.substation
-            require(not (queue and rival and other.circuit.steps[path].queue == queue), "one landing at a time")
+            both_land = path == event.step == "land.deliver" or self._world.is_serial
+            is_same_queue = queue and other.circuit.steps[path].queue == queue
+            require(not (rival and is_same_queue and both_land), "one landing at a time")
         self._attempts[session.id] += 1
         self._running[session.id, event.step] = job_id = session.job_id(event.step, self._attempts[session.id])
         limits, day = self._station.limits, date.fromtimestamp(event.at)
@@ -231,9 +246,14 @@ class Audit:
         require(granted, "no agent starts unapproved", f"the approval of {session.bead} was withdrawn")
         views = [(graph, bead) for graph, bead in self._views(session) if self._is_as_approved(session, bead)]
         require(views, "no agent starts unapproved", f"{session.bead} is edited, closed, gone or unknown")
+        blockers = [[graph.get(edge.depends_on_id) for edge in bead.dependencies] for graph, bead in views]
+        open_blockers = [{one.id for one in each if one and not one.closed} for each in blockers]
+        self._world.must_hold[session.id] = set() if self._world.is_serial else set.intersection(*open_blockers)
+        self._world.may_land -= {session.id}
+        self._world.may_land |= set() if all(open_blockers) else {session.id}
         if needs_blockers_closed:
-            blockers = [[graph.get(edge.depends_on_id) for edge in bead.dependencies] for graph, bead in views]
-            clear = any(all(one is None or one.closed for one in each) for each in blockers)
+            handed_over = set() if self._world.is_serial else self._handed_over
+            clear = any(blockers <= handed_over for blockers in open_blockers)
             require(clear, "a bead neither starts nor lands before its blockers", session.bead)
 
     def _voiding(self, session):
@@ -261,14 +281,14 @@ class Audit:
             rewinds.clear()
         if event.kind == "rearm":
             rewinds.subtract(name for name, one in session.circuit.rewindings.items() if one.limit == 0)
-        if event.kind in ("rework", "rewind"):
+        if event.kind in ("rework", "rewind", "requeued"):
             failures.clear()
         if event.kind == "advance":
             failures[event.step] = 0
         if event.kind == "failed" and not gated and not self._is_ending(session):
             failures[event.step] += 1
             require(failures[event.step] < ATTEMPTS_PER_STEP, "a step's attempts are capped", event.step)
-        if event.kind == "rewind" and not gated and not self._is_ending(session):
+        if event.kind == "rewind" and event.details.get("counts", True) and not gated and not self._is_ending(session):
             rewinds[name := event.details["rewinding"]] += 1
             require(rewinds[name] <= session.circuit.rewindings[name].limit, "a session's rounds are capped", name)
 

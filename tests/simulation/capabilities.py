@@ -71,9 +71,13 @@ class Workspace(OnBase):
             return Again("The base is in doubt.", facts={GOES_ALONE: as_stored(alone)})
         with effect("worktree add"):
             repository.worktrees[context.session.id] = None
+        placed = on_its_stack(context, repository)
+        for bead in self.world.must_hold[context.session.id]:
+            holds = any(self.world.bead_of(work) == bead for work in placed["base"])
+            require(holds, "a dependant starts from its blockers' changes", bead)
         if alone := goes_alone(context.session):
-            return Advance(facts={"base": len(repository.base), GOES_ALONE: as_stored(replace(alone, begun=True))})
-        return Advance(facts={"base": len(repository.base)})
+            return Advance(facts=placed | {GOES_ALONE: as_stored(replace(alone, begun=True))})
+        return Advance(facts=placed)
 
 
 class Supervised(Simulated):
@@ -199,7 +203,9 @@ class Plan(Supervised, OnBase):
     def finish(self, context, ended):
         outcome = super().finish(context, ended)
         if isinstance(outcome, Rewind) and not context.session.state.facts.get("second try"):
-            return Again("The plan failed. Trying it alone.", facts={"second try": True})
+            return Again("The plan failed. Trying it alone.", stands_aside=True, facts={"second try": True})
+        if isinstance(outcome, Rewind):
+            require_nobody_ahead(context)
         return replace(outcome, facts=outcome.facts | {"second try": False})
 
     def conclude(self, context, repository, ended, dice):
@@ -215,8 +221,9 @@ class Plan(Supervised, OnBase):
 
     def look(self, context):
         base = self.world.repositories[context.session.substation].base
-        moved = len(base) != context.session.state.facts["base"]
-        return Again("The base has moved.", facts={"base": len(base)}) if moved else None
+        facts = context.session.state.facts
+        latest = base + [work for work in facts["stack"] if work not in base]
+        return Again("The base has moved.", facts={"base": latest}) if latest != facts["base"] else None
 
 
 class Proof(Supervised):
@@ -226,10 +233,16 @@ class Proof(Supervised):
 
 class Rebase(OnBase):
     def begin(self, context, repository, facts):
-        moved = {"base": len(repository.base)}
-        if facts["base"] != len(repository.base) and self.world.goes_wrong():
+        moved = on_its_stack(context, repository)
+        if context.ahead:
+            theirs = context.ahead.state.facts
+            moved["base"] = [*theirs["base"], theirs["work"]]
+        if facts["base"] != moved["base"] and self.world.goes_wrong():
+            if context.ahead:
+                return Again("It conflicts with a change ahead of it.", stands_aside=True)
+            require_nobody_ahead(context)
             return Rewind(REBASE, "The change conflicts with the base.", facts=moved)
-        return Advance(facts=moved)
+        return Advance(facts=moved if self.world.is_serial else moved | {"second try": False})
 
 
 class Deliver(OnBase):
@@ -246,8 +259,9 @@ class Deliver(OnBase):
                 repository.auto_merges.add(session.id)
             handed_over = {"handed_over_in": session.state.round}
             return Review("It waits to be merged.", "Merge it with: git merge", POLL, facts=handed_over)
-        if facts["base"] != len(repository.base):
+        if facts["base"] != repository.base:
             return Rewind(RELAND, "The base moved during the landing.")
+        require(session.id in self.world.may_land, "a bead never lands before its blockers", session.bead)
         with effect("merge"):
             repository.base.append(work)
         return Advance("Landed.")
@@ -255,7 +269,17 @@ class Deliver(OnBase):
     def look(self, context):
         self.risk_an_accident()
         base = self.world.repositories[context.session.substation].base
-        return Advance("Merged.") if context.session.state.facts["work"] in base else None
+        facts = context.session.state.facts
+        if facts["work"] in base:
+            return Advance("Merged.")
+        if not context.stack.is_blocked and facts["stack"] != works_beneath(context):
+            return Rewind(RELAND, "The stack beneath it has changed.", counts=False)
+        return None
+
+    def train_length(self, session):
+        if self.world.is_serial:
+            return 1
+        return PARALLEL_PLANS + 1 if self.world.repositories[session.substation].delivery == "merge" else 0
 
     def handed_over_in(self, session):
         is_by_branch = self.world.repositories[session.substation].delivery == "branch"
@@ -312,7 +336,24 @@ def save_and_clean_up(world, session, folder):
 
 
 def tree(facts):
-    return facts["base"], facts["work"]
+    return *facts["base"], facts["work"]
+
+
+def works_beneath(context):
+    for lower in context.stack.below:
+        require(lower.state.paths_with("in_review"), "only a change that waits for review is built on", lower.bead)
+    return [lower.state.facts["work"] for lower in context.stack.below]
+
+
+def on_its_stack(context, repository):
+    stack = works_beneath(context)
+    return {"base": repository.base + [work for work in stack if work not in repository.base], "stack": stack}
+
+
+def require_nobody_ahead(context):
+    """A change that was put on another's may be sent back only once that one has landed."""
+    place = context.session.state.train
+    require(not (place and place.behind), "no change is blamed for one ahead of it", context.session.bead)
 
 
 def lanes(session, *capabilities):

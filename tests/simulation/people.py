@@ -55,7 +55,7 @@ class Person:
             bead = self.file(name, circuit, self._chance.randrange(3))
             if self._chance.random() < 0.3:
                 self._world.hopeless.add(bead.id)
-            for action, share in ((Person.add_blocker, 0.3), (Person.approve, 0.9)):
+            for action, share in ((Person.add_blocker, 0.3 if self._world.is_serial else 0.5), (Person.approve, 0.9)):
                 if self._chance.random() < share:
                     self.act(action, name, bead)
 

@@ -81,7 +81,7 @@ class Run:
         if seed % 5 == 4:
             circuits = {name: with_configured_steps([BY_PULL_REQUEST], circuit) for name, circuit in circuits.items()}
         limits = limits or Limits(
-            max_sessions=chance.randint(1, 3),
+            max_sessions=chance.randint(1, 3) + (0 if world.is_serial else 2 * (seed % 4 > 0)),
             max_in_review=chance.choice([1, 10]),
             bead_usd=chance.choice([3, 100]),
             day_usd=chance.choice([6, 1000, 1000]),
@@ -96,6 +96,8 @@ class Run:
                 order_for=partial(order_for, "make test"),
                 circuit_for=partial(resolve_circuit, circuits, "quick"),
                 save_and_clean_up=partial(save_and_clean_up, world),
+                stacks_on=frozenset() if world.is_serial else frozenset([name]),
+                max_stack=3,
             )
             for name, store in world.stores.items()
         }

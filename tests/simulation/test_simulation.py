@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from gridstation.engine import admission, budget, claims, ledger_cache, tasks, transitions, turns
+from gridstation.engine import admission, budget, claims, ledger_cache, stacks, tasks, train, transitions, turns
 from gridstation.engine.outcomes import Advance
 from gridstation.engine.records import Charges, Event
 from simulation.run import REPLAY, simulate
@@ -93,7 +93,29 @@ def ignore_turns(patch):
     patch.setattr(turns, "may_take", lambda *_: True)
 
 
+def let_nobody_stand_aside(patch):
+    patch.setattr(transitions, "_place_after", lambda place, outcome: place)
+
+
+def land_out_of_order(patch):
+    def at_once(members, unlanded, arrangement):
+        arrangement.cleared.update({member.session.id: None for member in members})
+
+    patch.setattr(train, "_arrange_train", at_once)
+    patch.setattr(train, "_allow_one_last_step", lambda *_: None)
+
+
+def start_a_dependant_on_nothing(patch):
+    def hollow(*arguments, stack_of=stacks.stack_of):
+        return replace(stack_of(*arguments), below=())
+
+    patch.setattr(stacks, "stack_of", hollow)
+
+
 BREAKS = {
+    let_nobody_stand_aside: "no change is blamed for one ahead of it",
+    land_out_of_order: "one landing at a time",
+    start_a_dependant_on_nothing: "a dependant starts from its blockers' changes",
     ignore_turns: "plans take turns",
     admit_without_approval: "no agent starts unapproved",
     go_on_after_an_edit: "no agent starts unapproved",

@@ -37,10 +37,18 @@ class World:
         """How often a job, a verdict or a call to git goes wrong."""
         self.hopeless = set()
         """The beads whose plan fails whatever is built, which is what drives a session to its caps."""
+        self.is_serial = seed % 3 == 1
+        """Whether stacks and the train are off, so that a bead waits for its blockers and one lands at a time."""
+        self.must_hold = {}
+        """By session, the beads whose work its worktree must start from."""
+        self.may_land = set()
+        """The sessions whose blockers were closed when their latest step started."""
         self.rung = False
         self.trace = []
         self.stores = {name: Store(self) for name in names}
         self.repositories = {name: Repository(self.chance.choice(["merge", "merge", "branch"])) for name in names}
+        if seed % 6 in (0, 5):
+            self.repositories["app"].delivery = "branch"
         self.runner = Runner(self)
 
     def now(self):
@@ -51,6 +59,10 @@ class World:
 
     def goes_wrong(self, share=1.0):
         return self.chance.random() < self.trouble * share
+
+    def bead_of(self, work):
+        process = self.runner.processes.get(work)
+        return process and process.job.env["bead"]
 
     def note(self, who, what):
         self.trace.append((self.elapsed, who, what))
@@ -170,7 +182,7 @@ class Store:
 
 @dataclass
 class Repository:
-    """A piece of work is named after the job that built it, and a tree is that work on some length of the base."""
+    """A piece of work is named after the job that built it, and a tree is that work with all the work beneath it."""
 
     delivery: str
     base: list = field(default_factory=list)

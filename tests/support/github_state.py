@@ -142,6 +142,8 @@ class GitHub:
             raise Refusal(f"A pull request already exists for acme:{branch}.")
         if not self.tip(branch) or not title.strip() or len(title) > 256:
             raise Refusal("Head sha can't be blank, or the title is blank or too long")
+        if not self.site.on_base("branch", "--list", base):
+            raise Refusal("Base ref must be a branch")
         return self.add_pull(branch, base, title=title, body=body, draft=draft)
 
     # What people do
@@ -206,6 +208,13 @@ class GitHub:
         for issue in self.issues:
             if issue["number"] in closed_by(f"{title}\n{pull.body}\n{messages}"):
                 issue["state"] = "CLOSED"
+
+    def delete_branch(self, branch):
+        """As through the API, which closes the pull requests that target it."""
+        self.site.on_base("branch", "-D", branch)
+        for pull in self.pulls:
+            if (pull.state, pull.base) == ("OPEN", branch):
+                pull.state = "CLOSED"
 
     def _clone(self, branch):
         clone = self.site.root / f"clone-{next(self._ids)}"

@@ -14,8 +14,7 @@ def approved(site, *ids, plan="true", **fields):
 
 def builders(site, scripts, plan="true"):
     """One approved bead for each script, which is its builder."""
-    cases = "".join(f"{quote(bead)})\n{script}\n;;\n" for bead, script in scripts.items())
-    site.role("build", f'case "$GRID_BEAD_ID" in\n{cases}*) {OWN_FILE};;\nesac')
+    build_with(site, scripts)
     approved(site, *scripts, plan=plan)
 
 
@@ -74,3 +73,44 @@ def users_own(site):
         *git_dir.glob("info/*"),
     ]
     return {path: path.read_bytes() for path in (*files, site.root / "user/.gitconfig") if path.is_file()}
+
+
+def stacked(site, blockers, plan="true"):
+    """Approve a bead for each key, blocked by the beads in its value."""
+    records = [
+        {"id": bead, "dependencies": [{"issue_id": bead, "depends_on_id": one, "type": "blocks"} for one in lower]}
+        for bead, lower in blockers.items()
+    ]
+    site.load(*(record | {"metadata": {"validation_plan": plan} if plan else {}} for record in records))
+    site.grid("approve", *blockers)
+    return list(blockers)
+
+
+def chain(site, length, plan="true"):
+    """Approve app-1 to app-N, each blocked by the one before."""
+    return stacked(site, {f"app-{n}": [f"app-{n - 1}"] if n > 1 else [] for n in range(1, length + 1)}, plan)
+
+
+def build_with(site, scripts):
+    """Have those beads built by their scripts. Any other writes its own file."""
+    cases = "".join(f"{quote(bead)})\n{script}\n;;\n" for bead, script in scripts.items())
+    site.role("build", f'case "$GRID_BEAD_ID" in\n{cases}*) {OWN_FILE};;\nesac')
+
+
+def merge_by_hand(site, bead, how="squash", cwd=None):
+    """Merge the bead's branch as a person would, and push the base if there is a remote."""
+    branch = f"grid/{bead}"
+    commands = {
+        "squash": [("merge", "-q", "--squash", branch), ("commit", "-qC", branch)],
+        "rebase": [("-c", "user.name=Pat", "cherry-pick", branch)],
+        "merge": [("merge", "-q", "--no-ff", "--no-edit", branch)],
+        "fast-forward": [("merge", "-q", "--ff-only", branch)],
+    }[how]
+    if site.origin and not cwd:
+        commands = [("pull", "-q", "--ff-only", "origin", site.base), *commands, ("push", "-q", "origin", site.base)]
+    for command in commands:
+        site.git(*command, cwd=cwd)
+
+
+def files_of(site, commit, cwd=None):
+    return set(site.git("ls-tree", "--name-only", commit, cwd=cwd).split()) - {"README.md", "grid.toml"}

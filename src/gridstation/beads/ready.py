@@ -5,10 +5,19 @@ from collections.abc import Mapping
 import msgspec
 
 from gridstation.beads.graph import Graph, StoreSnapshot
-from gridstation.beads.model import HARD_BLOCKS, PARENT_CHILD, WAITS_FOR, Bead, Edge, epoch
+from gridstation.beads.model import BLOCKS, HARD_BLOCKS, PARENT_CHILD, WAITS_FOR, Bead, Edge, epoch
 
 EXTERNAL = "external:"
 NEVER_READY_TYPES = frozenset({"merge-request", "gate", "molecule", "message", "agent", "role", "rig"})
+
+
+class Prerequisites(msgspec.Struct, frozen=True):
+    """The beads and exports that a bead follows: those that still hold it back, and those that no longer do."""
+
+    open: list[str]
+    done: list[str]
+    is_conditional: bool = False
+    """It waits to learn how another bead ends, which no change that waits for review can tell."""
 
 
 class Readiness:
@@ -27,6 +36,27 @@ class Readiness:
     def blockers(self, bead: Bead) -> list[str]:
         """Return the targets of the bead's own edges that hold it back, a blocked parent among them."""
         return self._direct_blockers(bead) + [parent.id for parent in self._parents(bead) if self._is_blocked(parent)]
+
+    def prerequisites(self, bead: Bead) -> Prerequisites:
+        """Return the work that the bead follows, by its own edges and those of its ancestors."""
+        found = Prerequisites([], [])
+        lineage = [bead]
+        for member in lineage:
+            lineage += [parent for parent in self._parents(member) if is_live(parent) and parent not in lineage]
+            for edge in member.dependencies:
+                is_held = self._holds_back(edge)
+                for name in self._awaited_through(edge):
+                    is_open = is_held and (name.startswith(EXTERNAL) or is_live(self._graph.get(name)))
+                    (found.open if is_open else found.done).append(name)
+                if is_held and edge.type not in (BLOCKS, WAITS_FOR):
+                    return Prerequisites([], [], is_conditional=True)
+        return Prerequisites(list(dict.fromkeys(found.open)), list(dict.fromkeys(found.done)))
+
+    def _awaited_through(self, edge: Edge) -> list[str]:
+        if edge.type == WAITS_FOR:
+            itself = [edge.depends_on_id] if edge_options(edge).get("also_blocks") is True else []
+            return itself + [child.id for child in self._graph.children(edge.depends_on_id)]
+        return [edge.depends_on_id] if edge.type == BLOCKS else []
 
     def deferred_by(self, bead: Bead, now: float) -> Bead | None:
         """Return the bead itself or a direct parent, if its deferral still holds."""

@@ -140,6 +140,8 @@ class SubstationConfig(Section, frozen=True):
     hooks: bool = False
     parallel_plans: Count | None = None
     env: dict[str, str] = {}
+    stack: bool = False
+    max_stack: Count = 6
 
 
 class SearchConfig(Section, frozen=True):

@@ -11,7 +11,7 @@ from gridstation.base.errors import GridError
 from gridstation.base.text import counted, listed
 from gridstation.beads.model import Bead, epoch
 from gridstation.beads.ready import is_workable, urgency
-from gridstation.engine import turns
+from gridstation.engine import stacks, turns
 from gridstation.engine.remedies import Reason, Remedy, remedy_text
 from gridstation.engine.session import Order, Session
 from gridstation.engine.snapshot import StationSnapshot, unblock_remedy
@@ -85,7 +85,19 @@ def _readiness(snapshot: StationSnapshot, substation: SubstationParts, bead: Bea
         until = ends_at if ends_at > snapshot.now and bead.status != "deferred" else None
         yield Objection("deferred", f"{subject} is deferred{'' if until else ' until further notice'}.", remedy, until)
     if blockers := readiness.blockers(bead):
-        yield Objection("blockers", f"It waits for {listed(blockers)}.", unblock_remedy(bead, blockers[0]))
+        yield from _blockers(snapshot, substation, bead, blockers)
+
+
+def _blockers(
+    snapshot: StationSnapshot, substation: SubstationParts, bead: Bead, blockers: list[str]
+) -> Iterator[Objection]:
+    stack = stacks.stack_of(snapshot, substation.name, bead.id) if substation.stacks_on else None
+    reason = f"It waits for {listed(blockers)}."
+    if stack is None or stack.is_blocked:
+        yield Objection("blockers", reason, unblock_remedy(bead, blockers[0]))
+    elif stack.depth >= substation.max_stack:
+        reason += f" The stack beneath it has {counted(stack.depth, 'change')}, which is max_stack."
+        yield Objection("blockers", reason, f"Merge the lowest, {stack.below[0].bead}. See how with: grid status")
 
 
 def _capacity(snapshot: StationSnapshot, substation: SubstationParts, order: Order) -> Iterator[Objection]:
@@ -168,7 +180,8 @@ class Chooser:
 
     def choose(self, snapshot: StationSnapshot, names: list[str], scope: Collection[str] | None) -> Choice:
         # With thousands of blocked beads a search is slow, so an empty result is kept until its inputs change.
-        waiting = len(snapshot.in_review), [session.id for session, _ in snapshot.holding_gates], snapshot.going_alone
+        gated = [session.id for session, _ in snapshot.holding_gates]
+        waiting = snapshot.in_review, gated, snapshot.going_alone
         inputs = names, snapshot.graphs, list(snapshot.sessions), snapshot.active_holds, snapshot.day_hold, waiting
         if self._empty_search and self._empty_search[0] == inputs:
             choice = self._empty_search[1]

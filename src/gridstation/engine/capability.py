@@ -9,6 +9,7 @@ from gridstation.base.text import duration
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Advance, Again, Failed, Outcome, Usage, Wait
 from gridstation.engine.session import Order, Session
+from gridstation.engine.stacks import Stack
 from gridstation.engine.turns import Turn
 from gridstation.runtime.jobs import Exit, Job, Runner
 
@@ -31,6 +32,9 @@ class Context(Struct, frozen=True):
     runner: Runner
     allowance_usd: float | None = None
     """What the budgets still allow a paid step."""
+    stack: Stack = Stack()
+    ahead: Session | None = None
+    """The session that this one follows in a merge train, when a step of that starts."""
 
     @property
     def job_id(self) -> str:
@@ -40,7 +44,7 @@ class Context(Struct, frozen=True):
 class Capability(ABC):
     """What a step does. The station calls `start`, and if that returns a job, calls `finish` once the job has ended.
 
-    All but `demand` and `turn` run on a worker thread and may block. The station can die anywhere in them, and then
+    All but the pure ones run on a worker thread and may block. The station can die anywhere in them, and then
     calls them again, so each looks before it acts. What they must remember goes in their outcome's facts. A capability
     never starts a long-lived process itself, and never writes the ledger or a work store. A GridError fails the try.
     """
@@ -52,6 +56,13 @@ class Capability(ABC):
     def turn(self, session: Session, step: StepNode) -> Turn | None:
         """Return the limit on how many such steps run at once. It must be pure and quick."""
         return None
+
+    def train_length(self, session: Session) -> int:
+        """Return how many sessions may be in the train whose last step this is. It must be pure and quick.
+
+        Return 0 if the step will not land the work, so that the session has no need to follow others.
+        """
+        return 1
 
     @abstractmethod
     def start(self, context: Context) -> Job | Outcome: ...

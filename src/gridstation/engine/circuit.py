@@ -13,7 +13,8 @@ from gridstation.base.errors import GridError, nearest
 class StepNode(Struct, frozen=True, omit_defaults=True):
     """One use of a capability. In a built circuit, `name` is the step's whole path, such as `land.rebase`.
 
-    The steps of one `queue` run for one session of a substation at a time, and only while its bead has no blocker.
+    A substation's sessions pass through the steps of one `queue` as `train.py` says, and only while their beads have
+    no blocker, or are stacked on each.
     """
 
     name: str

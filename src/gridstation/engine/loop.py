@@ -11,7 +11,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from gridstation.beads.graph import StoreSnapshot
-from gridstation.engine import admission, intents, transitions, turns
+from gridstation.engine import admission, intents, train, transitions, turns
 from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.lifecycle import Lifecycle
 from gridstation.engine.planner import (
@@ -24,7 +24,6 @@ from gridstation.engine.planner import (
     TakeSlot,
     due,
     plan,
-    queue_heads,
     startable,
 )
 from gridstation.engine.poll_times import PollTimes
@@ -81,7 +80,7 @@ class Loop:
         self.tasks = Tasks(executor, station.doorbell.ring)
         self.graph = WorkGraph(station.stores, self.tasks, station.doorbell.ring)
         self.poll_times = PollTimes(self.graph.paths)
-        self._steps = StepRunner(station, self.cache, self.tasks)
+        self._steps = StepRunner(station, self.cache, self.tasks, lambda session: self.snapshot().stack_of(session))
         self._lifecycle = Lifecycle(station, self.cache, self.tasks, chance or random.Random())
         self._suspensions = Suspensions(station, self.cache, self.tasks)
         self._checked_for_closed: dict[str, tuple[StoreSnapshot, set[str]]] = {}
@@ -164,11 +163,15 @@ class Loop:
     def _reconcile(self, current: set[str], result: TickResult) -> None:
         snapshot = self.snapshot()
         self._announce_budget(snapshot)
-        heads = queue_heads(self.cache.sessions.values())
+        queues = train.arrange(self.cache.sessions.values(), self.station.train_length)
         self.poll_times.follow(self.cache.sessions.values())
         for session in sorted(self.cache.sessions.values(), key=lambda live: (live.priority, live.started_at)):
             is_current = session.substation in current
             if is_current and self._observe(snapshot, session, result):
+                continue
+            if first := queues.outdated.get(session.id):
+                event = Event("requeued", "What lay ahead of it in the merge train has changed.")
+                self.cache.change(session, transitions.requeue(session.circuit, session.state, first), event)
                 continue
             may_lift = is_current and self._may_move(session.bead)
             if self._suspensions.tend(snapshot, session, result, may_lift=may_lift):
@@ -176,7 +179,7 @@ class Loop:
             for path in session.state.paths_with("running"):
                 self._steps.tend(self.cache.sessions[session.bead], path, stop=self.exit_mode == "down")
                 result.busy |= self._may_move(session.bead) or self.exit_mode == "down"
-            self._act(snapshot, session, heads, result, is_current=is_current)
+            self._act(snapshot, session, queues, result, is_current=is_current)
         if self.exit_mode is None:
             self._admit(current, result)
 
@@ -199,12 +202,18 @@ class Loop:
         return False
 
     def _act(
-        self, snapshot: StationSnapshot, session: Session, heads: set[str], result: TickResult, *, is_current: bool
+        self,
+        snapshot: StationSnapshot,
+        session: Session,
+        queues: train.Arrangement,
+        result: TickResult,
+        *,
+        is_current: bool,
     ) -> None:
         may_move = is_current and self._may_move(session.bead)
         may_look = may_move or (is_current and self.exit_mode is None and bool(self.scope))
         if session.state.has_slot and not self._may_move(session.bead) and not session.state.paths_with("running"):
-            self.cache.change(session, replace(session.state, has_slot=False), Event("unseated", ""))
+            self.cache.change(session, replace(session.state, has_slot=False, train=None), Event("unseated", ""))
         for action in plan(session.circuit, session.state, snapshot.now):
             if self.cache.sessions.get(session.bead) is not session:
                 return  # The plan is out of date. The next pass makes a new one.
@@ -216,7 +225,7 @@ class Loop:
                     self._lifecycle.retire(session)
                 case Look(path):
                     if may_look:
-                        self._look(session, path, snapshot.now, result)
+                        self._look(snapshot, session, path, result)
                 case _ if not may_move:
                     pass
                 case Claim():
@@ -225,33 +234,33 @@ class Loop:
                     if snapshot.free_slots > 0:
                         self.cache.change(session, replace(session.state, has_slot=True), Event("seated", ""))
                 case Start(path):
-                    self._start(session, path, heads)
+                    self._start(session, path, queues)
                 case Sleep(until):
                     result.resume_times.append(until)
                 case _:
                     assert_never(action)
 
-    def _look(self, session: Session, path: str, now: float, result: TickResult) -> None:
-        key = session.id, path
-        if key not in self.tasks and self.poll_times.take_turn(key, now):
-            self._steps.look(session, path)
+    def _look(self, snapshot: StationSnapshot, session: Session, path: str, result: TickResult) -> None:
+        key, now = (session.id, path), snapshot.now
+        if key not in self.tasks and self.poll_times.take_turn(key, now, snapshot.stack_of(session).version):
+            self._steps.look(session, path, may_move=self._may_move(session.bead))
         result.check_times.append(self.poll_times.next_turn(key, now))
 
-    def _start(self, session: Session, path: str, heads: set[str]) -> None:
+    def _start(self, session: Session, path: str, queues: train.Arrangement) -> None:
         # A look that is still under way may be using the workspace.
         if any((session.id, other) in self.tasks for other in session.state.paths_with("pending")):
             return
         feed = self.graph.feeds[session.substation]
-        if session.circuit.steps[path].queue and not (session.id in heads and feed.confirms([session.bead])):
+        if session.circuit.steps[path].queue and not (session.id in queues.cleared and feed.confirms([session.bead])):
             return
-        if not self._has_turn(session, path, heads):
+        if not self._has_turn(session, path, queues):
             return
         # Asked afresh, because a step started earlier in this pass may have taken the day's last call.
         demand = self.station.demand_of(session, path)
         if self.snapshot().hold_on(demand) is None:
-            self._steps.start(session, path, demand)
+            self._steps.start(session, path, demand, queues.cleared.get(session.id), queues.ahead.get(session.id))
 
-    def _has_turn(self, session: Session, path: str, heads: set[str]) -> bool:
+    def _has_turn(self, session: Session, path: str, queues: train.Arrangement) -> bool:
         if (turn := self.station.turn_of(session, path)) is None:
             return True
         running: list[turns.Turn | None] = []
@@ -260,7 +269,7 @@ class Loop:
             running += [self.station.turn_of(other, step) for step in other.state.paths_with("running")]
             if other.state.has_slot and self._may_move(other.bead):
                 paths = startable(other.circuit, other.state)
-                paths = [step for step in paths if other.id in heads or not other.circuit.steps[step].queue]
+                paths = [step for step in paths if other.id in queues.cleared or not other.circuit.steps[step].queue]
                 waiting += [self.station.turn_of(other, step) for step in paths]
         return turns.may_take(turn, filter(None, running), filter(None, waiting))
 

@@ -77,6 +77,8 @@ class Rewind(OutcomeBase, frozen=True):
     """What a person can do besides a rework, once the cap is spent."""
     poll: PollSchedule | None = None
     """For the gate that opens if the cap is spent."""
+    counts: bool = True
+    """False if it only follows a move of what the work stands on. Such moves are what bounds it."""
 
 
 class Escalate(OutcomeBase, frozen=True):
@@ -128,6 +130,8 @@ class Again(OutcomeBase, frozen=True):
     summary: str
     counts: bool = True
     """False if the station itself stopped the step, or died in it."""
+    stands_aside: bool = False
+    """In a merge train, it leaves the line, and goes on once those that it stands on have landed."""
 
 
 Outcome = Advance | Rewind | Escalate | Failed | Wait | Review | Again

@@ -1,11 +1,9 @@
 """The planner: what one session needs next."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 
 from gridstation.engine.circuit import StepGraph
-from gridstation.engine.session import Session, SessionState
+from gridstation.engine.session import SessionState
 
 LONGEST_RETRY_SECONDS = 300
 
@@ -98,16 +96,6 @@ def needs_slot(circuit: StepGraph, state: SessionState) -> bool:
     return bool(state.paths_with("running") or startable(circuit, state))
 
 
-def queue_heads(sessions: Iterable[Session]) -> set[str]:
-    """Return the id of the session at the head of each queue: the one furthest through it, else the most urgent."""
-    heads: dict[tuple[str, str], tuple[bool, int, int, float, str]] = {}
-    for session in sessions:
-        steps, state = session.circuit.steps, session.state
-        running = state.paths_with("running")
-        waiting = startable(session.circuit, state) if state.has_slot else []
-        for path in running + waiting:
-            if queue := steps[path].queue:
-                done = sum(steps[other].queue == queue for other in state.paths_with("done"))
-                rank = path not in running, -done, session.priority, session.started_at, session.id
-                heads[session.substation, queue] = min(rank, heads.get((session.substation, queue), rank))
-    return {rank[-1] for rank in heads.values()}
+def queue_steps(circuit: StepGraph, path: str) -> list[str]:
+    """Return the steps that are in the same queue as that one, in order."""
+    return [step.name for step in circuit.steps.values() if step.queue == circuit.steps[path].queue]

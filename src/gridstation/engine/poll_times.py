@@ -10,7 +10,7 @@ class PollTimes:
     def __init__(self, always_watched: frozenset[str]) -> None:
         self._always_watched = always_watched
         self._schedules: dict[tuple[str, str], PollSchedule] = {}
-        self._last_period: dict[tuple[str, str], float] = {}
+        self._last_period: dict[tuple[str, str], tuple[float, object]] = {}
         self._changed: list[str] = []
 
     @property
@@ -36,9 +36,12 @@ class PollTimes:
             if key in self._schedules and changed.isdisjoint(self._schedules[key].paths)
         }
 
-    def take_turn(self, key: tuple[str, str], now: float) -> bool:
-        """Return whether to poll the step now. Periods are shared, so steps that ask one server ask it together."""
-        period = now // self._schedules[key].every
+    def take_turn(self, key: tuple[str, str], now: float, beneath: object = None) -> bool:
+        """Return whether to poll the step now: once in each period, and whenever `beneath` differs.
+
+        Periods are shared, so steps that ask one server ask it together.
+        """
+        period = now // self._schedules[key].every, beneath
         due = self._last_period.get(key) != period
         self._last_period[key] = period
         return due

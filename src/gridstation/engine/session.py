@@ -99,6 +99,18 @@ class LifecycleFailure(Struct, frozen=True):
     not_before: float
 
 
+class TrainPlace(Struct, frozen=True, omit_defaults=True):
+    """A session's place in a merge train."""
+
+    number: int = 0
+    """Lower ones are ahead. It is 0 until the session has joined."""
+    behind: str = ""
+    """The attempt, of the session ahead, whose work this one stands on."""
+    aside: bool = False
+    head_only: bool = False
+    """It stands on nobody, and so joins only an empty train."""
+
+
 class SessionState(Struct, frozen=True, omit_defaults=True, rename={"has_slot": "seated", "lifecycle_failure": "snag"}):
     """Everything about a session that changes. `rename` gives the keys under which ledgers store two fields."""
 
@@ -117,10 +129,18 @@ class SessionState(Struct, frozen=True, omit_defaults=True, rename={"has_slot": 
     facts: dict[str, Any] = {}
     ending: Ending | None = None
     lifecycle_failure: LifecycleFailure | None = None
+    train: TrainPlace | None = None
+    offered_in: int = 0
+    """The last round whose work went to review."""
 
     def paths_with(self, status: str) -> list[str]:
         """Return the paths of the steps with that status."""
         return [path for path, step in self.steps.items() if step.status == status]
+
+    @property
+    def is_offered(self) -> bool:
+        """Whether this round's work has gone to review. It may since have been taken back to be moved or checked."""
+        return self.offered_in == self.round or bool(self.paths_with("in_review"))
 
     @property
     def failed_starts(self) -> int:

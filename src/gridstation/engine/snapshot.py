@@ -11,7 +11,7 @@ from gridstation.base.text import listed
 from gridstation.beads.graph import Graph
 from gridstation.beads.model import PARENT_CHILD, WAITS_FOR, Bead
 from gridstation.beads.ready import EXTERNAL, Readiness
-from gridstation.engine import budget, turns
+from gridstation.engine import budget, stacks, turns
 from gridstation.engine.capability import Demand
 from gridstation.engine.outcomes import Escalate
 from gridstation.engine.records import Approval, Charges
@@ -52,7 +52,12 @@ class StationSnapshot(Struct, frozen=True, dict=True):
 
     @cached_property
     def in_review(self) -> list[Session]:
-        return [session for session in self.sessions.values() if session.state.paths_with("in_review")]
+        """The sessions whose changes wait for a merge, though one may be having its plan run again."""
+        offered = (session for session in self.sessions.values() if session.state.is_offered)
+        return [session for session in offered if not (session.state.paths_with("gated") or session.state.ending)]
+
+    def stack_of(self, session: Session) -> stacks.Stack:
+        return stacks.stack_of(self, session.substation, session.bead)
 
     @cached_property
     def holding_gates(self) -> list[tuple[Session, Escalate]]:
@@ -83,15 +88,25 @@ class StationSnapshot(Struct, frozen=True, dict=True):
             return self.day_hold
         return self.active_holds.get(demand.resource)
 
+    def hold_by_blockers(self, session: Session) -> Hold | None:
+        """Return why the session's blockers hold it, or None if it has none or is stacked on each."""
+        graph = self.graphs.get(session.substation)
+        bead = graph.get(session.bead) if graph else None
+        blockers = self.readiness[session.substation].blockers(bead) if bead else []
+        if not (bead and blockers) or not (stack := self.stack_of(session)).is_blocked:
+            return None
+        if stack.missing:
+            return stacks.hold_on_stacked(self, stack.missing)
+        return Hold("blocked", f"It cannot land before {listed(blockers)}.", unblock_remedy(bead, blockers[0]))
+
     def hold_on_step(self, session: Session, path: str) -> Hold | None:
         """Return why a step that is due may not start, or None if it may."""
         step = session.circuit.steps[path]
         if trouble := self.troubles.get(session.substation):
             return Hold("store", f"Its work store did not answer. {trouble.problem}", trouble.remedy, needs_person=True)
-        bead = self.graphs[session.substation].get(session.bead)
-        blockers = self.readiness[session.substation].blockers(bead) if bead and step.queue else []
-        if bead and blockers:
-            return Hold("blocked", f"It cannot land before {listed(blockers)}.", unblock_remedy(bead, blockers[0]))
+        minds_blockers = step.queue or self.station.substations[session.substation].stacks_on
+        if minds_blockers and (hold := self.hold_by_blockers(session)):
+            return hold
         if alone := turns.goes_alone(session):
             # Not from `going_alone`, for the loop has changed sessions since that was worked out.
             first = turns.first_in_line(self._going_alone(), session.substation, alone.terms)

@@ -44,6 +44,9 @@ class SubstationParts(Struct, frozen=True):
     """Saves what an ending session has not landed, frees its workspace, and says where things went. Safe to repeat."""
     earlier_defaults: Callable[[], Iterable[dict[str, Any]]] = tuple
     """The default terms that it may have had under release 0.1, whose approvals covered those too."""
+    stacks_on: frozenset[str] = frozenset()
+    """The substations, itself included, on whose unmerged changes its beads may be built."""
+    max_stack: int = 1
 
     def covers(self, revision: str, order: Order) -> bool:
         """Return whether an approval or a session of that revision is for this order."""
@@ -90,6 +93,11 @@ class StationParts(Struct, frozen=True):
     def turn_of(self, session: Session, path: str) -> Turn | None:
         step = session.circuit.steps[path]
         return self.capabilities[step.capability].turn(session, step) if step.capability in self.capabilities else None
+
+    def train_length(self, session: Session, path: str) -> int:
+        capability = self.capabilities.get(session.circuit.steps[path].capability)
+        length = capability.train_length(session) if capability else 0
+        return min(length, self.limits.max_sessions)
 
     def substation(self, name: str | None) -> SubstationParts:
         """Return the substation of that name, or the only one if no name is given."""

@@ -14,7 +14,8 @@ from gridstation.engine.capability import Capability, Context, Demand
 from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome, Review, Rewind, Usage, Wait
 from gridstation.engine.records import Event
-from gridstation.engine.session import Session
+from gridstation.engine.session import Session, TrainPlace
+from gridstation.engine.stacks import Stack
 from gridstation.engine.station import StationParts
 from gridstation.engine.tasks import Tasks
 from gridstation.runtime.jobs import Exit, Job, Place, Progress
@@ -23,8 +24,11 @@ T = TypeVar("T")
 
 
 class StepRunner:
-    def __init__(self, station: StationParts, cache: LedgerCache, tasks: Tasks) -> None:
+    def __init__(
+        self, station: StationParts, cache: LedgerCache, tasks: Tasks, stack_of: Callable[[Session], Stack]
+    ) -> None:
         self._station = station
+        self._stack_of = stack_of
         self._cache = cache
         self._tasks = tasks
         self._folder = station.work_folder
@@ -32,7 +36,9 @@ class StepRunner:
         self._stopped: set[str] = set()
         self._placed: dict[str, Place] = {}
 
-    def start(self, session: Session, path: str, demand: Demand) -> None:
+    def start(
+        self, session: Session, path: str, demand: Demand, place: TrainPlace | None, ahead: Session | None
+    ) -> None:
         """Record a new attempt and start it on a thread, or open the budget gate if the bead's budget is spent."""
         cache = self._cache
         allowance = None
@@ -42,13 +48,13 @@ class StepRunner:
                 self._apply(session, path, gate)
                 return
             allowance = budget.allowance(spend, cache.today(), self._station.limits)
-        state = transitions.begin(session.state, path)
+        state = transitions.begin(session.state, path, place)
         with cache.ledger.atomically(f"start {path}"):
             session = cache.change(session, state, Event("started", demand.model or "", step=path))
             cache.ledger.begin_attempt(session, path, demand, cache.clock())
         if demand.model:
             cache.spend_changed()
-        launch = partial(self._launch, self._context(session, path, allowance))
+        launch = partial(self._launch, replace(self._context(session, path), allowance_usd=allowance, ahead=ahead))
         self._tasks.start((session.id, path), lambda: _guarded(launch), partial(self._settle, session, path, ran=False))
 
     def tend(self, session: Session, path: str, *, stop: bool) -> None:
@@ -72,12 +78,14 @@ class StepRunner:
             case Progress.RUNNING if stop:
                 self._stop(job_id)
 
-    def look(self, session: Session, path: str) -> None:
+    def look(self, session: Session, path: str, *, may_move: bool) -> None:
         """Poll a waiting step on a thread, and apply its outcome unless the step has changed meanwhile."""
         context = self._context(session, path)
 
         def looked(outcome: Outcome | None) -> None:
             latest = self._cache.sessions[session.bead]
+            if isinstance(outcome, Rewind) and not (outcome.counts or may_move):
+                return  # This loop would not bring the change back to review.
             if outcome and latest.state.steps[path] == session.state.steps[path]:
                 self._apply(latest, path, outcome)
 
@@ -172,12 +180,14 @@ class StepRunner:
             details["skipped"] = True
         if isinstance(outcome, Rewind):
             details |= {"rewinding": outcome.rewinding, "findings": outcome.findings}
+            details |= {} if outcome.counts else {"counts": False}
         self._cache.change(
             session, state, Event(type(outcome).__name__.lower(), outcome.summary, step=path, details=details)
         )
 
-    def _context(self, session: Session, path: str, allowance: float | None = None) -> Context:
-        return Context(session, session.circuit.steps[path], self._folder / session.id, self._station.runner, allowance)
+    def _context(self, session: Session, path: str) -> Context:
+        step, folder = session.circuit.steps[path], self._folder / session.id
+        return Context(session, step, folder, self._station.runner, stack=self._stack_of(session))
 
     def _capability(self, context: Context) -> Capability:
         return self._station.capabilities.get(context.step.capability) or _MissingCapability()

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from gridstation.base.text import counted
 from gridstation.engine.circuit import Rewinding, StepGraph
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome, Review, Rewind, Wait
-from gridstation.engine.planner import LONGEST_RETRY_SECONDS, needs_slot
+from gridstation.engine.planner import LONGEST_RETRY_SECONDS, needs_slot, startable
 from gridstation.engine.remedies import Remedy
-from gridstation.engine.session import Ending, Hold, LifecycleFailure, SessionState, StepState
+from gridstation.engine.session import Ending, Hold, LifecycleFailure, SessionState, StepState, TrainPlace
 
 ATTEMPTS_PER_STEP = 3
 MOST_REPEATS = 40
@@ -30,11 +30,11 @@ def claimed(state: SessionState) -> SessionState:
     return replace(state, claimed=True, lifecycle_failure=None)
 
 
-def begin(state: SessionState, path: str) -> SessionState:
-    """Start a new attempt at the step."""
+def begin(state: SessionState, path: str, place: TrainPlace | None = None) -> SessionState:
+    """Start a new attempt at the step. One in a queue may come with a place in the train."""
     number = state.attempts + 1
     step = state.steps[path]
-    state = replace(state, attempts=number)
+    state = replace(state, attempts=number, train=place)
     return _with_step(state, path, status="running", attempts=step.attempts + 1, attempt=number, not_before=0)
 
 
@@ -43,10 +43,13 @@ def settle(circuit: StepGraph, state: SessionState, path: str, outcome: Outcome,
     state = replace(state, facts=state.facts | outcome.facts)
     if state.steps[path].superseded:
         return _tidied(circuit, _reset(state, path))
+    if isinstance(outcome, Review) or state.steps[path].status == "in_review":
+        state = replace(state, offered_in=state.round)
     repeats = 0
     if isinstance(outcome, Again):
         repeats = state.steps[path].repeats + (1 if outcome.counts else 0)
     state = _with_step(state, path, status="pending", awaits=None, summary=outcome.summary, repeats=repeats)
+    state = replace(state, train=_place_after(state.train, outcome))
     match outcome:
         case Advance():
             state = _with_step(state, path, status="done", output=outcome.output, skipped=outcome.skipped, failures=0)
@@ -68,6 +71,12 @@ def settle(circuit: StepGraph, state: SessionState, path: str, outcome: Outcome,
         case _:
             assert_never(outcome)
     return _tidied(circuit, state)
+
+
+def requeue(circuit: StepGraph, state: SessionState, first: str) -> SessionState:
+    """Start a queue over from its first step. The session keeps its number in the train."""
+    place = replace(state.train, behind="", aside=False) if state.train else None
+    return _tidied(circuit, replace(_back_to(circuit, state, first), train=place))
 
 
 def hold(circuit: StepGraph, state: SessionState, path: str, reason: Hold | None) -> SessionState:
@@ -98,7 +107,7 @@ def retry(
         findings = tuple(finding for gate in gated if isinstance(gate, Escalate) for finding in gate.findings)
         state = replace(state, notes=(*state.notes, note), findings=findings or state.findings)
         if rewinding := _latest_reached(circuit, state):
-            state = replace(_back_to(circuit, state, rewinding), round=state.round + 1)
+            state = replace(_back_to(circuit, state, rewinding.to), round=state.round + 1)
     for path in steps:
         if state.steps[path].status == "gated":
             state = _reset(state, path)
@@ -144,23 +153,36 @@ def _rewind(circuit: StepGraph, state: SessionState, path: str, outcome: Rewind)
     if rewinding is None or path not in circuit.onward_from(rewinding.to):
         summary = f'{outcome.summary} The circuit has no way back named "{outcome.rewinding}" from this step.'
         return _gate(state, path, Escalate("circuit", summary, remedy, outcome.findings))
+    if not (outcome.counts or rewinding.new_round):
+        return _back_to(circuit, state, rewinding.to)
     taken = state.rewinds.get(rewinding.name, 0)
     if taken >= rewinding.limit:
         spent = f"Its cap of {counted(rewinding.limit, rewinding.name)} is spent."
         why = spent if rewinding.limit else f"No {rewinding.name} is allowed until a person asks for one."
         gate = Escalate("cap", f"{outcome.summary} {why}", remedy, outcome.findings, outcome.poll)
         return _gate(state, path, gate)
-    state = replace(_back_to(circuit, state, rewinding), rewinds=state.rewinds | {rewinding.name: taken + 1})
+    state = replace(_back_to(circuit, state, rewinding.to), rewinds=state.rewinds | {rewinding.name: taken + 1})
     if not rewinding.new_round:
         return state
     return replace(state, round=state.round + 1, findings=outcome.findings or (Finding(path, outcome.summary),))
 
 
-def _back_to(circuit: StepGraph, state: SessionState, rewinding: Rewinding) -> SessionState:
-    for path in circuit.onward_from(rewinding.to):
+def _back_to(circuit: StepGraph, state: SessionState, first: str) -> SessionState:
+    for path in circuit.onward_from(first):
         running = state.steps[path].status == "running"
         state = _with_step(state, path, superseded=True) if running else _reset(state, path)
     return state
+
+
+def _place_after(place: TrainPlace | None, outcome: Outcome) -> TrainPlace | None:
+    if place is None:
+        return None
+    if isinstance(outcome, Again) and outcome.stands_aside and not place.head_only:
+        return replace(place, aside=True)
+    if place.aside and isinstance(outcome, Advance):
+        # What failed beside others and passed alone might do so for ever.
+        return TrainPlace(head_only=True)
+    return TrainPlace() if place.aside and isinstance(outcome, Rewind) else place
 
 
 def _latest_reached(circuit: StepGraph, state: SessionState) -> Rewinding | None:
@@ -193,10 +215,12 @@ def _with_step(state: SessionState, path: str, **changes: Any) -> SessionState:
 
 
 def _tidied(circuit: StepGraph, state: SessionState) -> SessionState:
-    """Apply what follows from any change: a finished circuit lands, an ending closes gates, an idle slot is freed."""
+    """Apply what follows from any change: a finished circuit lands, an ending closes gates, idle places are freed."""
     if state.ending is None and len(state.paths_with("done")) == len(state.steps):
         state = replace(state, ending=Ending("landed", state.steps[next(reversed(circuit.steps))].summary))
     if state.ending:
         for path in (*state.paths_with("gated"), *state.paths_with("in_review")):
             state = _with_step(state, path, status="pending", awaits=None)
-    return replace(state, has_slot=state.has_slot and needs_slot(circuit, state))
+    active = state.paths_with("running") + startable(circuit, state)
+    place = state.train if any(circuit.steps[path].queue for path in active) else None
+    return replace(state, has_slot=state.has_slot and needs_slot(circuit, state), train=place)

@@ -59,6 +59,8 @@ def first_in_line(sessions: Iterable[Session], substation: str, terms: dict[str,
             continue
         if state.paused or state.ending or (state.paths_with("gated") and not _holding_gate(session)):
             continue
+        if any(step.hold and step.hold.kind == "blocked" for step in state.steps.values()):
+            continue
         rank = not alone.begun, not state.paths_with("running"), session.priority, session.started_at, session.id
         ranked.append((rank, session))
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else None

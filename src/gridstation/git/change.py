@@ -1,6 +1,6 @@
 """A bead's change, which is one commit on a commit of the base: how it is made, amended and moved.
 
-Once a person has added to its pull request, history is never rewritten: the change grows by commits and merges.
+Once a person has added to its branch, history is never rewritten: the change grows by commits and merges.
 """
 
 import re
@@ -15,7 +15,6 @@ from gridstation.base.crashpoints import effect
 from gridstation.base.text import printable
 from gridstation.git.conflicts import Conflict, conflicts_in
 from gridstation.git.git import GitError, literal
-from gridstation.git.target import Target
 from gridstation.git.working_copy import WorkingCopyStatus, remove_tree
 from gridstation.git.worktree import PINNED, Worktree
 
@@ -118,24 +117,38 @@ def rebase(worktree: Worktree, change: Change, base: str, branch: str) -> Change
     return _commit_staged(worktree, base, _parents_with_base(worktree, parents, base), conflicts, message)
 
 
-def move_onto_pushed(worktree: Worktree, change: Change, target: Target, tip: str, since: str | None) -> Change:
+def move_onto_pushed(worktree: Worktree, change: Change, tip: str, since: str | None) -> Change:
     """Move the change onto `tip`, to which people have pushed.
 
     `since` is the station's commit that they started from.
     """
     repository = worktree.repository
-    if not (their_base := repository.fork_point(tip, target.latest())):
-        raise GitError(f"The remote's {worktree.branch} shares no history with {target.label}.")
+    if not (their_base := repository.fork_point(tip, repository.latest_base())):
+        raise GitError(f"The remote's {worktree.branch} shares no history with {repository.base_label}.")
     if repository.is_ancestor(change.head, tip):
         since = change.head
     # From a commit that has more of the base than `tip` has, the difference would undo that part of the base.
     elif not (since and repository.is_ancestor(repository.fork_point(since, change.base) or since, tip)):
         since = repository.fork_point(tip, change.head) or change.base
     conflicts = _replay(worktree, repository.commit(change.tree, [since], "What was not pushed"), tip)
-    base = their_base if repository.is_ancestor(change.base, tip) else change.base
+    base = their_base if repository.is_ancestor(change.base, their_base) else change.base
     return _commit_staged(
         worktree, base, _parents_with_base(worktree, (tip,), base), conflicts, message_of(worktree, change)
     )
+
+
+def as_left_on_branch(worktree: Worktree, change: Change) -> Change | None:
+    """Return the change as a person has left its branch, or None if that holds no commit of theirs. Nothing moves."""
+    repository = worktree.repository
+    tip = repository.resolve(worktree.branch_ref)
+    if tip is None or repository.is_ancestor(tip, change.head):
+        return None
+    fork = repository.fork_point(tip, repository.latest_base())
+    if fork is None or fork == tip:
+        return None
+    # They may have merged a later base in, or rebased onto one.
+    keeps_its_base = repository.is_ancestor(change.base, tip) and not repository.is_ancestor(change.base, fork)
+    return Change(change.base if keeps_its_base else fork, tip, repository.tree_of(tip), parents=(tip,))
 
 
 def describe_conflicts(change: Change) -> str:

@@ -1,5 +1,6 @@
 """A substation's repository: its base, its remote and its refs. Nothing here touches the user's files."""
 
+import copy
 import os
 import re
 import threading
@@ -68,6 +69,14 @@ class Repository:
         self._trees: dict[str, str] = {}
         self.siblings: dict[str, Repository] = {}
         """The repositories that its path dependencies point at, by the relative path to each."""
+        self.sibling_commits: dict[Path, str] = {}
+        """By its root, the commit at which a sibling is placed, where that is not its base."""
+
+    def with_siblings_at(self, commits: dict[Path, str]) -> "Repository":
+        """Return a view of this repository in which those siblings are at other commits than their bases."""
+        view = copy.copy(self)
+        view.sibling_commits = commits
+        return view
 
     @property
     def nesting(self) -> str:
@@ -241,6 +250,11 @@ class Repository:
     def fork_point(self, one: str, other: str) -> str | None:
         return self.git.answer("merge-base", one, other)
 
+    def independent(self, commits: list[str]) -> list[str]:
+        """Return those of the commits that no other one holds, in their order."""
+        found = self.git("merge-base", "--independent", *commits).split()
+        return [commit for commit in dict.fromkeys(commits) if commit in found]
+
     def latest_base(self, *, within: float = 0) -> str:
         """Return the base's latest commit, fetched at most `within` seconds ago. Concurrent callers share a fetch."""
         asked_at = time.monotonic() - within
@@ -356,6 +370,12 @@ class Repository:
             remedy = "It is tried again by itself. If it lasts, tell whoever runs that remote."
             raise RemoteUnavailable(f"{remote} could not take the push.", remedy, detail=complaint)
         return complaint
+
+    def delete_on_remote(self, branch: str, expected: str) -> None:
+        """Delete the remote's branch if it is still at `expected`, and if the remote allows that."""
+        ref = f"refs/heads/{branch}"
+        lease = f"--force-with-lease={ref}:{expected}"
+        self.git.attempt("push", "--quiet", lease, str(self.remote), f":{ref}", timeout=NETWORK_SECONDS)
 
     def pre_push_input(self, commit: str, ref: str, expected: str | None) -> tuple[list[str], str]:
         """Return the arguments and the input line that git gives a pre-push hook."""

@@ -27,15 +27,15 @@ def siblings_of(copy: WorkingCopy) -> list[CleanCheckout]:
 
 
 def sibling_bases(repository: Repository, *, fetch: bool) -> list[str]:
-    """Return the commit of each sibling's base. Without `fetch`, the last fetched one will do."""
-    return [_base(sibling, fetch=fetch) for sibling in repository.siblings.values()]
+    """Return the commit at which each sibling is placed. Without `fetch`, its base as last fetched will do."""
+    return [_commit_of(sibling, repository, fetch=fetch) for sibling in repository.siblings.values()]
 
 
 def place_siblings(copy: WorkingCopy) -> list[CleanCheckout]:
-    """Check each sibling out at its base as last fetched. What a build left in it stays."""
+    """Check each sibling out where `sibling_bases` says. What a build left in it stays."""
     siblings = siblings_of(copy)
     for sibling in siblings:
-        sibling.move_to(_base(sibling.repository, fetch=False))
+        sibling.move_to(_commit_of(sibling.repository, copy.repository, fetch=False))
     return siblings
 
 
@@ -56,6 +56,8 @@ def save_siblings(copy: WorkingCopy, ref: str) -> list[str]:
     return remarks
 
 
-def _base(repository: Repository, *, fetch: bool) -> str:
-    known = None if fetch else repository.resolve(repository.base_ref)
-    return known or repository.latest_base()
+def _commit_of(sibling: Repository, dependant: Repository, *, fetch: bool) -> str:
+    if sibling.root in dependant.sibling_commits:
+        return dependant.sibling_commits[sibling.root]
+    known = None if fetch else sibling.resolve(sibling.base_ref)
+    return known or sibling.latest_base()

@@ -1,40 +1,74 @@
-"""The branch that one session's change is built on and delivered to."""
+"""What one session's change is built on, and the branch that it is delivered to."""
 
 from typing import NamedTuple
 
-from gridstation.git.repository import BaseMissing, Repository
+from msgspec import Struct
+
+from gridstation.base.text import listed
+from gridstation.git.repository import Repository
+
+
+class UnmergedChange(Struct, frozen=True):
+    """Another bead's change, as it waits for review."""
+
+    bead: str
+    substation: str
+    branch: str
+    head: str
+    url: str = ""
+    """Its pull request, if that shows `head`."""
+
+
+class Foundation(Struct, frozen=True, omit_defaults=True):
+    """What a change stands on, where that is more than the base: a stack, or the change ahead in the merge train."""
+
+    commit: str = ""
+    """Empty if all that it stands on is in other repositories."""
+    root: str = ""
+    """The latest commit of the base that `commit` holds."""
+    changes: tuple[UnmergedChange, ...] = ()
+    """The stack beneath it, in an order in which that can merge."""
+    tops: tuple[str, ...] = ()
+    """The branches that `commit` is made from."""
+    branch: str = ""
+    """The branch of the remote that a pull request on `commit` targets."""
+    merged_base: str = ""
+    """The commit of the base that had to be merged into `commit`, because no change beneath held it."""
+    siblings: dict[str, str] = {}
+    """By substation, the commit at which a sibling is placed."""
+    follows: str = ""
+    """The bead ahead of it in the merge train."""
+
+    @property
+    def has_own_branch(self) -> bool:
+        """Whether `branch` exists only to hold `commit`, since no other pull request's branch does."""
+        return bool(self.branch) and self.branch not in self.tops
 
 
 class Target(NamedTuple):
-    """The repository's base, unless `other` names a branch that has yet to land on the base."""
+    """The repository's base, unless `foundation` is a stack of changes that have yet to land."""
 
     repository: Repository
-    other: str | None = None
+    foundation: Foundation = Foundation()
 
     @property
-    def is_base(self) -> bool:
-        return self.other is None
+    def is_stacked(self) -> bool:
+        """Whether the change must not land yet. What it waits for may be in another repository."""
+        return bool(self.foundation.changes)
 
     @property
     def branch(self) -> str:
-        return self.other or self.repository.base
+        return self.foundation.branch or self.repository.base
 
     @property
     def label(self) -> str:
-        """Return the branch as people name it, such as origin/main."""
-        remote = self.repository.remote
-        return f"{remote}/{self.branch}" if remote else self.branch
+        """Return the target as people name it, such as origin/main."""
+        return listed(list(self.foundation.tops)) if self.foundation.tops else self.repository.base_label
 
-    @property
-    def ref(self) -> str:
-        return f"refs/remotes/{self.label}" if self.repository.remote else f"refs/heads/{self.branch}"
+    def latest(self) -> str:
+        """Return the commit to build on: the stack's as it was last recorded, or the base's latest."""
+        return self.foundation.commit if self.foundation.tops else self.repository.latest_base()
 
-    def latest(self, *, within: float = 0) -> str:
-        """Return the branch's latest commit. For the base, one fetched up to `within` seconds ago will do."""
-        repository = self.repository
-        if self.other is None:
-            return repository.latest_base(within=within)
-        tip = repository.remote_tip(self.other) if repository.remote else repository.resolve(self.ref)
-        if tip is None:
-            raise BaseMissing(f"There is no branch {self.label}, which the change is built on.", "Put it back.")
-        return tip
+    def root_of(self, commit: str) -> str:
+        """Return the commit of the base that lies beneath `commit`, on which a change was built."""
+        return self.foundation.root if commit == self.foundation.commit else commit

@@ -43,6 +43,8 @@ class Worktree(WorkingCopy):
         self.saved_ref = f"refs/grid/saved/{name}/{session_folder.name}"
         self.drafts_ref = f"refs/grid/drafts/{session_folder.name}"
         self.pushed_ref = f"refs/grid/pushed/{name}"
+        self.merged_ref = f"refs/grid/merged/{session_folder.name}"
+        """Keeps the latest merge that was made for the session and that no branch holds, here or in a sibling."""
         self._exclusions_file = session_folder / _EXCLUSIONS
 
     @property

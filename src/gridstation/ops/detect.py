@@ -117,6 +117,7 @@ def substation_text(found: Detected, root: str) -> str:
         _setting("base", found.base, "", "the branch that changes land on"),
         *([_setting("remote", found.remote, "", "where beads start from and land")] if found.remote else []),
         _setting("delivery", found.delivery, "", DELIVERY_COMMENTS[found.delivery]),
+        f"{'stack = true':<36} # build a dependant on its blockers' unmerged changes",
         _setting("validation_plan", found.plan, "make test", "proves a bead that has no plan of its own"),
         _setting("setup", found.setup, "npm ci", "installs what the plan needs, in each worktree"),
         f"""{'# copy = [".env"]':<36} # ignored files that worktrees need; never committed""",

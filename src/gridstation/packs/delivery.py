@@ -33,7 +33,7 @@ class PackDelivery(Delivery):
             summary = one_line(answer.summary, SUMMARY_CHARACTERS)
             remedy = printable(answer.remedy) or f"It goes on once {workspace.repository.base_label} holds the change."
             # The loop looks at once, so a delivery that has itself put the change on the base loses no time.
-            return Review(summary, remedy, poll_schedule(Target(workspace.repository)), facts=published)
+            return Review(summary, remedy, poll_schedule(workspace.repository), facts=published)
         outcome = self._outcome(workspace, answer, Escalate, "Review or Escalate")
         return replace(outcome, facts=outcome.facts | published)
 
@@ -66,7 +66,7 @@ class PackDelivery(Delivery):
             outcome = replace(outcome, kind="delivery")
         if isinstance(outcome, Failed):
             return outcome
-        return replace(outcome, poll=poll_schedule(Target(workspace.repository)))
+        return replace(outcome, poll=poll_schedule(workspace.repository))
 
 
 def _public(target: Target) -> public.Target:

@@ -21,23 +21,23 @@ def on_withdrawn_commits(workspace: StepWorkspace, *, within: float) -> Rewind |
 
     To merge it would bring those commits back, and they may hold a secret.
     """
-    tip = workspace.target.latest(within=within)
-    base = workspace.change.base
-    if tip == base or workspace.repository.is_ancestor(base, tip):
+    repository, base = workspace.repository, workspace.change.base
+    tip = repository.latest_base(within=within)
+    # In a stack, the lowest change goes back, and the others follow it.
+    if tip == base or workspace.target.foundation.tops or repository.is_ancestor(base, tip):
         return None
-    summary = f"{workspace.target.label} was rewound, and the change stood on what was taken back."
+    summary = f"{repository.base_label} was rewound, and the change stood on what was taken back."
     return Rewind(RELAND, summary, facts=ON_WITHDRAWN.set(workspace.change.head))
 
 
-def history_holds_withdrawn(workspace: StepWorkspace, base: str) -> Escalate | None:
-    """Return a gate if withdrawn commits lie below people's commits, which the station never rewrites."""
-    repository, change = workspace.repository, workspace.change
-    if not change.parents or repository.is_ancestor(change.base, base):
+def history_holds_withdrawn(workspace: StepWorkspace) -> Escalate | None:
+    """Return the gate for a rewound base if the change holds people's commits, which must stay."""
+    if not workspace.change.parents:
         return None
-    branch = workspace.worktree.branch
+    branch, label = workspace.worktree.branch, workspace.repository.base_label
     return Escalate(
         "delivery",
-        f"{workspace.target.label} was rewound, and {branch} holds what was taken back, below people's commits.",
+        f"{label} was rewound, and {branch} holds what was taken back, below people's commits.",
         f"Save those commits, close its pull request, and delete {branch} on the remote. Then start it over with: "
         'grid park {bead} --reason "..." && grid unpark {bead}',
     )
@@ -67,7 +67,7 @@ def brings_back_withdrawn(workspace: StepWorkspace) -> Escalate | None:
         return None
     return Escalate(
         "delivery",
-        f"The change would bring back lines that were taken off {workspace.target.label}, in {listed(paths)}.",
+        f"The change would bring back lines that were taken off {repository.base_label}, in {listed(paths)}.",
         (Remedy("Have them taken out", "rework"), Remedy("Or, if they are harmless:", "resolve")),
         facts=_WITHDRAWN_LINES_SHOWN.set(this_change),
     )

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gridstation.base.errors import stop_if_disk_is_full
 from gridstation.base.text import printable
-from gridstation.engine.outcomes import Escalate, Outcome
+from gridstation.engine.outcomes import Escalate, Finding, Outcome
 from gridstation.engine.remedies import Remedies, Remedy
 from gridstation.git.git import GitError
 from gridstation.runtime.jobs import Job
@@ -18,6 +18,7 @@ from gridstation.steps.discovery.model import DOSSIER, GATHERED
 from gridstation.steps.facts import BUILT, CHANGE, Fact
 from gridstation.steps.make_worktree import RED_BASE_OUTPUT
 from gridstation.steps.message import MAX_SUMMARY_CHARACTERS
+from gridstation.steps.moving import conflict_finding, move_before_rework
 from gridstation.steps.skills import skill_references
 from gridstation.steps.spec.model import SPEC
 from gridstation.steps.step_workspace import StepWorkspace
@@ -63,7 +64,7 @@ class Build(AgentStep):
         untaken = _UNTAKEN.of(workspace.session)
         if untaken and untaken.round == workspace.session.state.round:
             return _take_or_remember(workspace, untaken.subject, untaken.summary)
-        return super().run(workspace)
+        return move_before_rework(workspace) or super().run(workspace)
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         session, state = workspace.session, workspace.session.state
@@ -84,7 +85,7 @@ class Build(AgentStep):
             "base": workspace.change.base,
             "round": state.round,
             "tried_before": workspace.step_state.attempts > 1,
-            "findings": state.findings,
+            "findings": _findings(workspace),
         }
 
     def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
@@ -94,6 +95,14 @@ class Build(AgentStep):
         if answer.question or answer.declined:
             return _stop_for_a_person(answer)
         return _take_or_remember(workspace, answer.subject, answer.summary[:MAX_SUMMARY_CHARACTERS])
+
+
+def _findings(workspace: StepWorkspace) -> tuple[Finding, ...]:
+    """Return what sent the change back, and any conflict that has come up since, when it was moved."""
+    findings, change = workspace.session.state.findings, workspace.change
+    if not change.conflicts or any(finding.source in ("rebase", "build") for finding in findings):
+        return findings
+    return (*findings, conflict_finding(change, workspace.target.label))
 
 
 def _stop_for_a_person(answer: BuildResult) -> Escalate:

@@ -26,6 +26,8 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
     change = CHANGE.of(session)
     worktree = Worktree(repository, folder, session.bead)
     pool.give_back(folder.parent, session.id)
+    if services.projects[session.substation].config.stack or session.state.offered_in:
+        _forget_merges(worktree)
     if change is None:
         _remove_half_made(worktree)
         return " ".join(_where_work_is_saved(worktree))
@@ -35,7 +37,7 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
             private.import_job_repository(worktree, git_folder)
     recorded_as_landed = session.state.ending is not None and session.state.ending.result == "landed"
     # First, so that no trouble in git leaves an abandoned change free to merge.
-    withdrawn = "" if recorded_as_landed else _withdraw(services, session, folder)
+    withdrawn = _end_delivery(services, session, folder, has_landed=recorded_as_landed)
     landed = recorded_as_landed or _is_on_base(repository, change)
     if MERGED_WITHOUT_IT.of(session):
         repository.keep(worktree.saved_ref, change.tree, [change.head], "Made after its pull request had merged")
@@ -75,12 +77,21 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
     return " ".join(remarks)
 
 
-def _withdraw(services: StepServices, session: Session, folder: Path) -> str:
-    """Withdraw the change if its delivery was ever tried. The station may have died before it recorded the result."""
+def _forget_merges(worktree: Worktree) -> None:
+    for repository in (worktree.repository, *worktree.repository.siblings.values()):
+        if repository.root.is_dir():
+            repository.git.attempt("update-ref", "-d", worktree.merged_ref)
+
+
+def _end_delivery(services: StepServices, session: Session, folder: Path, *, has_landed: bool) -> str:
+    """Tell the delivery how it ended, if it was ever tried. The station may have died before recording that."""
     for path, step in session.circuit.steps.items():
         if step.capability == "git.deliver" and session.state.steps[path].attempts:
             workspace = StepWorkspace(services, Context(session, step, folder, services.runner))
-            return delivery_of(workspace.project, session).withdraw(workspace)
+            delivery = delivery_of(workspace.project, session)
+            if not has_landed:
+                return delivery.withdraw(workspace)
+            delivery.after_landing(workspace)
     return ""
 
 

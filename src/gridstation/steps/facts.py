@@ -12,6 +12,7 @@ from msgspec import Struct
 from gridstation.engine.session import Session
 from gridstation.git.change import Change
 from gridstation.git.repository import FileChange
+from gridstation.git.target import Foundation
 
 T = TypeVar("T")
 Facts = dict[str, Any]
@@ -70,7 +71,9 @@ class Built(Struct, frozen=True):
 CHANGE = Fact("change", Change)
 """The commit that is to land. Steps judge this, and never the files in the worktree."""
 BUILT = Fact("built", Built)
-TARGET = Fact("target", str)
-"""The branch that the change is built on, where that is not the substation's base."""
+FOUNDATION = Fact("foundation", Foundation)
+"""What the change is built on, where that is more than the substation's base."""
 BRANCH_HANDED_OVER = Fact("delivered", bool)
 """The session's branch has been left for a person to merge, so they may have added to it or checked it out."""
+HEAD_BEFORE_THEIRS = Fact("head_before_theirs", str)
+"""The change as it was handed over, before the commits that a person added to its branch were taken in."""

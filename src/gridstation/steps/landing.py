@@ -1,10 +1,11 @@
 """The landing: move the change to the latest base, then deliver the tree that passed."""
 
+import sys
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from gridstation.base.text import one_line
+from gridstation.base.text import listed, one_line
 from gridstation.engine.capability import Context, Demand
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Review, Rewind, Wait
@@ -12,37 +13,51 @@ from gridstation.engine.remedies import Remedy
 from gridstation.engine.session import Order, Session
 from gridstation.engine.turns import Turn
 from gridstation.git.repository import BaseUnavailable
-from gridstation.steps import base_guards
+from gridstation.steps import base_guards, train
 from gridstation.steps.circuits import RELAND
 from gridstation.steps.code_step import BaseBranchStep, or_wait
 from gridstation.steps.deliveries.choice import delivery_of
-from gridstation.steps.deliveries.protocol import Delivery
-from gridstation.steps.facts import CHANGE, Fact
+from gridstation.steps.deliveries.protocol import Delivery, poll_schedule
+from gridstation.steps.facts import CHANGE, FOUNDATION, Fact
 from gridstation.steps.moving import move_to_latest_base
-from gridstation.steps.plans import hooks
+from gridstation.steps.plans import gates, hooks
 from gridstation.steps.plans.model import Procedure, ScriptResult
 from gridstation.steps.plans.passed import LATEST_PASS, PASSED, RECHECK, has_passed
 from gridstation.steps.plans.step import RunsStep
+from gridstation.steps.stacks.foundation import is_outdated, is_settled_beneath
+from gridstation.steps.stacks.trial_merge import ask_for_trial, merge_for_trial
 from gridstation.steps.step_workspace import StepWorkspace
+from gridstation.steps.worktree_access import prepare_worktree, with_remark
 
 _PRE_PUSH_PASSED = Fact("pre_push_passed", str)
 """The commit that the pre-push hook has let through."""
 _FRESH_SECONDS = 5
+_RESTACK = Rewind(RELAND, "The stack beneath it has changed.", counts=False)
 
 
 class Rebase(BaseBranchStep):
-    """Moves the change to the latest base."""
+    """Moves the change to the latest base.
 
-    access = "read"
+    That may be the stack beneath it, or the change ahead of it in the merge train.
+    """
 
     def skip(self, workspace: StepWorkspace) -> str | None:
-        # A pull request can merge during a rebuild. The change would then conflict with itself, and pay for a round.
+        # A change can be merged during a rebuild. It would then conflict with itself, and pay for a round.
         if _delivery(workspace).has_merged(workspace):
-            return "Its pull request has merged."
+            return "It has been merged."
         return "It stays as it was delivered." if RECHECK.of(workspace.session) else None
 
     def run(self, workspace: StepWorkspace) -> Outcome:
-        return or_wait(lambda: move_to_latest_base(workspace))
+        return or_wait(lambda: merge_for_trial(workspace) or _move(workspace))
+
+    def look(self, context: Context) -> Outcome | None:
+        workspace = self.workspace(context)
+        gate = workspace.step_state.awaits
+        if _delivery(workspace).has_merged(workspace):
+            return Again("It has been merged.")
+        if isinstance(gate, Escalate) and gate.kind == "checkout":
+            return None if workspace.borrowed_branch() else Again("Its branch is free again.")
+        return gates.look(workspace)
 
 
 class Deliver(RunsStep):
@@ -61,17 +76,27 @@ class Deliver(RunsStep):
     def turn(self, session: Session, step: StepNode) -> Turn | None:
         return None
 
+    def train_length(self, session: Session) -> int:
+        project, foundation = self.services.projects[session.substation], FOUNDATION.of(session)
+        if not delivery_of(project, session).pushes_to_base or (foundation and foundation.changes):
+            return 0
+        return project.config.parallel_plans or sys.maxsize
+
     def begin(self, workspace: StepWorkspace) -> Outcome | None:
         session, change = workspace.session, workspace.change
         if change.conflicts or not has_passed(session, change, workspace.plans.substations):
             return Rewind(RELAND, "The plan has not passed on this tree.")
         if not LATEST_PASS.of(session):
             return Rewind(RELAND, "An earlier release ran its plan in the worktree.", facts=RECHECK.set(True))
+        if is_outdated(workspace) and not _delivery(workspace).has_merged(workspace):
+            return _RESTACK
+        if _is_kept_back(workspace):
+            return _wait_for_the_stack(workspace)
         if gate := base_guards.brings_back_withdrawn(workspace):
             return gate
         if _delivery(workspace).pushes_to_base:
             return None
-        return base_guards.on_withdrawn_commits(workspace, within=0)
+        return train.off_unlanded(workspace) or base_guards.on_withdrawn_commits(workspace, within=0)
 
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
         repository, change, delivery = workspace.repository, workspace.change, _delivery(workspace)
@@ -84,9 +109,10 @@ class Deliver(RunsStep):
         return replace(outcome, facts=outcome.facts | _PRE_PUSH_PASSED.set(change.head)) if push else outcome
 
     def look(self, context: Context) -> Outcome | None:
-        """Ask the delivery for news. Send a waiting change back if its base was rewound or the plan was edited."""
+        """Ask the delivery for news. Send a waiting change back if its plan, its stack or the base has changed."""
         workspace = self.workspace(context)
-        news = or_wait(lambda: _delivery(workspace).look(workspace, workspace.target))
+        delivery = _delivery(workspace)
+        news = None if _is_kept_back(workspace) else or_wait(lambda: delivery.look(workspace, workspace.target))
         if isinstance(news, Wait):
             news = None
         if not isinstance(news or workspace.step_state.awaits, Review):
@@ -96,6 +122,8 @@ class Deliver(RunsStep):
                 return withdrawn
         if not has_passed(workspace.session, workspace.change, workspace.plans.substations):
             return Rewind(RELAND, "The substation's plan has changed.", facts=RECHECK.set(True))
+        with suppress(BaseUnavailable):
+            return _keep_up(workspace) or news
         return news
 
     def handed_over_in(self, session: Session) -> int | None:
@@ -108,6 +136,43 @@ class Deliver(RunsStep):
 
 def _delivery(workspace: StepWorkspace) -> Delivery:
     return delivery_of(workspace.project, workspace.session)
+
+
+def _move(workspace: StepWorkspace) -> Outcome:
+    if borrowed := workspace.borrowed_branch():
+        schedule = poll_schedule(workspace.repository)
+        schedule = replace(schedule, paths=(*schedule.paths, str(workspace.repository.git_dir / "HEAD")))
+        remedy = "Switch to another branch there, and this goes on by itself.", Remedy("Or then, at once:", "resolve")
+        return replace(borrowed, remedy=remedy, poll=schedule)
+    if taken := _delivery(workspace).take_in_commits(workspace):
+        return taken
+    remark = prepare_worktree(workspace, "read", "a person")
+    if not isinstance(remark, str):
+        return remark
+    ahead, is_stacked = workspace.context.ahead, workspace.context.stack.below or workspace.target.is_stacked
+    moved = train.follow(workspace, ahead) if ahead and not is_stacked else move_to_latest_base(workspace)
+    return with_remark(moved, remark)
+
+
+def _keep_up(workspace: StepWorkspace) -> Rewind | None:
+    """Return the rewind that moves a waiting change with its stack, or tries it on a base that has moved."""
+    if not is_settled_beneath(workspace):
+        return None
+    if is_outdated(workspace):
+        return _RESTACK
+    return ask_for_trial(workspace, workspace.repository.latest_base(within=_FRESH_SECONDS))
+
+
+def _is_kept_back(workspace: StepWorkspace) -> bool:
+    """Return whether the change is stacked, and its delivery can do nothing with it until the stack has landed."""
+    return workspace.target.is_stacked and (workspace.change.is_empty or not _delivery(workspace).takes_stacked)
+
+
+def _wait_for_the_stack(workspace: StepWorkspace) -> Review:
+    beneath = listed([lower.bead for lower in workspace.target.foundation.changes])
+    done = "The changes beneath it already do its work" if workspace.change.is_empty else "It passed its checks"
+    remedy = f"Merge {beneath}, and this goes on by itself."
+    return Review(f"{done}, and it waits for {beneath} to land.", remedy, poll_schedule(workspace.repository))
 
 
 def _refused_by_the_hook(result: ScriptResult) -> Escalate:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from gridstation.base.errors import stop_if_disk_is_full
+from gridstation.base.text import listed
 from gridstation.engine.capability import Context, outcome_if_interrupted
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome
@@ -14,7 +15,7 @@ from gridstation.runtime.jobs import Exit, Job
 from gridstation.runtime.programs import find_program
 from gridstation.steps.code_step import is_last_try
 from gridstation.steps.compute.placement import is_elsewhere, label_of_plans
-from gridstation.steps.facts import CHANGE, Fact, Facts
+from gridstation.steps.facts import CHANGE, FOUNDATION, Fact, Facts
 from gridstation.steps.jobs import job_variables
 from gridstation.steps.orders import PLAN_TERM
 from gridstation.steps.plans import gates, hooks, scripts
@@ -23,6 +24,8 @@ from gridstation.steps.plans.first_program import first_program
 from gridstation.steps.plans.model import Procedure
 from gridstation.steps.plans.step import RunsSoFar, RunsStep, runs_facts, runs_so_far
 from gridstation.steps.plans.trial import try_base
+from gridstation.steps.stacks.foundation import foundation_for
+from gridstation.steps.stacks.gates import red_stack_gate
 from gridstation.steps.step_workspace import StepWorkspace
 
 RED_BASE_OUTPUT = Fact("red_base_output", str)
@@ -71,6 +74,12 @@ class MakeWorktree(RunsStep):
 
     def begin(self, workspace: StepWorkspace) -> Outcome:
         project, label = workspace.project, workspace.target.label
+        foundation = foundation_for(workspace, with_latest_base=gates.GATE_CAUSE.of(workspace.session) is not None)
+        if isinstance(foundation, Escalate):
+            return foundation
+        if foundation != workspace.target.foundation:
+            beneath = listed([lower.bead for lower in foundation.changes]) or workspace.repository.base_label
+            return Again(f"It is to be built on {beneath}.", facts=FOUNDATION.set(foundation))
         base = workspace.target.latest()
         if not workspace.plans.first:
             return gates.no_plan_gate(workspace, base)
@@ -119,7 +128,10 @@ def _on_a_red_base(workspace: StepWorkspace, base: str, output: str) -> Outcome:
 
     A bead's own plan that contains the substation's counts as the substation's.
     """
-    label, plans = workspace.target.label, workspace.plans
+    label, plans, foundation = workspace.target.label, workspace.plans, workspace.target.foundation
+    if foundation.siblings or (foundation.tops and all(lower.head != base for lower in foundation.changes)):
+        gate = red_stack_gate(workspace, output[-_KEPT_CHARACTERS:])
+        return replace(gate, facts=gate.facts | gates.LINE.set(None) | gates.cause_facts(workspace, base, "", red=True))
     line = GoesAlone(
         {PLAN_TERM: plans.substations if plans.substations in plans.first else plans.own},
         f"The plan fails on {label} itself, so beads are built one at a time.",

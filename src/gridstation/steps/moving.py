@@ -1,13 +1,23 @@
-"""Moves a session's change to the latest commit of its target."""
+"""Moves a session's change to what it is to stand on: the latest base, or the stack beneath it."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from gridstation.base.text import listed
 from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Rewind, Wait
-from gridstation.git.change import describe_conflicts, rebase
-from gridstation.steps import base_guards
+from gridstation.git.change import Change, describe_conflicts, rebase
+from gridstation.git.repository import BaseUnavailable
+from gridstation.git.target import Foundation, Target
+from gridstation.steps import base_guards, train
 from gridstation.steps.circuits import REBASE
 from gridstation.steps.code_step import or_wait
-from gridstation.steps.facts import CHANGE, Fact, Facts
+from gridstation.steps.facts import CHANGE, FOUNDATION, Fact, Facts
 from gridstation.steps.plans import gates
+from gridstation.steps.plans.passed import LATEST_PASS
+from gridstation.steps.stacks.foundation import foundation_for
+from gridstation.steps.stacks.gates import dropped_gate
+from gridstation.steps.stacks.trial_merge import has_gone_stale
 from gridstation.steps.step_workspace import StepWorkspace
 
 _BASE_RUNS = Fact("base_runs", object)
@@ -16,39 +26,50 @@ _BASE_RUNS = Fact("base_runs", object)
 
 def move_to_latest_base(workspace: StepWorkspace) -> Advance | Rewind | Escalate:
     """Rebase the change. The outcome has no facts if the change is there already."""
-    change, label = workspace.change, workspace.target.label
-    base = workspace.target.latest()
-    facts: Facts = {}
-    if base != change.base and not change.conflicts:
-        if gate := base_guards.history_holds_withdrawn(workspace, base):
-            return gate
-        if not workspace.repository.is_ancestor(change.base, base):
-            facts = base_guards.REWOUND.set((change.base, base))
-        change = rebase(workspace.worktree, change, base, workspace.target.branch)
-        facts |= CHANGE.set(change)
-    if not change.conflicts:
-        return Advance(f"{'Moved to' if facts else 'Already on'} {label} at {base[:10]}.", facts=facts)
-    summary = f"The change conflicts with {label} in {listed(list(change.conflicts))}."
-    evidence = (
-        f"{label} has moved, and your change was applied to it as far as git could.\n{describe_conflicts(change)}"
-    )
-    if base_guards.REWOUND.name in facts:
-        evidence += f"\n\n{label} was rewound, perhaps to take back a secret. Bring back nothing that it no longer has."
-    return Rewind(REBASE, summary, (Finding("rebase", evidence),), facts=facts)
+    target = _latest_target(workspace)
+    return target if isinstance(target, Escalate) else _move(workspace, target, target.latest())
+
+
+def conflict_finding(change: Change, label: str) -> Finding:
+    evidence = f"{label} has moved, and your change was applied to it as far as git could."
+    return Finding("rebase", f"{evidence}\n{describe_conflicts(change)}")
 
 
 def leave_a_failing_base(workspace: StepWorkspace) -> Outcome | None:
-    """Move the change if its base is known to fail, and has moved since."""
+    """Move the change if its base is known to fail and has moved since, or is a change that did not land."""
     session = workspace.session
-    if not (gates.GATE_CAUSE.of(session) or gates.LINE.of(session) or _BASE_RUNS.of(session)):
+    if workspace.context.ahead:
         return None
-    if workspace.target.latest() == workspace.change.base:
+    is_suspect = gates.GATE_CAUSE.of(session) or gates.LINE.of(session) or _BASE_RUNS.of(session)
+    if not (is_suspect or (not workspace.context.step.queue and train.stands_on_unlanded(workspace))):
+        return None
+    target = _latest_target(workspace)
+    if isinstance(target, Escalate):
+        return target
+    base = target.latest()
+    if base == workspace.change.base and target.foundation.siblings == workspace.target.foundation.siblings:
         return None
     if gate := workspace.borrowed_branch():
         return gate
     remark = workspace.save_and_reset("a person")
-    moved = move_to_latest_base(workspace)
+    moved = _move(workspace, target, base)
     return Again(f"{moved.summary} {remark}".strip(), facts=moved.facts) if isinstance(moved, Advance) else moved
+
+
+def move_before_rework(workspace: StepWorkspace) -> Again | None:
+    """Move a change that was sent back from review or from the train, so that its builder works on the latest base.
+
+    Whatever stands in the way is left to the landing, which meets it too.
+    """
+    state, change = workspace.session.state, workspace.change
+    was_sent_back = state.offered_in == state.round - 1 > 0 or workspace.target.foundation.follows
+    if not was_sent_back or workspace.step_state.repeats or change.conflicts or change.parents or workspace.has_edits():
+        return None
+    with suppress(BaseUnavailable):
+        moved = move_to_latest_base(workspace)
+        if moved.facts and not isinstance(moved, Escalate):
+            return Again(moved.summary, facts=moved.facts)
+    return None
 
 
 def catch_up(workspace: StepWorkspace) -> Again | Wait | None:
@@ -62,3 +83,47 @@ def catch_up(workspace: StepWorkspace) -> Again | Wait | None:
     if isinstance(moved, Wait):
         return moved
     return Again(moved.summary, facts=moved.facts) if moved.facts else None
+
+
+def _latest_target(workspace: StepWorkspace) -> Target | Escalate:
+    session = workspace.session
+    if gate := dropped_gate(workspace):
+        return gate
+    needs_latest_base = has_gone_stale(session) or gates.GATE_CAUSE.of(session) is not None
+    foundation = foundation_for(workspace, with_latest_base=needs_latest_base)
+    return foundation if isinstance(foundation, Escalate) else Target(workspace.repository, foundation)
+
+
+def _move(workspace: StepWorkspace, target: Target, base: str) -> Advance | Rewind | Escalate:
+    change, label = workspace.change, target.label
+    facts: Facts = {}
+    is_to_move = base != change.base and not change.conflicts
+    if is_to_move:
+        root = workspace.target.root_of(change.base)
+        if not workspace.repository.is_ancestor(root, base):
+            if gate := base_guards.history_holds_withdrawn(workspace):
+                return gate
+            facts = base_guards.REWOUND.set((root, target.root_of(base)))
+        change = rebase(workspace.worktree, change, base, label if target.foundation.tops else target.branch)
+        facts |= CHANGE.set(change)
+    if change.base == base:
+        facts |= _foundation_facts(workspace, target.foundation)
+    if not change.conflicts:
+        return Advance(f"{'Moved to' if is_to_move else 'Already on'} {label} at {base[:10]}.", facts=facts)
+    summary = f"The change conflicts with {label} in {listed(list(change.conflicts))}."
+    finding = conflict_finding(change, label)
+    if base_guards.REWOUND.name in facts:
+        warning = f"{label} was rewound, perhaps to take back a secret. Bring back nothing that it no longer has."
+        finding = replace(finding, text=f"{finding.text}\n\n{warning}")
+    return Rewind(REBASE, summary, (finding,), facts=facts)
+
+
+def _foundation_facts(workspace: StepWorkspace, foundation: Foundation) -> Facts:
+    before, passed = workspace.target.foundation, LATEST_PASS.of(workspace.session)
+    if foundation == before:
+        return {}
+    facts = FOUNDATION.set(foundation)
+    if passed and foundation.siblings != before.siblings:
+        # The tree may be the same, but the plan will see other code beside it.
+        facts |= LATEST_PASS.set(replace(passed, tree=""))
+    return facts

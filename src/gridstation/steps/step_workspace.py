@@ -7,6 +7,7 @@ from shlex import quote
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from gridstation.agents.harness import Harness
 from gridstation.base.errors import GridError
@@ -18,16 +19,17 @@ from gridstation.git import private
 from gridstation.git.change import Change, seal
 from gridstation.git.clean_checkout import CleanCheckout
 from gridstation.git.siblings import place_siblings, save_siblings
-from gridstation.git.target import Target
+from gridstation.git.target import Foundation, Target
 from gridstation.git.working_copy import WorkingCopyStatus
 from gridstation.git.worktree import Worktree
 from gridstation.runtime.jobs import Job, Need
 from gridstation.skills.in_worktree import place_skills
 from gridstation.steps.compute.placement import is_elsewhere, label_for
-from gridstation.steps.facts import BRANCH_HANDED_OVER, BUILT, CHANGE, TARGET, Built
+from gridstation.steps.facts import BRANCH_HANDED_OVER, BUILT, CHANGE, FOUNDATION, HEAD_BEFORE_THEIRS, Built
 from gridstation.steps.jobs import Access, end_job, local_job
 from gridstation.steps.message import commit_message
 from gridstation.steps.orders import plan_shell, plans_of, script_bytes
+from gridstation.steps.project import Project, Projects
 from gridstation.steps.services import StepServices
 
 if TYPE_CHECKING:
@@ -43,12 +45,13 @@ class StepWorkspace:
         self.context = context
         self.session = context.session
         self.step_state = context.session.state.steps[context.step.name]
-        self.project = services.projects[context.session.substation]
+        foundation = FOUNDATION.of(context.session) or Foundation()
+        self.project = _with_siblings_placed(services.projects, context.session.substation, foundation)
         self.repository = self.project.repository
         self.worktree = Worktree(self.repository, context.folder, context.session.bead)
         self.label = label_for(self.project.compute, context.step)
         self.plans = plans_of(context.session.order, self.project.config.validation_plan)
-        self.target = Target(self.repository, TARGET.of(context.session))
+        self.target = Target(self.repository, foundation)
         self.lane = context.step.params.get("lane", "")
         self.attempt = self.step_state.attempt
         self.git_folder = context.folder / f"git-{self.attempt}"
@@ -105,7 +108,8 @@ class StepWorkspace:
     def return_to_branch(self) -> None:
         """Check the branch out again, if the station left it in order to hand it over."""
         head = (self.worktree.admin / "HEAD").read_text().strip()
-        if head == self.change.head and self.repository.resolve(self.worktree.branch_ref):
+        was_left = head in (self.change.head, HEAD_BEFORE_THEIRS.of(self.session))
+        if was_left and self.repository.resolve(self.worktree.branch_ref):
             self.worktree.git("checkout", "--quiet", self.worktree.branch, "--")
 
     def copy_support_files(self, base: str) -> None:
@@ -224,3 +228,11 @@ class StepWorkspace:
             remark = f"What was added to {worktree.branch} does not ship, and is saved as {worktree.saved_ref}."
         worktree.force_to(head)
         return remark
+
+
+def _with_siblings_placed(projects: Projects, name: str, foundation: Foundation) -> Project:
+    project = projects[name]
+    commits = {
+        projects[other].repository.root: commit for other, commit in foundation.siblings.items() if other in projects
+    }
+    return replace(project, repository=project.repository.with_siblings_at(commits)) if commits else project

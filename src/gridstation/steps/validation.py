@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from gridstation.base.text import listed
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Finding, Outcome, Rewind
+from gridstation.steps import train
 from gridstation.steps.base_guards import pushed_by_the_builder
 from gridstation.steps.checks.hooks import awaits_hooks
 from gridstation.steps.circuits import REBUILD, REHOOK
@@ -17,6 +18,8 @@ from gridstation.steps.plans.model import Procedure, ScriptRun, with_second_try
 from gridstation.steps.plans.passed import LATEST_PASS, PASSED, RECHECK, PassedPlans, has_passed, pass_facts
 from gridstation.steps.plans.step import RunsStep
 from gridstation.steps.spec.model import SPEC, absent_tests
+from gridstation.steps.stacks import trial_merge
+from gridstation.steps.stacks.model import TrialMerge
 from gridstation.steps.step_workspace import StepWorkspace
 from gridstation.steps.take_work import take_hand_edits
 
@@ -36,6 +39,8 @@ class Validation(RunsStep):
         if gate:
             return gate
         session = workspace.session
+        if _trial(workspace):
+            return None
         if LATEST_PASS.of(session) and has_passed(session, workspace.change, workspace.plans.substations):
             return _unless_hooks_are_due(workspace, Advance("This tree has already passed.", facts=_CLEAR_SUSPICIONS))
         if not RECHECK.of(session) and workspace.has_edits():
@@ -43,6 +48,8 @@ class Validation(RunsStep):
         return _missing_promised_tests(workspace) or leave_a_failing_base(workspace)
 
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
+        if trial := _trial(workspace):
+            return (yield from trial_merge.run_plans(workspace, trial))
         change, plans = workspace.change, workspace.plans
         remarks, passed = [], []
         excused = ""
@@ -56,6 +63,8 @@ class Validation(RunsStep):
                 passed.append(plan)
                 flaky |= ran.flaky
                 continue
+            if _is_in_landing(workspace) and (moved := train.off_unlanded(workspace)):
+                return moved
             verdict = yield from blame(workspace, run, ran)
             if isinstance(verdict, Rewind):
                 return replace(verdict, facts=verdict.facts | RECHECK.set(False))
@@ -79,6 +88,12 @@ class Validation(RunsStep):
 
 def _is_in_landing(workspace: StepWorkspace) -> bool:
     return "rewinding" in workspace.context.step.params
+
+
+def _trial(workspace: StepWorkspace) -> TrialMerge | None:
+    """Return the trial merge whose plans are to run in place of the change's own, if there is one."""
+    trial = trial_merge.due_trial(workspace.session) if _is_in_landing(workspace) else None
+    return trial if trial and trial.commit else None
 
 
 def _unless_hooks_are_due(workspace: StepWorkspace, passed: Advance) -> Outcome:

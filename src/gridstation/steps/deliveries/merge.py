@@ -9,7 +9,6 @@ from gridstation.git.git import Git
 from gridstation.git.repository import Repository
 from gridstation.git.target import Target
 from gridstation.steps.circuits import RELAND
-from gridstation.steps.deliveries.branch import BranchDelivery
 from gridstation.steps.deliveries.protocol import Delivery, Push, found_on_base, landed, poll_schedule
 
 if TYPE_CHECKING:
@@ -20,9 +19,6 @@ class MergeDelivery(Delivery):
     pushes_to_base = True
 
     def deliver(self, workspace: "StepWorkspace", target: Target) -> Outcome:
-        if not target.is_base:
-            # To push it would land the target's commits too, before their turn.
-            return BranchDelivery().deliver(workspace, target)
         repository, change = workspace.repository, workspace.change
         refusal = _push(repository, change) if repository.remote else _fast_forward(repository, change)
         if refusal is None and not (repository.remote and repository.may_push_elsewhere):
@@ -37,13 +33,13 @@ class MergeDelivery(Delivery):
     def look(self, workspace: "StepWorkspace", target: Target) -> Outcome | None:
         if landing := found_on_base(workspace):
             return landing
-        if workspace.session.state.paths_with("gated") or not target.is_base:
+        if workspace.session.state.paths_with("gated"):
             return None
         # It was left on its branch before `delivery` was switched, and must wait for its turn to land.
         return Again("It is to be merged by the station now.")
 
     def next_push(self, workspace: "StepWorkspace", target: Target) -> Push | None:
-        if not workspace.repository.remote or workspace.change.is_empty or not target.is_base:
+        if not workspace.repository.remote or workspace.change.is_empty:
             return None
         return Push(f"refs/heads/{target.branch}", workspace.change.base)
 
@@ -60,7 +56,7 @@ def _pushed_elsewhere(repository: Repository) -> Escalate:
         "delivery",
         f"The change was pushed, and {label} does not hold it: the remote pushes elsewhere than it fetches from.",
         f"Once {label} holds it, this goes on by itself.\nSee the remote's addresses with: git remote -v",
-        poll=poll_schedule(Target(repository)),
+        poll=poll_schedule(repository),
     )
 
 

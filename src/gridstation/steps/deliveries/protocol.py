@@ -11,6 +11,7 @@ from gridstation.engine.session import Session
 from gridstation.git.change import Change
 from gridstation.git.repository import Repository
 from gridstation.git.target import Target
+from gridstation.steps.facts import CHANGE, FOUNDATION
 
 if TYPE_CHECKING:
     from gridstation.steps.step_workspace import StepWorkspace
@@ -28,8 +29,8 @@ class Push(NamedTuple):
 class Delivery(ABC):
     """One way to hand a change over. The station can die in any method and call it again, so each looks first.
 
-    Only `deliver`, `suspend` and `withdraw` change anything. An `Advance` closes the bead, so a delivery returns one
-    only when the substation's own base holds the change, whatever the target is.
+    `look`, `next_push`, `has_merged` and `handed_over_in` change nothing. An `Advance` closes the bead, so a
+    delivery returns one only when the substation's own base holds the change, whatever the target is.
     """
 
     uses_forge = False
@@ -38,6 +39,8 @@ class Delivery(ABC):
     """It shows the change to others before it lands, so it never takes over a branch that was left for the user."""
     pushes_to_base = False
     """It lands by a push that names the commit it expects, so it notices a rewound base by itself."""
+    takes_stacked = False
+    """It can hand over a change whose blockers have yet to land. Otherwise it is given the change once they have."""
 
     @abstractmethod
     def deliver(self, workspace: "StepWorkspace", target: Target) -> Outcome:
@@ -50,6 +53,14 @@ class Delivery(ABC):
     def withdraw(self, workspace: "StepWorkspace") -> str:
         """Keep the change from landing, for its session is ending. Return a remark. An error has it tried again."""
         return ""
+
+    def after_landing(self, workspace: "StepWorkspace") -> None:
+        """Tidy up once the change has landed. Its session is ending."""
+        return
+
+    def take_in_commits(self, workspace: "StepWorkspace") -> Outcome | None:
+        """Make part of the change what people have added to it since it was handed over, for it is about to move."""
+        return None
 
     def next_push(self, workspace: "StepWorkspace", target: Target) -> Push | None:
         """Return what `deliver` would push, for the user's pre-push hook to judge first."""
@@ -68,9 +79,9 @@ class Delivery(ABC):
         return Advance()
 
 
-def poll_schedule(target: Target) -> PollSchedule:
-    """Return a schedule that looks now and then, and whenever the target moves on this machine."""
-    return PollSchedule(LOOK_SECONDS, (str(target.repository.git_dir / target.ref),))
+def poll_schedule(repository: Repository) -> PollSchedule:
+    """Return a schedule that looks now and then, and whenever the base moves on this machine."""
+    return PollSchedule(LOOK_SECONDS, (str(repository.git_dir / repository.base_ref),))
 
 
 def landed(repository: Repository, change: Change, commit: str) -> Advance:
@@ -89,6 +100,24 @@ def found_on_base(workspace: "StepWorkspace") -> Advance | None:
     branch = repository.resolve(workspace.worktree.branch_ref)
     if branch and branch != change.head and repository.is_ancestor(change.head, branch):
         heads.append(branch)
-    if any(repository.contains_change(tip, change.base, head) for head in heads):
+    if any(repository.contains_change(tip, change.base, head) for head in heads) or in_a_squashed_stack(workspace, tip):
         return landed(repository, change, tip)
     return None
+
+
+def in_a_squashed_stack(workspace: "StepWorkspace", tip: str) -> bool:
+    """Return whether the base has the change as part of one commit that holds several changes of its stack.
+
+    The lowest change is asked first, so that the sessions above it still know their commits.
+    """
+    repository, change, session = workspace.repository, workspace.change, workspace.session
+    if tip == change.base or workspace.context.stack.below or not workspace.project.config.stack:
+        return False
+    heads = [change.head] if workspace.target.is_stacked else []
+    for other in workspace.services.ledger.live_sessions():
+        foundation, theirs = FOUNDATION.of(other), CHANGE.of(other)
+        is_above = foundation and any(lower.head == change.head for lower in foundation.changes)
+        if is_above and theirs and other.substation == session.substation:
+            heads.append(theirs.head)
+    forks = ((repository.fork_point(head, tip), head) for head in heads)
+    return any(fork and repository.contains_change(tip, fork, head) for fork, head in forks)

@@ -18,6 +18,7 @@ from gridstation.steps.deliveries.protocol import Delivery, Push
 from gridstation.steps.plans.passed import ON_WITHDRAWN, RECHECK
 from gridstation.steps.pulls import auto_merge
 from gridstation.steps.pulls.model import PULL_REQUEST
+from gridstation.steps.stacks.model import TRIAL_MERGE
 
 if TYPE_CHECKING:
     from gridstation.steps.pulls.follower import PullRequestFollower
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 class PullRequestDelivery(Delivery):
     uses_forge = True
     publishes = True
+    takes_stacked = True
 
     def __init__(self) -> None:
         self._pollers: dict[str, PullRequestPoller] = {}
@@ -63,6 +65,16 @@ class PullRequestDelivery(Delivery):
 
         return withdraw(workspace.project, workspace.session, workspace.worktree.branch)
 
+    def after_landing(self, workspace: "StepWorkspace") -> None:
+        from gridstation.steps.pulls.stacked import retarget_those_above
+
+        retarget_those_above(workspace)
+
+    def take_in_commits(self, workspace: "StepWorkspace") -> Outcome | None:
+        if not PULL_REQUEST.of(workspace.session):
+            return None
+        return self._follower(workspace, workspace.target).take_in_commits()
+
     def next_push(self, workspace: "StepWorkspace", target: Target) -> Push | None:
         record = PULL_REQUEST.of(workspace.session)
         pushed = record.head if record else None
@@ -78,7 +90,9 @@ class PullRequestDelivery(Delivery):
 
     def handed_over_in(self, session: Session) -> int | None:
         record = PULL_REQUEST.of(session)
-        if RECHECK.of(session) or (record and record.head == ON_WITHDRAWN.of(session)):
+        trial = TRIAL_MERGE.of(session)
+        in_doubt = ON_WITHDRAWN.of(session), trial.head if trial and trial.verdict == "stale" else None
+        if RECHECK.of(session) or (record and record.head in in_doubt):
             return 0
         # The station may have died before it could record the pull request.
         return record.reported_round if record else 1

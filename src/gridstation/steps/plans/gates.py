@@ -16,6 +16,7 @@ from gridstation.steps.facts import CHANGE, Fact, Facts
 from gridstation.steps.orders import PLAN_TERM
 from gridstation.steps.plans.model import LikelyCause, ScriptResult
 from gridstation.steps.project import Project
+from gridstation.steps.stacks import gates as stack_gates
 from gridstation.steps.step_workspace import StepWorkspace
 
 PLAN, SUBSTATIONS_PLAN = "The plan", "The substation's plan"
@@ -41,6 +42,8 @@ class GateCause(Struct, frozen=True):
     """Whether the plan ran on the base and failed, as against being unable to run."""
     lifted: bool = False
     """Whether the station lifted the gate. If the step runs again without that, a person has resolved it."""
+    stack: tuple[str, ...] = ()
+    """For a stacked change, the commits of the base and of the changes beneath."""
 
 
 GATE_CAUSE = Fact("base_trouble", GateCause)
@@ -84,9 +87,9 @@ def fault_gate(
         f"{failure}. {cause.problem}",
         tuple(remedy),
         (Finding("setup" if in_setup else what.lower(), result.output),) if result else (),
-        poll_schedule(workspace.target),
-        holds_terms={PLAN_TERM: workspace.plans.first},
-        facts=_gate_facts(workspace, base, cause.program, red=False),
+        poll_schedule(workspace.repository),
+        holds_terms=_held_terms(workspace),
+        facts=cause_facts(workspace, base, cause.program, red=False),
     )
 
 
@@ -108,9 +111,9 @@ def red_base_gate(workspace: StepWorkspace, findings: tuple[Finding, ...], on_ba
             Remedy("Or, if this bead is meant to mend it:", "resolve"),
         ),
         (*findings, Finding("the plan on the base", on_base.output)),
-        poll_schedule(workspace.target),
-        holds_terms={PLAN_TERM: workspace.plans.first},
-        facts=_gate_facts(workspace, base, "", red=True),
+        poll_schedule(workspace.repository),
+        holds_terms=_held_terms(workspace),
+        facts=cause_facts(workspace, base, "", red=True),
     )
 
 
@@ -125,19 +128,24 @@ def is_meant_to_mend(workspace: StepWorkspace) -> bool:
 
 def look(workspace: StepWorkspace) -> Again | None:
     """Lift the gate if its cause may have ended."""
+    gate = workspace.step_state.awaits
+    if isinstance(gate, Escalate) and gate.kind == stack_gates.STACK:
+        lifted = or_wait(lambda: stack_gates.look(workspace))
+        return None if isinstance(lifted, Wait) else lifted
     tip = or_wait(workspace.target.latest)
     cause = GATE_CAUSE.of(workspace.session)
     if isinstance(tip, Wait):
         return None
     state = or_wait(lambda: state_of(workspace.project, tip, fetch=True))
-    if isinstance(state, Wait):
+    stack = or_wait(lambda: _stack_state(workspace))
+    if isinstance(state, Wait) or isinstance(stack, Wait):
         return None
     if cause is None:
         change = CHANGE.of(workspace.session)
         return Again(f"{workspace.target.label} has moved.") if change and change.base != tip else None
     retries = cause.retries
     minutes_waited = (time.time() - cause.at) / 60
-    if state != cause.state:
+    if (state, stack) != (cause.state, cause.stack):
         why = f"{workspace.target.label} has moved."
     elif _settings_digest(workspace) != cause.settings:
         why = "The settings have changed."
@@ -151,14 +159,25 @@ def look(workspace: StepWorkspace) -> Again | None:
     return Again(why, facts=GATE_CAUSE.set(replace(cause, retries=retries, lifted=True)))
 
 
-def _gate_facts(workspace: StepWorkspace, base: str, program: str, *, red: bool) -> Facts:
+def cause_facts(workspace: StepWorkspace, base: str, program: str, *, red: bool) -> Facts:
+    """Return the facts that record what a gate was opened on."""
     before = GATE_CAUSE.of(workspace.session)
     path = workspace.project.config.env.get("PATH")
     # A program that the station can find and a job cannot would lift the gate at every look.
     awaited = "" if program and find_program(program, path) else program
     retries = before.retries if before else 0
     state = state_of(workspace.project, base)
-    return GATE_CAUSE.set(GateCause(state, _settings_digest(workspace), time.time(), retries, awaited, red))
+    cause = GateCause(state, _settings_digest(workspace), time.time(), retries, awaited, red)
+    return GATE_CAUSE.set(replace(cause, stack=_stack_state(workspace)))
+
+
+def _stack_state(workspace: StepWorkspace) -> tuple[str, ...]:
+    return tuple(stack_gates.commits_beneath(workspace)) if workspace.target.is_stacked else ()
+
+
+def _held_terms(workspace: StepWorkspace) -> dict[str, str]:
+    """Return the terms of the beads that would meet the same gate. None would, if the cause may be in a stack."""
+    return {} if workspace.target.is_stacked else {PLAN_TERM: workspace.plans.first}
 
 
 def _settings_digest(workspace: StepWorkspace) -> str:

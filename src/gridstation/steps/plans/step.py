@@ -152,7 +152,8 @@ class RunsStep(BaseBranchStep):
             return _end_step(workspace, following)
         so_far = RunsSoFar(so_far.round, results, following.alone)
         then = " Trying it once more." if following.alone else ""
-        return Again(f"{result.describe(run.what)}.{then}", facts=runs_facts(context.step, so_far))
+        facts = runs_facts(context.step, so_far)
+        return Again(f"{result.describe(run.what)}.{then}", stands_aside=following.alone, facts=facts)
 
     def _replay(self, workspace: StepWorkspace, known: dict[str, ScriptResult]) -> ScriptRun | Outcome:
         """Replay the procedure with the known results. Return the first run that has none, or the outcome."""
@@ -169,7 +170,9 @@ class RunsStep(BaseBranchStep):
 
 def runs_so_far(session: Session, step: StepNode) -> RunsSoFar | None:
     so_far = _fact(step).of(session)
-    return so_far if so_far and so_far.round == session.state.round else None
+    # A step that has been started over has no repeats, and its runs were of another commit.
+    is_midway = session.state.steps[step.name].repeats > 0
+    return so_far if so_far and is_midway and so_far.round == session.state.round else None
 
 
 def runs_facts(step: StepNode, so_far: RunsSoFar) -> Facts:

@@ -5,6 +5,7 @@ import re
 from gridstation.engine.session import Session
 from gridstation.forge.wording import code_block, inert, prose
 from gridstation.steps.answers import clipped
+from gridstation.steps.facts import FOUNDATION
 from gridstation.steps.pulls.describe import description_of
 from gridstation.steps.pulls.model import MARK, mark
 from gridstation.steps.receipt import Receipt, receipt_sections
@@ -41,9 +42,11 @@ def body_of(session: Session, receipt: Receipt, closing: str, present: str = "")
         f"- {grade.grade}, {grade.graded_by}: " + clipped(grade.rationale, RATIONALE_CHARACTERS).replace("\n", "\n  ")
         for grade in receipt.grades
     )
+    stack = _stack_section(session)
     for most in (MAX_BODY_BYTES >> halvings for halvings in range(12)):
         shown = [_section(heading, clipped(text, most)) for heading, text in sections.items() if text]
-        parts = [mark(session, "receipt"), opening, *shown, f"Bead: {prose(session.bead)}", closing, _FOOTER, _END]
+        parts = [mark(session, "receipt"), opening, stack, *shown]
+        parts += [f"Bead: {prose(session.bead)}", closing, _FOOTER, _END]
         body = before + "\n\n".join(filter(None, parts)) + after
         if len(body.encode()) <= MAX_BODY_BYTES:
             return body
@@ -68,6 +71,16 @@ def withdrawal_comment(session: Session) -> str:
 
 def answer_mark(session: Session) -> str:
     return mark(session, f"round {session.state.round}")
+
+
+def _stack_section(session: Session) -> str:
+    foundation = FOUNDATION.of(session)
+    if not (foundation and foundation.changes):
+        return ""
+    lower = [f"{change.url or prose(change.branch)} ({prose(change.bead)})" for change in foundation.changes]
+    lines = [f"{number}. {line}" for number, line in enumerate([*lower, "This pull request"], 1)]
+    advice = "Merge these in order. gridstation moves and retargets each one when those before it have merged."
+    return "\n".join(["### Stack", "", advice, "", *lines])
 
 
 def _section(heading: str, text: str) -> str:

@@ -19,12 +19,12 @@ from gridstation.extension.forge import ForgeUnavailable, PullRequest
 from gridstation.forge.poller import PullRequestPoller
 from gridstation.git import published
 from gridstation.git.change import Change, describe_conflicts, move_onto_pushed
-from gridstation.git.target import Target
+from gridstation.git.target import Foundation, Target
 from gridstation.steps.circuits import REBASE, REBUILD, RELAND
-from gridstation.steps.deliveries.protocol import landed
+from gridstation.steps.deliveries.protocol import in_a_squashed_stack, landed
 from gridstation.steps.facts import CHANGE, Fact, Facts
 from gridstation.steps.orders import ISSUE_TERM
-from gridstation.steps.pulls import body
+from gridstation.steps.pulls import body, stacked
 from gridstation.steps.pulls.auto_merge import HELD_MERGE, held_merge, hold_merge, merge_method
 from gridstation.steps.pulls.feedback import Feedback, check_findings, request_findings, unanswered
 from gridstation.steps.pulls.model import MERGED_WITHOUT_IT, PULL_REQUEST, PullRequestState, belongs_to
@@ -50,6 +50,7 @@ class PullRequestFollower:
         self._repository = workspace.repository
         self._worktree = workspace.worktree
         self._record = PULL_REQUEST.of(workspace.session)
+        self._aimed_at = self._record.foundation if self._record else Foundation()
         self._poll = PollSchedule(self._settings.poll.seconds)
 
     def deliver(self) -> Outcome:
@@ -61,17 +62,27 @@ class PullRequestFollower:
         end = self._final_outcome(ours) if ours else None
         if end:
             return end
-        if change.is_empty and self._target.is_base:
+        if change.is_empty:
             if pull:
                 self._forge.cancel_merge(pull)
             done = landed(self._repository, change, change.head)
             return replace(done, summary=f"{done.summary} {pull.url} can be closed.") if pull else done
         # Only `gate resolve` or `rework` gets past this gate, and either one asks for a new pull request.
-        if ours and not pull and not (record and record.id == ours.id and record.is_closed):
+        is_answered = ours and record and record.id == ours.id and record.is_closed
+        if ours and not (pull or is_answered or stacked.was_closed_with_its_base(self._workspace, ours)):
             return self._closed_gate(ours)
+        # It would merge into a blocker's branch, or land before a blocker in another repository.
+        if pull and pull.auto_merge and self._target.is_stacked:
+            if again := hold_merge(self._forge, self._settings, self._session, pull):
+                return again
+            pull = dataclasses.replace(pull, auto_merge="", queued=False)
+        if refused := stacked.push_own_base(self._workspace, self._aimed_at):
+            return refused
 
         tip = self._repository.remote_tip(self._worktree.branch)
         if pull and record and record.id == pull.id and tip and record.head == change.head:
+            if self._aimed_at != self._target.foundation:
+                return self._open_or_update(pull, tip)
             if record.reported_round != self._session.state.round:
                 record = self._report_round(pull, record)
             return self._follow(pull, replace(record, is_closed=False), tip)
@@ -87,7 +98,7 @@ class PullRequestFollower:
             if again := hold_merge(self._forge, self._settings, self._session, pull):
                 return again
             pull = dataclasses.replace(pull, auto_merge="", queued=False)
-        return self._push(tip) or self._open_or_update(pull)
+        return self._push(tip) or self._open_or_update(pull, change.head)
 
     def look(self) -> Outcome | None:
         """Return the landing, `Again` if `deliver` has something to do, or what the pull request waits for."""
@@ -105,9 +116,21 @@ class PullRequestFollower:
             return None
         is_suspended = self._workspace.step_state.suspension is not None
         may_resume = pull.ready and not is_suspended and self._is_owed_auto_merge(pull, record)
-        if self._feedback(pull, record) or self._needs_latest_base(pull) or may_resume:
+        must_hold = pull.auto_merge and self._target.is_stacked
+        if self._feedback(pull, record) or self._needs_latest_base(pull) or may_resume or must_hold:
             return Again(f"There is news on {pull.url}")
         return self._review(record, pull)
+
+    def take_in_commits(self) -> Outcome | None:
+        """Take in what people have pushed to the branch since the station last looked."""
+        tip = self._repository.remote_tip(self._worktree.branch)
+        if published.can_push_over(self._worktree, self._change, tip) or tip is None:
+            return None
+        if self._record and self._record.head == tip:
+            return None
+        self._workspace.ensure_worktree()
+        taken, facts = self._take_in(self._record, tip)
+        return _conflict(taken, facts) or Again("Took in commits pushed to its branch.", facts=facts)
 
     def is_merged(self) -> bool:
         return any(pull.state == "merged" for pull in filter(self._is_ours, self._forge.find(self._worktree.branch)))
@@ -133,7 +156,8 @@ class PullRequestFollower:
         commit = repository.resolve(pull.merged_as) if pull.merged_as else None
         facts = PULL_REQUEST.set(self._record or PullRequestState(pull.id, pull.url))
         if not (commit and repository.is_ancestor(commit, tip)):
-            if not repository.contains_change(tip, change.base, change.head):
+            is_on_base = repository.contains_change(tip, change.base, change.head)
+            if not (is_on_base or in_a_squashed_stack(self._workspace, tip)):
                 return self._not_on_base_gate(pull) if pull.state == "merged" else None
             commit = tip
         elif change.head not in (pull.head, self._record.head if self._record else None) and not change.is_empty:
@@ -200,8 +224,8 @@ class PullRequestFollower:
             return Rewind(RELAND, f"{branch} moved on the remote during the push.")
         return Failed(f"The push of {branch} was refused: {complaint}.", "delivery")
 
-    def _open_or_update(self, pull: PullRequest | None) -> Review:
-        """Open or update the pull request for a change that has just been pushed."""
+    def _open_or_update(self, pull: PullRequest | None, tip: str) -> Review:
+        """Open or update the pull request for a change that has just been pushed, or has a new target."""
         change, record = self._change, self._record
         opened = pull is None
         if pull is None:
@@ -214,16 +238,19 @@ class PullRequestFollower:
             record = replace(record, reported_round=self._session.state.round, owes_answer=False)
         else:
             record = self._report_round(pull, record)
+            pull = dataclasses.replace(pull, base=self._new_base(pull) or pull.base)
+        stacked.delete_own_base(self._workspace, self._aimed_at)
         # Auto-merge comes after the update, so that nothing merges with an earlier change's title or base.
         facts: Facts = {}
-        if is_new or record.merge_is_held or held_merge(self._session, pull):
+        if is_new or self._aimed_at.changes or record.merge_is_held or held_merge(self._session, pull):
             label_refusal = self._label(pull) if is_new else ""
             pull, refusal = self._turn_on_auto_merge(pull)
             record = replace(record, label_refusal=label_refusal, merge_refusal=refusal, merge_is_held=False)
             # GitHub refuses it while nothing holds a merge up. What was on before is then still owed.
             facts = HELD_MERGE.set(None) if pull.auto_merge else {}
         record = replace(record, head=change.head, is_closed=False, reworks=len(self._session.state.notes))
-        pull = _moved_to(pull, change.head)
+        record = replace(record, foundation=self._target.foundation)
+        pull = _moved_to(pull, tip)
         self._poller.learn(pull)
         pinned = replace(change, parents=(change.head,)) if change.parents else change
         return replace(self._review(record, pull), facts=facts | PULL_REQUEST.set(record) | CHANGE.set(pinned))
@@ -231,11 +258,8 @@ class PullRequestFollower:
     def _report_round(self, pull: PullRequest, record: PullRequestState) -> PullRequestState:
         """Bring the body up to date, and answer the feedback that sent the last round back."""
         session, head = self._session, self._change.head
-        if self._is_ours(pull):
-            self._forge.edit(pull, self._body(pull.body))
-        else:
-            base = None if pull.base == self._target.branch else self._target.branch
-            self._forge.edit(pull, self._body(pull.body), title=body.title_of(session), base=base)
+        title = None if self._is_ours(pull) else body.title_of(session)
+        self._forge.edit(pull, self._body(pull.body), title=title, base=self._new_base(pull))
         if record.owes_answer:
             mark = body.answer_mark(session)
             if not any(remark.text.startswith(mark) for remark in self._poller.remarks(pull)):
@@ -245,6 +269,11 @@ class PullRequestFollower:
         is_held = record.merge_is_held or (reworks > record.reworks and held_merge(session, pull) is not None)
         record = replace(record, reported_round=session.state.round, owes_answer=False)
         return replace(record, reworks=reworks, merge_is_held=is_held)
+
+    def _new_base(self, pull: PullRequest) -> str | None:
+        """Return the branch to retarget it to, if any. A person's choice stands until the stack changes."""
+        has_new_target = not self._is_ours(pull) or self._aimed_at.branch != self._target.foundation.branch
+        return self._target.branch if has_new_target and pull.base != self._target.branch else None
 
     def _body(self, present: str) -> str:
         closing = self._forge.closing(str(self._session.order.terms.get(ISSUE_TERM, "")))
@@ -259,14 +288,14 @@ class PullRequestFollower:
     def _turn_on_auto_merge(self, pull: PullRequest) -> tuple[PullRequest, str]:
         """Turn it on if it is due. Return the pull request as it is then, and the forge's refusal, if any."""
         method = merge_method(self._settings, held_merge(self._session, pull))
-        if not method or pull.auto_merge:
+        if not method or pull.auto_merge or self._target.is_stacked:
             return pull, ""
         if refusal := _refusal(_NOT_ON, partial(self._forge.merge_when_ready, pull, method)):
             return pull, refusal
         return dataclasses.replace(pull, auto_merge=method), ""
 
     def _is_owed_auto_merge(self, pull: PullRequest, record: PullRequestState) -> bool:
-        return held_merge(self._session, pull) is not None and not record.merge_is_held
+        return held_merge(self._session, pull) is not None and not (record.merge_is_held or self._target.is_stacked)
 
     def _resume_merge(self, pull: PullRequest, record: PullRequestState) -> Again:
         method = merge_method(self._settings, held_merge(self._session, pull))
@@ -322,7 +351,7 @@ class PullRequestFollower:
         """Merge what people pushed to the branch into the change. Return that change, and the facts that pin it."""
         self._workspace.save_and_reset("a person")
         accounted_for = record.head if record and record.head else self._first_push(tip)
-        taken = move_onto_pushed(self._worktree, self._change, self._target, tip, accounted_for)
+        taken = move_onto_pushed(self._worktree, self._change, tip, accounted_for)
         facts = CHANGE.set(taken)
         if record:
             facts |= PULL_REQUEST.set(replace(record, head=tip))
@@ -330,7 +359,8 @@ class PullRequestFollower:
 
     def _review(self, record: PullRequestState, pull: PullRequest) -> Review:
         failed = [one_line(check.name) for check in pull.failed_checks]
-        remarks = [f"{record.url} waits to be merged."]
+        beneath = listed([lower.bead for lower in self._target.foundation.changes])
+        remarks = [f"{record.url} waits to be merged{f', after {beneath}' if beneath else ''}."]
         if failed:
             remarks.append(f"{listed(failed)} failed, and the builder's answer did not mend it.")
         if pull.ejection:

@@ -5,6 +5,7 @@ from msgspec import Struct
 from gridstation.engine.outcomes import Finding
 from gridstation.engine.session import Session
 from gridstation.extension.forge import PullRequest
+from gridstation.git.target import Foundation
 from gridstation.steps.facts import Fact
 
 MARK = "<!-- gridstation"
@@ -34,6 +35,8 @@ class PullRequestState(Struct, frozen=True, rename={"reported_round": "told", "l
     """How many notes from `grid rework` the session had when the pull request was last updated."""
     is_closed: bool = False
     """A gate has reported that it was closed without a merge."""
+    foundation: Foundation = Foundation()
+    """What the pull request was last aimed at, and the stack that its body lists."""
 
 
 PULL_REQUEST = Fact("pull_request", PullRequestState)

@@ -1,0 +1,30 @@
+"""Merges commits in a clean checkout, so that no worktree and no branch is touched."""
+
+from msgspec import Struct
+
+from gridstation.base.text import printable
+from gridstation.git.clean_checkout import CleanCheckout
+from gridstation.git.git import GitError, nul_split
+
+
+class Merged(Struct, frozen=True):
+    tree: str = ""
+    """Empty if there are conflicts."""
+    conflicts: tuple[str, ...] = ()
+
+
+def merge(checkout: CleanCheckout, ours: str, theirs: str, base: str) -> Merged:
+    """Merge two commits. Submodules are fetched only as `base`, a commit of the base branch, says."""
+    forks = (checkout.repository.git.answer("merge-base", "--all", ours, theirs) or "").split()
+    # By way of `theirs`, which replaces any file that a plan left where the merge will put one.
+    checkout.move_to(theirs, base)
+    checkout.move_to(ours, base)
+    # Not `git merge`, which the user's settings can make refuse, squash or ask for a signature.
+    done = checkout.git.attempt("merge-recursive", *forks, "--", "HEAD", theirs)
+    rows = nul_split(checkout.git("ls-files", "--unmerged", "-z")) if done.code else []
+    conflicts = tuple(dict.fromkeys(printable(row.partition("\t")[2]) for row in rows))
+    tree = "" if done.code else checkout.git("write-tree")
+    checkout.git("reset", "--quiet", "--hard")
+    if done.code > 1 or done.code < 0:
+        raise GitError(f"git could not merge: {done.complaint}.")
+    return Merged(tree, conflicts)
