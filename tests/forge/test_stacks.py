@@ -29,21 +29,18 @@ def test_five_deep_through_a_review_comment_a_squash_of_each_and_a_kill(site, hu
     assert all(lower.url in pulls[4].body for lower in pulls[:4]) and "### Stack" not in pulls[0].body
 
     hub.comment_on_line(pulls[1], "wanda", "Count again.")
+    (hold := site.root / "user/hold-app-4").touch()
+    station = site.up()
+    until((site.root / "user/held").exists)
+    station.kill()
+    station.wait()
+    hold.unlink()
     site.drain()
     assert site.on_base("show", "grid/app-5:app-2.txt") == "2"
     for number, pull in enumerate(pulls):
         assert pull.base == "main" and "### Stack" not in pull.body
         assert [shown(site, one) for one in pulls[number:]] == [[f"{bead}.txt"] for bead in beads[number:]]
         hub.merge(pull)
-        if number == 1:
-            # After a squash alone each change has the tree that it passed with, and no plan would run.
-            site.configure(app={"validation_plan": "true"})
-            (hold := site.root / "user/hold-app-4").touch()
-            station = site.up()
-            until((site.root / "user/held").exists)
-            station.kill()
-            station.wait()
-            hold.unlink()
         site.drain()
         hub.delete_branch(pull.branch)
     assert [site.state(bead) for bead in beads] == ["landed"] * 5 and hub.pulls == pulls

@@ -1,7 +1,5 @@
 """Kills the real station at every crash point of each scenario. It must end as it does when it is left alone."""
 
-import re
-
 import pytest
 from support.crashes import SCENARIOS, player
 
@@ -15,7 +13,7 @@ def test_a_station_killed_at_any_point_finishes_the_bead_once(make_site, tool, n
         tool(program)
     with player(make_site, SCENARIOS[name]) as play:
         clean = play()
-        chosen = [place for place in clean.passed if re.search(SCENARIOS[name].only, place.partition(" | ")[0])]
+        chosen = [place for place in clean.passed if SCENARIOS[name].is_killed_at(place)]
         waiting, missed, sites = chosen, [], 1
         while waiting:
             # Far apart, so that each kill meets a station that has recovered from the last.

@@ -15,7 +15,7 @@ from gridstation.engine.outcomes import Advance
 from gridstation.engine.records import Charges, Event
 from simulation.run import REPLAY, simulate
 
-SEEDS = range(25)
+SEEDS = range(35)
 EVENTS = {"landed", "void", "rewind", "failed", "again", "limit", "budget", "review", "stuck", "paused", "revoked"}
 ANSWERS = {"answer", "resume", "rework", "rearm", "resolve", "cap gate", "budget gate", "red-base gate", "error gate"}
 

@@ -5,6 +5,7 @@ To cover a new circuit or delivery, add a row to `SCENARIOS`. Its crash points a
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -21,7 +22,20 @@ from gridstation.beads.embedded import EmbeddedStore
 from gridstation.beads.model import Edge
 from support.github_server import PULL_REQUESTS, github
 from support.killer import Request, lines
-from support.scenes import DRAFTS, approved, colleague, debris, hook, in_round, landings, saved
+from support.scenes import (
+    DRAFTS,
+    approved,
+    build_with,
+    builders,
+    colleague,
+    debris,
+    hook,
+    in_round,
+    landings,
+    merge_by_hand,
+    saved,
+    stacked,
+)
 from support.screening import DECISIONS, OFFENCE, SPEC, cases, report
 from support.site import OWN_FILE, ROUND_FILE, grade, result, until, wait_for
 
@@ -39,6 +53,11 @@ class Scenario(NamedTuple):
     tools: tuple = ()
     only: str = ""
     """A pattern for the places to kill it at, where other scenarios cover the rest."""
+    through: str = ""
+    """The same, for a place together with the calls that lead to it."""
+
+    def is_killed_at(self, place):
+        return re.search(self.only, place.partition(" | ")[0]) and re.search(self.through, place)
 
 
 def rebuilt_reviewed_and_pushed(site, station):
@@ -184,7 +203,78 @@ def held_back_queued_ejected_and_merged(site, station):
         assert (hub.pulls, pull.state) == ([pull], "MERGED")
 
 
+def stacked_on_two_touched_up_and_squashed(site, station):
+    stacked(site, {"app-l": [], "app-r": [], BEAD: ["app-l", "app-r"]}, plan=RECORD_PASS)
+    station.drain()
+    site.git("switch", "-q", f"grid/{BEAD}")
+    site.commit({"by-hand": ""})
+    theirs = site.git("rev-parse", "HEAD")
+    site.git("switch", "-q", "main")
+    for blocker in ("app-l", "app-r"):
+        merge_by_hand(site, blocker)
+        station.drain()
+    assert theirs in site.git("rev-list", f"grid/{BEAD}")
+    site.git("merge", "-q", "--squash", f"grid/{BEAD}")
+    site.git("commit", "-qm", f"Add it\n\nRefs: {BEAD}")
+    site.git("push", "-q", "origin", "main")
+    station.drain()
+
+
+def stacked_pull_requests_retargeted(site, station):
+    with github(site) as hub:
+        stacked(site, {"app-0": [], BEAD: ["app-0"]}, plan=RECORD_PASS)
+        build_with(site, {BEAD: "cp README.md copy"})
+        site.configure(app={"validation_plan": "test ! -f copy || cmp README.md copy"})
+        station.drain()
+        lower, upper = hub.pulls
+        hub.push("main", {"README.md": "new\n"})
+        station.drain()
+        assert upper.base == f"grid-base/{BEAD}"
+        site.grid("rework", "app-0", "--note", "Again.")
+        station.drain()
+        assert (upper.base, hub.tip(f"grid-base/{BEAD}")) == (lower.branch, None)
+        for pull in (lower, upper):
+            assert pull.base == "main"
+            hub.merge(pull)
+            station.drain()
+        assert hub.pulls == [lower, upper]
+
+
+def followed_stood_aside_and_landed(site, station):
+    # The first waits in the train until the second has failed there, and the third has begun on top of the first alone.
+    plan = f"""if [ "$GRID_STEP_PATH" = land.validation ]; then
+      SITE="{site.root}"; touch "$SITE/in-$GRID_BEAD_ID"
+      case $GRID_BEAD_ID in
+        {BEAD}) {wait_for("third-alone")};;
+        app-2) {wait_for("in-app-3")};;
+        app-3) test -f bad || touch "$SITE/third-alone";;
+      esac
+    fi
+    ! ls theirs bad && {RECORD_PASS}"""
+    mended = 'for _ in $(seq 1200); do git --git-dir="$SITE/origin.git" cat-file -e main:app-3.txt && break; sleep 0.05'
+    scripts = {
+        BEAD: wait_for("app-2-began") + wait_for("app-3-began") + OWN_FILE + colleague(site, "touch theirs"),
+        "app-2": in_round(1, wait_for(f"in-{BEAD}") + "touch bad") + in_round(2, f"{mended}; done; mv bad good"),
+        "app-3": wait_for("in-app-2") + OWN_FILE,
+    }
+    builders(site, {bead: f'touch "$SITE/{bead}-began"\n{script}' for bead, script in scripts.items()}, plan=plan)
+    station.drain()
+    assert site.landed() == {"theirs", f"{BEAD}.txt", "good", "app-3.txt"}
+
+
 SCENARIOS = {
+    "stack": Scenario(
+        stacked_on_two_touched_up_and_squashed,
+        {"app": {"delivery": "branch", "stack": True}, "station": {"max_sessions": 1}},
+        only=r"^after ",
+        through=r"_merge_all|merge_for_trial|take_in_commits|_forget_merges|land\.rebase.*head_before_theirs",
+    ),
+    "stacked-pr": Scenario(
+        stacked_pull_requests_retargeted,
+        {"app": {"delivery": "pr", "stack": True}},
+        through=r"own_base|retarget_those_above|^after .*_report_round",
+    ),
+    "train": Scenario(followed_stood_aside_and_landed, {}, through=r"^after (.*follow:|ledger requeued|git push)"),
     "reviewed": Scenario(
         rebuilt_reviewed_and_pushed,
         {

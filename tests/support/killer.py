@@ -88,6 +88,7 @@ def serve():
     others = (
         "steps.clean_up",
         "steps.pulls.follower",
+        "steps.pulls.stacked",
         "packs.agent_step",
         "packs.function_step",
         "cli.station",
