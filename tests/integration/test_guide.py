@@ -48,8 +48,8 @@ def test_the_guide_works_as_written(make_site, tool):
         finally:
             site.grid("down", code=None)
 
-    first, second, _ = ids.values()
+    first, second, third = ids.values()
     assert QUESTION in printed[lines.index("grid gate ls") - len(ids)]
-    assert site.state(first) == "landed"
+    assert [site.state(bead) for bead in (first, second, third)] == ["landed", "landed", "in_review"]
     assert site.landed() == {"Makefile", "notes.txt", f"{first}.txt", f"{second}.txt"}
     assert server.strays == []

@@ -288,7 +288,7 @@ class Audit:
         if event.kind == "failed" and not gated and not self._is_ending(session):
             failures[event.step] += 1
             require(failures[event.step] < ATTEMPTS_PER_STEP, "a step's attempts are capped", event.step)
-        if event.kind == "rewind" and event.details.get("counts", True) and not gated and not self._is_ending(session):
+        if event.kind == "rewind" and not gated and not self._is_ending(session):
             rewinds[name := event.details["rewinding"]] += 1
             require(rewinds[name] <= session.circuit.rewindings[name].limit, "a session's rounds are capped", name)
 

@@ -19,12 +19,20 @@ T = TypeVar("T")
 COLOURS = {
     **dict.fromkeys(("landed", "done", "ok", "advance", "room"), "green"),
     **dict.fromkeys(("running", "admitted", "started", "leased"), "cyan"),
-    **dict.fromkeys(("in_review", "review"), "magenta"),
+    **dict.fromkeys(("in_review", "review", "waiting"), "magenta"),
     **dict.fromkeys(("paused", "warning", "rewind", "limit", "budget", "held", "void"), "yellow"),
     **dict.fromkeys(("gated", "gate", "failed", "stuck", "unknown"), "red"),
 }
 _QUIET_EVENTS = ("claimed", "seated", "unseated", "released", "voiding", "escalate", "wait", "suspending")
-_EVENT_WORDS = {"advance": "done", "rewind": "sent back", "gate": "gated", "review": "in review", "again": "goes on"}
+_EVENT_WORDS = {
+    "advance": "done",
+    "rewind": "sent back",
+    "gate": "gated",
+    "review": "in review",
+    "again": "goes on",
+    "requeued": "goes on",
+    "waiting": "in review",
+}
 
 
 class Styled(NamedTuple):

@@ -132,6 +132,8 @@ class SessionState(Struct, frozen=True, omit_defaults=True, rename={"has_slot": 
     train: TrainPlace | None = None
     offered_in: int = 0
     """The last round whose work went to review."""
+    offered_as: str = ""
+    """What was last said of it there."""
 
     def paths_with(self, status: str) -> list[str]:
         """Return the paths of the steps with that status."""

@@ -180,10 +180,8 @@ class StepRunner:
             details["skipped"] = True
         if isinstance(outcome, Rewind):
             details |= {"rewinding": outcome.rewinding, "findings": outcome.findings}
-            details |= {} if outcome.counts else {"counts": False}
-        self._cache.change(
-            session, state, Event(type(outcome).__name__.lower(), outcome.summary, step=path, details=details)
-        )
+        event = Event(_kind_of(session, outcome), outcome.summary, step=path, details=details)
+        self._cache.change(session, state, event)
 
     def _context(self, session: Session, path: str) -> Context:
         step, folder = session.circuit.steps[path], self._folder / session.id
@@ -208,6 +206,16 @@ class _MissingCapability(Capability):
 
     def finish(self, context: Context, ended: Exit) -> Escalate:
         return self.start(context)
+
+
+def _kind_of(session: Session, outcome: Outcome) -> str:
+    """Return the kind of an outcome's event. Keeping up with the base is routine, and no news for listeners."""
+    state = session.state
+    if isinstance(outcome, Rewind) and not outcome.counts:
+        return "requeued"
+    if isinstance(outcome, Review) and (state.offered_in, state.offered_as) == (state.round, outcome.summary):
+        return "waiting"
+    return type(outcome).__name__.lower()
 
 
 def _guarded(work: Callable[[], T]) -> T | Outcome:

@@ -45,6 +45,8 @@ def settle(circuit: StepGraph, state: SessionState, path: str, outcome: Outcome,
         return _tidied(circuit, _reset(state, path))
     if isinstance(outcome, Review) or state.steps[path].status == "in_review":
         state = replace(state, offered_in=state.round)
+    if isinstance(outcome, Review):
+        state = replace(state, offered_as=outcome.summary)
     repeats = 0
     if isinstance(outcome, Again):
         repeats = state.steps[path].repeats + (1 if outcome.counts else 0)

@@ -21,7 +21,7 @@ from gridstation.engine.snapshot import StationSnapshot, observe
 from gridstation.engine.station import Limits, StationParts
 from gridstation.ops.unapproved import Unapproved, unapproved
 from gridstation.steps.plans.record import Flakes, recent_flakes
-from gridstation.steps.pulls.model import pull_request_url
+from gridstation.steps.pulls.url import pull_request_url
 
 BOARD_ORDER: tuple[BeadState, ...] = (
     *("gated", "paused", "in_review", "running", "queued", "blocked", "parked", "unapproved", "landed", "closed"),

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
-from gridstation.git.person import person_at
 from gridstation.packs.grid import Grid
 
 if TYPE_CHECKING:
@@ -24,6 +23,8 @@ class Caller(NamedTuple):
 
     def actor(self) -> str:
         """Return the name under which a decision is recorded: the given one, or else git's `user.name`."""
+        from gridstation.git.person import person_at
+
         return self.given_name or person_at(self.grid.station.home.path)
 
 

@@ -23,7 +23,7 @@ from gridstation.runtime.logs import LogReader
 from gridstation.steps.checks.proof import PROOF, Proof
 from gridstation.steps.discovery.model import DOSSIER, Dossier
 from gridstation.steps.plans.passed import LATEST_PASS
-from gridstation.steps.pulls.model import pull_request_url
+from gridstation.steps.pulls.url import pull_request_url
 from gridstation.steps.receipt import Receipt, call_totals, receipt
 from gridstation.steps.spec.model import DRAFT, SPEC, Spec
 

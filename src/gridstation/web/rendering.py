@@ -17,7 +17,14 @@ from gridstation.steps.receipt import receipt_sections
 from gridstation.web import graph_layout
 from gridstation.web.circuit_diagram import circuit_diagram
 
-_WORDS = {"advance": "done", "rewind": "sent back", "gate": "gated", "review": "in review", "admitted": "started"}
+_WORDS = {
+    "advance": "done",
+    "rewind": "sent back",
+    "gate": "gated",
+    "review": "in review",
+    "admitted": "started",
+    "waiting": "in review",
+}
 
 
 def render(template: str, **values: object) -> str:

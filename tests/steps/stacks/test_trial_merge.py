@@ -67,3 +67,15 @@ def test_running_another_bead_leaves_it_in_review(site):
     site.role("build", "touch other")
     site.grid("run", "Add another file")
     assert (site.state("app-1"), len(site.calls("build"))) == ("in_review", 2)
+
+
+@pytest.mark.long
+def test_nobody_is_told_again_of_a_change_that_still_fits(site):
+    site.configure(station={"on_event": ["sh", "-c", 'cat >> "$HOME/events"']})
+    site.role("build", "touch other")
+    approved(site, "app-2", plan=None)
+    site.drain()
+    told = (site.root / "user/events").read_text()
+    site.commit({"theirs": ""}, push=True)
+    site.drain()
+    assert "app-2" in told and (site.root / "user/events").read_text() == told

@@ -9,7 +9,8 @@ from gridstation.engine.session import Session
 from gridstation.extension.forge import Forge, ForgeUnavailable, PullRequest
 from gridstation.steps.facts import Fact
 from gridstation.steps.project import Project
-from gridstation.steps.pulls.model import belongs_to, pull_request_url
+from gridstation.steps.pulls.model import belongs_to
+from gridstation.steps.pulls.url import pull_request_url
 
 BACKOFF_SECONDS = 15
 

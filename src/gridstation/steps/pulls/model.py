@@ -7,6 +7,7 @@ from gridstation.engine.session import Session
 from gridstation.extension.forge import PullRequest
 from gridstation.git.target import Foundation
 from gridstation.steps.facts import Fact
+from gridstation.steps.pulls.url import FACT_NAME
 
 MARK = "<!-- gridstation"
 """Starts whatever the station writes. It writes under a person's login, so the author cannot identify it."""
@@ -39,7 +40,7 @@ class PullRequestState(Struct, frozen=True, rename={"reported_round": "told", "l
     """What the pull request was last aimed at, and the stack that its body lists."""
 
 
-PULL_REQUEST = Fact("pull_request", PullRequestState)
+PULL_REQUEST = Fact(FACT_NAME, PullRequestState)
 MERGED_WITHOUT_IT = Fact("merged_without_it", bool)
 """The pull request merged before the change's last round was pushed, so that round's work is to be saved."""
 
@@ -48,11 +49,6 @@ def belongs_to(session: Session, pull: PullRequest) -> bool:
     """Return whether the pull request is the session's. Its mark shows that if the station died before recording it."""
     record = PULL_REQUEST.of(session)
     return bool(record and record.id == pull.id) or mark(session, "receipt") in pull.body
-
-
-def pull_request_url(session: Session | None) -> str | None:
-    record = PULL_REQUEST.of(session) if session else None
-    return record.url if record else None
 
 
 def reviewers_requests(session: Session) -> tuple[Finding, ...]:
