@@ -21,7 +21,7 @@ STEPS = [
     *("gridstation.packs.*_step", "gridstation.steps.pulls.follower", "gridstation.forge.g*"),
 ]
 LIBRARIES = ["aiohttp", "asyncio", "jinja2", "rich", "watchfiles", "importlib.metadata"]
-NOT_FOR_READING = ["gridstation.search", "gridstation.steps.step_workspace", "gridstation.git.change"]
+NOT_FOR_READING = ["gridstation.search", "gridstation.steps.step_workspace", "gridstation.git.worktree"]
 # In one process, so each verb is held to its own row and what came before it.
 UNWANTED = {
     "--help": [

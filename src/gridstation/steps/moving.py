@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from gridstation.base.text import listed
 from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Rewind, Wait
-from gridstation.git.change import Change, describe_conflicts, rebase
+from gridstation.git.change import Change
+from gridstation.git.changing import describe_conflicts, rebase
 from gridstation.git.repository import BaseUnavailable
 from gridstation.git.target import Foundation, Target
 from gridstation.steps import base_guards, train

@@ -16,7 +16,8 @@ from gridstation.engine.outcomes import Escalate
 from gridstation.engine.remedies import Remedy
 from gridstation.engine.slots import HOLDER
 from gridstation.git import private
-from gridstation.git.change import Change, seal
+from gridstation.git.change import Change
+from gridstation.git.changing import seal
 from gridstation.git.clean_checkout import CleanCheckout
 from gridstation.git.siblings import place_siblings, save_siblings
 from gridstation.git.target import Foundation, Target

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from gridstation.base.text import counted, listed, printable
 from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Rewind
 from gridstation.engine.remedies import Remedy
-from gridstation.git.change import Change, builders_commits, describe_conflicts
+from gridstation.git.change import Change
+from gridstation.git.changing import builders_commits, describe_conflicts
 from gridstation.steps.circuits import REBUILD
 from gridstation.steps.facts import BUILT, CHANGE, Built, Fact, Facts
 from gridstation.steps.step_workspace import StepWorkspace

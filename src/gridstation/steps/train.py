@@ -3,7 +3,7 @@
 from gridstation.base.text import listed
 from gridstation.engine.outcomes import Advance, Again, Rewind
 from gridstation.engine.session import Session
-from gridstation.git.change import rebase
+from gridstation.git.changing import rebase
 from gridstation.git.target import Foundation
 from gridstation.steps.circuits import RELAND
 from gridstation.steps.facts import CHANGE, FOUNDATION

@@ -21,7 +21,8 @@ from gridstation.base.errors import GridError
 from gridstation.base.files import write_whole
 from gridstation.base.text import listed, one_line
 from gridstation.git import private
-from gridstation.git.change import Change, seal
+from gridstation.git.change import Change
+from gridstation.git.changing import seal
 from gridstation.git.git import NETWORK_SECONDS
 from gridstation.git.siblings import place_siblings, sibling_bases
 from gridstation.git.working_copy import remove_tree

@@ -3,7 +3,7 @@
 from gridstation.base.text import listed, printable
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Again, Finding, Outcome, Rewind
-from gridstation.git.change import amend, message_of
+from gridstation.git.changing import amend, message_of
 from gridstation.steps.circuits import REBUILD, REHOOK
 from gridstation.steps.facts import CHANGE, Fact, Output
 from gridstation.steps.moving import leave_a_failing_base

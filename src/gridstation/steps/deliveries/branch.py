@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from gridstation.base.text import listed
 from gridstation.engine.outcomes import Again, Outcome, Review
-from gridstation.git.change import as_left_on_branch
 from gridstation.git.repository import BaseUnavailable
 from gridstation.git.target import Target
 from gridstation.steps.deliveries.protocol import Delivery, found_on_base, landed, poll_schedule
@@ -50,6 +49,7 @@ class BranchDelivery(Delivery):
         return False
 
     def take_in_commits(self, workspace: "StepWorkspace") -> Outcome | None:
+        from gridstation.git.changing import as_left_on_branch
         from gridstation.steps.take_work import amended_change
 
         worktree, change = workspace.worktree, workspace.change

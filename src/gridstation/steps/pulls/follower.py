@@ -18,7 +18,8 @@ from gridstation.engine.remedies import Remedy
 from gridstation.extension.forge import ForgeUnavailable, PullRequest
 from gridstation.forge.poller import PullRequestPoller
 from gridstation.git import published
-from gridstation.git.change import Change, describe_conflicts, move_onto_pushed
+from gridstation.git.change import Change
+from gridstation.git.changing import describe_conflicts, move_onto_pushed
 from gridstation.git.target import Foundation, Target
 from gridstation.steps.circuits import REBASE, REBUILD, RELAND
 from gridstation.steps.deliveries.protocol import in_a_squashed_stack, landed
