@@ -196,3 +196,14 @@ def test_a_restore_that_pauses_a_bead_turns_it_off(site, hub):
     next((site.repo / ".git").rglob("ledger.db")).write_bytes(b"")
     site.run("restore")
     assert (site.state("app-1"), pull.auto_merge) == ("paused", None)
+
+
+def test_a_restart_leaves_a_suspension_alone_until_it_has_read_the_store(site, hub):
+    in_review(site, hub).state = "CLOSED"
+    site.drain()
+    site.load({"id": "app-2"})
+    site.grid("bead", "dep", "add", "app-1", "app-2")
+    site.drain()
+    asked = hub.count("Find")
+    site.drain()
+    assert asked and hub.count("Find") == asked

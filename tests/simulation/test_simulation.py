@@ -34,11 +34,6 @@ def test_a_reading_of_spend_that_arrives_after_its_bead_has_started_anew_is_drop
     assert simulate(9679).failure is None
 
 
-@pytest.mark.long
-def test_a_restart_leaves_a_suspension_alone_until_it_has_read_the_store():
-    assert simulate(799).failure is None
-
-
 def test_a_bead_that_is_reopened_approved_and_closed_between_two_reads_loses_its_approval():
     assert simulate(3082).failure is None
 

@@ -113,20 +113,13 @@ class BeadStatuses:
             return BeadStatus("gated", Reason(gate.kind, gate.reason), gate.remedies)
         for step in state.steps.values():
             if isinstance(step.awaits, Review):
-                if withdrawn := self._withdrawn_beneath(session):
-                    return withdrawn
+                if withdrawn := self._snapshot.withdrawn_beneath(session):
+                    hold = stacks.hold_on_stacked(self._snapshot, withdrawn)
+                    return BeadStatus("blocked", Reason(hold.kind, hold.reason), hold.remedy)
                 down_note = "" if self._holder else "\nThe next grid up or grid run will notice the merge."
                 return BeadStatus("in_review", Reason("in_review", step.awaits.summary), step.awaits.remedy + down_note)
         running = state.paths_with("running")
         return self._at_steps(session, running) if running else self._between_steps(session)
-
-    def _withdrawn_beneath(self, session: Session) -> BeadStatus | None:
-        """Return the status of a waiting change that follows a bead which the station is not working on."""
-        missing = self._snapshot.stack_of(session).missing
-        if not missing or missing in self._snapshot.sessions:
-            return None
-        hold = stacks.hold_on_stacked(self._snapshot, missing)
-        return BeadStatus("blocked", Reason(hold.kind, hold.reason), hold.remedy)
 
     def _at_steps(self, session: Session, paths: list[str]) -> BeadStatus:
         places = {path: self._snapshot.station.runner.place(session.job_id(path)) or Place() for path in paths}

@@ -54,7 +54,17 @@ class StationSnapshot(Struct, frozen=True, dict=True):
     def in_review(self) -> list[Session]:
         """The sessions whose changes wait for a merge, though one may be having its plan run again."""
         offered = (session for session in self.sessions.values() if session.state.is_offered)
-        return [session for session in offered if not (session.state.paths_with("gated") or session.state.ending)]
+        waiting = (session for session in offered if not (session.state.paths_with("gated") or session.state.ending))
+        # Or they could use up max_in_review, and so keep the bead that they wait for from starting.
+        return [session for session in waiting if not self.withdrawn_beneath(session)]
+
+    def withdrawn_beneath(self, session: Session) -> str:
+        """Return the bead beneath a stacked session that the station is not working on, if there is one."""
+        substation = self.station.substations.get(session.substation)
+        if not (substation and substation.stacks_on):
+            return ""
+        missing = self.stack_of(session).missing
+        return "" if missing in self.sessions else missing
 
     def stack_of(self, session: Session) -> stacks.Stack:
         return stacks.stack_of(self, session.substation, session.bead)

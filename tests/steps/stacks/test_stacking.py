@@ -146,6 +146,7 @@ def test_dependants_wait_with_their_work_while_a_blocker_is_parked_and_follow_it
     beads = chain(site, 3)
     site.drain()
     top = site.git("rev-parse", "grid/app-3")
+    site.configure(station={"max_in_review": 2})
     site.grid("pause", "app-1")
     site.grid("park", "app-1", "--reason", "Not this way.")
     site.drain()
