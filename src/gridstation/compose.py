@@ -198,7 +198,14 @@ def _substation(
         earlier_defaults=cache(partial(earlier_defaults, home, project.name, plan)),
         stacks_on=_stacks_on(project, services.projects),
         max_stack=project.config.max_stack,
+        is_up_to_date=_is_up_to_date,
     )
+
+
+def _is_up_to_date(session: Session, below: Sequence[Session]) -> bool:
+    from gridstation.steps.stacks.model import is_up_to_date
+
+    return is_up_to_date(session, below)
 
 
 def _stacks_on(project: Project, projects: Projects) -> frozenset[str]:

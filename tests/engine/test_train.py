@@ -2,7 +2,7 @@
 
 from gridstation.engine import transitions
 from gridstation.engine.circuit import Rewinding, StepGraph, StepNode
-from gridstation.engine.outcomes import Advance, Again, Rewind
+from gridstation.engine.outcomes import Advance, Again, Escalate, Rewind
 from gridstation.engine.session import Order, Session
 from gridstation.engine.train import arrange
 
@@ -12,7 +12,7 @@ STEPS = [
     StepNode("check", "work", ["move"], queue="q"),
     StepNode("land", "work", ["check"], queue="q"),
 ]
-CIRCUIT = StepGraph("train", STEPS, [Rewinding("rebuild", "build", 3)])
+CIRCUIT = StepGraph("train", STEPS, [Rewinding("rebuild", "build", 3), Rewinding("again", "move", 1, new_round=False)])
 
 
 class Train:
@@ -120,3 +120,21 @@ def test_a_paused_one_leaves_and_changes_that_will_not_land_take_turns_only_at_t
     train.run("b", "move", "check")
     train.run("a", "move", "check")
     assert list(train.arranged().cleared) == ["a"]
+
+
+def test_a_gate_that_a_requeue_overtook_is_not_remembered_as_shown():
+    train = joined("ab")
+    train.start("b", "check")
+    train.states["a"] = transitions.pause(CIRCUIT, train.states["a"])
+    train.requeue()
+    train.answer("b", "check", Escalate("protected", "Allow it?", "", facts={"shown": True}))
+    assert train.states["b"].facts == {} and not train.states["b"].paths_with("gated")
+
+
+def test_a_rewind_spends_no_cap_for_a_new_move_and_does_for_the_same_one():
+    train = Train("a")
+    for move in "12344":
+        train.run("a", "move", outcome=Rewind("again", "It has moved.", after_move=move))
+    assert train.states["a"].rewinds == {"again": 1}
+    train.run("a", "move", outcome=Rewind("again", "It has moved.", after_move="4"))
+    assert train.states["a"].paths_with("gated") == ["move"]

@@ -124,3 +124,32 @@ def test_a_move_of_the_base_pushes_only_to_the_pull_request_that_it_breaks(site,
     site.drain()
     assert hub.tip("grid/app-fine") == fine and site.on_base("show", "grid/app-broken:copy") == "new"
     assert hub.count("DisablePullRequestAutoMerge") == 1 and all(pull.auto_merge for pull in hub.pulls)
+
+
+@pytest.mark.long
+def test_one_that_was_merged_into_a_merged_branch_while_the_station_was_down_is_opened_anew(site, hub):
+    beads = chain(site, 3)
+    site.drain()
+    for pull in hub.pulls[:2]:
+        hub.merge(pull)
+    site.drain()
+    anew = hub.pulls[3]
+    assert (anew.base, shown(site, anew), shown(site, hub.pulls[2])) == ("main", ["app-2.txt"], ["app-3.txt"])
+    hub.merge(anew)
+    site.drain()
+    assert [site.state(bead) for bead in beads] == ["landed", "landed", "in_review"] and len(site.calls("build")) == 3
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("order", ["the top into the base", "from the top down"])
+def test_a_stack_that_is_merged_as_one_lands_whole_with_no_call(site, hub, order):
+    site.role("build", 'echo "$GRID_BEAD_ID" > shared.txt')
+    beads = chain(site, 3)
+    site.drain()
+    if order == "the top into the base":
+        hub.pulls[2].base = "main"
+    for pull in hub.pulls[:1:-1] if order == "the top into the base" else hub.pulls[::-1]:
+        hub.merge(pull)
+        site.drain()
+    assert [site.state(bead) for bead in beads] == ["landed"] * 3
+    assert (len(site.calls("build")), len(hub.pulls), site.on_base("show", "main:shared.txt")) == (3, 3, "app-3")

@@ -209,7 +209,8 @@ class Plan(Supervised, OnBase):
         return replace(outcome, facts=outcome.facts | {"second try": False})
 
     def conclude(self, context, repository, ended, dice):
-        if ended.succeeded and context.session.bead not in self.world.hopeless:
+        clashes = context.step.queue and not self.world.is_serial and dice.random() < self.world.trouble
+        if ended.succeeded and not clashes and context.session.bead not in self.world.hopeless:
             repository.passed.add(tree(context.session.state.facts))
             return Advance("The plan passed.", facts={GOES_ALONE: None})
         if ended.code == 75:
@@ -273,7 +274,7 @@ class Deliver(OnBase):
         if facts["work"] in base:
             return Advance("Merged.")
         if not context.stack.is_blocked and facts["stack"] != works_beneath(context):
-            return Rewind(RELAND, "The stack beneath it has changed.", counts=False)
+            return Rewind(RELAND, "The stack beneath it has changed.", after_move=str(context.stack.version))
         return None
 
     def train_length(self, session):
@@ -337,6 +338,10 @@ def save_and_clean_up(world, session, folder):
 
 def tree(facts):
     return *facts["base"], facts["work"]
+
+
+def is_up_to_date(session, below):
+    return session.state.facts["stack"] == [lower.state.facts["work"] for lower in below]
 
 
 def works_beneath(context):

@@ -24,7 +24,7 @@ from gridstation.engine.station import WORK_FOLDER, Limits, StationParts, Substa
 from gridstation.steps.circuits import built_in_circuits, resolve_circuit, with_configured_steps
 from gridstation.steps.orders import order_for
 from simulation.audit import Audit
-from simulation.capabilities import capabilities_for, save_and_clean_up
+from simulation.capabilities import capabilities_for, is_up_to_date, save_and_clean_up
 from simulation.faults import FAULTS
 from simulation.people import ACTIONS, Person
 from simulation.world import FailingDatabase, Threads, Violation, World, require
@@ -98,6 +98,7 @@ class Run:
                 save_and_clean_up=partial(save_and_clean_up, world),
                 stacks_on=frozenset() if world.is_serial else frozenset([name]),
                 max_stack=3,
+                is_up_to_date=is_up_to_date,
             )
             for name, store in world.stores.items()
         }
@@ -124,7 +125,7 @@ class Run:
 
     def storm(self):
         chance = self.chance
-        for _ in range(chance.randint(1, 4)):
+        for _ in range(chance.randint(1, 4) + (0 if self.world.is_serial else 2)):
             self.person.think_of_work()
         self.audit.glance()
         self._stormy, people, faults = True, chance.choice([0.03, 0.1, 0.3]), chance.choice([0.01, 0.05, 0.15])

@@ -126,7 +126,8 @@ def test_a_squash_or_a_pick_closes_a_bead_and_a_part_or_a_likeness_of_its_change
     site.drain()
     assert [bead for bead in scripts if site.state(bead) == "landed"] == list(scripts)[:4]
     assert {ref.rpartition("/")[2] for ref in site.refs("refs/heads/grid/")} == set(list(scripts)[3:])
-    assert saved(site) == []
+    # Its binary file conflicts with the base's, so it was rebuilt, and saved before that.
+    assert [ref.split("/")[3] for ref in saved(site)] == ["app-other-binary"]
 
 
 def test_rework_of_a_delivered_branch_keeps_what_a_person_added_to_it(make_site):

@@ -83,3 +83,14 @@ def test_a_change_that_is_sent_back_from_the_train_is_rebuilt_without_the_one_ah
     (site.root / "user/go").touch()
     site.reaches("app-2", "landed")
     assert site.landed() == {"theirs", "seen"} and "app-1.txt" not in site.on_base("show", "main:seen")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("besides", ["true", "touch two"])
+def test_an_edit_that_one_ahead_makes_too_is_not_lost_when_that_one_fails(site, besides):
+    scripts = {
+        "app-1": 'if [ "$GRID_ROUND" = 1 ]; then touch bad; echo fix > same; else git rm -q bad same; touch good; fi',
+        "app-2": f'echo fix > same; {besides}; touch "$HOME/began-app-2"',
+    }
+    night(site, "! ls theirs bad", scripts)
+    assert "same" in site.landed()

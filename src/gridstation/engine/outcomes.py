@@ -77,8 +77,8 @@ class Rewind(OutcomeBase, frozen=True):
     """What a person can do besides a rework, once the cap is spent."""
     poll: PollSchedule | None = None
     """For the gate that opens if the cap is spent."""
-    counts: bool = True
-    """False if it only follows a move of what the work stands on. Such moves are what bounds it."""
+    after_move: str = ""
+    """Names a move of what the work stands on, if that is the only cause. Once for each move, it spends no cap."""
 
 
 class Escalate(OutcomeBase, frozen=True):

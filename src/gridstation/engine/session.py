@@ -130,6 +130,8 @@ class SessionState(Struct, frozen=True, omit_defaults=True, rename={"has_slot": 
     ending: Ending | None = None
     lifecycle_failure: LifecycleFailure | None = None
     train: TrainPlace | None = None
+    last_move: str = ""
+    """The latest move beneath it that a rewind has answered."""
     offered_in: int = 0
     """The last round whose work went to review."""
     offered_as: str = ""

@@ -79,6 +79,8 @@ def _work_out(snapshot: "StationSnapshot", substation: str, bead_id: str, known:
         beneath = _stack_of(snapshot, session.substation, session.bead, known)
         if beneath.is_blocked:
             return Stack(is_blocked=True, missing=beneath.missing)
+        if not snapshot.station.substations[session.substation].is_up_to_date(session, beneath.below):
+            return Stack(is_blocked=True, missing=session.bead)
         below |= {lower.id: lower for lower in (*beneath.below, session)}
         depth = max(depth, beneath.depth + 1)
     return Stack(tuple(below.values()), depth, tuple(prerequisites.done))

@@ -1,6 +1,6 @@
 """A composed station: the parts that the loop and the verbs work with."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,8 @@ class SubstationParts(Struct, frozen=True):
     stacks_on: frozenset[str] = frozenset()
     """The substations, itself included, on whose unmerged changes its beads may be built."""
     max_stack: int = 1
+    is_up_to_date: Callable[[Session, Sequence[Session]], bool] = lambda session, below: True
+    """Says whether a session's work stands on the present work of the sessions beneath it. It is pure and quick."""
 
     def covers(self, revision: str, order: Order) -> bool:
         """Return whether an approval or a session of that revision is for this order."""

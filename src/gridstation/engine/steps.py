@@ -84,7 +84,7 @@ class StepRunner:
 
         def looked(outcome: Outcome | None) -> None:
             latest = self._cache.sessions[session.bead]
-            if isinstance(outcome, Rewind) and not (outcome.counts or may_move):
+            if isinstance(outcome, Rewind) and outcome.after_move and not may_move:
                 return  # This loop would not bring the change back to review.
             if outcome and latest.state.steps[path] == session.state.steps[path]:
                 self._apply(latest, path, outcome)
@@ -211,7 +211,7 @@ class _MissingCapability(Capability):
 def _kind_of(session: Session, outcome: Outcome) -> str:
     """Return the kind of an outcome's event. Keeping up with the base is routine, and no news for listeners."""
     state = session.state
-    if isinstance(outcome, Rewind) and not outcome.counts:
+    if isinstance(outcome, Rewind) and outcome.after_move not in ("", state.last_move):
         return "requeued"
     if isinstance(outcome, Review) and (state.offered_in, state.offered_as) == (state.round, outcome.summary):
         return "waiting"

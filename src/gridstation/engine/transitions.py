@@ -40,9 +40,11 @@ def begin(state: SessionState, path: str, place: TrainPlace | None = None) -> Se
 
 def settle(circuit: StepGraph, state: SessionState, path: str, outcome: Outcome, now: float) -> SessionState:
     """Apply a step's outcome."""
-    state = replace(state, facts=state.facts | outcome.facts)
     if state.steps[path].superseded:
-        return _tidied(circuit, _reset(state, path))
+        # A gate's facts say what a person has been shown, and this gate never opens.
+        facts = {} if isinstance(outcome, Escalate) else outcome.facts
+        return _tidied(circuit, _reset(replace(state, facts=state.facts | facts), path))
+    state = replace(state, facts=state.facts | outcome.facts)
     if isinstance(outcome, Review) or state.steps[path].status == "in_review":
         state = replace(state, offered_in=state.round)
     if isinstance(outcome, Review):
@@ -155,8 +157,8 @@ def _rewind(circuit: StepGraph, state: SessionState, path: str, outcome: Rewind)
     if rewinding is None or path not in circuit.onward_from(rewinding.to):
         summary = f'{outcome.summary} The circuit has no way back named "{outcome.rewinding}" from this step.'
         return _gate(state, path, Escalate("circuit", summary, remedy, outcome.findings))
-    if not (outcome.counts or rewinding.new_round):
-        return _back_to(circuit, state, rewinding.to)
+    if outcome.after_move not in ("", state.last_move) and not rewinding.new_round:
+        return replace(_back_to(circuit, state, rewinding.to), last_move=outcome.after_move)
     taken = state.rewinds.get(rewinding.name, 0)
     if taken >= rewinding.limit:
         spent = f"Its cap of {counted(rewinding.limit, rewinding.name)} is spent."

@@ -134,6 +134,12 @@ def as_left_on_branch(worktree: Worktree, change: Change) -> Change | None:
     return Change(change.base if keeps_its_base else fork, tip, repository.tree_of(tip), parents=(tip,))
 
 
+def is_whole(worktree: Worktree, moved: Change, before: Change) -> bool:
+    """Return whether a move has left every edit in the change. One that the new base has too drops out."""
+    patch = worktree.repository.bare_patch
+    return moved.head == before.head or patch(moved.base, moved.head) == patch(before.base, before.head)
+
+
 def describe_conflicts(change: Change) -> str:
     """Describe the change's conflicts for the builder that is to resolve them."""
     marked = [path for path in change.conflicts if not any(line.startswith(f"{path}: ") for line in change.unmarked)]

@@ -24,6 +24,9 @@ SIGNING_SECONDS = 30
 ASKING_SECONDS = 30
 REFUSAL_CHARACTERS = 2000
 _PLAIN_DIFF = ("-p", "--no-color", "--no-ext-diff", "--no-textconv")
+# No context lines, so that a patch is the same one when the lines around it have changed. Not `git patch-id`, to which
+# two indentations are the same.
+_BARE = ("-U0", "--full-index", "--no-renames")
 _MOST_PATHSPECS = 200
 # A binary file's index line is all that its patch says of its content.
 _POSITIONS = re.compile(rb"^index .*\n(?!Binary )|^@@ .*\n", re.MULTILINE)
@@ -339,12 +342,12 @@ class Repository:
         only = ("--", *literal(paths if len(paths) < _MOST_PATHSPECS else []))
         lineage = self.git("rev-list", "--first-parent", "--parents", f"{base}..{tip}").splitlines()
         pairs = "".join(" ".join(line.split()[:2]) + "\n" for line in lineage)
-        # No context lines, so that a patch is the same one when the lines around it have changed. Not `git patch-id`,
-        # to which two indentations are the same.
-        shape = ("-U0", "--full-index", "--no-renames")
-        theirs = self.git.checked("diff-tree", "--stdin", *_PLAIN_DIFF, *shape, *only, stdin=pairs.encode()).stdout
-        ours = self.diff(base, head, *shape)
-        return _POSITIONS.sub(b"", ours) in _COMMIT_LINE.split(_POSITIONS.sub(b"", theirs))
+        theirs = self.git.checked("diff-tree", "--stdin", *_PLAIN_DIFF, *_BARE, *only, stdin=pairs.encode()).stdout
+        return self.bare_patch(base, head) in _COMMIT_LINE.split(_POSITIONS.sub(b"", theirs))
+
+    def bare_patch(self, base: str, head: str) -> bytes:
+        """Return the lines that differ, in a form that stays the same when the change is moved and loses nothing."""
+        return _POSITIONS.sub(b"", self.diff(base, head, *_BARE))
 
     def remote_tip(self, branch: str) -> str | None:
         """Fetch the remote's branch and return its commit, or None if the remote has no such branch."""

@@ -57,13 +57,16 @@ class Worktree(WorkingCopy):
         """Return the folders of work that git could not put under a ref. Only a person deletes them."""
         return sorted([*self.folder.glob(f"{_ORPHANED}*"), *self.folder.glob(_NESTED_REPOSITORIES)])
 
-    def create(self, commit: str) -> str:
-        """Check `commit` out on the bead's branch. Return a remark if an earlier branch of that name was saved."""
+    def create(self, commit: str, *, detach: bool = False) -> str:
+        """Check `commit` out on the bead's branch. Return a remark if an earlier branch of that name was saved.
+
+        With `detach`, the branch is left as it is.
+        """
         repository = self.repository
         remark = ""
         self.remove()
         earlier = repository.resolve(self.branch_ref)
-        if earlier and not repository.is_ancestor(earlier, commit):
+        if earlier and not detach and not repository.is_ancestor(earlier, commit):
             repository.keep(self.saved_ref, f"{earlier}^{{tree}}", [earlier], f"What {self.branch} held before")
             remark = f"What {self.branch} held before is saved as {self.saved_ref}."
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -74,7 +77,8 @@ class Worktree(WorkingCopy):
                 self._detach_forgotten_worktrees(earlier or commit)
                 settings = ("core.logAllRefUpdates=true", "core.sparseCheckout=false", *repository.identity)
                 git = Git(repository.root, settings=settings)
-                git("worktree", "add", "--quiet", "--no-checkout", "-B", self.branch, str(self.path), commit)
+                options = ("--detach",) if detach else ("-B", self.branch)
+                git("worktree", "add", "--quiet", "--no-checkout", *options, str(self.path), commit)
             self.repair()
             self.share_keys(self.admin)
             self.git("reset", "--quiet", "--hard")

@@ -14,6 +14,7 @@ from gridstation.git.repository import BaseMissing, BaseUnavailable
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.steps.facts import CHANGE, Fact, Output
 from gridstation.steps.services import StepServices
+from gridstation.steps.stacks import gates as stack_gates
 from gridstation.steps.step_workspace import StepWorkspace
 from gridstation.steps.worktree_access import WorktreeAccess, clear_up_after_job, prepare_worktree, with_remark
 
@@ -70,6 +71,11 @@ class CodeStep(Capability):
         if remark and not context.session.state.steps[context.step.name].repeats:
             return Again(remark)
         return result
+
+    def look(self, context: Context) -> Outcome | None:
+        """Lift a stack's gate, which any step that moves the change may open."""
+        workspace = self.workspace(context)
+        return stack_gates.look(workspace) if stack_gates.is_open(workspace) else None
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         workspace = self.workspace(context)

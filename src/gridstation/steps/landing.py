@@ -17,22 +17,20 @@ from gridstation.steps import base_guards, train
 from gridstation.steps.circuits import RELAND
 from gridstation.steps.code_step import BaseBranchStep, or_wait
 from gridstation.steps.deliveries.choice import delivery_of
-from gridstation.steps.deliveries.protocol import Delivery, poll_schedule
+from gridstation.steps.deliveries.protocol import FRESH_SECONDS, Delivery, poll_schedule
 from gridstation.steps.facts import CHANGE, FOUNDATION, Fact
 from gridstation.steps.moving import move_to_latest_base
 from gridstation.steps.plans import gates, hooks
 from gridstation.steps.plans.model import Procedure, ScriptResult
 from gridstation.steps.plans.passed import LATEST_PASS, PASSED, RECHECK, has_passed
 from gridstation.steps.plans.step import RunsStep
-from gridstation.steps.stacks.foundation import is_outdated, is_settled_beneath
+from gridstation.steps.stacks.foundation import changes_beneath, is_outdated
 from gridstation.steps.stacks.trial_merge import ask_for_trial, merge_for_trial
 from gridstation.steps.step_workspace import StepWorkspace
 from gridstation.steps.worktree_access import prepare_worktree, with_remark
 
 _PRE_PUSH_PASSED = Fact("pre_push_passed", str)
 """The commit that the pre-push hook has let through."""
-_FRESH_SECONDS = 5
-_RESTACK = Rewind(RELAND, "The stack beneath it has changed.", counts=False)
 
 
 class Rebase(BaseBranchStep):
@@ -43,17 +41,17 @@ class Rebase(BaseBranchStep):
 
     def skip(self, workspace: StepWorkspace) -> str | None:
         # A change can be merged during a rebuild. It would then conflict with itself, and pay for a round.
-        if _delivery(workspace).has_merged(workspace):
+        if _has_merged(workspace):
             return "It has been merged."
         return "It stays as it was delivered." if RECHECK.of(workspace.session) else None
 
     def run(self, workspace: StepWorkspace) -> Outcome:
-        return or_wait(lambda: merge_for_trial(workspace) or _move(workspace))
+        return or_wait(lambda: merge_for_trial(workspace, _delivery(workspace)) or _move(workspace))
 
     def look(self, context: Context) -> Outcome | None:
         workspace = self.workspace(context)
         gate = workspace.step_state.awaits
-        if _delivery(workspace).has_merged(workspace):
+        if _has_merged(workspace):
             return Again("It has been merged.")
         if isinstance(gate, Escalate) and gate.kind == "checkout":
             return None if workspace.borrowed_branch() else Again("Its branch is free again.")
@@ -88,8 +86,8 @@ class Deliver(RunsStep):
             return Rewind(RELAND, "The plan has not passed on this tree.")
         if not LATEST_PASS.of(session):
             return Rewind(RELAND, "An earlier release ran its plan in the worktree.", facts=RECHECK.set(True))
-        if is_outdated(workspace) and not _delivery(workspace).has_merged(workspace):
-            return _RESTACK
+        if is_outdated(workspace) and not _has_merged(workspace):
+            return _restack(workspace)
         if _is_kept_back(workspace):
             return _wait_for_the_stack(workspace)
         if gate := base_guards.brings_back_withdrawn(workspace):
@@ -118,7 +116,7 @@ class Deliver(RunsStep):
         if not isinstance(news or workspace.step_state.awaits, Review):
             return news
         with suppress(BaseUnavailable):
-            if withdrawn := base_guards.on_withdrawn_commits(workspace, within=_FRESH_SECONDS):
+            if withdrawn := base_guards.on_withdrawn_commits(workspace, within=FRESH_SECONDS):
                 return withdrawn
         if not has_passed(workspace.session, workspace.change, workspace.plans.substations):
             return Rewind(RELAND, "The substation's plan has changed.", facts=RECHECK.set(True))
@@ -136,6 +134,16 @@ class Deliver(RunsStep):
 
 def _delivery(workspace: StepWorkspace) -> Delivery:
     return delivery_of(workspace.project, workspace.session)
+
+
+def _has_merged(workspace: StepWorkspace) -> bool:
+    # Any base holds an empty change, and one may be empty only because its blocker does its work.
+    return not workspace.change.is_empty and _delivery(workspace).has_merged(workspace)
+
+
+def _restack(workspace: StepWorkspace) -> Rewind:
+    commits = [workspace.change.head, *(lower.head for lower in changes_beneath(workspace))]
+    return Rewind(RELAND, "The stack beneath it has changed.", after_move=" ".join(commit[:12] for commit in commits))
 
 
 def _move(workspace: StepWorkspace) -> Outcome:
@@ -156,11 +164,11 @@ def _move(workspace: StepWorkspace) -> Outcome:
 
 def _keep_up(workspace: StepWorkspace) -> Rewind | None:
     """Return the rewind that moves a waiting change with its stack, or tries it on a base that has moved."""
-    if not is_settled_beneath(workspace):
+    if workspace.context.stack.is_blocked:
         return None
     if is_outdated(workspace):
-        return _RESTACK
-    return ask_for_trial(workspace, workspace.repository.latest_base(within=_FRESH_SECONDS))
+        return _restack(workspace)
+    return ask_for_trial(workspace, workspace.repository.latest_base(within=FRESH_SECONDS))
 
 
 def _is_kept_back(workspace: StepWorkspace) -> bool:

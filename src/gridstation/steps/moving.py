@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gridstation.base.text import listed
 from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Rewind, Wait
 from gridstation.git.change import Change
-from gridstation.git.changing import describe_conflicts, rebase
+from gridstation.git.changing import describe_conflicts, is_whole, rebase
 from gridstation.git.repository import BaseUnavailable
 from gridstation.git.target import Foundation, Target
 from gridstation.steps import base_guards, train
@@ -17,12 +17,14 @@ from gridstation.steps.facts import CHANGE, FOUNDATION, Fact, Facts
 from gridstation.steps.plans import gates
 from gridstation.steps.plans.passed import LATEST_PASS
 from gridstation.steps.stacks.foundation import foundation_for
-from gridstation.steps.stacks.gates import dropped_gate
+from gridstation.steps.stacks.gates import STACK, dropped_gate
 from gridstation.steps.stacks.trial_merge import has_gone_stale
 from gridstation.steps.step_workspace import StepWorkspace
 
 _BASE_RUNS = Fact("base_runs", object)
 """Release 0.1 set this once it had run the plan on a base that it suspected."""
+_ABSORBED = Fact("absorbed", tuple[str, Change])
+"""A commit that lacks edits because a blocker makes them too, and the whole change. The blocker may yet drop them."""
 
 
 def move_to_latest_base(workspace: StepWorkspace) -> Advance | Rewind | Escalate:
@@ -57,10 +59,10 @@ def leave_a_failing_base(workspace: StepWorkspace) -> Outcome | None:
     return Again(f"{moved.summary} {remark}".strip(), facts=moved.facts) if isinstance(moved, Advance) else moved
 
 
-def move_before_rework(workspace: StepWorkspace) -> Again | None:
+def move_before_rework(workspace: StepWorkspace) -> Again | Escalate | None:
     """Move a change that was sent back from review or from the train, so that its builder works on the latest base.
 
-    Whatever stands in the way is left to the landing, which meets it too.
+    A stack that cannot be built on opens its gate. Whatever else is in the way is left to the landing.
     """
     state, change = workspace.session.state, workspace.change
     was_sent_back = state.offered_in == state.round - 1 > 0 or workspace.target.foundation.follows
@@ -68,12 +70,14 @@ def move_before_rework(workspace: StepWorkspace) -> Again | None:
         return None
     with suppress(BaseUnavailable):
         moved = move_to_latest_base(workspace)
-        if moved.facts and not isinstance(moved, Escalate):
+        if isinstance(moved, Escalate):
+            return moved if moved.kind == STACK else None
+        if moved.facts:
             return Again(moved.summary, facts=moved.facts)
     return None
 
 
-def catch_up(workspace: StepWorkspace) -> Again | Wait | None:
+def catch_up(workspace: StepWorkspace) -> Again | Escalate | Wait | None:
     """Move a bead that was held before its build to the latest base, where a person may have put the answer."""
     step, session = workspace.context.step, workspace.session
     routes = [path for path in step.depends_on if session.circuit.steps[path].capability.startswith("route.")]
@@ -81,7 +85,7 @@ def catch_up(workspace: StepWorkspace) -> Again | Wait | None:
     if is_first_pass or not workspace.change.is_empty:
         return None
     moved = or_wait(lambda: move_to_latest_base(workspace))
-    if isinstance(moved, Wait):
+    if isinstance(moved, Wait | Escalate):
         return moved
     return Again(moved.summary, facts=moved.facts) if moved.facts else None
 
@@ -105,8 +109,9 @@ def _move(workspace: StepWorkspace, target: Target, base: str) -> Advance | Rewi
             if gate := base_guards.history_holds_withdrawn(workspace):
                 return gate
             facts = base_guards.REWOUND.set((root, target.root_of(base)))
-        change = rebase(workspace.worktree, change, base, label if target.foundation.tops else target.branch)
-        facts |= CHANGE.set(change)
+        whole = _whole_change(workspace)
+        change = rebase(workspace.worktree, whole, base, label if target.foundation.tops else target.branch)
+        facts |= CHANGE.set(change) | _remember_if_absorbed(workspace, target, change, whole)
     if change.base == base:
         facts |= _foundation_facts(workspace, target.foundation)
     if not change.conflicts:
@@ -117,6 +122,19 @@ def _move(workspace: StepWorkspace, target: Target, base: str) -> Advance | Rewi
         warning = f"{label} was rewound, perhaps to take back a secret. Bring back nothing that it no longer has."
         finding = replace(finding, text=f"{finding.text}\n\n{warning}")
     return Rewind(REBASE, summary, (finding,), facts=facts)
+
+
+def _whole_change(workspace: StepWorkspace) -> Change:
+    head, whole = _ABSORBED.of(workspace.session) or ("", workspace.change)
+    return whole if head == workspace.change.head else workspace.change
+
+
+def _remember_if_absorbed(workspace: StepWorkspace, target: Target, moved: Change, whole: Change) -> Facts:
+    worktree = workspace.worktree
+    if not target.foundation.tops or moved.conflicts or whole.parents or is_whole(worktree, moved, whole):
+        return _ABSORBED.set(None) if _ABSORBED.of(workspace.session) else {}
+    workspace.repository.keep(worktree.drafts_ref, whole.tree, [whole.head], "Before a blocker took over part of it")
+    return _ABSORBED.set((moved.head, whole))
 
 
 def _foundation_facts(workspace: StepWorkspace, foundation: Foundation) -> Facts:

@@ -93,7 +93,7 @@ class StepWorkspace:
                     "Its worktree and its commit have been deleted.",
                     f"Start it over with: grid park {bead} --reason deleted && grid unpark {bead}",
                 )
-            worktree.create(self.change.head)
+            worktree.create(self.change.head, detach=bool(BRANCH_HANDED_OVER.of(self.session)))
             self.copy_support_files(self.change.base)
         worktree.repair()
 
@@ -105,6 +105,11 @@ class StepWorkspace:
             return None
         problem = f"{branch} is checked out in {elsewhere[0]}, and the station needs it."
         return Escalate("checkout", problem, (Remedy("Switch to another branch there, then:", "resolve"),))
+
+    def has_left_its_branch(self) -> bool:
+        """Return whether the branch is in a person's hands. To reset the worktree would then move it."""
+        is_handed_over = bool(BRANCH_HANDED_OVER.of(self.session))
+        return is_handed_over and not (self.worktree.exists and self.worktree.status().on_branch)
 
     def return_to_branch(self) -> None:
         """Check the branch out again, if the station left it in order to hand it over."""

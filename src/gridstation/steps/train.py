@@ -1,9 +1,8 @@
 """What a change does in the merge train. `engine/train.py` decides the order."""
 
-from gridstation.base.text import listed
 from gridstation.engine.outcomes import Advance, Again, Rewind
 from gridstation.engine.session import Session
-from gridstation.git.changing import rebase
+from gridstation.git.changing import is_whole, rebase
 from gridstation.git.target import Foundation
 from gridstation.steps.circuits import RELAND
 from gridstation.steps.facts import CHANGE, FOUNDATION
@@ -19,10 +18,11 @@ def follow(workspace: StepWorkspace, ahead: Session) -> Advance | Again:
     if not (is_movable and repository.is_ancestor(workspace.target.root_of(change.base), theirs.head)):
         return Again(f"It waits for {ahead.bead} to land first.", stands_aside=True)
     moved = change if change.base == theirs.head else rebase(workspace.worktree, change, theirs.head, repository.base)
-    if moved.conflicts:
+    # An edit that both make would drop out of this change, and be lost if the other never lands.
+    if moved.conflicts or not is_whole(workspace.worktree, moved, change):
         workspace.worktree.force_to(change.head)
-        summary = f"It conflicts with a change ahead of it in {listed(list(moved.conflicts))}"
-        return Again(f"{summary}, so it waits for {ahead.bead} to land first.", stands_aside=True)
+        summary = f"It touches the same lines as a change ahead of it, so it waits for {ahead.bead} to land first."
+        return Again(summary, stands_aside=True)
     root = repository.fork_point(theirs.head, repository.base_ref) or theirs.base
     facts = CHANGE.set(moved) | FOUNDATION.set(Foundation(theirs.head, root, follows=ahead.bead))
     return Advance(f"It follows {ahead.bead} in the merge train.", facts=facts)
@@ -39,4 +39,5 @@ def off_unlanded(workspace: StepWorkspace) -> Rewind | None:
     """Send the change back to be moved, if the one that it follows did not land."""
     if not stands_on_unlanded(workspace):
         return None
-    return Rewind(RELAND, f"It stood on {workspace.target.foundation.follows}, which did not land.", counts=False)
+    summary = f"It stood on {workspace.target.foundation.follows}, which did not land."
+    return Rewind(RELAND, summary, after_move=workspace.change.base)

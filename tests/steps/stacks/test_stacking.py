@@ -2,7 +2,7 @@
 
 import pytest
 from support.scenes import build_with, chain, colleague, debris, files_of, merge_by_hand, saved, stacked
-from support.site import OWN_FILE, until
+from support.site import OWN_FILE, grade, until
 
 RECORD_RUN = 'echo $GRID_BEAD_ID $(git rev-parse HEAD^{tree}) >> "$HOME/runs"'
 
@@ -247,3 +247,56 @@ def test_a_bead_is_built_against_a_siblings_unmerged_change_and_lands_only_after
     merge_by_hand(site, "lib-1", cwd=lib)
     site.drain()
     assert (site.state("app-1"), len(site.calls())) == ("landed" if delivery == "merge" else "in_review", 4)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("then", ["merges", "drops it"])
+def test_a_change_that_its_blocker_takes_over_lands_with_that_or_comes_back(site, then):
+    beads = chain(site, 2)
+    site.drain()
+    build_with(site, {"app-1": "echo app-2 > app-2.txt"})
+    site.grid("rework", "app-1", "--note", "Do both.")
+    site.drain()
+    assert "The changes beneath it already do its work" in site.round("app-2")["reason"]
+    if then == "drops it":
+        build_with(site, {"app-1": "rm app-2.txt"})
+        site.grid("rework", "app-1", "--note", "Only yours.")
+        site.drain()
+    merge_by_hand(site, "app-1")
+    site.drain()
+    if then == "merges":
+        assert states(site, beads) == ["landed", "landed"]
+    else:
+        assert (site.state("app-2"), own_files(site, "app-2")) == ("in_review", ["app-2.txt"])
+
+
+@pytest.mark.long
+def test_a_builder_starts_only_when_the_whole_stack_beneath_it_has_been_moved(site):
+    build_with(site, {"app-1": "echo 1 > api"})
+    chain(site, 3)
+    site.drain()
+    build_with(site, {"app-1": "git mv api renamed", "app-3": "ls > seen"})
+    for bead in ("app-1", "app-3"):
+        site.grid("rework", bead, "--note", "Again.")
+    site.drain()
+    assert {"api", "renamed"} & set(site.git("show", "grid/app-3:seen").split()) == {"renamed"}
+    assert len(site.calls(bead="app-3")) == 2
+
+
+@pytest.mark.long
+def test_a_conflict_beneath_a_bead_that_is_screened_again_gates_it_until_that_is_mended(site):
+    stacked(site, {"app-l": [], "app-r": []})
+    site.drain()
+    site.configure(station={"circuit": "screened"})
+    site.role("readiness", grade("F"))
+    top = site.bead("--blocked-by", "app-l", "--blocked-by", "app-r")
+    site.drain()
+    build_with(site, {"app-r": "echo right > app-l.txt"})
+    site.role("readiness", grade("A"))
+    for bead in ("app-r", top):
+        site.grid("rework", bead, "--note", "Again.")
+    site.drain()
+    assert [gate["kind"] for gate in site.gates()] == ["stack"]
+    merge_by_hand(site, "app-l")
+    site.drain()
+    assert site.state(top) == "in_review"

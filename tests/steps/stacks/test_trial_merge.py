@@ -1,7 +1,9 @@
 """A change that waits on its branch while the base moves."""
 
 import pytest
-from support.scenes import approved, debris, merge_by_hand
+from support.scenes import approved, debris, merge_by_hand, saved
+
+from gridstation.git.working_copy import remove_tree
 
 PLAN = 'ls >> "$HOME/seen"; test ! -f red && { test ! -f copy || cmp README.md copy; }'
 
@@ -79,3 +81,45 @@ def test_nobody_is_told_again_of_a_change_that_still_fits(site):
     site.commit({"theirs": ""}, push=True)
     site.drain()
     assert "app-2" in told and (site.root / "user/events").read_text() == told
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("has_worktree", [True, False])
+def test_a_trial_leaves_a_persons_commit_and_checkout_alone(make_site, has_worktree):
+    site = make_site("protected", app={"delivery": "branch", "protected": ["*.txt"]})
+    approved(site, "app-1")
+    site.drain()
+    site.grid("gate", "resolve", "app-1")
+    site.drain()
+    if not has_worktree:
+        remove_tree(site.worktree("app-1"))
+    site.commit({"theirs": ""}, push=True)
+    site.git("switch", "-q", "grid/app-1")
+    site.commit({"by-hand": ""})
+    commit = site.git("rev-parse", "HEAD")
+    assert "It still passes" in site.drain().out
+    assert (site.git("rev-parse", "grid/app-1"), site.git("status", "-s"), saved(site)) == (commit, "", [])
+
+
+@pytest.mark.long
+def test_a_conflict_in_a_persons_commit_is_noticed_and_their_commit_stays(site):
+    site.git("switch", "-q", "grid/app-1")
+    site.commit({"notes": "mine\n"})
+    commit = site.git("rev-parse", "HEAD")
+    site.git("switch", "-q", "main")
+    site.commit({"notes": "theirs\n"}, push=True)
+    site.role("build", "echo both > notes")
+    site.drain()
+    assert (site.state("app-1"), site.git("show", "grid/app-1:notes")) == ("in_review", "both")
+    assert commit in site.git("rev-list", "grid/app-1")
+
+
+@pytest.mark.long
+def test_a_base_that_breaks_the_beads_own_plan_leaves_it_waiting_too(make_site):
+    site = make_site("own-plan", app={"delivery": "branch"})
+    approved(site, "app-1", plan="test ! -f red")
+    site.drain()
+    head = site.git("rev-parse", "grid/app-1")
+    site.commit({"red": ""}, push=True)
+    site.drain()
+    assert (site.state("app-1"), site.git("rev-parse", "grid/app-1")) == ("in_review", head)

@@ -39,9 +39,11 @@ class ProtectedPaths(CodeStep):
         names = list(map(printable, paths))
         shown = workspace.session.state.round, hashlib.sha256(nul_joined(paths)).hexdigest()
         if _SHOWN.of(workspace.session) == shown:
+            allowed = Advance(f"A person allowed its change to {listed(names)}.", {"allowed": names[:50]})
+            if workspace.has_left_its_branch():
+                return allowed
             # Only after a gate can the worktree have changed since the rebase.
             workspace.ensure_worktree()
-            allowed = Advance(f"A person allowed its change to {listed(names)}.", {"allowed": names[:50]})
             return with_remark(allowed, workspace.save_and_reset("a person"))
         diff = repository.git.checked("diff-tree", "-p", "--no-color", *_selection(change, patterns))
         evidence = program_output(diff.stdout[:DIFF_BYTES])

@@ -12,11 +12,14 @@ from gridstation.git.change import Change
 from gridstation.git.repository import Repository
 from gridstation.git.target import Target
 from gridstation.steps.facts import CHANGE, FOUNDATION
+from gridstation.steps.stacks.model import trial_of
 
 if TYPE_CHECKING:
     from gridstation.steps.step_workspace import StepWorkspace
 
 LOOK_SECONDS = 60
+FRESH_SECONDS = 5
+"""How old a fetch of the base may be for a look, so that sessions which look together share one."""
 
 
 class Push(NamedTuple):
@@ -29,7 +32,7 @@ class Push(NamedTuple):
 class Delivery(ABC):
     """One way to hand a change over. The station can die in any method and call it again, so each looks first.
 
-    `look`, `next_push`, `has_merged` and `handed_over_in` change nothing. An `Advance` closes the bead, so a
+    Those that only answer a question change nothing. An `Advance` closes the bead, so a
     delivery returns one only when the substation's own base holds the change, whatever the target is.
     """
 
@@ -57,6 +60,10 @@ class Delivery(ABC):
     def after_landing(self, workspace: "StepWorkspace") -> None:
         """Tidy up once the change has landed. Its session is ending."""
         return
+
+    def latest_commit(self, workspace: "StepWorkspace") -> str:
+        """Return the commit that a person would merge: the change, with whatever people have added to it."""
+        return workspace.change.head
 
     def take_in_commits(self, workspace: "StepWorkspace") -> Outcome | None:
         """Make part of the change what people have added to it since it was handed over, for it is about to move."""
@@ -106,18 +113,19 @@ def found_on_base(workspace: "StepWorkspace") -> Advance | None:
 
 
 def in_a_squashed_stack(workspace: "StepWorkspace", tip: str) -> bool:
-    """Return whether the base has the change as part of one commit that holds several changes of its stack.
-
-    The lowest change is asked first, so that the sessions above it still know their commits.
-    """
+    """Return whether the base has the change as part of one commit that holds several changes of its stack."""
     repository, change, session = workspace.repository, workspace.change, workspace.session
-    if tip == change.base or workspace.context.stack.below or not workspace.project.config.stack:
+    trial = trial_of(session)
+    is_known_to_wait = tip == change.base or (trial and (trial.tip, trial.verdict) == (tip, "fits"))
+    if is_known_to_wait or not workspace.project.config.stack:
         return False
+    ledger = workspace.services.ledger
+    landed_since = [name for name, _, result, _ in ledger.ended_sessions(session.started_at) if result == "landed"]
     heads = [change.head] if workspace.target.is_stacked else []
-    for other in workspace.services.ledger.live_sessions():
+    for other in filter(None, [*ledger.live_sessions(), *map(ledger.session, landed_since)]):
         foundation, theirs = FOUNDATION.of(other), CHANGE.of(other)
         is_above = foundation and any(lower.head == change.head for lower in foundation.changes)
-        if is_above and theirs and other.substation == session.substation:
+        if is_above and theirs and repository.resolve(theirs.head):
             heads.append(theirs.head)
     forks = ((repository.fork_point(head, tip), head) for head in heads)
     return any(fork and repository.contains_change(tip, fork, head) for fork, head in forks)

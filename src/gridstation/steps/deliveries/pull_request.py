@@ -70,6 +70,11 @@ class PullRequestDelivery(Delivery):
 
         retarget_those_above(workspace)
 
+    def latest_commit(self, workspace: "StepWorkspace") -> str:
+        repository, head = workspace.repository, workspace.change.head
+        tip = repository.remote_tip(workspace.worktree.branch)
+        return tip if tip and repository.is_ancestor(head, tip) else head
+
     def take_in_commits(self, workspace: "StepWorkspace") -> Outcome | None:
         if not PULL_REQUEST.of(workspace.session):
             return None

@@ -128,10 +128,8 @@ def is_meant_to_mend(workspace: StepWorkspace) -> bool:
 
 def look(workspace: StepWorkspace) -> Again | None:
     """Lift the gate if its cause may have ended."""
-    gate = workspace.step_state.awaits
-    if isinstance(gate, Escalate) and gate.kind == stack_gates.STACK:
-        lifted = or_wait(lambda: stack_gates.look(workspace))
-        return None if isinstance(lifted, Wait) else lifted
+    if stack_gates.is_open(workspace):
+        return stack_gates.look(workspace)
     tip = or_wait(workspace.target.latest)
     cause = GATE_CAUSE.of(workspace.session)
     if isinstance(tip, Wait):

@@ -22,7 +22,7 @@ from gridstation.git.change import Change
 from gridstation.git.changing import describe_conflicts, move_onto_pushed
 from gridstation.git.target import Foundation, Target
 from gridstation.steps.circuits import REBASE, REBUILD, RELAND
-from gridstation.steps.deliveries.protocol import in_a_squashed_stack, landed
+from gridstation.steps.deliveries.protocol import FRESH_SECONDS, in_a_squashed_stack, landed
 from gridstation.steps.facts import CHANGE, Fact, Facts
 from gridstation.steps.orders import ISSUE_TERM
 from gridstation.steps.pulls import body, stacked
@@ -63,14 +63,18 @@ class PullRequestFollower:
         end = self._final_outcome(ours) if ours else None
         if end:
             return end
-        if change.is_empty:
+        if change.is_empty or self._is_in_a_squashed_stack():
             if pull:
                 self._forge.cancel_merge(pull)
-            done = landed(self._repository, change, change.head)
+            done = landed(self._repository, change, change.head if change.is_empty else self._repository.latest_base())
             return replace(done, summary=f"{done.summary} {pull.url} can be closed.") if pull else done
         # Only `gate resolve` or `rework` gets past this gate, and either one asks for a new pull request.
         is_answered = ours and record and record.id == ours.id and record.is_closed
-        if ours and not (pull or is_answered or stacked.was_closed_with_its_base(self._workspace, ours)):
+        if ours and not pull and ours.state == "merged":
+            is_as_merged = record and record.head == change.head and self._aimed_at == self._target.foundation
+            if is_as_merged and self._target.is_stacked:
+                return self._wait_in_the_stack(ours)
+        elif ours and not (pull or is_answered or stacked.was_closed_with_its_base(self._workspace, ours)):
             return self._closed_gate(ours)
         # It would merge into a blocker's branch, or land before a blocker in another repository.
         if pull and pull.auto_merge and self._target.is_stacked:
@@ -111,8 +115,12 @@ class PullRequestFollower:
             return end
         if pull.state == "closed":
             return None if record.is_closed else Again(f"{pull.url} was closed.")
+        if pull.state == "merged":
+            return self._wait_in_the_stack(pull)
         if record.is_closed:
             return Again(f"{pull.url} was reopened.")
+        if self._is_in_a_squashed_stack():
+            return Again(f"{self._repository.base_label} holds its change.")
         if self._session.state.paths_with("gated"):
             return None
         is_suspended = self._workspace.step_state.suspension is not None
@@ -134,7 +142,22 @@ class PullRequestFollower:
         return _conflict(taken, facts) or Again("Took in commits pushed to its branch.", facts=facts)
 
     def is_merged(self) -> bool:
-        return any(pull.state == "merged" for pull in filter(self._is_ours, self._forge.find(self._worktree.branch)))
+        ours = filter(self._is_ours, self._forge.find(self._worktree.branch))
+        merged = [pull for pull in ours if pull.state == "merged"]
+        if any(not stacked.was_merged_into_the_stack(self._workspace, pull) for pull in merged):
+            return True
+        return self._is_in_a_squashed_stack()
+
+    def _is_in_a_squashed_stack(self) -> bool:
+        if not self._workspace.project.config.stack:
+            return False
+        return in_a_squashed_stack(self._workspace, self._repository.latest_base(within=FRESH_SECONDS))
+
+    def _wait_in_the_stack(self, pull: PullRequest) -> Review:
+        label = self._repository.base_label
+        summary = f"{pull.url} was merged into {one_line(pull.base)}, and {label} does not hold the change."
+        remedy = f"Merge what lies beneath it. If {label} then lacks the change, a new pull request is opened."
+        return Review(summary, remedy, self._poll)
 
     def _receipt(self) -> Receipt:
         return receipt_so_far(self._session, self._workspace.services.ledger.attempts(self._session.id))
@@ -159,7 +182,8 @@ class PullRequestFollower:
         if not (commit and repository.is_ancestor(commit, tip)):
             is_on_base = repository.contains_change(tip, change.base, change.head)
             if not (is_on_base or in_a_squashed_stack(self._workspace, tip)):
-                return self._not_on_base_gate(pull) if pull.state == "merged" else None
+                is_astray = pull.state == "merged" and not stacked.was_merged_into_the_stack(self._workspace, pull)
+                return self._not_on_base_gate(pull) if is_astray else None
             commit = tip
         elif change.head not in (pull.head, self._record.head if self._record else None) and not change.is_empty:
             facts |= MERGED_WITHOUT_IT.set(True)

@@ -35,6 +35,12 @@ def was_closed_with_its_base(workspace: StepWorkspace, pull: PullRequest) -> boo
     return was_stacked and workspace.repository.remote_tip(pull.base) is None
 
 
+def was_merged_into_the_stack(workspace: StepWorkspace, pull: PullRequest) -> bool:
+    """Return whether it was merged into a blocker's branch, or its own base's, and so may never reach the base."""
+    is_stacks_branch = pull.base != workspace.repository.base and pull.base.startswith(("grid/", "grid-base/"))
+    return pull.state == "merged" and is_stacks_branch
+
+
 def retarget_those_above(workspace: StepWorkspace) -> None:
     """Aim at the base each pull request that targets this landed change's branch, which people may now delete.
 

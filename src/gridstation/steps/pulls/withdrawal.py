@@ -6,7 +6,7 @@ from gridstation.extension.forge import Forge
 from gridstation.steps.project import Project
 from gridstation.steps.pulls.auto_merge import cancel_failure, left_as_is_remark
 from gridstation.steps.pulls.body import withdrawal_comment
-from gridstation.steps.pulls.model import belongs_to, mark
+from gridstation.steps.pulls.model import PULL_REQUEST, belongs_to, mark
 
 
 def withdraw(project: Project, session: Session, branch: str) -> str:
@@ -30,6 +30,9 @@ def _withdraw(forge: Forge, session: Session, branch: str) -> str:
         return f"Its pull request, {pull.url}, is {pull.state}."
     forge.cancel_merge(pull)
     done = f"Its pull request, {pull.url}, stays open, with auto-merge off."
+    record = PULL_REQUEST.of(session)
+    if record and record.foundation.has_own_branch:
+        done += f" The branch that it targets, {record.foundation.branch}, is kept."
     comment = withdrawal_comment(session)
     try:
         if not any(remark.text.startswith(mark(session, "withdrawn")) for remark in forge.remarks(pull)):

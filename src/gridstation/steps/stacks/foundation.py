@@ -7,7 +7,7 @@ from gridstation.engine.session import Session
 from gridstation.git.clean_checkout import CleanCheckout
 from gridstation.git.merging import Merged, merge
 from gridstation.git.target import Foundation, UnmergedChange
-from gridstation.steps.facts import CHANGE, FOUNDATION
+from gridstation.steps.facts import CHANGE
 from gridstation.steps.plans import pool
 from gridstation.steps.project import Project, Projects
 from gridstation.steps.pulls.model import PULL_REQUEST
@@ -68,13 +68,6 @@ def is_outdated(workspace: StepWorkspace) -> bool:
     if recorded.changes != changes_beneath(workspace):
         return True
     return bool(recorded.merged_base) and not repository.is_ancestor(recorded.merged_base, repository.base_ref)
-
-
-def is_settled_beneath(workspace: StepWorkspace) -> bool:
-    """Return whether every change beneath this one waits for review, and none of them is about to be moved."""
-    stack, present = workspace.context.stack, set(changes_beneath(workspace))
-    foundations = filter(None, map(FOUNDATION.of, stack.below))
-    return not stack.is_blocked and all(present.issuperset(foundation.changes) for foundation in foundations)
 
 
 def merge_aside(workspace: StepWorkspace, project: Project, ours: str, theirs: str) -> Merged:

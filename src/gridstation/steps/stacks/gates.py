@@ -7,9 +7,10 @@ from gridstation.base.text import listed
 from gridstation.engine.outcomes import Again, Escalate, Finding
 from gridstation.engine.remedies import Remedy
 from gridstation.git.git import GitError
+from gridstation.git.repository import BaseUnavailable
 from gridstation.git.target import UnmergedChange
 from gridstation.steps.deliveries.protocol import poll_schedule
-from gridstation.steps.facts import CHANGE, Fact, Facts
+from gridstation.steps.facts import BUILT, CHANGE, Fact, Facts
 from gridstation.steps.step_workspace import StepWorkspace
 
 STACK = "stack"
@@ -46,7 +47,7 @@ def red_stack_gate(workspace: StepWorkspace, output: str) -> Escalate:
 def dropped_gate(workspace: StepWorkspace) -> Escalate | None:
     """Return a gate if the change was built on one whose bead has been closed or deleted without landing."""
     change = CHANGE.of(workspace.session)
-    if change is None or change.is_empty:
+    if change is None or BUILT.of(workspace.session) is None:
         return None
     present = {session.bead for session in workspace.context.stack.below}
     gone = [lower for lower in workspace.target.foundation.changes if lower.bead not in present]
@@ -66,11 +67,17 @@ def dropped_gate(workspace: StepWorkspace) -> Escalate | None:
     )
 
 
+def is_open(workspace: StepWorkspace) -> bool:
+    gate = workspace.step_state.awaits
+    return isinstance(gate, Escalate) and gate.kind == STACK
+
+
 def look(workspace: StepWorkspace) -> Again | None:
     """Lift the gate if the base, or a change beneath, is not as it was."""
-    if commits_beneath(workspace) == _OPENED_ON.of(workspace.session):
-        return None
-    return Again("What it is built on has changed.", facts=_DROPPED_SHOWN.set(None))
+    with suppress(BaseUnavailable):
+        if commits_beneath(workspace) != _OPENED_ON.of(workspace.session):
+            return Again("What it is built on has changed.", facts=_DROPPED_SHOWN.set(None))
+    return None
 
 
 def commits_beneath(workspace: StepWorkspace) -> list[str]:

@@ -10,6 +10,7 @@ from gridstation.base.text import listed
 from gridstation.engine.outcomes import Advance, Again, Outcome, Rewind
 from gridstation.engine.session import Session
 from gridstation.steps.circuits import RELAND
+from gridstation.steps.deliveries.protocol import Delivery
 from gridstation.steps.facts import CHANGE
 from gridstation.steps.plans import gates
 from gridstation.steps.plans.model import Procedure, ScriptRun, with_second_try
@@ -27,7 +28,8 @@ def ask_for_trial(workspace: StepWorkspace, tip: str) -> Rewind | None:
     if not all(_fits(workspace, lower, tip) for lower in below):
         return None
     summary = f"{workspace.repository.base_label} has moved, so the change is tried on it."
-    return Rewind(RELAND, summary, counts=False, facts=TRIAL_MERGE.set(TrialMerge(workspace.change.head, tip)))
+    trial = TrialMerge(workspace.change.head, tip)
+    return Rewind(RELAND, summary, after_move=f"{trial.head} {tip}", facts=TRIAL_MERGE.set(trial))
 
 
 def due_trial(session: Session) -> TrialMerge | None:
@@ -40,7 +42,7 @@ def has_gone_stale(session: Session) -> bool:
     return trial is not None and trial.verdict == "stale"
 
 
-def merge_for_trial(workspace: StepWorkspace) -> Advance | Again | None:
+def merge_for_trial(workspace: StepWorkspace, delivery: Delivery) -> Advance | Again | None:
     """Merge the change with the latest base, if a trial is due. Return `Again` if the change has to be moved."""
     if not due_trial(workspace.session):
         return None
@@ -48,7 +50,7 @@ def merge_for_trial(workspace: StepWorkspace) -> Advance | Again | None:
         return Again("The stack beneath it has changed.", facts=TRIAL_MERGE.set(None))
     repository, label = workspace.repository, workspace.repository.base_label
     trial = TrialMerge(workspace.change.head, repository.latest_base())
-    merged = merge_aside(workspace, workspace.project, trial.tip, trial.head)
+    merged = merge_aside(workspace, workspace.project, trial.tip, delivery.latest_commit(workspace))
     stale = TRIAL_MERGE.set(replace(trial, verdict="stale"))
     if not merged.tree:
         return Again(f"It no longer merges with {label}: {listed(list(merged.conflicts))}.", facts=stale)
@@ -61,7 +63,7 @@ def merge_for_trial(workspace: StepWorkspace) -> Advance | Again | None:
 
 
 def run_plans(workspace: StepWorkspace, trial: TrialMerge) -> Procedure[Outcome]:
-    """Run the plans on the merge. A failure counts against the change only if the base passes the substation's."""
+    """Run the plans on the merge. A failure counts against the change only if the base itself is sound."""
     project, label, plans = workspace.project, workspace.repository.base_label, workspace.plans
     fits = TRIAL_MERGE.set(replace(trial, verdict="fits"))
     for plan in filter(None, plans):
@@ -71,7 +73,7 @@ def run_plans(workspace: StepWorkspace, trial: TrialMerge) -> Procedure[Outcome]
         if not (yield from _base_passes(workspace, trial.tip)):
             return Advance(f"The plan fails on {label} itself, so the change stays as it is.", facts=fits)
         stale = TRIAL_MERGE.set(replace(trial, verdict="stale"))
-        return Rewind(RELAND, f"{ran.describe(f'With {label}, the plan')}.", counts=False, facts=stale)
+        return Rewind(RELAND, f"{ran.describe(f'With {label}, the plan')}.", after_move=trial.commit, facts=stale)
     for plan in filter(None, plans):
         project.record.note(plan, gates.state_of(project, trial.commit))
     return Advance(f"It still passes with {label} at {trial.tip[:10]}, and stays as it is.", facts=fits)
@@ -79,14 +81,24 @@ def run_plans(workspace: StepWorkspace, trial: TrialMerge) -> Procedure[Outcome]
 
 def _base_passes(workspace: StepWorkspace, tip: str) -> Procedure[bool]:
     project, plan = workspace.project, workspace.plans.substations
+    if not plan:
+        return (yield from _base_passes_own_plan(workspace, tip))
     state = gates.state_of(project, tip)
-    if not plan or project.record.has_passed(plan, state):
+    if project.record.has_passed(plan, state):
         return True
     if project.record.failure(plan, state) is not None:
         return False
     ran = yield from with_second_try(ScriptRun("On the base, the plan", tip, tip, plan))
     project.record.note(plan, state, None if ran.passed else ran.output)
     return ran.passed
+
+
+def _base_passes_own_plan(workspace: StepWorkspace, tip: str) -> Procedure[bool]:
+    """Return whether the base is sound, by the bead's own plan. That can tell only if an earlier base passed it."""
+    plan, earlier = workspace.plans.own, workspace.target.root_of(workspace.change.base)
+    if not (yield ScriptRun("On its earlier base, the plan", earlier, earlier, plan)).passed:
+        return True
+    return (yield from with_second_try(ScriptRun("On the base, the plan", tip, tip, plan))).passed
 
 
 def _fits(workspace: StepWorkspace, session: Session, tip: str) -> bool:
