@@ -209,7 +209,7 @@ class Plan(Supervised, OnBase):
         return replace(outcome, facts=outcome.facts | {"second try": False})
 
     def conclude(self, context, repository, ended, dice):
-        clashes = context.step.queue and not self.world.is_serial and dice.random() < self.world.trouble
+        clashes = context.step.queue and self.world.is_busy and dice.random() < 2 * self.world.trouble
         if ended.succeeded and not clashes and context.session.bead not in self.world.hopeless:
             repository.passed.add(tree(context.session.state.facts))
             return Advance("The plan passed.", facts={GOES_ALONE: None})

@@ -55,9 +55,20 @@ class Person:
             bead = self.file(name, circuit, self._chance.randrange(3))
             if self._chance.random() < 0.3:
                 self._world.hopeless.add(bead.id)
-            for action, share in ((Person.add_blocker, 0.3 if self._world.is_serial else 0.5), (Person.approve, 0.9)):
+            for action, share in ((Person.add_blocker, 0.3), (Person.approve, 0.9)):
                 if self._chance.random() < share:
                     self.act(action, name, bead)
+
+    def plan_a_night(self):
+        """File and approve quick beads. Where changes wait for review, most depend on earlier ones."""
+        store = self._world.stores["app"]
+        for _ in range(MOST_BEADS - 1):
+            earlier = list(store.truth.beads)
+            bead = self.file("app", "quick", 2)
+            if self._world.repositories["app"].delivery == "branch":
+                blockers = self._chance.sample(earlier, min(len(earlier), self._chance.choice([0, 1, 1, 2])))
+                store.edit(bead.id, Edit(add_edges=tuple(map(Edge, blockers))))
+            self.approve("app", store.truth.get(bead.id))
 
     def approve(self, name, bead):
         if not bead.closed:

@@ -81,12 +81,14 @@ class Run:
         if seed % 5 == 4:
             circuits = {name: with_configured_steps([BY_PULL_REQUEST], circuit) for name, circuit in circuits.items()}
         limits = limits or Limits(
-            max_sessions=chance.randint(1, 3) + (0 if world.is_serial else 2 * (seed % 4 > 0)),
+            max_sessions=chance.randint(1, 3),
             max_in_review=chance.choice([1, 10]),
             bead_usd=chance.choice([3, 100]),
             day_usd=chance.choice([6, 1000, 1000]),
             day_calls=chance.choice([7, 1000, 1000]),
         )
+        if world.is_busy:
+            limits = replace(limits, max_sessions=5, max_in_review=4, day_usd=1000, day_calls=1000)
         world.note("setting", f"{limits}, trouble {world.trouble}")
         substations = {
             name: SubstationParts(
@@ -125,11 +127,15 @@ class Run:
 
     def storm(self):
         chance = self.chance
-        for _ in range(chance.randint(1, 4) + (0 if self.world.is_serial else 2)):
+        if self.world.is_busy:
+            self.person.plan_a_night()
+        for _ in range(chance.randint(1, 4)):
             self.person.think_of_work()
         self.audit.glance()
         self._stormy, people, faults = True, chance.choice([0.03, 0.1, 0.3]), chance.choice([0.01, 0.05, 0.15])
-        for _ in range(chance.choice(STORM_STEPS)):
+        if self.world.is_busy:
+            people, faults = people / 5, faults / 5
+        for _ in range(max(STORM_STEPS) if self.world.is_busy else chance.choice(STORM_STEPS)):
             if chance.random() < people:
                 self._person_acts()
             elif chance.random() < faults:

@@ -39,6 +39,8 @@ class World:
         """The beads whose plan fails whatever is built, which is what drives a session to its caps."""
         self.is_serial = seed % 3 == 1
         """Whether stacks and the train are off, so that a bead waits for its blockers and one lands at a time."""
+        self.is_busy = seed % 6 in (0, 2)
+        """Whether it starts with many quick beads and is disturbed less, so that stacks and the train fill up."""
         self.must_hold = {}
         """By session, the beads whose work its worktree must start from."""
         self.may_land = set()
@@ -47,8 +49,9 @@ class World:
         self.trace = []
         self.stores = {name: Store(self) for name in names}
         self.repositories = {name: Repository(self.chance.choice(["merge", "merge", "branch"])) for name in names}
-        if seed % 6 in (0, 5):
-            self.repositories["app"].delivery = "branch"
+        if self.is_busy:
+            self.repositories["app"].delivery = "merge" if seed % 6 else "branch"
+            self.trouble = min(self.trouble, 0.2)
         self.runner = Runner(self)
 
     def now(self):
@@ -230,6 +233,7 @@ class Runner:
         world, chance = self._world, self._world.chance
         self.on_submit(job_id, job)
         seconds = chance.choice([0.1, 0.3, 0.3, 1.2])
+        seconds *= 4 if world.is_busy and "land." in job_id else 1
         ending, code = "exited", 0
         if world.goes_wrong():
             ending, code = chance.choice(
