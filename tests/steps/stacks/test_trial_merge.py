@@ -23,7 +23,7 @@ def test_it_is_tried_once_on_each_new_base_and_stays_where_it_is(site):
     seen.write_text("")
     site.drain()
     site.drain()
-    assert seen.read_text().split() == ["README.md", "copy", "grid.toml", "theirs"]
+    assert seen.read_text().split() == ["README.md", "copy", "grid.toml", "theirs"] and not site.refs("refs/grid/")
     assert (site.state("app-1"), site.git("rev-parse", "grid/app-1"), len(site.calls())) == ("in_review", head, 1)
     merge_by_hand(site, "app-1")
     site.drain()

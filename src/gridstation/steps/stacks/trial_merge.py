@@ -64,6 +64,12 @@ def merge_for_trial(workspace: StepWorkspace, delivery: Delivery) -> Advance | A
 
 def run_plans(workspace: StepWorkspace, trial: TrialMerge) -> Procedure[Outcome]:
     """Run the plans on the merge. A failure counts against the change only if the base itself is sound."""
+    outcome = yield from _judge(workspace, trial)
+    workspace.repository.git("update-ref", "-d", workspace.worktree.merged_ref)
+    return outcome
+
+
+def _judge(workspace: StepWorkspace, trial: TrialMerge) -> Procedure[Outcome]:
     project, label, plans = workspace.project, workspace.repository.base_label, workspace.plans
     fits = TRIAL_MERGE.set(replace(trial, verdict="fits"))
     for plan in filter(None, plans):
