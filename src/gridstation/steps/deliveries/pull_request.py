@@ -88,9 +88,11 @@ class PullRequestDelivery(Delivery):
         return Push(workspace.worktree.branch_ref, pushed)
 
     def has_merged(self, workspace: "StepWorkspace") -> bool:
+        from gridstation.steps.pulls.merged import has_merged
+
         if PULL_REQUEST.of(workspace.session):
             with suppress(GridError):  # `deliver` meets it too, and says so.
-                return self._follower(workspace, workspace.target).is_merged()
+                return has_merged(workspace)
         return False
 
     def handed_over_in(self, session: Session) -> int | None:

@@ -12,8 +12,8 @@ from shlex import quote
 from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
-from gridstation.base.text import listed, one_line
-from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome, PollSchedule, Review, Rewind
+from gridstation.base.text import listed
+from gridstation.engine.outcomes import Again, Escalate, Failed, Finding, Outcome, PollSchedule, Review, Rewind
 from gridstation.engine.remedies import Remedy
 from gridstation.extension.forge import ForgeUnavailable, PullRequest
 from gridstation.forge.poller import PullRequestPoller
@@ -22,13 +22,15 @@ from gridstation.git.change import Change
 from gridstation.git.changing import describe_conflicts, move_onto_pushed
 from gridstation.git.target import Foundation, Target
 from gridstation.steps.circuits import REBASE, REBUILD, RELAND
-from gridstation.steps.deliveries.protocol import FRESH_SECONDS, in_a_squashed_stack, landed
+from gridstation.steps.deliveries.protocol import landed
 from gridstation.steps.facts import CHANGE, Fact, Facts
 from gridstation.steps.orders import ISSUE_TERM
 from gridstation.steps.pulls import body, stacked
 from gridstation.steps.pulls.auto_merge import HELD_MERGE, held_merge, hold_merge, merge_method
 from gridstation.steps.pulls.feedback import Feedback, check_findings, request_findings, unanswered
-from gridstation.steps.pulls.model import MERGED_WITHOUT_IT, PULL_REQUEST, PullRequestState, belongs_to
+from gridstation.steps.pulls.merged import final_outcome, landed_with_its_stack
+from gridstation.steps.pulls.model import PULL_REQUEST, PullRequestState, belongs_to
+from gridstation.steps.pulls.waiting import waiting_for_merge, waiting_in_the_stack
 from gridstation.steps.receipt import Receipt, receipt_so_far
 from gridstation.steps.step_workspace import StepWorkspace
 
@@ -60,10 +62,10 @@ class PullRequestFollower:
         pulls = self._forge.find(self._worktree.branch)
         ours = next(filter(self._is_ours, pulls), None)
         pull = next((other for other in pulls if other.state == "open"), None)
-        end = self._final_outcome(ours) if ours else None
+        end = final_outcome(self._workspace, ours) if ours else None
         if end:
             return end
-        if change.is_empty or self._is_in_a_squashed_stack():
+        if change.is_empty or landed_with_its_stack(self._workspace):
             if pull:
                 self._forge.cancel_merge(pull)
             done = landed(self._repository, change, change.head if change.is_empty else self._repository.latest_base())
@@ -73,7 +75,7 @@ class PullRequestFollower:
         if ours and not pull and ours.state == "merged":
             is_as_merged = record and record.head == change.head and self._aimed_at == self._target.foundation
             if is_as_merged and self._target.is_stacked:
-                return self._wait_in_the_stack(ours)
+                return waiting_in_the_stack(self._target, self._poll, ours)
         elif ours and not (pull or is_answered or stacked.was_closed_with_its_base(self._workspace, ours)):
             return self._closed_gate(ours)
         # It would merge into a blocker's branch, or land before a blocker in another repository.
@@ -111,15 +113,15 @@ class PullRequestFollower:
             return Again("It is to be delivered by pull request now.")
         if not (pull := self._poller.latest(record.id)):
             return Again(f"{record.url} is gone.")
-        if end := self._final_outcome(pull):
+        if end := final_outcome(self._workspace, pull):
             return end
         if pull.state == "closed":
             return None if record.is_closed else Again(f"{pull.url} was closed.")
         if pull.state == "merged":
-            return self._wait_in_the_stack(pull)
+            return waiting_in_the_stack(self._target, self._poll, pull)
         if record.is_closed:
             return Again(f"{pull.url} was reopened.")
-        if self._is_in_a_squashed_stack():
+        if landed_with_its_stack(self._workspace):
             return Again(f"{self._repository.base_label} holds its change.")
         if self._session.state.paths_with("gated"):
             return None
@@ -128,7 +130,7 @@ class PullRequestFollower:
         must_hold = pull.auto_merge and self._target.is_stacked
         if self._feedback(pull, record) or self._needs_latest_base(pull) or may_resume or must_hold:
             return Again(f"There is news on {pull.url}")
-        return self._review(record, pull)
+        return waiting_for_merge(self._target, self._poll, record, pull)
 
     def take_in_commits(self) -> Outcome | None:
         """Take in what people have pushed to the branch since the station last looked."""
@@ -141,24 +143,6 @@ class PullRequestFollower:
         taken, facts = self._take_in(self._record, tip)
         return _conflict(taken, facts) or Again("Took in commits pushed to its branch.", facts=facts)
 
-    def is_merged(self) -> bool:
-        ours = filter(self._is_ours, self._forge.find(self._worktree.branch))
-        merged = [pull for pull in ours if pull.state == "merged"]
-        if any(not stacked.was_merged_into_the_stack(self._workspace, pull) for pull in merged):
-            return True
-        return self._is_in_a_squashed_stack()
-
-    def _is_in_a_squashed_stack(self) -> bool:
-        if not self._workspace.project.config.stack:
-            return False
-        return in_a_squashed_stack(self._workspace, self._repository.latest_base(within=FRESH_SECONDS))
-
-    def _wait_in_the_stack(self, pull: PullRequest) -> Review:
-        label = self._repository.base_label
-        summary = f"{pull.url} was merged into {one_line(pull.base)}, and {label} does not hold the change."
-        remedy = f"Merge what lies beneath it. If {label} then lacks the change, a new pull request is opened."
-        return Review(summary, remedy, self._poll)
-
     def _receipt(self) -> Receipt:
         return receipt_so_far(self._session, self._workspace.services.ledger.attempts(self._session.id))
 
@@ -170,35 +154,6 @@ class PullRequestFollower:
         if self._record is None:
             return PullRequestState(pull.id, pull.url)
         return replace(self._record, id=pull.id, url=pull.url)
-
-    def _final_outcome(self, pull: PullRequest) -> Outcome | None:
-        """Return the outcome if the pull request has merged, or was closed and the change landed by hand."""
-        repository, change = self._repository, self._change
-        if pull.state == "open" or (pull.state == "closed" and self._record and self._record.is_closed):
-            return None
-        tip = repository.latest_base()
-        commit = repository.resolve(pull.merged_as) if pull.merged_as else None
-        facts = PULL_REQUEST.set(self._record or PullRequestState(pull.id, pull.url))
-        if not (commit and repository.is_ancestor(commit, tip)):
-            is_on_base = repository.contains_change(tip, change.base, change.head)
-            if not (is_on_base or in_a_squashed_stack(self._workspace, tip)):
-                is_astray = pull.state == "merged" and not stacked.was_merged_into_the_stack(self._workspace, pull)
-                return self._not_on_base_gate(pull) if is_astray else None
-            commit = tip
-        elif change.head not in (pull.head, self._record.head if self._record else None) and not change.is_empty:
-            facts |= MERGED_WITHOUT_IT.set(True)
-        summary = f"Landed on {repository.base_label} as {commit[:10]}, by {pull.url}"
-        return Advance(summary, {"commit": commit}, facts=facts)
-
-    def _not_on_base_gate(self, pull: PullRequest) -> Escalate:
-        label = self._repository.base_label
-        return Escalate(
-            "delivery",
-            f"{pull.url} was merged into {one_line(pull.base)}, and {label} does not hold the change.",
-            f"Once {label} holds it, this goes on by itself.\nOr end it with: grid bead close {{bead}}",
-            poll=self._poll,
-            facts=PULL_REQUEST.set(self._record or PullRequestState(pull.id, pull.url)),
-        )
 
     def _closed_gate(self, pull: PullRequest) -> Escalate:
         record = replace(self._record_for(pull), is_closed=True)
@@ -278,7 +233,10 @@ class PullRequestFollower:
         pull = _moved_to(pull, tip)
         self._poller.learn(pull)
         pinned = replace(change, parents=(change.head,)) if change.parents else change
-        return replace(self._review(record, pull), facts=facts | PULL_REQUEST.set(record) | CHANGE.set(pinned))
+        return replace(
+            waiting_for_merge(self._target, self._poll, record, pull),
+            facts=facts | PULL_REQUEST.set(record) | CHANGE.set(pinned),
+        )
 
     def _report_round(self, pull: PullRequest, record: PullRequestState) -> PullRequestState:
         """Bring the body up to date, and answer the feedback that sent the last round back."""
@@ -344,7 +302,7 @@ class PullRequestFollower:
         if not (feedback or self._needs_latest_base(pull)):
             if self._is_owed_auto_merge(pull, record):
                 return self._resume_merge(pull, record)
-            return replace(self._review(record, pull), facts=PULL_REQUEST.set(record))
+            return replace(waiting_for_merge(self._target, self._poll, record, pull), facts=PULL_REQUEST.set(record))
         requests = request_findings(feedback.remarks)
         findings = check_findings(self._forge, feedback.checks) + requests
         if feedback:
@@ -381,27 +339,6 @@ class PullRequestFollower:
         if record:
             facts |= PULL_REQUEST.set(replace(record, head=tip))
         return taken, facts
-
-    def _review(self, record: PullRequestState, pull: PullRequest) -> Review:
-        failed = [one_line(check.name) for check in pull.failed_checks]
-        beneath = listed([lower.bead for lower in self._target.foundation.changes])
-        remarks = [f"{record.url} waits to be merged{f', after {beneath}' if beneath else ''}."]
-        if failed:
-            remarks.append(f"{listed(failed)} failed, and the builder's answer did not mend it.")
-        if pull.ejection:
-            remarks.append(f"It was removed from the merge queue: {one_line(pull.ejection)}.")
-        if pull.behind:
-            who = "The station updates it in its turn, once it is approved." if pull.auto_merge else "Update it there."
-            remarks.append(f"It is behind {one_line(pull.base)}. {who}")
-        if pull.hides_checks:
-            remarks.append("gh's login may not read all of its checks.")
-        if record.merge_is_held and not pull.auto_merge:
-            remarks.append("Auto-merge is off, as nothing was pushed for what was asked.")
-        return Review(
-            " ".join(filter(None, [*remarks, record.label_refusal, record.merge_refusal])),
-            f"Merge it there. To have it changed, review it or write a comment that starts with {body.COMMAND}",
-            self._poll,
-        )
 
 
 def _moved_to(pull: PullRequest, head: str) -> PullRequest:
