@@ -153,3 +153,19 @@ def test_a_stack_that_is_merged_as_one_lands_whole_with_no_call(site, hub, order
         site.drain()
     assert [site.state(bead) for bead in beads] == ["landed"] * 3
     assert (len(site.calls("build")), len(hub.pulls), site.on_base("show", "main:shared.txt")) == (3, 3, "app-3")
+
+
+@pytest.mark.long
+def test_what_a_person_merged_in_from_the_base_is_no_part_of_the_change(site, hub):
+    chain(site, 2)
+    site.drain()
+    site.commit({"mistake": "Oops\n"}, push=True)
+    theirs = site.root / "theirs"
+    site.git("clone", "-qb", "grid/app-2", str(site.origin), str(theirs))
+    site.git("merge", "-q", "--no-edit", "origin/main", cwd=theirs)
+    site.git("push", "-q", cwd=theirs)
+    site.git("rm", "-q", "mistake")
+    site.commit({}, push=True)
+    hub.merge(hub.pulls[0])
+    site.drain()
+    assert shown(site, hub.pulls[1]) == ["app-2.txt"]

@@ -341,7 +341,7 @@ def tree(facts):
 
 
 def is_up_to_date(session, below):
-    return session.state.facts["stack"] == [lower.state.facts["work"] for lower in below]
+    return session.state.facts.get("stack", []) == [lower.state.facts["work"] for lower in below]
 
 
 def works_beneath(context):

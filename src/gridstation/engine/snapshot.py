@@ -60,9 +60,6 @@ class StationSnapshot(Struct, frozen=True, dict=True):
 
     def withdrawn_beneath(self, session: Session) -> str:
         """Return the bead beneath a stacked session that the station is not working on, if there is one."""
-        substation = self.station.substations.get(session.substation)
-        if not (substation and substation.stacks_on):
-            return ""
         missing = self.stack_of(session).missing
         return "" if missing in self.sessions else missing
 

@@ -61,9 +61,14 @@ def _work_out(snapshot: "StationSnapshot", substation: str, bead_id: str, known:
     if not (bead := graph.get(bead_id) if graph else None):
         return Stack(is_blocked=True)
     readiness = snapshot.readiness[substation]
-    stacks_on = snapshot.station.substations[substation].stacks_on
+    parts = snapshot.station.substations[substation]
+    stacks_on = parts.stacks_on
     if not stacks_on:
-        return Stack(is_blocked=bool(readiness.blockers(bead)))
+        own, is_blocked = snapshot.sessions.get(bead_id), bool(readiness.blockers(bead))
+        if not (is_blocked and own) or parts.is_up_to_date(own, ()):
+            return Stack(is_blocked=is_blocked)
+        # It was stacked before the setting was turned off, and must go on following what it stands on.
+        stacks_on = frozenset(snapshot.station.substations)
     prerequisites = readiness.prerequisites(bead)
     if prerequisites.is_conditional:
         return Stack(is_blocked=True)

@@ -124,7 +124,9 @@ def as_left_on_branch(worktree: Worktree, change: Change) -> Change | None:
     """Return the change as a person has left its branch, or None if that holds no commit of theirs. Nothing moves."""
     repository = worktree.repository
     tip = repository.resolve(worktree.branch_ref)
-    if tip is None or repository.is_ancestor(tip, change.head):
+    # They may take their own commits back, but a branch that they reset below the station's commit says nothing.
+    lowest = change.base if change.parents else change.head
+    if tip is None or tip == change.head or repository.is_ancestor(tip, lowest):
         return None
     fork = repository.fork_point(tip, repository.latest_base())
     if fork is None or fork == tip:

@@ -253,6 +253,17 @@ class Repository:
     def fork_point(self, one: str, other: str) -> str | None:
         return self.git.answer("merge-base", one, other)
 
+    def base_beneath(self, commit: str) -> str | None:
+        """Return the latest commit of the base that `commit` holds, even one that has since been taken off the base."""
+        # The reflog may not have the commit.
+        in_reflog = self.git.answer("merge-base", "--fork-point", self.base_ref, commit)
+        return in_reflog or self.fork_point(commit, self.base_ref)
+
+    def beads_named(self, commit: str, *but_not: str) -> list[str]:
+        """Return the beads in the `Refs` trailers of the commits that `commit` holds, and the others do not."""
+        trailers = "--format=%(trailers:key=Refs,valueonly)"
+        return self.git("log", "--no-show-signature", trailers, commit, "--not", *but_not, "--").splitlines()
+
     def independent(self, commits: list[str]) -> list[str]:
         """Return those of the commits that no other one holds, in their order."""
         found = self.git("merge-base", "--independent", *commits).split()
@@ -338,7 +349,8 @@ class Repository:
             return head == base
         if self.is_ancestor(head, tip):
             return True
-        paths = self.changed_paths(base, head)
+        if not (paths := self.changed_paths(base, head)):
+            return False
         only = ("--", *literal(paths if len(paths) < _MOST_PATHSPECS else []))
         lineage = self.git("rev-list", "--first-parent", "--parents", f"{base}..{tip}").splitlines()
         pairs = "".join(" ".join(line.split()[:2]) + "\n" for line in lineage)

@@ -4,7 +4,7 @@ from gridstation.base.text import listed, printable
 from gridstation.engine.outcomes import Escalate, Rewind
 from gridstation.engine.remedies import Remedy
 from gridstation.steps.circuits import RELAND
-from gridstation.steps.facts import Fact
+from gridstation.steps.facts import BRANCH_HANDED_OVER, Fact
 from gridstation.steps.plans.passed import ON_WITHDRAWN
 from gridstation.steps.step_workspace import StepWorkspace
 from gridstation.steps.take_work import BUILDERS_COMMITS
@@ -35,9 +35,12 @@ def history_holds_withdrawn(workspace: StepWorkspace) -> Escalate | None:
     if not workspace.change.parents:
         return None
     branch, label = workspace.worktree.branch, workspace.repository.base_label
+    summary = f"{label} was rewound, and {branch} holds what was taken back, below people's commits."
+    if BRANCH_HANDED_OVER.of(workspace.session):
+        return Escalate("delivery", summary, (Remedy(f"Rebase it onto {label} without that, then:", "resolve"),))
     return Escalate(
         "delivery",
-        f"{label} was rewound, and {branch} holds what was taken back, below people's commits.",
+        summary,
         f"Save those commits, close its pull request, and delete {branch} on the remote. Then start it over with: "
         'grid park {bead} --reason "..." && grid unpark {bead}',
     )

@@ -18,13 +18,14 @@ from gridstation.steps.circuits import RELAND
 from gridstation.steps.code_step import BaseBranchStep, or_wait
 from gridstation.steps.deliveries.choice import delivery_of
 from gridstation.steps.deliveries.protocol import FRESH_SECONDS, Delivery, poll_schedule
-from gridstation.steps.facts import CHANGE, FOUNDATION, Fact
+from gridstation.steps.facts import BRANCH_HANDED_OVER, CHANGE, FOUNDATION, Fact
 from gridstation.steps.moving import move_to_latest_base
 from gridstation.steps.plans import gates, hooks
 from gridstation.steps.plans.model import Procedure, ScriptResult
 from gridstation.steps.plans.passed import LATEST_PASS, PASSED, RECHECK, has_passed
 from gridstation.steps.plans.step import RunsStep
 from gridstation.steps.stacks.foundation import changes_beneath, is_outdated
+from gridstation.steps.stacks.persons_history import correct_the_base
 from gridstation.steps.stacks.trial_merge import ask_for_trial, merge_for_trial
 from gridstation.steps.step_workspace import StepWorkspace
 from gridstation.steps.worktree_access import prepare_worktree, with_remark
@@ -158,7 +159,12 @@ def _move(workspace: StepWorkspace) -> Outcome:
     if not isinstance(remark, str):
         return remark
     ahead, is_stacked = workspace.context.ahead, workspace.context.stack.below or workspace.target.is_stacked
-    moved = train.follow(workspace, ahead) if ahead and not is_stacked else move_to_latest_base(workspace)
+    moved: Outcome | None = correct_the_base(workspace)
+    if moved is None:
+        moved = train.follow(workspace, ahead) if ahead and not is_stacked else move_to_latest_base(workspace)
+    if isinstance(moved, Escalate) and BRANCH_HANDED_OVER.of(workspace.session):
+        # The gate may ask a person to mend the branch, and git lets only one worktree have it.
+        workspace.worktree.git("checkout", "--quiet", "--detach")
     return with_remark(moved, remark)
 
 
@@ -179,7 +185,7 @@ def _is_kept_back(workspace: StepWorkspace) -> bool:
 def _wait_for_the_stack(workspace: StepWorkspace) -> Review:
     beneath = listed([lower.bead for lower in workspace.target.foundation.changes])
     done = "The changes beneath it already do its work" if workspace.change.is_empty else "It passed its checks"
-    remedy = f"Merge {beneath}, and this goes on by itself."
+    remedy = "It then goes on by itself. See what they wait for with: grid status"
     return Review(f"{done}, and it waits for {beneath} to land.", remedy, poll_schedule(workspace.repository))
 
 

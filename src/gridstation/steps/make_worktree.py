@@ -129,6 +129,12 @@ def _on_a_red_base(workspace: StepWorkspace, base: str, output: str) -> Outcome:
     A bead's own plan that contains the substation's counts as the substation's.
     """
     label, plans, foundation = workspace.target.label, workspace.plans, workspace.target.foundation
+    if foundation.tops and not workspace.repository.is_ancestor(workspace.repository.latest_base(), base):
+        # The blockers may stand on a red base that has been mended since.
+        later = foundation_for(workspace, with_latest_base=True)
+        if isinstance(later, Escalate):
+            return later
+        return Again(f"The plan fails on {label}, which lacks the latest base.", facts=FOUNDATION.set(later))
     if foundation.siblings or (foundation.tops and all(lower.head != base for lower in foundation.changes)):
         gate = red_stack_gate(workspace, output[-_KEPT_CHARACTERS:])
         return replace(gate, facts=gate.facts | gates.LINE.set(None) | gates.cause_facts(workspace, base, "", red=True))

@@ -16,7 +16,7 @@ from gridstation.steps.code_step import or_wait
 from gridstation.steps.facts import CHANGE, FOUNDATION, Fact, Facts
 from gridstation.steps.plans import gates
 from gridstation.steps.plans.passed import LATEST_PASS
-from gridstation.steps.stacks.foundation import foundation_for
+from gridstation.steps.stacks.foundation import foundation_for, is_outdated
 from gridstation.steps.stacks.gates import STACK, dropped_gate
 from gridstation.steps.stacks.trial_merge import has_gone_stale
 from gridstation.steps.step_workspace import StepWorkspace
@@ -39,12 +39,15 @@ def conflict_finding(change: Change, label: str) -> Finding:
 
 
 def leave_a_failing_base(workspace: StepWorkspace) -> Outcome | None:
-    """Move the change if its base is known to fail and has moved since, or is a change that did not land."""
+    """Move the change if its base is known to fail and has moved since, or is a change that is no longer there."""
     session = workspace.session
     if workspace.context.ahead:
         return None
     is_suspect = gates.GATE_CAUSE.of(session) or gates.LINE.of(session) or _BASE_RUNS.of(session)
-    if not (is_suspect or (not workspace.context.step.queue and train.stands_on_unlanded(workspace))):
+    # The landing has its own step for that.
+    is_in_landing = bool(workspace.context.step.queue)
+    is_outdated_here = not is_in_landing and (is_outdated(workspace) or train.stands_on_unlanded(workspace))
+    if not (is_suspect or is_outdated_here):
         return None
     target = _latest_target(workspace)
     if isinstance(target, Escalate):
@@ -60,13 +63,15 @@ def leave_a_failing_base(workspace: StepWorkspace) -> Outcome | None:
 
 
 def move_before_rework(workspace: StepWorkspace) -> Again | Escalate | None:
-    """Move a change that was sent back from review or from the train, so that its builder works on the latest base.
+    """Move a change that was sent back, or whose stack has changed, so that its builder works on the latest base.
 
     A stack that cannot be built on opens its gate. Whatever else is in the way is left to the landing.
     """
     state, change = workspace.session.state, workspace.change
     was_sent_back = state.offered_in == state.round - 1 > 0 or workspace.target.foundation.follows
-    if not was_sent_back or workspace.step_state.repeats or change.conflicts or change.parents or workspace.has_edits():
+    if not (was_sent_back or is_outdated(workspace)) or workspace.step_state.repeats:
+        return None
+    if change.conflicts or change.parents or workspace.has_edits():
         return None
     with suppress(BaseUnavailable):
         moved = move_to_latest_base(workspace)

@@ -43,7 +43,7 @@ class Validation(RunsStep):
             return None
         if LATEST_PASS.of(session) and has_passed(session, workspace.change, workspace.plans.substations):
             return _unless_hooks_are_due(workspace, Advance("This tree has already passed.", facts=_CLEAR_SUSPICIONS))
-        if not RECHECK.of(session) and workspace.has_edits():
+        if not (RECHECK.of(session) or workspace.has_left_its_branch()) and workspace.has_edits():
             return take_hand_edits(workspace)
         return _missing_promised_tests(workspace) or leave_a_failing_base(workspace)
 

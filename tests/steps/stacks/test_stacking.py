@@ -300,3 +300,46 @@ def test_a_conflict_beneath_a_bead_that_is_screened_again_gates_it_until_that_is
     merge_by_hand(site, "app-l")
     site.drain()
     assert site.state(top) == "in_review"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("answer", [("gate", "resolve", "app-2"), ("rework", "app-2", "--note", "It is there now.")])
+def test_a_gated_dependant_is_tried_again_on_what_its_blocker_has_become(site, answer):
+    site.configure(station={"max_rounds": 1})
+    stacked(site, {"app-1": []})
+    stacked(site, {"app-2": ["app-1"]}, plan="test -f api")
+    site.drain()
+    build_with(site, {"app-1": "touch api"})
+    site.grid("rework", "app-1", "--note", "Add the API.")
+    site.drain()
+    assert site.state("app-2") == "gated"
+    site.grid(*answer)
+    site.drain()
+    assert site.state("app-2") == "in_review"
+
+
+@pytest.mark.long
+def test_a_blocker_that_was_built_on_a_red_base_is_built_on_together_with_the_mend(site):
+    site.configure(app={"validation_plan": "test ! -f red"})
+    site.commit({"red": ""}, push=True)
+    stacked(site, {"app-1": []})
+    site.drain()
+    site.git("rm", "-q", "red")
+    site.commit({}, push=True)
+    stacked(site, {"app-2": ["app-1"]}, plan=None)
+    site.drain()
+    assert (site.state("app-2"), len(site.calls())) == ("in_review", 2)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("stays_on", [True, False])
+def test_what_is_taken_off_the_base_leaves_every_branch_of_a_stack_even_with_the_setting_off(site, stays_on):
+    site.commit({"secret": "hunter2hunter2\n"}, push=True)
+    leak = site.git("rev-parse", "HEAD")
+    stacked(site, {"app-l": [], "app-r": [], "app-top": ["app-l", "app-r"]})
+    site.drain()
+    site.git("reset", "-q", "--keep", "HEAD~")
+    site.git("push", "-qf", "origin", "main")
+    site.configure(app={"stack": stays_on})
+    site.drain()
+    assert not site.git("branch", "--contains", leak) and len(site.calls()) == 3

@@ -5,11 +5,11 @@ from shlex import quote
 from typing import TYPE_CHECKING
 
 from gridstation.base.text import listed
-from gridstation.engine.outcomes import Again, Outcome, Review
+from gridstation.engine.outcomes import Outcome, Review
 from gridstation.git.repository import BaseUnavailable
 from gridstation.git.target import Target
 from gridstation.steps.deliveries.protocol import Delivery, found_on_base, landed, poll_schedule
-from gridstation.steps.facts import BRANCH_HANDED_OVER, HEAD_BEFORE_THEIRS
+from gridstation.steps.facts import BRANCH_HANDED_OVER
 
 if TYPE_CHECKING:
     from gridstation.steps.step_workspace import StepWorkspace
@@ -47,24 +47,3 @@ class BranchDelivery(Delivery):
         with suppress(BaseUnavailable):
             return bool(BRANCH_HANDED_OVER.of(workspace.session) and found_on_base(workspace))
         return False
-
-    def latest_commit(self, workspace: "StepWorkspace") -> str:
-        from gridstation.git.changing import as_left_on_branch
-
-        return (as_left_on_branch(workspace.worktree, workspace.change) or workspace.change).head
-
-    def take_in_commits(self, workspace: "StepWorkspace") -> Outcome | None:
-        from gridstation.git.changing import as_left_on_branch
-        from gridstation.steps.take_work import amended_change
-
-        worktree, change = workspace.worktree, workspace.change
-        # Once the worktree has the branch again, it is the station that moves it.
-        if not workspace.has_left_its_branch():
-            return None
-        if theirs := as_left_on_branch(worktree, change):
-            facts = amended_change(workspace, theirs) | HEAD_BEFORE_THEIRS.set(change.head)
-            return Again(f"Took in the commits that were added to {worktree.branch}.", facts=facts)
-        if workspace.repository.resolve(worktree.branch_ref) == change.head:
-            workspace.ensure_worktree()
-            workspace.return_to_branch()
-        return None

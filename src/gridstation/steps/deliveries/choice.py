@@ -3,7 +3,7 @@
 from gridstation.engine.session import Session
 from gridstation.steps.deliveries.branch import BranchDelivery
 from gridstation.steps.deliveries.protocol import Delivery
-from gridstation.steps.facts import BRANCH_HANDED_OVER, Fact
+from gridstation.steps.facts import BRANCH_HANDED_OVER, CHANGE, Fact
 from gridstation.steps.project import Project
 from gridstation.steps.pulls.model import PULL_REQUEST
 
@@ -17,6 +17,9 @@ def delivery_of(project: Project, session: Session) -> Delivery:
     if name:
         # If its pack has gone, the branch is what is left to offer.
         return project.deliveries.get(name) or BranchDelivery()
-    if project.delivery.publishes and BRANCH_HANDED_OVER.of(session):
-        return BranchDelivery()
+    if BRANCH_HANDED_OVER.of(session):
+        # The station merges only single commits that passed, so a branch with people's commits stays theirs to merge.
+        change = CHANGE.of(session)
+        if project.delivery.publishes or (change and change.parents):
+            return BranchDelivery()
     return project.delivery

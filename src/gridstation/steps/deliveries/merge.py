@@ -35,6 +35,8 @@ class MergeDelivery(Delivery):
             return landing
         if workspace.session.state.paths_with("gated"):
             return None
+        if self.latest_commit(workspace) != workspace.change.head:
+            return Rewind(RELAND, "A person has committed to its branch.")
         # It was left on its branch before `delivery` was switched, and must wait for its turn to land.
         return Again("It is to be merged by the station now.")
 

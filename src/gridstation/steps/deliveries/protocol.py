@@ -63,11 +63,15 @@ class Delivery(ABC):
 
     def latest_commit(self, workspace: "StepWorkspace") -> str:
         """Return the commit that a person would merge: the change, with whatever people have added to it."""
-        return workspace.change.head
+        from gridstation.steps.deliveries.handed_over import with_their_commits
+
+        return (with_their_commits(workspace) or workspace.change).head
 
     def take_in_commits(self, workspace: "StepWorkspace") -> Outcome | None:
         """Make part of the change what people have added to it since it was handed over, for it is about to move."""
-        return None
+        from gridstation.steps.deliveries.handed_over import take_in_commits
+
+        return take_in_commits(workspace)
 
     def next_push(self, workspace: "StepWorkspace", target: Target) -> Push | None:
         """Return what `deliver` would push, for the user's pre-push hook to judge first."""
@@ -102,14 +106,18 @@ def found_on_base(workspace: "StepWorkspace") -> Advance | None:
     """Fetch the base, and return the landing if someone has put the change there, in whatever form."""
     repository, change = workspace.repository, workspace.change
     tip = repository.latest_base()
-    heads = [change.head]
-    # A person may have added commits to the branch before squashing it.
+    is_on_base = repository.contains_change(tip, change.base, change.head) or _as_a_person_left_it(workspace, tip)
+    return landed(repository, change, tip) if is_on_base or in_a_squashed_stack(workspace, tip) else None
+
+
+def _as_a_person_left_it(workspace: "StepWorkspace", tip: str) -> bool:
+    """Return whether the base has the branch, which a person added to, amended or rebased before merging it."""
+    repository, change = workspace.repository, workspace.change
     branch = repository.resolve(workspace.worktree.branch_ref)
-    if branch and branch != change.head and repository.is_ancestor(change.head, branch):
-        heads.append(branch)
-    if any(repository.contains_change(tip, change.base, head) for head in heads) or in_a_squashed_stack(workspace, tip):
-        return landed(repository, change, tip)
-    return None
+    if not branch or branch == change.head or workspace.session.bead not in repository.beads_named(branch, change.base):
+        return False
+    bases = {repository.fork_point(branch, other) for other in (change.base, tip)}
+    return any(base and repository.contains_change(tip, base, branch) for base in bases)
 
 
 def in_a_squashed_stack(workspace: "StepWorkspace", tip: str) -> bool:
@@ -125,7 +133,8 @@ def in_a_squashed_stack(workspace: "StepWorkspace", tip: str) -> bool:
     for other in filter(None, [*ledger.live_sessions(), *map(ledger.session, landed_since)]):
         foundation, theirs = FOUNDATION.of(other), CHANGE.of(other)
         is_above = foundation and any(lower.head == change.head for lower in foundation.changes)
-        if is_above and theirs and repository.resolve(theirs.head):
-            heads.append(theirs.head)
+        head = repository.resolve(theirs.head) if is_above and theirs else None
+        if head and repository.is_ancestor(change.head, head):
+            heads.append(head)
     forks = ((repository.fork_point(head, tip), head) for head in heads)
     return any(fork and repository.contains_change(tip, fork, head) for fork, head in forks)

@@ -176,8 +176,7 @@ class PullRequestFollower:
         """
         repository, branch = self._repository, self._worktree.branch
         settled = filter(None, [self._change.head, self._target.latest(), self._first_push(tip)])
-        trailers = "--format=%(trailers:key=Refs,valueonly)"
-        beads = repository.git("log", "--no-show-signature", trailers, tip, "--not", *settled, "--").splitlines()
+        beads = repository.beads_named(tip, *settled)
         if _KEEPS_EARLIER.of(self._session) or self._session.bead not in beads:
             return None
         return Escalate(
@@ -233,10 +232,8 @@ class PullRequestFollower:
         pull = _moved_to(pull, tip)
         self._poller.learn(pull)
         pinned = replace(change, parents=(change.head,)) if change.parents else change
-        return replace(
-            waiting_for_merge(self._target, self._poll, record, pull),
-            facts=facts | PULL_REQUEST.set(record) | CHANGE.set(pinned),
-        )
+        review = waiting_for_merge(self._target, self._poll, record, pull)
+        return replace(review, facts=facts | PULL_REQUEST.set(record) | CHANGE.set(pinned))
 
     def _report_round(self, pull: PullRequest, record: PullRequestState) -> PullRequestState:
         """Bring the body up to date, and answer the feedback that sent the last round back."""

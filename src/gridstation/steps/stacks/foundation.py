@@ -23,7 +23,9 @@ def foundation_for(workspace: StepWorkspace, *, with_latest_base: bool = False) 
         return Foundation()
     tip = repository.latest_base()
     lacks_base = with_latest_base and recorded.tops and not repository.is_ancestor(tip, recorded.commit)
-    if not (lacks_base or is_outdated(workspace)):
+    change = CHANGE.of(workspace.session)
+    was_lifted_off = change and change.parents and recorded.tops and change.base != recorded.commit
+    if not (lacks_base or was_lifted_off or is_outdated(workspace)):
         return recorded
 
     siblings = {}
@@ -32,18 +34,18 @@ def foundation_for(workspace: StepWorkspace, *, with_latest_base: bool = False) 
         if isinstance(commit, Escalate):
             return commit
         siblings[sibling.name] = commit
-    own = [change for change in changes if change.substation == workspace.project.name]
+    own = [lower for lower in changes if lower.substation == workspace.project.name]
     if not own:
         return Foundation(changes=changes, siblings=siblings)
 
-    heads = repository.independent([change.head for change in own])
+    heads = repository.independent([lower.head for lower in own])
     needed = [tip] if with_latest_base else _needed_from_base(workspace, tip)
     is_held = all(any(repository.is_ancestor(commit, head) for head in heads) for commit in needed)
     merged_base = "" if is_held else tip
     commit = _merge_all(workspace, workspace.project, changes, merged_base)
     if isinstance(commit, Escalate):
         return commit
-    tops = [next(change for change in own if change.head == head) for head in heads]
+    tops = [next(lower for lower in own if lower.head == head) for head in heads]
     has_pull_request = commit == tops[0].head and tops[0].url
     return Foundation(
         commit=commit,

@@ -45,12 +45,14 @@ def red_stack_gate(workspace: StepWorkspace, output: str) -> Escalate:
 
 
 def dropped_gate(workspace: StepWorkspace) -> Escalate | None:
-    """Return a gate if the change was built on one whose bead has been closed or deleted without landing."""
+    """Return a gate if the change was built on one that is no longer beneath it, and a person must decide on that."""
     change = CHANGE.of(workspace.session)
     if change is None or BUILT.of(workspace.session) is None:
         return None
     present = {session.bead for session in workspace.context.stack.below}
     gone = [lower for lower in workspace.target.foundation.changes if lower.bead not in present]
+    if gate := _in_kept_history(workspace, gone):
+        return gate
     dropped = [lower.bead for lower in gone if _was_dropped(workspace, lower)]
     if not dropped or _DROPPED_SHOWN.of(workspace.session) == dropped:
         return None
@@ -94,6 +96,30 @@ def landed_as(workspace: StepWorkspace, bead: str) -> str | None:
         return None
     commits = [step.output["commit"] for step in session.state.steps.values() if "commit" in step.output]
     return str(commits[-1]) if commits else None
+
+
+def _in_kept_history(workspace: StepWorkspace, gone: list[UnmergedChange]) -> Escalate | None:
+    """Return a gate if a change that still waits lies below people's commits, and is no blocker any more.
+
+    To take only its content out would make git, and the station, think it merged along with this one.
+    """
+    change, repository = workspace.change, workspace.repository
+    own = [lower for lower in gone if change.parents and lower.substation == workspace.project.name]
+    for lower in own:
+        bead = workspace.services.stores[lower.substation].get(lower.bead)
+        if bead and not bead.closed and repository.is_ancestor(lower.head, change.head):
+            rebase = f"Or rebase {workspace.worktree.branch} onto {repository.base_label} without it, then:"
+            return Escalate(
+                STACK,
+                f"It no longer depends on {lower.bead}, whose commit lies below people's commits on its branch.",
+                (
+                    f"Put the edge back with: grid bead dep add {{bead}} {quote(lower.bead)}",
+                    Remedy(rebase, "resolve"),
+                ),
+                poll=poll_schedule(repository),
+                facts=_opened_on(workspace),
+            )
+    return None
 
 
 def _was_dropped(workspace: StepWorkspace, lower: UnmergedChange) -> bool:

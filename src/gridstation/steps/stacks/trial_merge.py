@@ -50,8 +50,11 @@ def merge_for_trial(workspace: StepWorkspace, delivery: Delivery) -> Advance | A
         return Again("The stack beneath it has changed.", facts=TRIAL_MERGE.set(None))
     repository, label = workspace.repository, workspace.repository.base_label
     trial = TrialMerge(workspace.change.head, repository.latest_base())
-    merged = merge_aside(workspace, workspace.project, trial.tip, delivery.latest_commit(workspace))
     stale = TRIAL_MERGE.set(replace(trial, verdict="stale"))
+    latest = delivery.latest_commit(workspace)
+    if latest != trial.head and not repository.is_ancestor(repository.base_beneath(latest) or trial.tip, trial.tip):
+        return Again(f"Its branch holds commits that were taken off {label}.", facts=stale)
+    merged = merge_aside(workspace, workspace.project, trial.tip, latest)
     if not merged.tree:
         return Again(f"It no longer merges with {label}: {listed(list(merged.conflicts))}.", facts=stale)
     if merged.tree == repository.tree_of(trial.tip):
