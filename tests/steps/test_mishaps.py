@@ -102,9 +102,8 @@ def test_a_delivered_branch_is_the_users_to_try_add_to_or_destroy(make_site):
     site.git("switch", "-q", "develop")
     site.grid("gate", "resolve", added_to)
     site.drain()
-    assert site.landed() == {"moved", f"{added_to}.txt"}
-    [saved] = site.refs("refs/grid/saved")
-    assert site.git("show", f"{saved}:mine") == "mine"
+    assert (site.state(added_to), site.landed()) == ("in_review", {"moved"})
+    assert site.git("diff", "--name-only", f"develop..grid/{added_to}").split() == [f"{added_to}.txt", "mine"]
 
 
 def test_a_branch_named_grid_is_refused_before_anything_starts(site):
