@@ -231,6 +231,9 @@ class Repository:
     def ref_name(self, bead: str) -> str:
         return ref_component(bead, ignore_case=self.settings.get("core.ignorecase") == "true")
 
+    def branch_of(self, bead: str) -> str:
+        return f"grid/{self.ref_name(bead)}"
+
     def resolve(self, name: str) -> str | None:
         """Return the commit that `name` stands for, or None if there is none."""
         return self.git.answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")

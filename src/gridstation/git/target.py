@@ -40,6 +40,11 @@ class Foundation(Struct, frozen=True, omit_defaults=True):
     """The bead ahead of it in the merge train."""
 
     @property
+    def listed_beads(self) -> str:
+        """The beads of `changes`, as a message names them."""
+        return listed([change.bead for change in self.changes])
+
+    @property
     def has_own_branch(self) -> bool:
         """Whether `branch` exists only to hold `commit`, since no other pull request's branch does."""
         return bool(self.branch) and self.branch not in self.tops

@@ -38,7 +38,7 @@ class Worktree(WorkingCopy):
         super().__init__(repository, session_folder, path, repository.git_dir / "worktrees" / folder_name)
         self.bead = bead
         name = repository.ref_name(bead)
-        self.branch = f"grid/{name}"
+        self.branch = repository.branch_of(bead)
         self.branch_ref = f"refs/heads/{self.branch}"
         self.saved_ref = f"refs/grid/saved/{name}/{session_folder.name}"
         self.drafts_ref = f"refs/grid/drafts/{session_folder.name}"

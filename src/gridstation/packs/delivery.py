@@ -13,7 +13,8 @@ from gridstation.git.target import Target
 from gridstation.packs.calling import SUMMARY_CHARACTERS, Trouble, called, fault, outcome_of
 from gridstation.packs.work import WorkAtStep
 from gridstation.steps.deliveries.choice import PUBLISHED_BY
-from gridstation.steps.deliveries.protocol import Delivery, found_on_base, poll_schedule
+from gridstation.steps.deliveries.on_base import found_on_base
+from gridstation.steps.deliveries.protocol import Delivery, poll_schedule
 from gridstation.steps.step_workspace import StepWorkspace
 
 

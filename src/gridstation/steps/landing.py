@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from gridstation.base.text import listed, one_line
+from gridstation.base.text import one_line
 from gridstation.engine.capability import Context, Demand
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outcome, Review, Rewind, Wait
@@ -183,7 +183,7 @@ def _is_kept_back(workspace: StepWorkspace) -> bool:
 
 
 def _wait_for_the_stack(workspace: StepWorkspace) -> Review:
-    beneath = listed([lower.bead for lower in workspace.target.foundation.changes])
+    beneath = workspace.target.foundation.listed_beads
     done = "The changes beneath it already do its work" if workspace.change.is_empty else "It passed its checks"
     remedy = "It then goes on by itself. See what they wait for with: grid status"
     return Review(f"{done}, and it waits for {beneath} to land.", remedy, poll_schedule(workspace.repository))

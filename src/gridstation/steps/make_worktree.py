@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from gridstation.base.errors import stop_if_disk_is_full
-from gridstation.base.text import listed
 from gridstation.engine.capability import Context, outcome_if_interrupted
 from gridstation.engine.circuit import StepNode
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome
@@ -78,7 +77,7 @@ class MakeWorktree(RunsStep):
         if isinstance(foundation, Escalate):
             return foundation
         if foundation != workspace.target.foundation:
-            beneath = listed([lower.bead for lower in foundation.changes]) or workspace.repository.base_label
+            beneath = foundation.listed_beads or workspace.repository.base_label
             return Again(f"It is to be built on {beneath}.", facts=FOUNDATION.set(foundation))
         base = workspace.target.latest()
         if not workspace.plans.first:

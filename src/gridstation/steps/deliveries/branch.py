@@ -4,11 +4,11 @@ from contextlib import suppress
 from shlex import quote
 from typing import TYPE_CHECKING
 
-from gridstation.base.text import listed
 from gridstation.engine.outcomes import Outcome, Review
 from gridstation.git.repository import BaseUnavailable
 from gridstation.git.target import Target
-from gridstation.steps.deliveries.protocol import Delivery, found_on_base, landed, poll_schedule
+from gridstation.steps.deliveries.on_base import found_on_base, landed
+from gridstation.steps.deliveries.protocol import Delivery, poll_schedule
 from gridstation.steps.facts import BRANCH_HANDED_OVER
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class BranchDelivery(Delivery):
         worktree.git("checkout", "--quiet", "--detach")
         into, branch = quote(repository.base), quote(worktree.branch)
         push = f" && git push {quote(repository.remote)} {into}" if repository.remote else ""
-        beneath = listed([lower.bead for lower in target.foundation.changes])
+        beneath = target.foundation.listed_beads
         read = f"git diff {change.base[:10]} {branch}" if change.parents else f"git show {branch}"
         return Review(
             f"{worktree.branch} passed its checks and waits to be merged into {repository.base_label}"

@@ -16,10 +16,12 @@ def with_their_commits(workspace: StepWorkspace) -> Change | None:
 def take_in_commits(workspace: StepWorkspace) -> Again | None:
     """Record a person's commits as part of the change. Once they are, give the worktree its branch again."""
     worktree, change = workspace.worktree, workspace.change
-    if theirs := with_their_commits(workspace):
+    if not workspace.has_left_its_branch():
+        return None
+    if theirs := as_left_on_branch(worktree, change):
         facts = amended_change(workspace, theirs) | HEAD_BEFORE_THEIRS.set(change.head)
         return Again(f"Took in the commits that were added to {worktree.branch}.", facts=facts)
-    if workspace.has_left_its_branch() and workspace.repository.resolve(worktree.branch_ref) == change.head:
+    if workspace.repository.resolve(worktree.branch_ref) == change.head:
         workspace.ensure_worktree()
         workspace.return_to_branch()
     return None

@@ -9,7 +9,8 @@ from gridstation.git.git import Git
 from gridstation.git.repository import Repository
 from gridstation.git.target import Target
 from gridstation.steps.circuits import RELAND
-from gridstation.steps.deliveries.protocol import Delivery, Push, found_on_base, landed, poll_schedule
+from gridstation.steps.deliveries.on_base import found_on_base, landed
+from gridstation.steps.deliveries.protocol import Delivery, Push, poll_schedule
 
 if TYPE_CHECKING:
     from gridstation.steps.step_workspace import StepWorkspace

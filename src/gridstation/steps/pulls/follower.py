@@ -22,7 +22,7 @@ from gridstation.git.change import Change
 from gridstation.git.changing import describe_conflicts, move_onto_pushed
 from gridstation.git.target import Foundation, Target
 from gridstation.steps.circuits import REBASE, REBUILD, RELAND
-from gridstation.steps.deliveries.protocol import landed
+from gridstation.steps.deliveries.on_base import landed
 from gridstation.steps.facts import CHANGE, Fact, Facts
 from gridstation.steps.orders import ISSUE_TERM
 from gridstation.steps.pulls import body, stacked

@@ -3,7 +3,8 @@
 from gridstation.base.text import one_line
 from gridstation.engine.outcomes import Advance, Escalate, PollSchedule
 from gridstation.extension.forge import PullRequest
-from gridstation.steps.deliveries.protocol import FRESH_SECONDS, in_a_squashed_stack
+from gridstation.steps.deliveries.on_base import in_a_squashed_stack
+from gridstation.steps.deliveries.protocol import FRESH_SECONDS
 from gridstation.steps.pulls.model import MERGED_WITHOUT_IT, PULL_REQUEST, PullRequestState, belongs_to
 from gridstation.steps.pulls.stacked import was_merged_into_the_stack
 from gridstation.steps.step_workspace import StepWorkspace

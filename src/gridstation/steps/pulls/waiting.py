@@ -10,7 +10,7 @@ from gridstation.steps.pulls.model import PullRequestState
 
 def waiting_for_merge(target: Target, poll: PollSchedule, record: PullRequestState, pull: PullRequest) -> Review:
     failed = [one_line(check.name) for check in pull.failed_checks]
-    beneath = listed([lower.bead for lower in target.foundation.changes])
+    beneath = target.foundation.listed_beads
     remarks = [f"{record.url} waits to be merged{f', after {beneath}' if beneath else ''}."]
     if failed:
         remarks.append(f"{listed(failed)} failed, and the builder's answer did not mend it.")

@@ -88,7 +88,7 @@ def merge_aside(workspace: StepWorkspace, project: Project, ours: str, theirs: s
 def _unmerged(projects: Projects, session: Session) -> UnmergedChange:
     change, pull = CHANGE.of(session), PULL_REQUEST.of(session)
     assert change, "a session that waits for review has a change"
-    branch = f"grid/{projects[session.substation].repository.ref_name(session.bead)}"
+    branch = projects[session.substation].repository.branch_of(session.bead)
     url = pull.url if pull and pull.head == change.head else ""
     return UnmergedChange(session.bead, session.substation, branch, change.head, url)
 

@@ -30,7 +30,7 @@ def conflict_gate(workspace: StepWorkspace, one: str, others: list[str], paths: 
 
 def red_stack_gate(workspace: StepWorkspace, output: str) -> Escalate:
     """Return the gate for changes that merge with each other, and fail the plan together."""
-    beads = listed([change.bead for change in workspace.target.foundation.changes])
+    beads = workspace.target.foundation.listed_beads
     return Escalate(
         STACK,
         f"The plan fails on what it would be built on: {workspace.repository.base_label} with {beads}.",
