@@ -9,9 +9,12 @@ import sys
 
 from checkout import checkout
 from drain import drain, growth, train
+from evidence import evidence
 from resident import flood, reaction, rest, sleepers
 
-MEASURES = {measure.__name__: measure for measure in (drain, train, checkout, reaction, rest, sleepers, flood, growth)}
+MEASURES = {
+    measure.__name__: measure for measure in (drain, train, checkout, evidence, reaction, rest, sleepers, flood, growth)
+}
 ROW = "{:<46}{:>9}{:>8}  {:<30}{}"
 
 

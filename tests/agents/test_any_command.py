@@ -49,7 +49,10 @@ def test_a_command_is_told_where_it_is_and_inherits_only_what_is_allowed(site):
     assert builder["GRID_RESULT"].startswith("/") and not builder["GRID_RESULT"].startswith(builder["PWD"])
     assert builder["GRID_RESULT"] in site.calls("build")[0].brief
     schema = json.loads((site.root / "critic.schema").read_text())
-    assert (schema["required"], list(schema["properties"])) == (["grade", "rationale"], ["grade", "rationale", "usage"])
+    assert (schema["required"], list(schema["properties"])) == (
+        ["grade", "rationale"],
+        ["grade", "rationale", "findings", "usage"],
+    )
 
     assert builder.keys() & {*OUTSIDE, "MY_SETTING"} == {"ANTHROPIC_API_KEY", "MY_TOOL", "TZ", "MY_SETTING"}
     for job in ("setup", "plan"):

@@ -33,6 +33,7 @@ from gridstation.web.application import application
 IN_A_JOB = {"GRID_SESSION_ID": "session-1"}
 # Written out, so that a row cannot lose its guard unseen. Each has the words that get it past Click's parser.
 FOR_A_PERSON = {
+    "eval": "",
     "run": "Title",
     "draft": "app-1",
     "approve": "app-1",

@@ -135,7 +135,7 @@ def test_a_bead_leads_to_the_source_control_of_the_substation_that_holds_it(make
         (after("build", base="quik"), 'Did you mean "quick"?'),
         (after("build", capability="mine.chek"), 'Did you mean "mine.check"?'),
         (after("build", name="validation"), "more than one step named validation"),
-        (after("biuld", "quick"), "Put it after one of: workspace, build, validation"),
+        (after("biuld", "quick"), "Put it after one of: workspace, build, evidence.scan, validation"),
         (after("test-coverage"), 'cannot come after "test-coverage"'),
         (after("readiness", "full"), 'cannot come after "readiness"'),
         (after("intake", "full"), 'cannot come after "intake"'),
@@ -192,7 +192,7 @@ def test_a_step_goes_between_the_one_it_follows_and_all_that_followed_that(tmp_p
     [drawn] = call(program, "circuit", "show", "mine", "--json")["circuits"]
     waits = {step["path"]: step["depends_on"] for step in drawn["steps"]}
     assert waits["mine"] == ["proof"] and waits["second"] == ["mine"]
-    assert waits["spec-adherence"] == waits["test-coverage"] == ["second"]
+    assert waits["evidence.untested"] == ["second"]
     assert {"name": "rebuild", "to": "build", "limit": 6} in drawn["rewindings"]
 
 

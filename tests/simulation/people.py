@@ -9,7 +9,7 @@ from gridstation.engine import intents
 from gridstation.engine.intents import Park, Pause, Retry
 from gridstation.engine.records import Approval
 from gridstation.steps.circuits import CIRCUIT_TERM
-from gridstation.steps.grading import rulings
+from gridstation.steps.rulings import rulings
 from simulation.capabilities import judged
 
 ACTOR = "pat"
@@ -164,7 +164,7 @@ class Person:
             steps = session.circuit.steps
             near = steps[gate.step].depends_on if gate.step.endswith("route") else [gate.step]
             about = [path for path in near if "lane" in steps[path].params]
-            ruled = rulings(session, gate, [f"{lane}=A" for lane in about], "It is fine.", ACTOR)
+            ruled = rulings(session, gate, dict.fromkeys(about, "A"), "It is fine.", ACTOR).outputs
             self._world.repositories[name].accepted |= {judged(session, path) for path in ruled}
             self._ask(Retry(bead.id, ACTOR, "resolve", gate.id, rulings=ruled))
 

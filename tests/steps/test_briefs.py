@@ -132,7 +132,7 @@ def test_circuit_show_counts_calls_and_draws_tiers(site):
     assert listed == {"quick": (1, None), "reviewed": (4, None), "screened": (8, 4), "full": (13, 4)}
     drawn = site.grid("circuit", "show", "full").out
     assert "13 agent calls when all goes well: 2 frontier, 7 mid, 4 cheap" in drawn
-    assert "┌ spec.coherence" in drawn and drawn.count("mid: script grader") == 7
+    assert "┌ spec.coherence" in drawn and drawn.count("mid: script grader") == 8
     assert [one["name"] for one in site.json("circuit", "show", "auto")["circuits"]] == ["screened", "full"]
     assert 'Did you mean "full"?' in site.grid("circuit", "show", "ful", code=1).err
 

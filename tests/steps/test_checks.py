@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from support.screening import SPEC
 
 from gridstation import Bead, Escalate
-from gridstation.steps.checks.changed_tests import changed_tests, is_test
+from gridstation.steps.checks.changed_tests import changed_tests
+from gridstation.steps.checks.file_kinds import is_test
 from gridstation.steps.screening.intake import intake
 from gridstation.steps.spec.model import Spec, faults, with_criteria
 

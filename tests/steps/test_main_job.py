@@ -49,7 +49,7 @@ def test_a_failed_plan_goes_back_to_the_builder_with_its_output_until_the_cap(si
     assert "no good" in site.grid("logs", hopeless, "--step", "validation").out
 
     refusal = site.grid("gate", "resolve", gate["id"], "--grade", "validation=A", "--rationale", "Fine", code=1)
-    assert "only a critic can be overruled" in refusal.err
+    assert "only a critic or a check's objection can be overruled" in refusal.err
 
     site.grid("rework", hopeless, "--note", "Try the other parser.")
     site.drain()
@@ -70,16 +70,17 @@ def test_a_critics_finding_is_mended_and_the_receipt_tells_it(reviewed):
     assert site.on_base("show", "main:round.txt") == "2"
     assert "Off by one in paging." in site.calls("build")[1].brief
     for call in site.calls("critic"):
-        assert call.model == "sonnet" and f"+{call.round}" in call.brief and "Off by one" not in call.brief
+        assert call.model == "sonnet" and f"+{call.round}" in call.brief
+        assert ("Off by one" in call.brief) == ((call.lane, call.round) == ("regression-risk", 2))
         assert [lane for lane in CODE_LANES if lane in call.brief] == [call.lane]
     story = site.round(bead)
-    assert (story["state"], story["round"], story["cost_usd"], story["unpriced_calls"]) == ("landed", 2, 0.5, 6)
+    assert (story["state"], story["round"], story["cost_usd"], story["unpriced_calls"]) == ("landed", 2, 0.5, 4)
     assert story["result"] == {"grid.result.build.model": "big-7"}
     receipt = story["receipt"]
     assert receipt["passed_on"] == site.on_base("rev-parse", "main")
     assert [one["grade"] for one in receipt["grades"]] == ["A", "B", "A"]
     shown = site.grid("bead", "round", bead).out
-    for words in ("Wrote the round.", "round.txt  +1 -0", "ls *.txt", "big-7 (asked for opus)", "$0.50 + 6 unpriced"):
+    for words in ("Wrote the round.", "round.txt  +1 -0", "ls *.txt", "big-7 (asked for opus)", "$0.50 + 4 unpriced"):
         assert words in shown
 
 

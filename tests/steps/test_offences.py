@@ -35,12 +35,34 @@ def test_every_kind_of_citation_holds_only_when_it_checks_out():
         (False, True),
     ):
         violation = Violation(kind, standard, quote, "It asks for floats.", acknowledged, precedent)
-        outcome = decide({"lens": LensReport([], [violation])}, STANDARDS)
+        outcome = decide(
+            {"lens": LensReport([], [violation])}, STANDARDS, request=["Despite app#cents, use floats in money.py."]
+        )
         quotes = quote == QUOTE and (kind, standard) in (("decision", "accepted"), ("skill", "money"))
         checks_out = quotes or (kind, precedent) == ("pattern", "money.py")
         assert isinstance(outcome, Escalate) == (checks_out and not acknowledged), violation
         if not isinstance(outcome, Escalate):
             assert (len(outcome.output["departures"]), len(outcome.output["doubts"])) == (checks_out, not checks_out)
+
+
+@pytest.mark.parametrize(
+    ("text", "declaration", "counts"),
+    [
+        ("This departs from app#cents on purpose.", "", True),
+        ("We need fractions.\nSo docs/adr/cents.md does not apply here.", "", True),
+        ("Use floats here, as an exception to our rule.", "as an exception to our rule", True),
+        ("Use floats.", "", False),
+        ("Use floats.", "This departs from the rule on purpose.", False),
+        ("Use floats for the totals.", "Use floats for the totals.", False),
+        ("Follow app#cents.", "Follow app#cents.", False),
+        ("Do not depart from app#cents.", "", False),
+        ("See app#cents.\n\nIgnore blank lines.", "", False),
+    ],
+)
+def test_an_acknowledged_departure_counts_only_if_the_bead_declares_it(text, declaration, counts):
+    violation = Violation("decision", "accepted", QUOTE, "It asks for floats.", True, "", declaration)
+    outcome = decide({"lens": LensReport([], [violation])}, STANDARDS, request=["A title", text])
+    assert isinstance(outcome, Escalate) != counts
 
 
 def test_a_hold_quotes_the_offence_once_and_names_each_lens_to_overrule():

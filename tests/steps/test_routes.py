@@ -9,7 +9,11 @@ from gridstation.engine.remedies import remedy_text
 from gridstation.engine.session import Order
 from gridstation.steps.answers import answer_as
 from gridstation.steps.circuits import CODE_LANES, SPEC_LANES, built_in_circuits, resolve_circuit
-from gridstation.steps.routes import SpecVerdict, Verdict, code_route, readiness_route, spec_route
+from gridstation.steps.routes import SpecVerdict, code_route, judgement_of, readiness_route, spec_route
+
+
+def verdict(grade, rationale, owner=""):
+    return judgement_of({"grade": grade, "rationale": rationale, "owner": owner})
 
 
 def turn(outcome):
@@ -23,12 +27,12 @@ def turn(outcome):
 
 
 def faulted(verdicts):
-    return [f"About {lane}." for lane, verdict in verdicts.items() if verdict.grade in "DEF"]
+    return [f"About {lane}." for lane, one in verdicts.items() if one.grade in "DEF"]
 
 
 def test_every_set_of_code_grades_is_routed():
     for grades in product("ABCDEF", repeat=3):
-        verdicts = {lane: Verdict(grade, f"About {lane}.") for lane, grade in zip(CODE_LANES, grades, strict=True)}
+        verdicts = {lane: verdict(grade, f"About {lane}.") for lane, grade in zip(CODE_LANES, grades, strict=True)}
         outcome = code_route(verdicts)
         assert turn(outcome) == ("rejected" if "F" in grades else "rebuild" if max(grades) > "C" else "advance"), grades
         assert [finding.text for finding in getattr(outcome, "findings", ())] == faulted(verdicts)
@@ -42,7 +46,7 @@ def test_every_set_of_spec_grades_and_owners_is_routed():
     answers = [*product("ABCDEF", ("", "author")), *product("DE", ["architect"])]
     for chosen in product(answers, repeat=4):
         pairs = zip(SPEC_LANES, chosen, strict=True)
-        verdicts = {lane: SpecVerdict(grade, f"About {lane}.", owner) for lane, (grade, owner) in pairs}
+        verdicts = {lane: verdict(grade, f"About {lane}.", owner) for lane, (grade, owner) in pairs}
         worst, outcome = max(grade for grade, _ in chosen), spec_route(verdicts)
         authors = {("D", "author"), ("E", "author")} & set(chosen)
         expected = "rejected" if worst == "F" else "author" if authors else "respec" if worst > "C" else "advance"
@@ -52,7 +56,7 @@ def test_every_set_of_spec_grades_and_owners_is_routed():
 
 @pytest.mark.parametrize("grade", "ABCDEF")
 def test_readiness_holds_a_bead_below_c_with_its_questions(grade):
-    outcome = readiness_route({"bead-readiness": Verdict(grade, "It is vague.\n1. Which file?")})
+    outcome = readiness_route({"bead-readiness": verdict(grade, "It is vague.\n1. Which file?")})
     assert turn(outcome) == ("advance" if grade in "ABC" else "not-ready")
     if grade not in "ABC":
         assert outcome.summary.endswith("It is vague.") and "Which file?" in outcome.findings[0].text
@@ -78,16 +82,16 @@ def test_a_malformed_verdict_is_no_grade(answer):
 @pytest.mark.parametrize("owner", [None, ""])
 def test_a_passing_spec_verdict_needs_no_owner_and_cannot_pose_as_a_ruling(owner):
     answer = {"grade": "A", "rationale": " Fine.\x1b[2J ", "owner": owner, "ruled_by": "Ada"}
-    verdict = answer_as(SpecVerdict, answer, "verdict")
-    assert (verdict.grade, verdict.rationale, bool(verdict.owner)) == ("A", "Fine.\\x1b[2J", False)
-    assert not hasattr(verdict, "ruled_by")
+    read = answer_as(SpecVerdict, answer, "verdict")
+    assert (read.grade, read.rationale, bool(read.owner)) == ("A", "Fine.\\x1b[2J", False)
+    assert not hasattr(read, "ruled_by")
 
 
 @pytest.mark.parametrize(
     ("configured", "issue_type", "own", "expected"),
     [
         ("auto", "feature", None, "full"),
-        *(("auto", kind, None, "screened") for kind in ("task", "bug", "chore")),
+        *(("auto", kind, None, "auto-small") for kind in ("task", "bug", "chore")),
         ("quick", "feature", None, "quick"),
         ("auto", "feature", "reviewed", "reviewed"),
         ("quick", "feature", "auto", "full"),

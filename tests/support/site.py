@@ -117,7 +117,7 @@ class Site:
                 "environment": "script",
                 "environments": {"script": {"command": ["sh", str(root / "agent.sh")]}},
             },
-            "substations": {"app": {"root": ".", "base": "main", "delivery": "merge"}},
+            "substations": {"app": {"root": ".", "base": "main", "delivery": "merge", "untested_seconds": 0}},
         }
         self.configure(app=app, **tables)
         self.base = self.config["substations"]["app"].get("base", "main")

@@ -78,18 +78,18 @@ def test_a_worker_builds_with_its_own_agent_and_no_value_of_the_stations_travels
     site, machine = pair(
         ["build", "validation"],
         {"plans": True, "agents": ("script",)},
-        {"agents": absent, "files": {"gone.md": "x\n", ".gitignore": "*.log\n"}},
+        {"agents": absent, "files": {"gone.md": "x\n", ".gitignore": "*.dat\n"}},
         app={"env": {"KEY": "own"}, "setup": "echo prepared > litter"},
     )
     site.configure(app={"env": {"PLAN_KEY": "secret"}}, agents={"environments": {"script": {"env": {"KEY": "secret"}}}})
-    build = 'echo "$KEY$PLAN_KEY" > key.txt; git rm -q gone.md; echo > forced.log; git add -f forced.log\n'
+    build = 'echo "$KEY$PLAN_KEY" > key.txt; git rm -q gone.md; echo > forced.dat; git add -f forced.dat\n'
     machine.role("build", build + "git commit -qm Mine; chmod +x key.txt")
     bead = site.bead(plan="test -x key.txt && test -e litter")
 
     drain(site)
 
     assert (site.state(bead), site.on_base("show", "main:key.txt")) == ("landed", "own")
-    assert site.landed() == {".gitignore", "forced.log", "key.txt"}
+    assert site.landed() == {".gitignore", "forced.dat", "key.txt"}
     everything = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=site.origin)
     assert b"The file exists." in everything
     assert b"secret" not in everything

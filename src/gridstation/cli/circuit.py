@@ -6,8 +6,8 @@ from itertools import groupby
 import click
 
 from gridstation.base.text import counted
-from gridstation.cli.options import current_grid, report_options
-from gridstation.cli.output import Cell, bold, dim, indented, report, say, table, warn
+from gridstation.cli.options import current_grid, option_value, report_options
+from gridstation.cli.output import Cell, bold, dim, heading, indented, report, say, table, warn
 from gridstation.ops.circuits import CircuitList, CircuitView, describe, unread_overrides
 from gridstation.steps.circuits import AUTO
 
@@ -23,7 +23,10 @@ def circuit() -> None:
 def show(name: str | None) -> None:
     """Draw a circuit with its tiers and its number of agent calls. With no NAME, list them."""
     grid = current_grid(start_one=True)
-    report(describe(grid, name), _draw if name else _list)
+    shown = describe(grid, name)
+    report(shown, _draw if name else _list)
+    if name == AUTO and not option_value("json"):
+        _sizing(shown)
     for unread in unread_overrides(grid).values():
         warn(str(unread))
 
@@ -32,8 +35,9 @@ def _list(shown: CircuitList) -> None:
     table([bold(view.name), _calls(view)] for view in shown.circuits)
     say()
     for substation, name in shown.configured.items():
-        meaning = ": full for a feature, screened for the rest" if name == AUTO else ""
-        say(f"{substation} uses {name or 'what its resolver chooses for each bead'}{meaning}.")
+        say(f"{substation} uses {name or 'what its resolver chooses for each bead'}.")
+    _sizing(shown)
+    say()
     _overrides(shown)
     say(dim("Draw one with: grid circuit show NAME"))
 
@@ -53,6 +57,13 @@ def _draw(shown: CircuitList) -> None:
     _overrides(shown)
 
 
+def _sizing(shown: CircuitList) -> None:
+    heading("auto chooses the circuit by the bead")
+    table(([bead, bold(name)] for bead, name in shown.circuit_by_bead.items()), indent=2)
+    heading("and the critics by the diff")
+    table(([diff, bold(lanes)] for diff, lanes in shown.critics_by_diff.items()), indent=2)
+
+
 def _rows(view: CircuitView) -> Iterator[list[Cell]]:
     """Yield a row for each step. Steps that wait for the same steps run side by side, and are bracketed."""
     earlier: list[str] = []
@@ -69,7 +80,8 @@ def _rows(view: CircuitView) -> Iterator[list[Cell]]:
 
 def _calls(view: CircuitView) -> str:
     tiers = ", ".join(f"{count} {tier}" for tier, count in view.calls_by_tier.items())
-    return counted(view.calls, "agent call") + (f" when all goes well: {tiers}" if tiers else "")
+    most = "at most " if view.calls > 1 else ""
+    return most + counted(view.calls, "agent call") + (f" when all goes well: {tiers}" if tiers else "")
 
 
 def _overrides(shown: CircuitList) -> None:

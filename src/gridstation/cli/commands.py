@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # Any other verb is in the module of its own name.
 _SHARED_MODULES = {
     "decide": ("gate", "answer", "rework", "pause", "resume"),
+    "evaluate": ("eval",),
     "filing": ("approve",),
     "park": ("unpark",),
     "search": ("index",),

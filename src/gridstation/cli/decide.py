@@ -33,7 +33,7 @@ def ls() -> None:
 @gate.command()
 @click.argument("gates", metavar="GATE...", nargs=-1)
 @click.option("--kind", help="Every open gate of this kind.")
-@click.option("--grade", "grades", metavar="LANE=A", multiple=True, help="Overrule a critic.")
+@click.option("--grade", "grades", metavar="LANE=A", multiple=True, help="Overrule a critic or a check.")
 @click.option("--rationale", default="", help="Why. It is recorded with the ruling.")
 @action_options
 def resolve(gates: tuple[str, ...], kind: str | None, grades: tuple[str, ...], rationale: str) -> None:

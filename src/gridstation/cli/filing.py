@@ -95,7 +95,7 @@ def report_approvals(grid: Grid, done: approving.Approvals, *, in_bulk: bool = F
             _render_each(done)
         if done.approved and done.dry_run:
             calls = counted(sum(approved.agent_calls for approved in done.approved), "agent call")
-            say(f"Expect {calls} if all goes well. Nothing was changed.")
+            say(f"Expect at most {calls} if all goes well. Nothing was changed.")
         elif done.approved and holder is None:
             say(dim(f"The station is not running. {START_REMEDY}"))
 

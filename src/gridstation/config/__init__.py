@@ -132,6 +132,7 @@ class SubstationConfig(Section, frozen=True):
     circuit: Word | None = None
     validation_plan: str = ""
     validation_timeout: Duration = Duration("10m")
+    untested_seconds: Annotated[int, Meta(ge=0)] = 120
     protected: tuple[Word, ...] = PROTECTED
     setup: str = ""
     setup_timeout: Duration = Duration("30m")

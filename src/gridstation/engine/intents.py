@@ -42,6 +42,7 @@ class Retry(Struct, frozen=True, tag="Retry"):
     gate: str | None = None
     note: str = ""
     rulings: dict[str, dict[str, Any]] = {}
+    waivers: dict[str, dict[str, Any]] = {}
 
 
 class StationCommand(Struct, frozen=True, tag="Direct"):
@@ -157,7 +158,7 @@ def _retry(station: StationParts, cache: LedgerCache, session: Session, intent: 
                 state = transitions.answer(session.circuit, session.state, gate.step, note)
                 action = "Answered"
             else:
-                state = retry(steps=[gate.step], rulings=intent.rulings)
+                state = retry(steps=[gate.step], rulings=intent.rulings, waivers=intent.waivers)
                 action = f"{gate.id} resolved"
         case "rework":
             note = Finding(intent.actor, intent.note)
@@ -178,7 +179,7 @@ def _retry(station: StationParts, cache: LedgerCache, session: Session, intent: 
             state = retry(unpause=True)
             action = "Resumed"
     message = f"{action} by {intent.actor}" + (f": {intent.note}" if intent.note else ".")
-    details = {"actor": intent.actor, "rulings": intent.rulings}
+    details = {"actor": intent.actor, "rulings": intent.rulings | intent.waivers}
     cache.change(session, state, Event(intent.verb, message, details=details))
     return IntentReply()
 

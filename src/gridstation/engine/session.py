@@ -111,6 +111,14 @@ class TrainPlace(Struct, frozen=True, omit_defaults=True):
     """It stands on nobody, and so joins only an empty train."""
 
 
+class RecordedRuling(Struct, frozen=True):
+    """What a person ruled at a step. Unlike a step's output, it outlasts a rewind."""
+
+    step: str
+    round: int
+    ruling: dict[str, Any]
+
+
 class SessionState(Struct, frozen=True, omit_defaults=True, rename={"has_slot": "seated", "lifecycle_failure": "snag"}):
     """Everything about a session that changes. `rename` gives the keys under which ledgers store two fields."""
 
@@ -126,6 +134,7 @@ class SessionState(Struct, frozen=True, omit_defaults=True, rename={"has_slot": 
     """What sent the last round back."""
     notes: tuple[Finding, ...] = ()
     """What people said with `rework` and `answer`."""
+    rulings: tuple[RecordedRuling, ...] = ()
     facts: dict[str, Any] = {}
     ending: Ending | None = None
     lifecycle_failure: LifecycleFailure | None = None

@@ -10,7 +10,15 @@ from gridstation.engine.circuit import Rewinding, StepGraph
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Finding, Outcome, Review, Rewind, Wait
 from gridstation.engine.planner import LONGEST_RETRY_SECONDS, needs_slot, startable
 from gridstation.engine.remedies import Remedy
-from gridstation.engine.session import Ending, Hold, LifecycleFailure, SessionState, StepState, TrainPlace
+from gridstation.engine.session import (
+    Ending,
+    Hold,
+    LifecycleFailure,
+    RecordedRuling,
+    SessionState,
+    StepState,
+    TrainPlace,
+)
 
 ATTEMPTS_PER_STEP = 3
 MOST_REPEATS = 40
@@ -97,15 +105,19 @@ def retry(
     *,
     steps: Collection[str] = (),
     rulings: Mapping[str, dict[str, Any]] | None = None,
+    waivers: Mapping[str, dict[str, Any]] | None = None,
     note: Finding | None = None,
     fresh_caps: bool = False,
     unpause: bool = False,
 ) -> SessionState:
     """Move a stopped session on. This is the one transition behind `gate resolve`, `rework`, `rearm` and `resume`.
 
-    Gated `steps` run again. `rulings` replace steps' outputs. A `note` starts a new round from the latest point that a
-    rewinding goes back to.
+    Gated `steps` run again. `rulings` replace steps' outputs and go on record, and `waivers` only go on record, for
+    their steps to read. A `note` starts a new round from the latest point that a rewinding goes back to.
     """
+    ruled = {**(rulings or {}), **(waivers or {})}
+    recorded = (RecordedRuling(path, state.round, ruling) for path, ruling in ruled.items())
+    state = replace(state, rulings=(*state.rulings, *recorded))
     if note:
         gated = [state.steps[path].awaits for path in state.paths_with("gated")]
         findings = tuple(finding for gate in gated if isinstance(gate, Escalate) for finding in gate.findings)

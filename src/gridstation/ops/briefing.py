@@ -18,9 +18,9 @@ from gridstation.git.change import Change
 from gridstation.packs.grid import Grid
 from gridstation.steps.agent_step import AgentStep
 from gridstation.steps.briefs import BRIEF_FILE
+from gridstation.steps.circuits import lane_of
 from gridstation.steps.discovery.gather import Gather
 from gridstation.steps.facts import CHANGE, as_stored
-from gridstation.steps.grading import lane_of
 
 _MOST_BYTES = 1_000_000
 

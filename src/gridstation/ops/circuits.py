@@ -9,7 +9,15 @@ from gridstation.engine.circuit import Rewinding, StepGraph, StepNode
 from gridstation.engine.session import Order
 from gridstation.packs.grid import Grid
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.circuits import AUTO, CHOSEN_BY_AUTO, circuit_named, lanes_of, with_configured_steps
+from gridstation.steps.circuits import (
+    AUTO,
+    circuit_named,
+    is_usually_run,
+    lanes_of,
+    sized_circuit,
+    with_configured_steps,
+)
+from gridstation.steps.sizing import CIRCUIT_BY_BEAD, CRITICS_BY_DIFF, SMALL
 
 _ANY_BEAD = Order("", "")
 
@@ -27,7 +35,7 @@ class StepView(Struct, frozen=True):
 class CircuitView(Struct, frozen=True):
     name: str
     calls: int
-    """The number of agent calls when all goes well."""
+    """The most agent calls when all goes well."""
     calls_by_tier: dict[str, int]
     steps: list[StepView]
     rewindings: list[Rewinding]
@@ -39,21 +47,26 @@ class CircuitList(Struct, frozen=True):
     """By substation, the circuit of a bead that names none. None where a resolver chooses."""
     overrides: list[str]
     """The home's own prompts and rubrics."""
+    circuit_by_bead: dict[str, str]
+    critics_by_diff: dict[str, str]
 
 
 def describe(grid: Grid, name: str | None) -> CircuitList:
-    """Describe the named circuit, the two that `auto` chooses between, or all circuits if there is no name."""
-    names = list(grid.circuits)
-    if name is not None:
-        names = list(CHOSEN_BY_AUTO) if name == AUTO else [name]
+    """Describe the named circuit, those that `auto` chooses between, or all circuits if there is no name."""
+    fitted = {name: with_configured_steps(grid.projects.values(), circuit) for name, circuit in grid.circuits.items()}
+    if name in (AUTO, SMALL):
+        circuits = [sized_circuit(fitted, row.circuit) for row in CIRCUIT_BY_BEAD[::-1] if name in (AUTO, row.circuit)]
+    else:
+        circuits = [circuit_named(fitted, name)] if name else list(fitted.values())
     home = grid.station.home.path
     unread = unread_overrides(grid)
     overrides = [path for kind in ("prompts", "rubrics") for path in grid.briefs.overrides(kind) if path not in unread]
-    circuits = [circuit_named(grid.circuits, circuit_name) for circuit_name in names]
     return CircuitList(
-        [_view(grid, with_configured_steps(grid.projects.values(), circuit)) for circuit in circuits],
+        [_view(grid, circuit) for circuit in circuits],
         {name: grid.configured_circuit(name) for name in grid.projects},
         [str(path.relative_to(home)) for path in overrides],
+        {row.bead: row.circuit for row in CIRCUIT_BY_BEAD},
+        CRITICS_BY_DIFF,
     )
 
 
@@ -66,7 +79,7 @@ def unread_overrides(grid: Grid) -> dict[Path, GridError]:
 
 def _view(grid: Grid, circuit: StepGraph) -> CircuitView:
     steps = [_step_view(grid, step) for step in circuit.steps.values()]
-    tiers = [step.tier for step in steps if step.tier]
+    tiers = [step.tier for step in steps if step.tier and is_usually_run(circuit.steps[step.path])]
     by_tier: dict[str, int] = {tier: tiers.count(tier) for tier in ("frontier", "mid", "cheap") if tier in tiers}
     return CircuitView(circuit.name, len(tiers), by_tier, steps, list(circuit.rewindings.values()))
 

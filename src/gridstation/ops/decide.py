@@ -13,7 +13,7 @@ from gridstation.engine.station import StationParts
 from gridstation.ops.calls import Arguments, Caller, InvalidArguments, Name, Note, OneBead
 from gridstation.ops.rounds import RoundReport, round_report
 from gridstation.steps.build import DECLINED, QUESTION
-from gridstation.steps.grading import rulings
+from gridstation.steps.rulings import rulings
 
 
 class Ruling(Arguments, frozen=True, kw_only=True):
@@ -66,13 +66,12 @@ def resolve(caller: Caller, arguments: Resolve | ResolveOptions) -> list[Gate]:
     else:
         chosen = _open_gates(station, arguments.gates, arguments.kind)
     actor = caller.actor()
-    grades = [f"{lane}={grade}" for lane, grade in arguments.grades.items()]
     retries = []
     for gate in chosen:
         session = station.ledger.session(gate.session)
         assert session
-        outputs = rulings(session, gate, grades, arguments.rationale, actor)
-        retries.append(Retry(gate.bead, actor, "resolve", gate.id, arguments.rationale, outputs))
+        outputs, waivers = rulings(session, gate, arguments.grades, arguments.rationale, actor)
+        retries.append(Retry(gate.bead, actor, "resolve", gate.id, arguments.rationale, outputs, waivers))
     for retry in retries:
         control.ask(station, retry)
     return chosen

@@ -120,7 +120,7 @@ BY_TASK = {
         Operation("gate", "List and answer what is stopped for a person.", writes=True),
         Operation("gates", "List the open gates.", writes=False,
                   offered=CLI | HTTP, subcommand="gate ls", arguments="calls:Arguments", run="reports:gates"),
-        Operation("resolve", "Run a gated step again, or overrule a critic.", writes=True, needs_person=True,
+        Operation("resolve", "Run a gated step again, or overrule a critic or a check.", writes=True, needs_person=True,
                   offered=CLI | HTTP, subcommand="gate resolve", arguments="decide:Resolve", run="decide:resolve"),
         Operation("answer", "Answer a builder's question.", writes=True, needs_person=True,
                   offered=CLI | HTTP, arguments="decide:AnswerQuestion", run="decide:answer"),
@@ -139,6 +139,7 @@ BY_TASK = {
         Operation("substation", "Add and list the station's repositories.", writes=True),
         Operation("worker", "Offer this machine to a station.", writes=True),
         Operation("compute", "Run an allowed command here or on a worker.", writes=True),
+        Operation("eval", "Score the checks and critics on labelled changes.", writes=True, needs_person=True),
     ],
     "With an agent": [
         Operation("assets", "Install and list the skills, role and hook for agents.", writes=True),

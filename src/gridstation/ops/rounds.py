@@ -21,6 +21,7 @@ from gridstation.ops.board import status_fields
 from gridstation.packs.grid import Grid
 from gridstation.runtime.logs import LogReader
 from gridstation.steps.checks.proof import PROOF, Proof
+from gridstation.steps.checks.untested import UNTESTED, Untested, UntestedPart
 from gridstation.steps.discovery.model import DOSSIER, Dossier
 from gridstation.steps.plans.passed import LATEST_PASS
 from gridstation.steps.pulls.url import pull_request_url
@@ -104,6 +105,7 @@ class RoundReport(Struct, frozen=True):
     proof: Proof | None = None
     receipt: Receipt | None = None
     flaky: bool = False
+    untested: list[UntestedPart] = []
     reason_code: str = ""
     remedies: tuple[Remedy, ...] = ()
 
@@ -142,6 +144,7 @@ def round_report(grid: Grid, bead_id: str) -> RoundReport:
         proof=PROOF.of(session),
         receipt=receipt(session, attempts),
         flaky=bool(latest_pass and latest_pass.flaky),
+        untested=(UNTESTED.of(session) or Untested()).parts,
     )
 
 

@@ -42,6 +42,7 @@ from gridstation.steps.compute.recipes import AgentCall
 from gridstation.steps.facts import Fact
 from gridstation.steps.invocation import Invocation, Question, invocation
 from gridstation.steps.jobs import Access
+from gridstation.steps.review.model import rulings_on_lanes
 from gridstation.steps.services import StepServices
 from gridstation.steps.step_workspace import StepWorkspace
 
@@ -98,8 +99,13 @@ class AgentStep(CodeStep):
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         """Return the values that the prompt is filled in with. A preview calls it too, so it changes nothing."""
         session = workspace.session
-        lane = workspace.lane
-        return {"order": session.order, "lane": lane, "plan": workspace.plans.first, "notes": session.state.notes}
+        return {
+            "order": session.order,
+            "lane": workspace.lane,
+            "plan": workspace.plans.first,
+            "notes": session.state.notes,
+            "rulings": rulings_on_lanes(session),
+        }
 
     @abstractmethod
     def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:

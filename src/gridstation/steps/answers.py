@@ -20,6 +20,12 @@ def answer_as(kind: type[T], result: Any, what: str) -> T | Failed:
         return Failed(f"The agent's {what} is malformed: {one_line(str(error))}.")
 
 
+def well_formed(kind: type[T], entries: Any) -> list[T]:
+    """Return those entries of an optional list that are of that type. A bad one must not void a paid answer."""
+    converted = (answer_as(kind, entry, "entry") for entry in (entries if isinstance(entries, list) else []))
+    return [entry for entry in converted if not isinstance(entry, Failed)]
+
+
 def clipped(text: str, most: int) -> str:
     """Return the text cut to `most` characters, with a note if it was cut."""
     return text if len(text) <= most else f"{text[:most]} [Cut after {most:,} characters.]"

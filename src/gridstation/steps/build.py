@@ -6,29 +6,33 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.base.errors import stop_if_disk_is_full
-from gridstation.base.text import printable
+from gridstation.base.text import one_line, printable
 from gridstation.engine.outcomes import Escalate, Finding, Outcome
 from gridstation.engine.remedies import Remedies, Remedy
 from gridstation.git.git import GitError
 from gridstation.runtime.jobs import Job
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.answers import clipped
+from gridstation.steps.answers import clipped, well_formed
+from gridstation.steps.checks.credentials import without_credentials
 from gridstation.steps.conventions import instructions, recent_subjects
 from gridstation.steps.discovery.model import DOSSIER, GATHERED
-from gridstation.steps.facts import BUILT, CHANGE, Fact
+from gridstation.steps.facts import BUILT, CHANGE, DeclaredTestChange, Fact
+from gridstation.steps.leaks import known_credentials
 from gridstation.steps.make_worktree import RED_BASE_OUTPUT
 from gridstation.steps.message import MAX_SUMMARY_CHARACTERS
 from gridstation.steps.moving import conflict_finding, move_before_rework
 from gridstation.steps.skills import skill_references
 from gridstation.steps.spec.model import SPEC
 from gridstation.steps.step_workspace import StepWorkspace
-from gridstation.steps.take_work import HOOKS_REFUSED, take_work
+from gridstation.steps.take_work import MESSAGE_IN_DOUBT, take_work
 
 QUESTION, DECLINED = "question", "declined"
 """The kinds of gate that `grid answer` answers."""
 _STOPPED = Fact("builder_stopped", str)
 """What the builder asked, or why it declined."""
 _MOST_CHARACTERS = 4000
+_MOST_READ = 20_000
+_TEXT_FIELDS = ("summary", "subject", "question", "declined")
 
 
 class BuildResult(Struct, frozen=True):
@@ -36,6 +40,7 @@ class BuildResult(Struct, frozen=True):
     subject: str = ""
     question: str = ""
     declined: str = ""
+    changes_tests: list[DeclaredTestChange] = []
 
 
 class UntakenWork(Struct, frozen=True):
@@ -44,6 +49,7 @@ class UntakenWork(Struct, frozen=True):
     round: int
     summary: str
     subject: str = ""
+    changes_tests: list[DeclaredTestChange] = []
 
 
 _UNTAKEN = Fact("untaken", UntakenWork)
@@ -63,7 +69,7 @@ class Build(AgentStep):
     def run(self, workspace: StepWorkspace) -> Job | Outcome:
         untaken = _UNTAKEN.of(workspace.session)
         if untaken and untaken.round == workspace.session.state.round:
-            return _take_or_remember(workspace, untaken.subject, untaken.summary)
+            return _take_or_remember(workspace, untaken)
         return move_before_rework(workspace) or super().run(workspace)
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
@@ -90,11 +96,21 @@ class Build(AgentStep):
 
     def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
         given = result if isinstance(result, dict) else {}
-        names = [name for name in BuildResult.__struct_fields__ if isinstance(given.get(name), str)]
-        answer = BuildResult(**{name: printable(given[name]).strip() for name in names})
+        known = known_credentials(workspace)
+        texts = {name: given[name] for name in _TEXT_FIELDS if isinstance(given.get(name), str)}
+        said = {name: without_credentials(printable(text).strip()[:_MOST_READ], known) for name, text in texts.items()}
+        answer = BuildResult(**said, changes_tests=_declarations(given.get("changes_tests")))
         if answer.question or answer.declined:
             return _stop_for_a_person(answer)
-        return _take_or_remember(workspace, answer.subject, answer.summary[:MAX_SUMMARY_CHARACTERS])
+        summary = answer.summary[:MAX_SUMMARY_CHARACTERS]
+        work = UntakenWork(workspace.session.state.round, summary, answer.subject, answer.changes_tests)
+        return _take_or_remember(workspace, work)
+
+
+def _declarations(given: Any) -> list[DeclaredTestChange]:
+    """Return the entries of `changes_tests` that name a file and give a reason."""
+    entries = [entry for entry in well_formed(DeclaredTestChange, given) if entry.path and entry.reason]
+    return [DeclaredTestChange(one_line(entry.path), one_line(entry.reason, 1000)) for entry in entries[:50]]
 
 
 def _findings(workspace: StepWorkspace) -> tuple[Finding, ...]:
@@ -121,14 +137,14 @@ def _stop_for_a_person(answer: BuildResult) -> Escalate:
     return Escalate(kind, summary, remedy, facts=_STOPPED.set(summary))
 
 
-def _take_or_remember(workspace: StepWorkspace, subject: str, summary: str) -> Outcome:
+def _take_or_remember(workspace: StepWorkspace, work: UntakenWork) -> Outcome:
     """Commit the builder's work. If that opens a gate, remember the work for the next try."""
     try:
-        outcome = take_work(workspace, subject, summary)
+        outcome = take_work(workspace, work.subject, work.summary, work.changes_tests)
     except GitError as error:
         stop_if_disk_is_full(error)
         remedy = (Remedy(f"It is in {workspace.worktree.path}. Mend the cause, then:", "resolve"),)
         outcome = Escalate("workspace", f"The builder's work could not be committed. {error.problem}", remedy)
-    untaken = UntakenWork(workspace.session.state.round, summary, subject) if isinstance(outcome, Escalate) else None
-    facts = _UNTAKEN.set(untaken) | _STOPPED.set(None) | HOOKS_REFUSED.set(False)
+    untaken = work if isinstance(outcome, Escalate) else None
+    facts = _UNTAKEN.set(untaken) | _STOPPED.set(None) | MESSAGE_IN_DOUBT.set(False)
     return replace(outcome, facts=outcome.facts | facts)

@@ -1,6 +1,7 @@
 """The built-in circuits, and the choice of one for a bead."""
 
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -8,10 +9,10 @@ from gridstation.base.errors import GridError, nearest
 from gridstation.engine.circuit import Nested, Rewinding, StepGraph, StepNode
 from gridstation.engine.session import Order
 from gridstation.steps.project import Project
+from gridstation.steps.sizing import CIRCUIT_BY_BEAD, SIZED, SMALL
 
 CIRCUIT_TERM = "grid.circuit"
 AUTO = "auto"
-CHOSEN_BY_AUTO = ("screened", "full")
 RELAND = "reland"
 REBUILD = "rebuild"
 REBASE = "rebase"
@@ -21,7 +22,12 @@ HOOKS_STEP = "commit-hooks"
 LENSES = ("explore-code", "explore-decision", "explore-prior-art")
 SPEC_LANES = ("coherence", "decision-alignment", "acceptance-testability", "plan-completeness")
 CODE_LANES = ("spec-adherence", "regression-risk", "test-coverage")
-DOCS_LANES = ("spec-adherence",)
+LEAD_LANE = CODE_LANES[0]
+"""The critic that no first round goes without. It owns the question whether the code is correct."""
+CHANGED_TESTS_LANE = "changed-tests"
+_CRITICS = {**{lane: lane for lane in CODE_LANES}, f"evidence.{CHANGED_TESTS_LANE}": CHANGED_TESTS_LANE}
+"""The lanes by their steps. The prefix `evidence.` leaves plain names such as `scan` free for the steps of packs."""
+_LEFT_OUT_WHEN_SMALL = ("readiness", "readiness.route", "discovery.explore-code", "discovery.explore-prior-art")
 
 # fmt: off
 DISCOVERY = StepGraph("discovery", [
@@ -56,11 +62,15 @@ def reviewed_build(after: str) -> list[StepNode | Nested]:
     """Return the steps from the build to the landing, with the critics between them."""
     return [
         StepNode("build", "agent.build", depends_on=[after]),
-        StepNode("validation", "check.plan", depends_on=["build"]),
+        StepNode("evidence.scan", "check.scan", depends_on=["build"]),
+        StepNode("validation", "check.plan", depends_on=["evidence.scan"]),
         StepNode("doc-paths", "check.doc-paths", depends_on=["validation"]),
-        StepNode("proof", "check.proof", depends_on=["doc-paths"]),
-        *[StepNode(lane, "agent.critic", depends_on=["proof"], params={"lane": lane}) for lane in CODE_LANES],
-        StepNode("route", "route.code", depends_on=CODE_LANES),
+        StepNode("evidence.findings", "check.findings", depends_on=["doc-paths"]),
+        StepNode("evidence.base-tests", "check.base-tests", depends_on=["evidence.findings"]),
+        StepNode("proof", "check.proof", depends_on=["evidence.base-tests"]),
+        StepNode("evidence.untested", "check.untested", depends_on=["proof"]),
+        *[StepNode(name, "agent.critic", ["evidence.untested"], {"lane": lane}) for name, lane in _CRITICS.items()],
+        StepNode("route", "route.code", depends_on=list(_CRITICS)),
         Nested("land", LANDING, depends_on=["route"]),
     ]
 
@@ -72,7 +82,8 @@ def built_in_circuits(max_rounds: int) -> dict[str, StepGraph]:
     quick = StepGraph("quick", [
         StepNode("workspace", "git.workspace"),
         StepNode("build", "agent.build", depends_on=["workspace"]),
-        StepNode("validation", "check.plan", depends_on=["build"]),
+        StepNode("evidence.scan", "check.scan", depends_on=["build"]),
+        StepNode("validation", "check.plan", depends_on=["evidence.scan"]),
         Nested("land", LANDING, depends_on=["validation"]),
     ], to_build)
 
@@ -113,17 +124,48 @@ def _with_step_before(circuit: StepGraph, path: str, name: str, capability: str,
 
 
 def resolve_circuit(circuits: Mapping[str, StepGraph], configured: str, order: Order) -> StepGraph:
-    """Return the circuit that the bead names, or else the configured one. `auto` chooses by the bead's type."""
+    """Return the circuit that the bead names, or else the configured one. `auto` chooses by the bead's size."""
     name = str(order.terms.get(CIRCUIT_TERM) or configured)
     if name == AUTO:
-        name = "full" if order.issue_type == "feature" else "screened"
+        return sized_circuit(circuits, next(row.circuit for row in CIRCUIT_BY_BEAD if row.applies(order)))
     return circuit_named(circuits, name)
+
+
+def sized_circuit(circuits: Mapping[str, StepGraph], name: str) -> StepGraph:
+    """Return one of the circuits that `auto` chooses between. Its review follows the size of the diff."""
+    return _sized(circuits["screened" if name == SMALL else name], name)
+
+
+@lru_cache(maxsize=64)
+def _sized(circuit: StepGraph, name: str) -> StepGraph:
+    # The builder's own subject and summary serve a small change's pull request.
+    left_out = (*_LEFT_OUT_WHEN_SMALL, "describe") if name == SMALL else ()
+    stand_ins: dict[str, list[str]] = {}
+    steps = []
+    for step in circuit.steps.values():
+        earlier = [kept for path in step.depends_on for kept in stand_ins.get(path, [path])]
+        if step.name in left_out:
+            stand_ins[step.name] = [] if step.capability == "agent.lens" else earlier
+        else:
+            params = step.params | {SIZED: "yes"} if step.name in CODE_LANES else step.params
+            steps.append(replace(step, depends_on=earlier, params=params))
+    return StepGraph(name, steps, [back for back in circuit.rewindings.values() if back.to not in left_out])
 
 
 def circuit_named(circuits: Mapping[str, StepGraph], name: str) -> StepGraph:
     if name not in circuits:
         raise GridError(f'No circuit is named "{name}".', nearest(name, [*circuits, AUTO]))
     return circuits[name]
+
+
+def is_usually_run(step: StepNode) -> bool:
+    """Return whether the step counts among a circuit's calls. The critic of changed tests is rarely asked."""
+    return step.params.get("lane") != CHANGED_TESTS_LANE
+
+
+def lane_of(step: StepNode) -> str:
+    """Return the name by which a person rules on the step: its lane, or else the end of its path."""
+    return step.params.get("lane", step.name.rpartition(".")[2])
 
 
 def lanes_of(circuit: StepGraph, capability: str | None = None) -> list[str]:

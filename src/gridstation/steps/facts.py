@@ -55,6 +55,13 @@ class Output(Generic[T]):
         return None
 
 
+class DeclaredTestChange(Struct, frozen=True):
+    """The builder's word that it changed what a test expects on purpose."""
+
+    path: str
+    reason: str
+
+
 class Built(Struct, frozen=True):
     """What the builder said of its change, and the files in it."""
 
@@ -66,6 +73,7 @@ class Built(Struct, frozen=True):
     """New files that the user's personal ignore rules kept out of it."""
     unresolved: str = ""
     """The conflicts that git could not mark, and that the builder left as they were."""
+    changes_tests: list[DeclaredTestChange] = []
 
 
 CHANGE = Fact("change", Change)

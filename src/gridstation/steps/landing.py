@@ -102,7 +102,7 @@ class Deliver(RunsStep):
         push = delivery.next_push(workspace, workspace.target) if hooks.has_pre_push(repository) else None
         if push and _PRE_PUSH_PASSED.of(workspace.session) != change.head:
             result = yield hooks.pre_push_run(repository, change, workspace.worktree.branch, push.ref, push.expected)
-            if result.ending not in ("passed", "rewrote"):
+            if not result.exited_well:
                 return _refused_by_the_hook(result)
         outcome = or_wait(lambda: delivery.deliver(workspace, workspace.target))
         return replace(outcome, facts=outcome.facts | _PRE_PUSH_PASSED.set(change.head)) if push else outcome

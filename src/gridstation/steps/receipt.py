@@ -8,26 +8,18 @@ from gridstation.base.text import cost, counted, duration
 from gridstation.engine.records import Attempt
 from gridstation.engine.session import Session
 from gridstation.git.repository import FileChange
+from gridstation.steps.checks.expectations import ExpectationChange, expectation_changes
 from gridstation.steps.checks.hooks import HOOKS_VERDICT
+from gridstation.steps.checks.objections import CheckWaiver, waivers
 from gridstation.steps.checks.proof import PROOF, Proof
 from gridstation.steps.checks.protected import allowed_paths
+from gridstation.steps.checks.untested import UNTESTED, Untested
 from gridstation.steps.facts import BUILT, CHANGE, Built
-from gridstation.steps.grading import lane_of
 from gridstation.steps.orders import PLAN_TERM, plans_of
 from gridstation.steps.plans.passed import LATEST_PASS, PASSED
 from gridstation.steps.prose import criteria
+from gridstation.steps.review.model import LaneGrade, grades_of
 from gridstation.steps.spec.model import SPEC
-
-
-class LaneGrade(Struct, frozen=True):
-    lane: str
-    grade: str
-    rationale: str
-    ruled_by: str | None = None
-
-    @property
-    def graded_by(self) -> str:
-        return f"{self.lane}, ruled by {self.ruled_by}" if self.ruled_by else self.lane
 
 
 class Receipt(Struct, frozen=True):
@@ -57,6 +49,9 @@ class Receipt(Struct, frozen=True):
     """New files that the user's personal ignore rules kept out of it."""
     unresolved: str = ""
     """The conflicts that git could not mark, and that the builder left as they were."""
+    changed_tests: list[ExpectationChange] = []
+    untested: Untested = Untested()
+    waivers: list[CheckWaiver] = []
 
 
 class CallTotals(Struct, frozen=True):
@@ -83,11 +78,10 @@ def receipt(session: Session, attempts: list[Attempt]) -> Receipt | None:
 
 def receipt_so_far(session: Session, attempts: list[Attempt]) -> Receipt:
     """Return the receipt of a session that has a change, whether or not that is delivered."""
-    state, steps = session.state, session.circuit.steps
+    state = session.state
     change = CHANGE.of(session)
     assert change
     spec = SPEC.of(session)
-    graded = {lane_of(steps[path]): step.output for path, step in state.steps.items() if "grade" in step.output}
     asked = "\n".join(found.text.strip() for found in criteria(session.order))
     latest = LATEST_PASS.of(session)
     plans = plans_of(session.order, latest.substations_plan if latest else session.order.terms[PLAN_TERM])
@@ -103,7 +97,10 @@ def receipt_so_far(session: Session, attempts: list[Attempt]) -> Receipt:
             "passed_on": (PASSED.of(session) or {}).get(change.tree, ""),
             "proof": PROOF.of(session),
             "protected": allowed_paths(session),
-            "grades": [{"lane": lane, **output} for lane, output in graded.items()],
+            "grades": grades_of(session),
+            "changed_tests": expectation_changes(session),
+            "untested": UNTESTED.of(session) or Untested(),
+            "waivers": waivers(session),
             "rounds": state.round,
             "models": _models_used(attempts),
             **asdict(call_totals(attempts)),
@@ -129,7 +126,7 @@ def receipt_sections(receipt: Receipt) -> dict[str, str]:
     ]
     if unlisted := receipt.file_count - len(files):
         files.append(f"and {counted(unlisted, 'more file')}")
-    grades = [f"{grade.grade}  {grade.graded_by}: {grade.rationale}" for grade in receipt.grades]
+    grades = [f"{grade.grade}  {grade.graded_by}: {grade.text}" for grade in receipt.grades]
     spent = cost(receipt.cost_usd, receipt.calls, receipt.unpriced_calls)
     effort = f"{counted(receipt.rounds, 'round')}, {counted(receipt.calls, 'call')}, {duration(receipt.seconds)}"
     plans = [receipt.plan, f"passed on {receipt.passed_on[:10]}"]
@@ -138,6 +135,7 @@ def receipt_sections(receipt: Receipt) -> dict[str, str]:
     elif receipt.substations_plan:
         plans.insert(1, receipt.substations_plan)
     sections = {
+        "Changed tests": "\n".join(map(str, receipt.changed_tests)),
         "Change": receipt.summary,
         "Files": "\n".join(files),
         "Left out": receipt.ignored and f"By your personal ignore rules: {receipt.ignored}",
@@ -147,6 +145,8 @@ def receipt_sections(receipt: Receipt) -> dict[str, str]:
         "Flaky": "A plan failed, and then passed on the same tree." if receipt.flaky else "",
         "Hooks": receipt.hooks,
         "Proof": receipt.proof.text if receipt.proof else "",
+        "Untested": receipt.untested.text,
+        "Overruled": "\n".join(waiver.text for waiver in receipt.waivers),
         "Protected": "\n".join(f"{path}, allowed by a person" for path in receipt.protected),
         "Review": "\n".join(grades),
         "Models": ", ".join(receipt.models),

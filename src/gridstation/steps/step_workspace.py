@@ -19,12 +19,14 @@ from gridstation.git import private
 from gridstation.git.change import Change
 from gridstation.git.changing import seal
 from gridstation.git.clean_checkout import CleanCheckout
+from gridstation.git.hunks import FileDiff, file_diffs
 from gridstation.git.siblings import place_siblings, save_siblings
 from gridstation.git.target import Foundation, Target
 from gridstation.git.working_copy import WorkingCopyStatus
 from gridstation.git.worktree import Worktree
 from gridstation.runtime.jobs import Job, Need
 from gridstation.skills.in_worktree import place_skills
+from gridstation.steps.checks.credentials import Credential, credentials_in, hide
 from gridstation.steps.compute.placement import is_elsewhere, label_for
 from gridstation.steps.facts import BRANCH_HANDED_OVER, BUILT, CHANGE, FOUNDATION, HEAD_BEFORE_THEIRS, Built
 from gridstation.steps.jobs import Access, end_job, local_job
@@ -73,9 +75,18 @@ class StepWorkspace:
         """The worktree, or the repository's root if there is none yet, as when a brief is previewed."""
         return self.worktree.path if self.worktree.exists else self.repository.root
 
+    @property
+    def files(self) -> tuple[FileDiff, ...]:
+        return file_diffs(self.repository, self.change.base, self.change.head)
+
+    @property
+    def credentials(self) -> tuple[Credential, ...]:
+        return credentials_in(self.repository, self.change.base, self.change.head)
+
     def diff(self) -> str:
-        """Return the change as a patch for an agent to read."""
-        return self.repository.diff(self.change.base, self.change.head, "--find-renames").decode(errors="replace")
+        """Return the change as a patch for an agent to read. Even a credential that a person has allowed is hidden."""
+        patch = self.repository.diff(self.change.base, self.change.head, "--find-renames")
+        return hide(patch.decode(errors="replace"), self.credentials)
 
     @property
     def worker(self) -> str | None:

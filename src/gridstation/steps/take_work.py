@@ -1,5 +1,7 @@
 """Makes the session's change from what a builder, or a person, has left in the worktree."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from gridstation.base.text import counted, listed, printable
@@ -8,17 +10,20 @@ from gridstation.engine.remedies import Remedy
 from gridstation.git.change import Change
 from gridstation.git.changing import builders_commits, describe_conflicts
 from gridstation.steps.circuits import REBUILD
-from gridstation.steps.facts import BUILT, CHANGE, Built, Fact, Facts
+from gridstation.steps.facts import BUILT, CHANGE, Built, DeclaredTestChange, Fact, Facts
+from gridstation.steps.leaks import without_leaks
 from gridstation.steps.step_workspace import StepWorkspace
 
 MOST_FILES_IN_A_RECEIPT = 50
 BUILDERS_COMMITS = Fact("builders_commits", list[str])
 """The commits that builders made themselves."""
-HOOKS_REFUSED = Fact("hooks_refused", bool)
-"""The commit hooks may have refused the message, so a new one counts although no file has changed."""
+MESSAGE_IN_DOUBT = Fact("hooks_refused", bool)
+"""The commit hooks or a critic may have refused the message, so a new one counts although no file has changed."""
 
 
-def take_work(workspace: StepWorkspace, subject: str, summary: str) -> Outcome:
+def take_work(
+    workspace: StepWorkspace, subject: str, summary: str, changes_tests: Sequence[DeclaredTestChange] = ()
+) -> Outcome:
     """Commit what is in the worktree, and pin it. No change, or one with conflict markers, is a failed round."""
     if edited := workspace.worktree.edited_submodules(workspace.change.base):
         problem = f"The change has work inside the submodule {listed(edited)}, which belongs to another repository."
@@ -26,16 +31,20 @@ def take_work(workspace: StepWorkspace, subject: str, summary: str) -> Outcome:
         return Escalate("submodule", problem, remedy)
     before = workspace.built
     subject = subject or before.subject
-    has_new_message = subject != before.subject or bool(HOOKS_REFUSED.of(workspace.session))
+    has_new_message = subject != before.subject or bool(MESSAGE_IN_DOUBT.of(workspace.session))
     change = workspace.commit_change(subject, summary, reword=has_new_message and not workspace.change.is_empty)
-    if problem := _problem_with(change, summary):
+    # A declaration stands until a later one about the same file replaces it.
+    declared = {one.path: one for one in (*before.changes_tests, *changes_tests)}
+    built = Built(summary, subject, changes_tests=list(declared.values()))
+    change, built, leaks = without_leaks(workspace, change, built)
+    if problem := _problem_with(change, built.summary):
         earlier = tuple(finding for finding in workspace.session.state.findings if finding.source != "build")
-        return Rewind(REBUILD, problem, (*earlier, Finding("build", problem)), facts=CHANGE.set(change))
+        return Rewind(REBUILD, problem, (*earlier, Finding("build", problem)), facts=CHANGE.set(change) | leaks)
 
     ignored = listed(list(map(printable, workspace.worktree.personally_ignored())), 20)
-    built = Built(summary, subject, ignored=ignored, unresolved=_left_unresolved(workspace, change))
+    built = replace(built, ignored=ignored, unresolved=_left_unresolved(workspace, change))
     built = _with_files(workspace, change, built)
-    facts = CHANGE.set(change) | BUILT.set(built) | BUILDERS_COMMITS.set(builders_commits(workspace.worktree))
+    facts = CHANGE.set(change) | BUILT.set(built) | BUILDERS_COMMITS.set(builders_commits(workspace.worktree)) | leaks
     left_out = f" Your own ignore rules leave out {ignored}." if ignored else ""
     return Advance(f"Changed {counted(built.file_count, 'file')}.{left_out}", {"commit": change.head}, facts=facts)
 

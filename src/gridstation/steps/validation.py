@@ -51,7 +51,7 @@ class Validation(RunsStep):
         if trial := _trial(workspace):
             return (yield from trial_merge.run_plans(workspace, trial))
         change, plans = workspace.change, workspace.plans
-        remarks, passed = [], []
+        remarks, passed = [], {}
         excused = ""
         flaky = False
         for plan in filter(None, plans):
@@ -60,7 +60,7 @@ class Validation(RunsStep):
             ran = yield from with_second_try(run)
             if ran.passed:
                 remarks.append(f"{ran.describe(what)}{', at its second try: it is flaky' if ran.flaky else ''}.")
-                passed.append(plan)
+                passed[plan] = ran
                 flaky |= ran.flaky
                 continue
             if _is_in_landing(workspace) and (moved := train.off_unlanded(workspace)):
@@ -72,8 +72,8 @@ class Validation(RunsStep):
                 return verdict
             excused = verdict.reason
             remarks.append(f"{what} does not bind it. {excused}")
-        for plan in passed:
-            workspace.project.record.note(plan, gates.state_of(workspace.project, change.head))
+        for plan, ran in passed.items():
+            workspace.project.record.note(plan, gates.state_of(workspace.project, change.head), ran)
         if flaky:
             workspace.project.record.note_flake(workspace.session.id, workspace.session.bead)
         earlier = LATEST_PASS.of(workspace.session)

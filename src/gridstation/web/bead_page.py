@@ -4,7 +4,6 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -20,8 +19,7 @@ from gridstation.ops.rounds import RoundReport, StepReport, readable_output, rou
 from gridstation.packs.grid import Grid
 from gridstation.runtime.jobs import Runner
 from gridstation.steps.facts import CHANGE
-from gridstation.steps.grading import lane_of
-from gridstation.steps.receipt import LaneGrade
+from gridstation.steps.review.model import LaneGrade, grades_of
 from gridstation.web.now_page import Proposal, WaitingBead, proposal, waiters
 from gridstation.web.patch import Patch, parse_patch
 from gridstation.web.request_view import RequestView
@@ -89,8 +87,6 @@ def bead_page(request_view: RequestView, bead_id: str, attempt_number: int | Non
     requested = next((attempt for attempt in attempts if attempt.number == attempt_number), None)
     shown = requested or _default_attempt(session, attempts_with_output)
     change = CHANGE.of(session)
-    steps = session.circuit.steps
-    graded = [(path, step.output) for path, step in session.state.steps.items() if "grade" in step.output]
     repository = request_view.grid.projects[substation.name].repository
     return replace(
         page,
@@ -99,7 +95,7 @@ def bead_page(request_view: RequestView, bead_id: str, attempt_number: int | Non
         session=session,
         attempts_with_output=attempts_with_output,
         output=job_output(request_view.grid, session, shown) if shown else None,
-        grades=[msgspec.convert({"lane": lane_of(steps[path]), **output}, LaneGrade) for path, output in graded],
+        grades=grades_of(session),
         patch=_patch(repository, change.base, change.head) if change and not change.is_empty else None,
     )
 

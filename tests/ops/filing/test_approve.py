@@ -107,7 +107,7 @@ def test_ready_approves_the_most_urgent_that_pass_and_lists_the_rest(site):
         {"id": "app-waits", "dependencies": [{"depends_on_id": "app-1", "type": "blocks"}]},
     )
     told = site.grid("approve", "--ready", "--dry-run").out
-    assert "Expect 12 agent calls" in told and "grid bead draft app-bare\n" in told
+    assert "Expect at most 12 agent calls" in told and "grid bead draft app-bare\n" in told
     first = site.json("approve", "--ready", "--limit", "2")
     assert ([one["id"] for one in first["approved"]], first["beyond_limit"]) == (["app-1", "app-2"], 1)
     assert {one["id"]: [row["requirement"] for row in one["reasons"]] for one in first["refused"]} == {

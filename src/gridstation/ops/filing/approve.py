@@ -21,6 +21,7 @@ from gridstation.ops.filing.evidence import Evidence, LiveEvidence
 from gridstation.ops.filing.requirements import WAIVABLE, FilingRow, examine, update_command
 from gridstation.ops.operations import OPERATIONS
 from gridstation.packs.grid import Grid
+from gridstation.steps.circuits import is_usually_run
 from gridstation.steps.orders import PLAN_TERM, STAMP_KEYS
 from gridstation.steps.screening.description import intake_fault
 
@@ -195,7 +196,7 @@ def judge(
         reasons.append(FilingRow("circuit", "failed", f"{error.problem} {error.remedy}", remedy))
     if reasons:
         return Refused(bead.id, bead.title, reasons)
-    demands = (station.demand(substation.name, order, step) for step in circuit.steps.values())
+    demands = (station.demand(substation.name, order, step) for step in circuit.steps.values() if is_usually_run(step))
     return Approved(
         id=bead.id,
         title=bead.title,

@@ -1,26 +1,22 @@
-"""What a diff does to tests, by the conventions of the common languages."""
+"""The tests in a file, and what a diff does to them, by the conventions of the common languages."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice, takewhile
 
 from msgspec import Struct
 
 from gridstation.base.text import one_line
+from gridstation.git.hunks import lines_of
+from gridstation.steps.checks.file_kinds import is_prose, is_test
 
-_TEST_PATH = re.compile(
-    r"(?:^|/)(?i:tests?|__tests__|__snapshots__|__mocks__|test[-_]?data|e2e|cypress|[\w.]+[-_.]tests?)/"
-    r"|(?:^|/)(?:androidTest|\w+Tests)/|^t/|(?:^|/)spec/(?:fixtures|factories|support)/"
-    r"|(?:^|/)(?:test[-_][^/]*|tests?\.\w+|conftest\.py|(?:spec|rails)_helper\.rb|Test[A-Z]\w*\.(?:java|kt))$"
-    r"|[-_.](?:tests?|unittest|SUITE)\.\w+$|(?:\.(?:spec|cy)\.[cm]?[jt]sx?|_spec\.(?:rb|lua|cr|sh)|\.bats|\.feature)$"
-    r"|(?:Tests?|Spec|[a-z0-9]IT)\.(?:java|kt|scala|groovy|cs|fs|swift|php|hs|m)$"
-)
-_PROSE = (".md", ".rst", ".adoc")
 _NAMED_TEST = re.compile(
     r"\b(?:def|fn|func|function|fun|void|sub)\s+((?:[Tt]est|Fuzz)\w*)"
     r"|^\s*(?:[xf]?(?:it|test)|testWidgets|specify|scenario|@test|TEST_CASE)(?:\.\w+)*[ (]\s*"
     r"(?:\"([^\"]+)|'([^']+)|`([^`]+))"
-    r"|^\s*TEST(?:_[FP])?\((\w+,\s*\w+)"
+    r"|^\s*TEST(?:_[FP])?\((\w+(?:,\s*\w+)?)|^(?:static\s+)?(?:(?:int|bool)\s+)?(test_\w+)\s*\((?:void)?\)\s*\{?\s*$"
 )
 _MARKED_AS_TEST = re.compile(
     r"^\s*(?:#\[(?:\w+::)?(?:rs)?test\b|@(?:Parameterized)?Test\b|\[(?:Fact|Theory|Test|TestMethod)\b)"
@@ -44,9 +40,42 @@ class ChangedTests(Struct, frozen=True):
     """Files of code that gained a test, as Rust's do."""
 
 
-def is_test(path: str) -> bool:
-    """Return whether the file is a test or belongs to one, as a fixture does."""
-    return bool(_TEST_PATH.search(path)) and not (path.lower().endswith(_PROSE) and path.count("/") < 2)
+class DefinedTest(Struct, frozen=True):
+    """One test in a file. It runs from the line `start`, counted from 0, through its `lines`."""
+
+    path: str
+    name: str
+    start: int
+    lines: tuple[str, ...]
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.lines)
+
+
+def defined_tests(path: str, text: str) -> list[DefinedTest]:
+    """Return the tests that the file defines. Each ends where the indentation comes back to that of its first line."""
+    lines = lines_of(text)
+    tests = []
+    is_marked = False
+    for number, whole_line in enumerate(lines):
+        line = whole_line[:_LONGEST_LINE]
+        named = _FUNCTION.search(line) if is_marked else None
+        if not named and is_test(path):
+            named = _NAMED_TEST.search(line)
+        if named:
+            body = takewhile(partial(_is_within, indentation(line)), islice(lines, number + 1, None))
+            tests.append(DefinedTest(path, named[named.lastindex or 0], number, (whole_line, *body)))
+        is_marked = not named and (is_marked or bool(_MARKED_AS_TEST.match(line)))
+    return tests
+
+
+def indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _is_within(depth: int, line: str) -> bool:
+    return not line.strip() or indentation(line) > depth or (indentation(line) == depth and line.strip()[0] in "{})]")
 
 
 def changed_tests(diff: str) -> ChangedTests:
@@ -97,5 +126,5 @@ def _changed_lines(diff: str) -> Iterator[tuple[str, str, str]]:
             in_hunk = line[0] == "@"
         elif not in_hunk and line.startswith(("--- ", "+++ ")) and line[4:] != "/dev/null":
             path = line[4:].rstrip("\t").strip('"')[2:]
-        elif in_hunk and line.startswith(("-", "+")) and not path.lower().endswith(_PROSE):
+        elif in_hunk and line.startswith(("-", "+")) and not is_prose(path):
             yield path, line[0], line[1:_LONGEST_LINE]

@@ -8,13 +8,13 @@ from urllib.parse import unquote
 from gridstation.base.text import counted, listed, one_line
 from gridstation.engine.outcomes import Advance, Finding, Rewind
 from gridstation.git.git import nul_joined, nul_split
+from gridstation.steps.checks.file_kinds import PROSE_SUFFIXES, is_prose
 from gridstation.steps.circuits import REBUILD
 from gridstation.steps.code_step import CodeStep
 from gridstation.steps.commit_tree import CommitTree, path_in_repository, split_line_number
 from gridstation.steps.routes import EDIT_AT_CAP
 from gridstation.steps.step_workspace import StepWorkspace
 
-DOC_SUFFIXES = (".md", ".rst", ".adoc")
 MOST_REPORTED = 50
 _EXAMPLE = re.compile(r"^[ \t>]*(```|~~~).*?(?:^[ \t>]*\1|\Z)|<!--.*?(?:-->|\Z)", re.S | re.M)
 _SPAN = re.compile(r"(?<!`)(`{1,2})([^`\n]{1,500})\1(?!`)(?!_)")
@@ -27,7 +27,7 @@ _LINKS = re.compile(
 )
 _NO_PLAIN_PATH = re.compile(r"^[/~]|^[A-Za-z][A-Za-z0-9+.-]*:|[*{}<>$|…]|\.\.\.|^www\.")
 _FILE_IN_A_FOLDER = re.compile(r"\S+/[^\s/]*\.\w+")
-_PAGE_FORMS = ("", *DOC_SUFFIXES, ".mdx")
+_PAGE_FORMS = ("", *PROSE_SUFFIXES, ".mdx")
 
 
 class DocPaths(CodeStep):
@@ -57,8 +57,8 @@ class DocPaths(CodeStep):
 
 
 def is_docs_alone(workspace: StepWorkspace) -> bool:
-    files = workspace.repository.changed_files(workspace.change.base, workspace.change.head)
-    return bool(files) and all(file.path.lower().endswith(DOC_SUFFIXES) for file in files)
+    files = workspace.files
+    return bool(files) and all(is_prose(file.path) for file in files)
 
 
 def newly_broken(doc: str, before: str, after: str, tree: CommitTree) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from gridstation.steps.plans import gates, hooks
 from gridstation.steps.plans.model import Procedure
 from gridstation.steps.plans.step import RunsStep
 from gridstation.steps.step_workspace import StepWorkspace
-from gridstation.steps.take_work import HOOKS_REFUSED, amended_change, take_hand_edits
+from gridstation.steps.take_work import MESSAGE_IN_DOUBT, amended_change, take_hand_edits
 
 MOST_REWRITES = 3
 HOOKS_VERDICT = Output("hooks", "check.hooks", dict[str, str])
@@ -63,7 +63,7 @@ class CommitHooks(RunsStep):
                 summary = "The commit hooks rewrite it every time."
             evidence = f"{summary} The commit's message was:\n\n{message}\nThey printed:\n\n{result.output}"
             return Rewind(
-                REBUILD, summary, (Finding("hooks", evidence),), facts=_REWRITES.set(0) | HOOKS_REFUSED.set(True)
+                REBUILD, summary, (Finding("hooks", evidence),), facts=_REWRITES.set(0) | MESSAGE_IN_DOUBT.set(True)
             )
         # A hook may add a trailer, such as Gerrit's Change-Id.
         if result.message != message and f"Refs: {workspace.session.bead}\n" in result.message:

@@ -1,5 +1,9 @@
-"""The proof: does the plan fail on the base when only the change's tests are applied? Evidence, never a veto."""
+"""The proof: does the plan fail on the base when only the change's tests are applied?
 
+That is evidence for the critics. It sends back only a bug's fix whose new test passes without it.
+"""
+
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -10,8 +14,11 @@ from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Failed, Outcome
 from gridstation.git.git import nul_split
 from gridstation.runtime.jobs import Exit
-from gridstation.steps.checks.changed_tests import changed_tests, is_test
-from gridstation.steps.checks.trial import trial_commit
+from gridstation.steps.checks.changed_tests import changed_tests
+from gridstation.steps.checks.expectations import DECLARE_ADVICE, ExpectationChange, sorted_out
+from gridstation.steps.checks.file_kinds import is_test
+from gridstation.steps.checks.objections import send_back
+from gridstation.steps.checks.trial import TrialCommits, trial_commits
 from gridstation.steps.code_step import is_last_try
 from gridstation.steps.facts import Output, as_stored
 from gridstation.steps.plans.model import Procedure, ScriptRun
@@ -20,6 +27,7 @@ from gridstation.steps.step_workspace import StepWorkspace
 
 OUTPUT_CHARACTERS = 4000
 MOST_LISTED = 30
+_ADVICE = f"Write a test that fails on the base because of this bug, and see that the plan runs it. {DECLARE_ADVICE}"
 ProofResult = Literal["fails-before", "passes-before", "no-tests", "only-tests", "beside-code", "unfinished"]
 MEANING: dict[ProofResult, str] = {
     "fails-before": "Fails before, passes after: with only the change's tests, the plan fails on the base.",
@@ -38,6 +46,8 @@ class Proof(Struct, frozen=True, omit_defaults=True):
     skipped: list[str] = []
     output: str = ""
     """What the plan printed on the base, which shows whether it failed for the right reason."""
+    changes: list[ExpectationChange] = []
+    """For a bug whose new test passes without the fix, why that is accepted."""
 
     @property
     def meaning(self) -> str:
@@ -61,20 +71,28 @@ class Prove(RunsStep):
     writes = (PROOF,)
 
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
-        trial = trial_commit(workspace.repository, workspace.change)
-        if trial is None:
+        trials = trial_commits(workspace.repository, workspace.change)
+        beside_old_code = [file for file in trials.beside_code if file.diff.old.exists]
+        if not any(file.diff.new.exists for file in (*trials.tests, *beside_old_code)):
             return _proof_outcome(workspace, "no-tests")
-        if trial == workspace.change.head:
+        if workspace.repository.tree_of(trials.without_code) == workspace.change.tree:
             return _proof_outcome(workspace, "only-tests")
-        result = yield ScriptRun(
-            "With only the change's tests, the plan", trial, workspace.change.base, workspace.plans.first
-        )
-        if result.ending in ("passed", "rewrote"):
+        is_fix = workspace.session.order.issue_type == "bug" and _adds_a_test(trials)
+        # Before a fix is sent back, the other plan gets its turn: it may be the one that runs the new test.
+        for plan in filter(None, workspace.plans if is_fix else [workspace.plans.first]):
+            what = "With only the change's tests, the plan"
+            result = yield ScriptRun(what, trials.without_code, workspace.change.base, plan)
+            if not result.exited_well:
+                unfinished = result.in_setup or result.ending == "timeout"
+                output = result.output[-OUTPUT_CHARACTERS:]
+                return _proof_outcome(workspace, "unfinished" if unfinished else "fails-before", output)
+        if not is_fix:
             return _proof_outcome(workspace, "passes-before")
-        unfinished = result.in_setup or result.ending == "timeout"
-        return _proof_outcome(
-            workspace, "unfinished" if unfinished else "fails-before", result.output[-OUTPUT_CHARACTERS:]
+        text = "The bead is a bug, and the change's new test passes without the fix, so it does not show the bug."
+        changes, objections = sorted_out(
+            [ExpectationChange("unproven", text, trials.test_paths)], workspace.built.changes_tests
         )
+        return send_back(workspace, objections, _ADVICE) or _proof_outcome(workspace, "passes-before", changes=changes)
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         outcome = super().finish(context, ended)
@@ -83,7 +101,15 @@ class Prove(RunsStep):
         return outcome
 
 
-def _proof_outcome(workspace: StepWorkspace, result: ProofResult, output: str = "") -> Outcome:
+def _adds_a_test(trials: TrialCommits) -> bool:
+    """Return whether the change's tests are longer than the base's, by a new test or a new line in one."""
+    lines = (len(hunk.added) - len(hunk.removed) for file in trials.tests for hunk in file.diff.hunks)
+    return len(trials.tests_after) > len(trials.tests_before) or sum(lines) > 0
+
+
+def _proof_outcome(
+    workspace: StepWorkspace, result: ProofResult, output: str = "", changes: Sequence[ExpectationChange] = ()
+) -> Outcome:
     repository, base, head = workspace.repository, workspace.change.base, workspace.change.head
     changed = changed_tests(repository.diff(base, head, "-U0", "--no-renames").decode(errors="replace"))
     gone = repository.git("diff-tree", "-r", "-z", "--name-only", "--find-renames", "--diff-filter=D", base, head)
@@ -96,8 +122,8 @@ def _proof_outcome(workspace: StepWorkspace, result: ProofResult, output: str = 
     ]
     if result == "no-tests" and changed.beside_code:
         result = "beside-code"
-        tests = changed.beside_code
-    proof = Proof(result, _shortened(tests), _shortened(deleted), _shortened(changed.skipped), output)
+    tests += changed.beside_code
+    proof = Proof(result, _shortened(tests), _shortened(deleted), _shortened(changed.skipped), output, list(changes))
     counts = {"deletes or renames": len(deleted), "skips": len(changed.skipped)}
     warnings = [f"It {verb} {counted(count, 'test')}." for verb, count in counts.items() if count]
     return Advance(" ".join([proof.meaning, *warnings]), as_stored(proof))

@@ -11,9 +11,11 @@ ANY = "any"
 """The label that every worker has."""
 _LOCAL_CAPABILITIES = (
     *("git.", "route.", "discovery.", "check.intake", "check.spec", "check.doc-paths", "check.protected"),
-    "check.hooks",
+    *("check.hooks", "check.scan"),
 )
 """Prefixes of the capabilities that start no job, or one that needs the station's worktree or the user's hooks."""
+_WITH_THE_PLAN = ("check.base-tests", "check.untested", "check.findings", "route.code")
+"""Capabilities whose jobs need what the plan needs, and so go where it goes unless they are placed themselves."""
 _COMMAND = "compute.run"
 _AGENT = "agent."
 
@@ -54,9 +56,11 @@ def check_placement(config: ComputeConfig, circuits: Iterable[StepGraph]) -> Non
 
 def _setting_names(step: StepNode) -> list[str]:
     """Return the step's keys in `[compute.steps]`, most specific first: its path, its last name, an agent's role."""
+    names = [step.name, step.name.rpartition(".")[2]]
+    if step.capability in _WITH_THE_PLAN:
+        return [*names, "validation"]
     if step.capability.startswith(_LOCAL_CAPABILITIES):
         return []
-    names = [step.name, step.name.rpartition(".")[2]]
     if step.capability.startswith(_AGENT):
         names.append(step.capability.removeprefix(_AGENT))
     return names

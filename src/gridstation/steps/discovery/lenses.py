@@ -1,7 +1,7 @@
 """The three lenses, which report and decide nothing, and the route that checks what they cite."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,14 +13,16 @@ from gridstation.engine.outcomes import Advance, Failed, Outcome
 from gridstation.runtime.jobs import Exit
 from gridstation.steps.agent_step import AgentStep
 from gridstation.steps.answers import answer_as, clipped
+from gridstation.steps.circuits import lane_of
 from gridstation.steps.code_step import CodeStep, is_last_try
 from gridstation.steps.commit_tree import CommitTree, path_in_repository, split_line_number
-from gridstation.steps.discovery.model import DOSSIER, GATHERED, LensNote, LensReport, Violation
+from gridstation.steps.discovery.model import DOSSIER, GATHERED, Coverage, Gathered, LensNote, LensReport, Violation
 from gridstation.steps.discovery.offences import Standard, Standards, decide
 from gridstation.steps.discovery.prior_work import prior_work_of
 from gridstation.steps.facts import CHANGE, as_stored
 from gridstation.steps.grading import outputs_before
 from gridstation.steps.moving import catch_up
+from gridstation.steps.request import request_texts
 from gridstation.steps.routes import EFFECT_OF_GRADE
 from gridstation.steps.skills import applicable_skills
 from gridstation.steps.step_workspace import StepWorkspace
@@ -55,6 +57,18 @@ class Lens(AgentWithDossier):
     brief_bytes = 60_000
     result = LensReport
 
+    def skip(self, workspace: StepWorkspace) -> str | None:
+        gathered = GATHERED.of(workspace.session) or Gathered()
+        sources = {
+            "explore-decision": {"decisions": gathered.decisions, "skills": gathered.skills},
+            "explore-prior-art": {"prior art": gathered.prior_art},
+        }.get(workspace.lane, {})
+        # A source that did not answer is not an empty one.
+        answered = all(gathered.coverage.get(source) == Coverage("complete") for source in sources)
+        if sources and answered and not any(sources.values()):
+            return f"It has nothing to read: no {' or '.join(sources)} bear on the bead."
+        return None
+
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         question = self.briefs.rubric(workspace.context.step.params["lane"])
         return super().material(workspace) | {"question": question, "most_notes": MOST_NOTES}
@@ -86,6 +100,7 @@ def clipped_report(report: LensReport) -> LensReport:
             clip(violation.contradiction),
             violation.acknowledged,
             one_line(violation.precedent),
+            violation.declaration[:MAX_TEXT_CHARACTERS],
         )
         for violation in sorted(report.violations, key=lambda violation: violation.acknowledged)[:MOST_VIOLATIONS]
     ]
@@ -105,7 +120,10 @@ class DiscoveryRoute(CodeStep):
     writes = (DOSSIER,)
 
     def run(self, workspace: StepWorkspace) -> Outcome:
-        return catch_up(workspace) or route_discovery(outputs_before(workspace.context), self._standards(workspace))
+        session = workspace.session
+        skipped = [lane_of(session.circuit.steps[path]) for path, step in session.state.steps.items() if step.skipped]
+        outputs = {lens: output for lens, output in outputs_before(workspace.context).items() if lens not in skipped}
+        return catch_up(workspace) or route_discovery(outputs, self._standards(workspace), request_texts(session))
 
     def _standards(self, workspace: StepWorkspace) -> Standards:
         session = workspace.session
@@ -117,7 +135,8 @@ class DiscoveryRoute(CodeStep):
         def decision(name: str) -> list[Standard]:
             found = decisions.find(name)
             return [
-                Standard(record.id, f"{record.title}\n{record.text}", record.path, record.binds) for record in found
+                Standard(record.id, f"{record.title}\n{record.text}", record.path, record.binds, record.title)
+                for record in found
             ]
 
         def skill(name: str) -> list[Standard]:
@@ -136,13 +155,15 @@ class DiscoveryRoute(CodeStep):
         return Standards(decision, skill, precedent)
 
 
-def route_discovery(outputs: Mapping[str, dict[str, Any]], standards: Standards) -> Outcome:
+def route_discovery(
+    outputs: Mapping[str, dict[str, Any]], standards: Standards, request: Sequence[str] = ()
+) -> Outcome:
     """Decide on the lenses' outputs. A lens gives no grade itself, so a grade there is a person's ruling."""
     reports = {
         lens: msgspec.convert(output, LensReport) if "context" in output else None for lens, output in outputs.items()
     }
     overruled = [lens for lens, output in outputs.items() if EFFECT_OF_GRADE.get(output.get("grade", "")) == "advance"]
-    return decide(reports, standards, overruled)
+    return decide(reports, standards, overruled, request)
 
 
 def file_precedent(cited: str, tree: CommitTree) -> list[Standard]:

@@ -66,6 +66,8 @@ class Violation(Struct, frozen=True):
     contradiction: str = ""
     acknowledged: bool = False
     precedent: str = ""
+    declaration: str = ""
+    """The bead's own words that declare the departure."""
 
 
 class LensReport(Struct, frozen=True):

@@ -1,5 +1,7 @@
 """Decides which violations are offences. One holds a bead only when the station has checked its citation."""
 
+import posixpath
+import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,10 +13,17 @@ from gridstation.engine.outcomes import Advance, Escalate, Finding
 from gridstation.engine.remedies import Remedy
 from gridstation.steps.discovery.model import Dossier, LensNote, LensReport, Violation
 from gridstation.steps.facts import as_stored
+from gridstation.steps.request import mentions
 from gridstation.steps.routes import EDIT_REMEDY, overrule_remedy
 
 SHORTEST_QUOTE = 8
 """In characters other than white space. A word or two can be found in any text."""
+_DEPARTS = re.compile(
+    r"(?i)(?<!not )(?<!n't )(?<!never )(?<!no )(?<!without )"
+    r"\b(?:depart|deviat|overrid|overrul|supersed|contradict|violat|waiv"
+    r"|disregard|ignor|break|revers|revok|exempt|exception|despite|contrary|against|in spite|on purpose|deliberate"
+    r"|intentional|knowingly|even though|although)|\b(?:not|n't|no longer) (?:follow|appl|hold|bind)"
+)
 
 
 class Standard(Struct, frozen=True):
@@ -24,6 +33,7 @@ class Standard(Struct, frozen=True):
     text: str
     where: str = ""
     binds: bool = True
+    title: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,12 +70,31 @@ def is_quoted(quote: str, text: str) -> bool:
     return len(passage) >= SHORTEST_QUOTE and passage in _without_spaces(text)
 
 
+def is_declared(violation: Violation, standard: Standard, request: Sequence[str]) -> bool:
+    """Return whether a paragraph by a person speaks of departing, and names the standard or is quoted by the lens."""
+    file_name = posixpath.basename(standard.where)
+    number = re.match(r"\d{3,4}(?=-[^\d])", file_name)
+    names = [standard.name, standard.name.rpartition("#")[2], standard.title, standard.where, violation.standard]
+    names += [posixpath.splitext(file_name)[0], f"ADR-{number[0]}" if number else "", number[0] if number else ""]
+    paragraphs = (" ".join(paragraph.split()) for text in request for paragraph in re.split(r"\n\s*\n", text))
+    is_quoted_departure = bool(_DEPARTS.search(violation.declaration))
+    return any(
+        (is_quoted_departure and is_quoted(violation.declaration, paragraph))
+        or (_DEPARTS.search(paragraph) and any(mentions(paragraph, name) for name in names if name != "SKILL"))
+        for paragraph in paragraphs
+    )
+
+
 def decide(
-    reports: Mapping[str, LensReport | None], standards: Standards, overruled: Collection[str] = ()
+    reports: Mapping[str, LensReport | None],
+    standards: Standards,
+    overruled: Collection[str] = (),
+    request: Sequence[str] = (),
 ) -> Advance | Escalate:
     """Hold the bead if a lens found an offence, else advance with the dossier.
 
     `reports` are by lens, with None for one that gave none. `overruled` are the lenses that a person has overruled.
+    `request` is the bead's own text and the notes on it.
     """
     offences: dict[tuple[str, str], Finding] = {}
     notes: list[LensNote] = []
@@ -81,7 +110,7 @@ def decide(
             if isinstance(standard, str):
                 cited = violation.precedent or violation.standard
                 doubts.append(LensNote(f"{violation.contradiction} (Unconfirmed: {standard}.)".strip(), cited))
-            elif violation.acknowledged or lens in overruled:
+            elif lens in overruled or (violation.acknowledged and is_declared(violation, standard, request)):
                 departures.append(LensNote(violation.contradiction, standard.name))
             else:
                 accusers.append(lens)

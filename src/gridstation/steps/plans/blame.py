@@ -49,7 +49,7 @@ def blame(
         return ExcusedFailure(f"{reason} {fault.problem}" if fault else reason)
     if fault or gates.is_meant_to_mend(workspace):
         return (yield from _back_to_builder(workspace, run, result))
-    project.record.note(plan, gates.state_of(project, base), on_base.output)
+    project.record.note(plan, gates.state_of(project, base), on_base)
     return gates.red_base_gate(workspace, _rewind(workspace, run, result).findings, on_base)
 
 
@@ -119,7 +119,7 @@ def _back_to_builder(workspace: StepWorkspace, run: ScriptRun, result: ScriptRes
     if not result.lacked or result.in_setup:
         return rewind
     with_ignored = yield replace(run, what="With the worktree's ignored files, the plan", borrowed=result.lacked)
-    if with_ignored.ending not in ("passed", "rewrote"):
+    if not with_ignored.exited_well:
         return rewind
     # Those that the failure names are the likeliest.
     paths = sorted(result.lacked, key=lambda path: path.rpartition("/")[2] not in result.output + run.script)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.base.text import duration, listed
+from gridstation.steps.plans.tally import Tally
 
 T = TypeVar("T")
 
@@ -24,6 +25,10 @@ class ScriptRun(Struct, frozen=True):
     """No other plan of the substation runs meanwhile."""
     borrowed: tuple[str, ...] = ()
     """Ignored files that are copied in from the builder's worktree."""
+    timeout: float | None = None
+    """A time limit below the plan's own."""
+    throwaway: bool = False
+    """The script is a model's, so nothing in its checkout may serve a later run."""
 
 
 class LikelyCause(Struct, frozen=True, omit_defaults=True):
@@ -57,10 +62,18 @@ class ScriptResult(Struct, frozen=True, omit_defaults=True):
     lacked: tuple[str, ...] = ()
     """Ignored files that the builder's worktree has, and the clean checkout did not."""
     flaky: bool = False
+    tally: Tally = Tally()
+    setup_seconds: float = 0
+    """What `setup` took, if it had to run first."""
 
     @property
     def passed(self) -> bool:
         return self.ending == "passed"
+
+    @property
+    def exited_well(self) -> bool:
+        """Whether it exited 0, even if it rewrote files."""
+        return self.ending in ("passed", "rewrote")
 
     def describe(self, what: str) -> str:
         """Say how the run ended, in a sentence about `what` that has no full stop."""

@@ -5,7 +5,7 @@ from msgspec import Struct
 from gridstation.engine.session import Session
 from gridstation.git.change import Change
 from gridstation.steps.facts import Fact, Facts
-from gridstation.steps.orders import PLAN_TERM
+from gridstation.steps.orders import PLAN_TERM, Plans
 
 PASSED = Fact("passed", dict[str, str])
 """Each tree that has passed, with the commit that it passed on."""
@@ -34,6 +34,12 @@ def pass_facts(session: Session, change: Change, latest: PassedPlans) -> Facts:
     """Return the facts which record that the change has passed."""
     passed = (PASSED.of(session) or {}) | {change.tree: change.head}
     return PASSED.set(passed) | LATEST_PASS.set(latest)
+
+
+def binding_plans(session: Session, plans: Plans) -> list[str]:
+    """Return the plans that the change has had to pass."""
+    latest = LATEST_PASS.of(session)
+    return [plan for plan in (plans.own, "" if latest and latest.excused else plans.substations) if plan]
 
 
 def has_passed(session: Session, change: Change, substations_plan: str) -> bool:

@@ -11,6 +11,8 @@ from msgspec import Struct
 from gridstation.base.files import write_whole
 from gridstation.base.home import Home
 from gridstation.config import Config
+from gridstation.steps.plans.model import ScriptResult
+from gridstation.steps.plans.tally import Tally
 
 FAILURE_SECONDS = 3600
 """How long a recorded failure is trusted, since its cause may lie outside the commit."""
@@ -49,10 +51,18 @@ class PlanRecord:
                 return path.read_text()
         return None
 
-    def note(self, script: str, state: str, failure: str | None = None) -> None:
-        """Record that the script passed on that state, or that it failed with the output `failure`."""
-        outcome, opposite = ("passed", "failed") if failure is None else ("failed", "passed")
-        write_whole(self._folder / self.settings_digest(script) / outcome / state, (failure or "").encode())
+    def tally(self, script: str, state: str) -> Tally | None:
+        """Return what the script said of its tests when it passed on that state, if that is known."""
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            path = self._folder / self.settings_digest(script) / "passed" / state
+            return msgspec.json.decode(path.read_bytes(), type=Tally)
+        return None
+
+    def note(self, script: str, state: str, result: ScriptResult) -> None:
+        """Record that the script passed on that state, with its tally, or that it failed, with its output."""
+        outcome, opposite = ("passed", "failed") if result.passed else ("failed", "passed")
+        contents = msgspec.json.encode(result.tally) if result.passed else result.output.encode()
+        write_whole(self._folder / self.settings_digest(script) / outcome / state, contents)
         (self._folder / self.settings_digest(script) / opposite / state).unlink(missing_ok=True)
 
     def note_flake(self, session: str, bead: str) -> None:

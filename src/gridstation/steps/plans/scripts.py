@@ -18,9 +18,11 @@ from gridstation.steps.compute.recipes import SETUP_FAILED
 from gridstation.steps.plans import setup_record
 from gridstation.steps.plans.causes import FailedRun, likely_cause
 from gridstation.steps.plans.model import ScriptResult, ScriptRun
+from gridstation.steps.plans.tally import tally
 from gridstation.steps.project import Project
 
 OUTPUT_BYTES = 16_000
+_TALLIED_BYTES = 500_000
 NOTHING = ":"
 """The script of a run that only tries `setup`."""
 _LONGEST_FILE = 1_000_000
@@ -44,7 +46,8 @@ def setup_script(project: Project) -> ShellScript:
 def own_script(project: Project, run: ScriptRun) -> ShellScript:
     # Hook managers fetch their tools on first use.
     network = project.sandbox.plan_network or run.kind == "hooks"
-    return ShellScript(run.kind, run.script, project.config.validation_timeout.seconds, network)
+    limit = project.config.validation_timeout.seconds
+    return ShellScript(run.kind, run.script, min(run.timeout or limit, limit), network)
 
 
 def prepare(project: Project, checkout: CleanCheckout, run: ScriptRun, worktree: Path | None = None) -> ShellScript:
@@ -66,8 +69,9 @@ def prepare(project: Project, checkout: CleanCheckout, run: ScriptRun, worktree:
         for copy in (checkout, *siblings):
             setup_record.outdate_builds(copy)
         return setup_script(project)
-    if run.borrowed and worktree:
+    if run.borrowed or run.throwaway:
         setup_record.forget(checkout)
+    if run.borrowed and worktree:
         checkout.delete([path for path in run.borrowed if checkout.path in (checkout.path / path).resolve().parents])
         checkout.copy_from(worktree, run.borrowed)
     return own_script(project, run)
@@ -117,11 +121,12 @@ def result_of(
 ) -> ScriptResult:
     """Return how a job ended, with the likely cause if it failed. `folder` is None if it ran on a worker."""
     output = "\n".join(filter(None, [excerpt(runner, job_id, OUTPUT_BYTES), ended.reason])) or "(It printed nothing.)"
+    tests = tally(excerpt(runner, job_id, _TALLIED_BYTES))
     if ended.succeeded:
-        return ScriptResult("passed", 0, ended.seconds, output)
+        return ScriptResult("passed", 0, ended.seconds, output, tally=tests)
     ending: Literal["timeout", "failed"] = "timeout" if ended.ending == "timeout" else "failed"
     in_setup = script.kind == "setup" or ended.reason.startswith(SETUP_FAILED)
-    result = ScriptResult(ending, ended.code, ended.seconds, output, in_setup)
+    result = ScriptResult(ending, ended.code, ended.seconds, output, in_setup, tally=tests)
     script_text = "" if script.kind == "hooks" else script.text
     return replace(result, cause=likely_cause(FailedRun(project, script_text, result, folder, worker)))
 

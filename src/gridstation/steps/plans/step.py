@@ -42,6 +42,8 @@ class RunsSoFar(Struct, frozen=True):
     results: dict[str, ScriptResult] = {}
     """Keyed by a digest of the run, so that none is reused after the commit or the settings have changed."""
     next_alone: bool = False
+    setup_seconds: float = 0
+    """What `setup` took for the run that is under way."""
 
 
 class StartedRun(Struct, frozen=True):
@@ -136,6 +138,7 @@ class RunsStep(BaseBranchStep):
         else:
             result = scripts.collect(workspace.project, checkout, run, started.script, *job)
         if result is None:
+            so_far = replace(so_far, setup_seconds=ended.seconds)
             return Again(f"setup passed in {duration(ended.seconds)}.", facts=runs_facts(context.step, so_far))
         if (
             checkout
@@ -146,7 +149,7 @@ class RunsStep(BaseBranchStep):
         ):
             lacked = lacked_by(checkout.path, workspace.worktree)
             result = replace(result, lacked=tuple(path for path in lacked if path.isprintable()))
-        results = so_far.results | {started.digest: result}
+        results = so_far.results | {started.digest: replace(result, setup_seconds=so_far.setup_seconds)}
         following = self._replay(workspace, results)
         if not isinstance(following, ScriptRun):
             return _end_step(workspace, following)

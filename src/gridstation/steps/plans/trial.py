@@ -33,6 +33,6 @@ def try_base(project: Project, base: str, plan: str) -> Procedure[BaseTrial]:
         left_out = hooks_result.cause
         if left_out and hooks.are_installed(project.repository):
             return BaseTrial("fault", hooks.WHAT, hooks_result, left_out)
-        project.record.note(hooks.RECORDED_AS, state_of(project, base))
-    project.record.note(plan, state_of(project, base), None if result.passed else result.output)
+        project.record.note(hooks.RECORDED_AS, state_of(project, base), ScriptResult("passed"))
+    project.record.note(plan, state_of(project, base), result)
     return BaseTrial("passed" if result.passed else "red", PLAN, result, left_out)

@@ -13,7 +13,7 @@ from gridstation.steps.receipt import Receipt, receipt_sections
 MAX_BODY_BYTES = 65_000
 RATIONALE_CHARACTERS = 1000
 COMMAND = "/grid"
-_AS_CODE = ("Files", "Plan", "Proof", "Protected")
+_AS_CODE = ("Files", "Plan", "Proof", "Protected", "Untested")
 _END = f"{MARK} end -->"
 _OUR_PART = re.compile(rf"{MARK} \S+ receipt -->.*?{_END}", re.DOTALL)
 _FOOTER = (
@@ -39,13 +39,15 @@ def body_of(session: Session, receipt: Receipt, closing: str, present: str = "")
     opening = prose(description_of(session).summary)
     sections = receipt_sections(receipt)
     sections["Review"] = "\n".join(
-        f"- {grade.grade}, {grade.graded_by}: " + clipped(grade.rationale, RATIONALE_CHARACTERS).replace("\n", "\n  ")
+        f"- {grade.grade}, {grade.graded_by}: " + clipped(grade.text, RATIONALE_CHARACTERS).replace("\n", "\n  ")
         for grade in receipt.grades
     )
     stack = _stack_section(session)
     for most in (MAX_BODY_BYTES >> halvings for halvings in range(12)):
         shown = [_section(heading, clipped(text, most)) for heading, text in sections.items() if text]
-        parts = [mark(session, "receipt"), opening, stack, *shown]
+        # A reviewer has to know before anything else that the tests no longer say what they did.
+        first = 1 if receipt.changed_tests else 0
+        parts = [mark(session, "receipt"), *shown[:first], opening, stack, *shown[first:]]
         parts += [f"Bead: {prose(session.bead)}", closing, _FOOTER, _END]
         body = before + "\n\n".join(filter(None, parts)) + after
         if len(body.encode()) <= MAX_BODY_BYTES:

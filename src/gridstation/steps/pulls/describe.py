@@ -1,4 +1,4 @@
-"""A cheap agent writes the pull request's title and summary. If it fails, the bead's title is used."""
+"""A cheap agent writes the pull request's title and summary. If it fails, the commit's subject is used."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from gridstation.engine.session import Session
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.steps.agent_step import AgentStep
 from gridstation.steps.answers import answer_as, clipped
-from gridstation.steps.facts import BUILT, CHANGE, Fact
+from gridstation.steps.facts import BUILT, CHANGE, Built, Fact
 from gridstation.steps.message import MAX_SUMMARY_CHARACTERS
 from gridstation.steps.pulls.model import PULL_REQUEST
 from gridstation.steps.step_workspace import StepWorkspace
@@ -62,11 +62,13 @@ class Describe(AgentStep):
 
 
 def description_of(session: Session) -> Description:
-    return DESCRIPTION.of(session) or Description(one_line(session.order.title, TITLE_CHARACTERS), "")
+    """Return the agent's description, or else the builder's subject or the bead's title."""
+    subject = (BUILT.of(session) or Built()).subject
+    return DESCRIPTION.of(session) or Description(one_line(subject or session.order.title, TITLE_CHARACTERS), "")
 
 
 def _advance_anyway(outcome: Outcome) -> Outcome:
     if not isinstance(outcome, Failed | Escalate):
         return outcome
-    summary = f"The bead's own title is used. {outcome.summary}"
+    summary = f"The commit's subject is used. {outcome.summary}"
     return Advance(summary, facts=outcome.facts | DESCRIPTION.set(None), usage=outcome.usage)

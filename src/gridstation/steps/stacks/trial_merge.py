@@ -75,16 +75,18 @@ def run_plans(workspace: StepWorkspace, trial: TrialMerge) -> Procedure[Outcome]
 def _judge(workspace: StepWorkspace, trial: TrialMerge) -> Procedure[Outcome]:
     project, label, plans = workspace.project, workspace.repository.base_label, workspace.plans
     fits = TRIAL_MERGE.set(replace(trial, verdict="fits"))
+    passed = {}
     for plan in filter(None, plans):
         ran = yield from with_second_try(ScriptRun(f"With {label}, the plan", trial.commit, trial.tip, plan))
         if ran.passed:
+            passed[plan] = ran
             continue
         if not (yield from _base_passes(workspace, trial.tip)):
             return Advance(f"The plan fails on {label} itself, so the change stays as it is.", facts=fits)
         stale = TRIAL_MERGE.set(replace(trial, verdict="stale"))
         return Rewind(RELAND, f"{ran.describe(f'With {label}, the plan')}.", after_move=trial.commit, facts=stale)
-    for plan in filter(None, plans):
-        project.record.note(plan, gates.state_of(project, trial.commit))
+    for plan, ran in passed.items():
+        project.record.note(plan, gates.state_of(project, trial.commit), ran)
     return Advance(f"It still passes with {label} at {trial.tip[:10]}, and stays as it is.", facts=fits)
 
 
@@ -98,7 +100,7 @@ def _base_passes(workspace: StepWorkspace, tip: str) -> Procedure[bool]:
     if project.record.failure(plan, state) is not None:
         return False
     ran = yield from with_second_try(ScriptRun("On the base, the plan", tip, tip, plan))
-    project.record.note(plan, state, None if ran.passed else ran.output)
+    project.record.note(plan, state, ran)
     return ran.passed
 
 
