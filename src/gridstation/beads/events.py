@@ -84,7 +84,7 @@ _FIELD_NAMES = {
 }
 
 
-def _summary(bead: Bead) -> BeadSummary:
+def summary_of(bead: Bead) -> BeadSummary:
     return BeadSummary(bead.id, bead.title, bead.status, bead.issue_type, bead.priority)
 
 
@@ -103,7 +103,7 @@ def changes(before: StoreSnapshot, after: StoreSnapshot, was_ready: Set[str], is
     old_edges = _edges(before, differing + deleted)
     new_edges = _edges(after, differing + created)
     events: list[GraphEvent] = [
-        *(BeadCreated(_summary(new[key])) for key in created),
+        *(BeadCreated(summary_of(new[key])) for key in created),
         *(BeadClosed(now.id, now.status) for was, now in pairs if now.closed and not was.closed),
         *(BeadReopened(now.id, now.status) for was, now in pairs if was.closed and not now.closed),
         *(BeadUpdated(now.id, names) for now, names in updated if names),

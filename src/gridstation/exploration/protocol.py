@@ -12,7 +12,7 @@ from gridstation.base.errors import GridError
 from gridstation.engine.workgraph import GraphChange
 from gridstation.exploration import wire
 from gridstation.exploration.host import Host
-from gridstation.ops.live_graph import Json, event_json
+from gridstation.ops.live_graph import Json, wire_form
 
 EVENT_STREAM = "Extension"
 EVENT_KIND = "grid.controller.event"
@@ -116,7 +116,7 @@ def notification(change: GraphChange) -> str:
         "extensionKind": EVENT_KIND,
         "isolate": ISOLATE,
         "timestamp": int(change.at * 1000),
-        "extensionData": event_json(change.event),
+        "extensionData": wire_form(change.event),
     }
     return _frame(method="streamNotify", params={"streamId": EVENT_STREAM, "event": event})
 

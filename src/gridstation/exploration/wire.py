@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from gridstation.daemon.reloading import Reloaded
 from gridstation.engine.workgraph import GraphChange, GraphState, GraphStats
-from gridstation.ops.live_graph import Json, event_json, snapshot_json, stats_json
+from gridstation.ops.live_graph import Json, snapshot_json, wire_form
 
 PROTOCOL_VERSION = "2"
 NAMESPACE = "grid"
@@ -26,10 +26,10 @@ def observation(read_path: str, view: GraphState, recent: Sequence[GraphChange],
     fragment = {
         "readPath": read_path,
         **snapshot_json(view, OBSERVED_BEADS),
-        "recentEvents": [event_json(change.event) for change in recent[-OBSERVED_EVENTS:]],
-        "stats": stats_json(counts),
+        "recentEvents": [wire_form(change.event) for change in recent[-OBSERVED_EVENTS:]],
+        "stats": wire_form(counts),
     }
-    stability = {key: stats_json(counts)[key] for key in _STABILITY}
+    stability = {key: wire_form(counts)[key] for key in _STABILITY}
     value = {"semantics": [], "routes": [], "stability": stability, "extensions": {NAMESPACE: fragment}}
     return {"type": "Observation", "value": value}
 

@@ -2,14 +2,12 @@
 
 import asyncio
 from datetime import UTC, datetime
-from typing import Any, assert_never
+from typing import Any
 
 import msgspec
 
 from gridstation.base.errors import GridError
-from gridstation.beads import events as graph_events
-from gridstation.beads.events import BeadSummary, GraphEvent
-from gridstation.beads.model import Bead
+from gridstation.beads.events import BeadSummary, GraphEvent, summary_of
 from gridstation.engine.station import unanswered
 from gridstation.engine.workgraph import GraphState, GraphStats, WorkGraph
 from gridstation.ops.calls import Arguments, Caller
@@ -37,7 +35,7 @@ async def requery(caller: Caller, _: AnyArguments) -> Json:
     counts = await asyncio.wrap_future(graph.requery())
     if troubles := graph.view.troubles:
         raise StoresUnanswered("\n".join(str(unanswered(name, error)) for name, error in troubles.items()))
-    return {"refreshed": True, "stats": stats_json(counts)}
+    return {"refreshed": True, "stats": wire_form(counts)}
 
 
 async def snapshot(caller: Caller, _: AnyArguments) -> Json:
@@ -46,7 +44,11 @@ async def snapshot(caller: Caller, _: AnyArguments) -> Json:
 
 async def ready(caller: Caller, _: AnyArguments) -> Json:
     view = _graph(caller).view
-    return {"count": len(view.ready), "beads": [_bead_json(bead) for bead in view.ready], **_unanswered_json(view)}
+    return {
+        "count": len(view.ready),
+        "beads": [wire_form(summary_of(bead)) for bead in view.ready],
+        **_unanswered_json(view),
+    }
 
 
 async def events(caller: Caller, arguments: EventLimit) -> Json:
@@ -57,61 +59,27 @@ async def events(caller: Caller, arguments: EventLimit) -> Json:
     if limit < 0:
         raise GridError(f"The limit cannot be {limit}.", "Give 0 or more.")
     recent = _graph(caller).recent(limit)
-    return {"count": len(recent), "events": [event_json(change.event) for change in recent]}
+    return {"count": len(recent), "events": [wire_form(change.event) for change in recent]}
 
 
 async def stats(caller: Caller, _: AnyArguments) -> Json:
-    return stats_json(_graph(caller).stats())
+    return wire_form(_graph(caller).stats())
 
 
 def snapshot_json(view: GraphState, most_beads: int | None = None) -> Json:
     return {
         "beadCount": view.bead_count,
         "readyCount": len(view.ready),
-        "readyBeads": [_bead_json(bead) for bead in view.ready[:most_beads]],
+        "readyBeads": [wire_form(summary_of(bead)) for bead in view.ready[:most_beads]],
         "capturedAt": None if view.captured_at is None else _time(view.captured_at),
         **_unanswered_json(view),
     }
 
 
-def stats_json(counts: GraphStats) -> Json:
-    built: Json = msgspec.to_builtins(counts)
+def wire_form(value: GraphEvent | GraphStats | BeadSummary) -> Json:
+    """Return the value as clients read it. Its Struct declares the keys."""
+    built: Json = msgspec.to_builtins(value)
     return built
-
-
-def event_json(event: GraphEvent) -> Json:
-    """Return an event as JSON. A new kind does not pass the type checker until it is given a shape here."""
-    match event:
-        case graph_events.SnapshotInitialized(bead_count, ready_count):
-            return {"type": "snapshotInitialized", "beadCount": bead_count, "readyCount": ready_count}
-        case graph_events.BeadCreated(summary):
-            return {"type": "beadCreated", "bead": _bead_json(summary)}
-        case graph_events.BeadClosed(bead_id, status):
-            return {"type": "beadClosed", "id": bead_id, "status": status}
-        case graph_events.BeadReopened(bead_id, status):
-            return {"type": "beadReopened", "id": bead_id, "status": status}
-        case graph_events.BeadUpdated(bead_id, fields):
-            return {"type": "beadUpdated", "id": bead_id, "changedFields": fields}
-        case graph_events.BeadDeleted(bead_id):
-            return {"type": "beadDeleted", "id": bead_id}
-        case graph_events.DependencyAdded(bead_id, target, kind):
-            return {"type": "dependencyAdded", "issueId": bead_id, "dependsOnId": target, "depType": kind}
-        case graph_events.DependencyRemoved(bead_id, target, kind):
-            return {"type": "dependencyRemoved", "issueId": bead_id, "dependsOnId": target, "depType": kind}
-        case graph_events.ReadySetChanged(entered, exited):
-            return {"type": "readySetChanged", "entered": entered, "exited": exited}
-        case _:
-            assert_never(event)
-
-
-def _bead_json(bead: Bead | BeadSummary) -> Json:
-    return {
-        "id": bead.id,
-        "title": bead.title,
-        "status": bead.status,
-        "issueType": bead.issue_type,
-        "priority": bead.priority,
-    }
 
 
 def _unanswered_json(view: GraphState) -> Json:
