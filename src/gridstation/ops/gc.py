@@ -1,13 +1,12 @@
 """`grid gc`: frees the folders of sessions that have ended. It deletes no ref, and no work that a ref does not hold."""
 
-import os
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from gridstation.base.crashpoints import effect
+from gridstation.base.files import stats_under
 from gridstation.base.home import SESSION_PREFIX
 from gridstation.engine.session import Session
 from gridstation.git.working_copy import remove_tree
@@ -94,9 +93,4 @@ def _worktree(grid: Grid, session: Session, folder: Path) -> Worktree:
 
 
 def _size(folder: Path) -> int:
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):
-                total += Path(parent, name).lstat().st_size
-    return total
+    return sum(file.st_size for file in stats_under(folder))

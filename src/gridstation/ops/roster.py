@@ -1,13 +1,14 @@
 """Lists the station's repositories, and puts another in grid.toml."""
 
 import os
-import shutil
+import stat
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
+from gridstation.base.files import write_whole
 from gridstation.base.home import Home
 from gridstation.config.reading import parse_config, read_config
 from gridstation.ops.detect import Detected, config_text, detect, substation_text, with_hooks, with_store
@@ -60,16 +61,6 @@ def add(home: Home, roots: dict[str, Path], root: Path, name: str | None) -> Det
     else:
         text = config_text(found, path)
     parse_config(text)
-    _replace_file(home.config_file.resolve(), text)
+    file = home.config_file.resolve()
+    write_whole(file, text.encode(), stat.S_IMODE(file.stat().st_mode) if file.exists() else None, make_folders=False)
     return found
-
-
-def _replace_file(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(text.encode())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

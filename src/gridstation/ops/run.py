@@ -13,7 +13,7 @@ from gridstation.beads.model import Bead
 from gridstation.engine.station import StationParts
 from gridstation.ops.filing import editing
 from gridstation.ops.filing.approve import NO_WAIVER, Refused, Waiver, approve, judge
-from gridstation.ops.filing.evidence import LiveEvidence
+from gridstation.ops.filing.evidence import Evidence
 from gridstation.ops.subfolder import current_subfolder, with_plan_as_typed
 from gridstation.packs.grid import Grid
 from gridstation.seats.disc import SEATS_FOLDER
@@ -49,7 +49,7 @@ def file_and_approve(
         # Here the title is the whole request. The readiness lens will say if that is too little.
         edit = replace(edit, fields=edit.fields | {"description": edit.fields["title"]})
         preview = editing.preview(edit)
-    verdict = judge(station, LiveEvidence(grid), substation, preview, waiver, fix_command="grid run TITLE")
+    verdict = judge(station, Evidence(grid), substation, preview, waiver, fix_command="grid run TITLE")
     if order.title.strip() and isinstance(verdict, Refused):
         waive = "\nIf the text is right as it is, file it with grid bead create, and use: grid approve ID --waive ROW"
         raise GridError("This bead cannot be run.", verdict.explanation + (waive if verdict.waivable else ""))

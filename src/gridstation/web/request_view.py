@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from concurrent.futures import wait
 from functools import cached_property
-from typing import Any, ClassVar, cast
+from typing import Any, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -19,9 +19,8 @@ from gridstation.engine.snapshot import StationSnapshot, observe
 from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.engine.workgraph import GraphState
 from gridstation.ops.board import BoardRow, board_rows
-from gridstation.ops.filing.evidence import Evidence, LiveEvidence
+from gridstation.ops.filing.evidence import Evidence
 
-_PLANS_KEPT = 200
 _CATCHING_UP_SECONDS = 3
 
 
@@ -45,27 +44,13 @@ class RequestView:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return _Evidence(self.grid)
+        return Evidence(self.grid)
 
     def board_rows(self, ids: Iterable[str]) -> list[BoardRow]:
         """Return the board's rows for those of the ids that a store holds, in the order given."""
         ranks = {bead_id: rank for rank, bead_id in enumerate(dict.fromkeys(ids))}
         held = ((name, bead_id) for bead_id in ranks for name, store in self.stores.items() if bead_id in store.beads)
         return sorted(board_rows(self.snapshot, held), key=lambda row: ranks[row.id])
-
-
-class _Evidence(LiveEvidence):
-    """Evidence that caches syntax checks, so that each redrawing of a page does not start two shells for each plan."""
-
-    _parsed: ClassVar[dict[tuple[str, str], str | None]] = {}
-
-    def syntax_error(self, shell: str, plan: str) -> str | None:
-        parsed = self._parsed
-        if (shell, plan) not in parsed:
-            parsed[shell, plan] = super().syntax_error(shell, plan)
-        if len(parsed) > _PLANS_KEPT:
-            _Evidence._parsed = {}
-        return parsed[shell, plan]
 
 
 class _LastRead:

@@ -9,7 +9,7 @@ from support.front_door import break_store, composed
 
 from gridstation.beads.model import Bead, Edge
 from gridstation.built_in import BUILT_IN
-from gridstation.ops.filing.evidence import LiveEvidence
+from gridstation.ops.filing.evidence import Evidence
 from gridstation.ops.filing.requirements import examine
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("cases.jsonl").read_text().splitlines()]
@@ -21,7 +21,7 @@ def rows(site, bead, **options):
 
 def test_every_case_gets_its_result(site):
     grid = composed(site)
-    evidence, wrong = LiveEvidence(grid), []
+    evidence, wrong = Evidence(grid), []
     for case in CASES:
         plan = case["field"] == "validation_plan"
         fields = {"metadata": {"validation_plan": case["text"]}} if plan else {case["field"]: case["text"]}
@@ -103,7 +103,7 @@ def test_only_dependency_rows_count_and_an_external_one_needs_the_roster(site):
     assert row["status"] == "failed" and 'Did you mean "app"?' in row["detail"]
 
     grid = composed(site)
-    evidence = LiveEvidence(grid)
+    evidence = Evidence(grid)
     evidence.roster = {}
     bead = Bead("app-3", "A", dependencies=(Edge("external:app:login"),))
     row = examine(evidence, grid.station.substation("app"), bead).requirements[3]

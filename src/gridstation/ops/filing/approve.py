@@ -17,7 +17,7 @@ from gridstation.engine.records import Approval
 from gridstation.engine.snapshot import observe
 from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.ops.calls import Arguments, Caller, InvalidArguments, Name, OneBead
-from gridstation.ops.filing.evidence import Evidence, LiveEvidence
+from gridstation.ops.filing.evidence import Evidence
 from gridstation.ops.filing.requirements import WAIVABLE, FilingRow, examine, update_command
 from gridstation.ops.operations import OPERATIONS
 from gridstation.packs.grid import Grid
@@ -102,11 +102,6 @@ class Approvals(Struct, frozen=True):
     dry_run: bool = False
 
 
-def refuse_inside_a_job(verb: str) -> None:
-    """Apply the table's rule on who may use a verb, for code that can also be reached without that verb."""
-    next(operation for operation in OPERATIONS.values() if operation.verb == verb).check_caller()
-
-
 def is_deferred(bead: Bead) -> bool:
     return bead.status == "deferred" or epoch(bead.defer_until) > time.time()
 
@@ -130,9 +125,9 @@ def approve(
     seen: Collection[str] | None = None,
 ) -> Approvals:
     """Approve all the beads or, if one is refused, none. Given the revisions that were `seen`, refuse any other."""
-    refuse_inside_a_job("approve")  # Other operations approve too, and none may do so for a job.
+    OPERATIONS["approve"].check_caller()  # Other operations approve too, and none may do so for a job.
     station = grid.station
-    evidence = LiveEvidence(grid)
+    evidence = Evidence(grid)
     verdicts = [judge(station, evidence, *station.locate(bead_id), waiver) for bead_id in dict.fromkeys(bead_ids)]
     if refusals := [_refusal(verdict) for verdict in verdicts if isinstance(verdict, Refused)]:
         raise GridError("\n\n".join(refusals), "\nNothing was approved." if len(verdicts) > 1 else "")
@@ -151,9 +146,9 @@ def approve_ready(
     grid: Grid, actor: str, waiver: Waiver = NO_WAIVER, *, limit: int | None = None, dry_run: bool = False
 ) -> Approvals:
     """Approve the ready beads that pass and are not approved yet, the most urgent first."""
-    refuse_inside_a_job("approve")
+    OPERATIONS["approve"].check_caller()
     station = grid.station
-    evidence = LiveEvidence(grid)
+    evidence = Evidence(grid)
     snapshot = observe(station, time.time(), whole=True)
     ready = [
         (station.substations[name], bead)

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Hashable, Mapping
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line, program_output
@@ -18,45 +19,24 @@ PARSE_SECONDS = 10
 T = TypeVar("T")
 
 
-class Evidence(Protocol):
-    """The facts that filing checks can ask for. A question that cannot be answered raises a GridError."""
+class Evidence:
+    """The facts that filing checks can ask for. A question that cannot be answered raises a GridError.
 
-    @property
-    def checks(self) -> Mapping[str, Callable[..., Any]]:
-        """The station's filing checks, by name."""
-
-    @property
-    def built_in_checks(self) -> Collection[str]:
-        """The names of those that are given this evidence. A pack's check gets the bead's text alone."""
-
-    @property
-    def roster(self) -> Mapping[str, str]:
-        """The prefix of each substation's ids, by its name."""
-
-    @property
-    def shell(self) -> str:
-        """The shell that runs plans."""
-
-    def syntax_error(self, shell: str, plan: str) -> str | None: ...
-
-    def has_bead(self, bead_id: str) -> bool: ...
-
-    def decision(self, substation: str, citation: str) -> Decision | None: ...
-
-
-class LiveEvidence:
-    """Evidence from the real stores, registers and shells. Answers are cached, so that a whole backlog is quick."""
+    Answers are cached, so that a whole backlog is quick.
+    """
 
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self._answers: dict[Hashable, Any] = {}
         self.roster = {name: substation.prefix for name, substation in grid.station.substations.items()}
+        """The prefix of each substation's ids, by its name."""
         self.shell = plan_shell()
         self.checks = grid.filing_checks
         self.built_in_checks = grid.packs[0].filing_checks
+        """Only these are given this evidence. A pack's check gets the bead's text alone."""
 
     def syntax_error(self, shell: str, plan: str) -> str | None:
-        return self._cached(_syntax_error, shell, plan)
+        return self._cached(_syntax_error, shell, plan, os.environ.get("PATH", os.defpath))
 
     def has_bead(self, bead_id: str) -> bool:
         store_error = None
@@ -107,11 +87,13 @@ class LiveEvidence:
         return answer
 
 
-def _syntax_error(shell: str, plan: str) -> str | None:
+# Beyond one `Evidence`, so that each redrawing of a page does not start two shells for each plan.
+@lru_cache(maxsize=200)
+def _syntax_error(shell: str, plan: str, path: str) -> str | None:
     """Return the shell's first complaint about the plan, or None if it parses. The plan is not run."""
     if not find_program(shell):
         raise GridError(f"{shell} is not installed.", f"Install {shell} to have this checked.")
-    env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
+    env = {"PATH": path, "LC_ALL": "C"}
     done = run_program([shell, "-n"], stdin=script_bytes(plan), env=env, timeout=PARSE_SECONDS)
     if done.code == 0:
         return None

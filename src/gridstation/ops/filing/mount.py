@@ -20,7 +20,7 @@ from gridstation.engine.snapshot import StationSnapshot, observe
 from gridstation.engine.station import SubstationParts, unanswered
 from gridstation.engine.transitions import ATTEMPTS_PER_STEP
 from gridstation.ops.filing.dependencies import Dependency
-from gridstation.ops.filing.evidence import LiveEvidence
+from gridstation.ops.filing.evidence import Evidence
 from gridstation.ops.filing.requirements import FilingReport, examine
 from gridstation.packs.grid import Grid
 from gridstation.steps.orders import STAMP_KEYS
@@ -78,7 +78,7 @@ def mount(grid: Grid, bead_id: str) -> MountReport:
     if snapshot.troubles and not any(graph.get(bead_id) for graph in snapshot.graphs.values()):
         return _unread_report(bead_id, *next(iter(snapshot.troubles.items())))
     substation, bead = grid.station.locate(bead_id)
-    filing = examine(LiveEvidence(grid), substation, bead)
+    filing = examine(Evidence(grid), substation, bead)
     dependencies = [_with_state(snapshot, substation, dependency) for dependency in filing.dependencies]
     session = admission.live_session(snapshot, bead.id)
     findings = [

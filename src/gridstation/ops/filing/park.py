@@ -1,8 +1,6 @@
 """Parks a stuck session, and unparks its bead. Each stage checks first, so a rerun finishes what was begun."""
 
-import os
 import time
-from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 
@@ -10,6 +8,7 @@ from msgspec import Struct
 
 from gridstation.base.crashpoints import effect
 from gridstation.base.errors import GridError
+from gridstation.base.files import stats_under
 from gridstation.base.text import duration, listed, one_line
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import Bead, epoch
@@ -169,9 +168,5 @@ def _staleness(worktree: Path) -> str:
     """Say when the worktree last changed. Nothing relies on this: an agent may be thinking in a quiet worktree."""
     if not worktree.is_dir():
         return "It has no worktree."
-    latest = worktree.stat().st_mtime
-    for parent, _, names in os.walk(worktree):
-        for name in names:
-            with suppress(OSError):
-                latest = max(latest, Path(parent, name).lstat().st_mtime)
+    latest = max(file.st_mtime for file in (worktree.stat(), *stats_under(worktree)))
     return f"Its worktree last changed {duration(time.time() - latest)} ago."

@@ -13,7 +13,7 @@ from gridstation.beads.model import Bead
 from gridstation.engine.session import Order
 from gridstation.engine.station import SubstationParts
 from gridstation.ops.filing.dependencies import Dependency, dependencies
-from gridstation.ops.filing.evidence import Evidence, LiveEvidence
+from gridstation.ops.filing.evidence import Evidence
 from gridstation.packs.circuits import bead_of
 from gridstation.packs.grid import Grid
 from gridstation.packs.installed import what_broke
@@ -64,7 +64,7 @@ RowResult = tuple[RowStatus, str] | tuple[RowStatus, str, str]
 
 
 def filing(grid: Grid, bead_id: str) -> FilingReport:
-    return examine(LiveEvidence(grid), *grid.station.locate(bead_id))
+    return examine(Evidence(grid), *grid.station.locate(bead_id))
 
 
 def examine(evidence: Evidence, substation: SubstationParts, bead: Bead, fix_command: str = "") -> FilingReport:
