@@ -109,6 +109,6 @@ def test_down_waits_for_a_station_that_is_between_two_loops(site, monkeypatch):
     with ThreadPoolExecutor() as executor, lock.try_lock(station):
         stopped = executor.submit(control.command_station, station, "down")
         assert tried.wait(60)
-        with lock.announced(station, "station", 0, {}):
+        with lock.announced(station, "station", {}):
             [(_, told)] = until(lambda: intents.unanswered(station.ledger))
     assert (told.order, told.pid) == ("down", stopped.result().pid)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from gridstation.base.errors import GridError
 from gridstation.base.installed_code import is_pinned, read_package_file
@@ -90,3 +91,20 @@ def stats_under(folder: Path) -> Iterator[os.stat_result]:
         for name in names:
             with suppress(OSError):
                 yield Path(parent, name).lstat()
+
+
+@contextmanager
+def lock_if_free(path: Path) -> Iterator[TextIO | None]:
+    """Hold an exclusive lock on a file, and yield that file, open to read and append. Yield None if it is taken."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with path.open("a+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            yield None
+            return
+        try:
+            yield file
+        finally:
+            # Closing would not do: a child shares the lock between its fork and its exec, or if it is handed the file.
+            fcntl.flock(file, fcntl.LOCK_UN)

@@ -15,7 +15,7 @@ from gridstation.daemon.reloading import Reloader
 from gridstation.daemon.server import Port, Server, Service
 from gridstation.engine import control, intents, resident
 from gridstation.engine.intents import ExitMode, Pause, StationCommand
-from gridstation.engine.lock import Holder, HolderKind, find_holder, try_lock
+from gridstation.engine.lock import Holder, HolderKind, announced, find_holder, try_lock
 from gridstation.engine.loop import Loop, TickResult
 from gridstation.engine.records import Event
 from gridstation.ops.rounds import RoundReport, round_report
@@ -181,7 +181,7 @@ def _serve(
 
     with ExitStack() as stack:
         notifier = stack.enter_context(Notifier(grid, listener.warning))
-        stack.enter_context(resident.as_lock_holder(station, role, server.addresses if server else None))
+        stack.enter_context(announced(station, role, server.addresses if server else {}))
         stack.enter_context(backing_up(station, listener.warning))
         keep_awake = inhibitor() if grid.config.station.keep_awake else None
         awake = stack.enter_context(closing(KeepAwake(keep_awake, listener.warning)))

@@ -9,7 +9,7 @@ from gridstation.base.errors import GridError
 from gridstation.engine import intents
 from gridstation.engine.disk_space import first_shortage, folders_of
 from gridstation.engine.intents import ExitMode, Intent, StationCommand
-from gridstation.engine.lock import Holder, find_holder, try_lock
+from gridstation.engine.lock import Holder, announced, find_holder, try_lock
 from gridstation.engine.snapshot import observe
 from gridstation.engine.station import StationParts
 from gridstation.runtime.doorbell import ask_to_stop
@@ -151,7 +151,7 @@ def _drive_until(station: StationParts, done: Callable[[], bool], leaving: ExitM
                 if held:
                     from gridstation.engine import resident
 
-                    with resident.open_loop(station, "verb", scope=set()) as loop:
+                    with announced(station, "verb", {}), resident.new_loop(station, "verb", scope=set()) as loop:
                         loop.exit_mode = leaving
                         resident.serve(loop, lambda tick: not tick.busy)
                     return done()

@@ -64,11 +64,9 @@ class Ledger:
         with self.recording(event, now):
             pass
 
-    def events(self, *, after: int = 0, session: str | None = None, limit: int = -1) -> list[Event]:
-        rows = self.database.query(
-            f"{_EVENTS} WHERE number > ? {'AND session = ?' if session else ''} ORDER BY number LIMIT ?",
-            *([after, session, limit] if session else [after, limit]),
-        )
+    def events(self, *, after: int = 0, session: str | None = None) -> list[Event]:
+        sql = f"{_EVENTS} WHERE number > ? {'AND session = ?' if session else ''} ORDER BY number"
+        rows = self.database.query(sql, *([after, session] if session else [after]))
         return [_from_row(Event, row, "details") for row in rows]
 
     def events_of(self, bead: str, limit: int) -> list[Event]:

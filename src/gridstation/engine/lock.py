@@ -1,7 +1,7 @@
 """The station lock, and the note that says who holds it. The kernel frees a dead holder's lock."""
 
-import fcntl
 import os
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from gridstation.base.errors import GridError
+from gridstation.base.files import lock_if_free
 from gridstation.base.home import Home
 from gridstation.base.installed_code import pin
 from gridstation.engine.station import WORK_FOLDER, StationParts
@@ -38,23 +39,16 @@ class Holder(Struct, frozen=True):
 @contextmanager
 def try_lock(station: StationParts) -> Iterator[bool]:
     """Take the station lock if it is free, and yield whether it was taken."""
-    station.home.control.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with (station.home.control / "lock").open("ab") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            yield False
-            return
-        try:
-            yield True
-        finally:
-            # Closing would not do: a child between its fork and its exec shares the lock.
-            fcntl.flock(lock, fcntl.LOCK_UN)
+    with lock_if_free(station.home.control / "lock") as lock:
+        yield lock is not None
 
 
 @contextmanager
-def announced(station: StationParts, role: HolderKind, now: float, addresses: Mapping[str, str]) -> Iterator[None]:
-    """Open this process's doorbell, and write the note that says where it is. The caller must hold the lock."""
+def announced(station: StationParts, role: HolderKind, addresses: Mapping[str, str]) -> Iterator[None]:
+    """Open this process's doorbell, and write the note that says where it is. The caller must hold the lock.
+
+    At the end, the jobs are left to the next holder.
+    """
     _refuse_a_copy(station)
     home = station.home
     folder = station.work_folder
@@ -68,7 +62,9 @@ def announced(station: StationParts, role: HolderKind, now: float, addresses: Ma
             stale.unlink(missing_ok=True)
     doorbell = str(folder / f"doorbell-{os.getpid()}")
     code = "" if role == "verb" else pin()
-    holder = Holder(os.getpid(), role, now, doorbell, str(home.state), station.config_digest, dict(addresses), code)
+    holder = Holder(
+        os.getpid(), role, time.time(), doorbell, str(home.state), station.config_digest, dict(addresses), code
+    )
     station.doorbell.open(Path(holder.doorbell))
     try:
         draft = _note(home).with_suffix(".new")
@@ -77,6 +73,7 @@ def announced(station: StationParts, role: HolderKind, now: float, addresses: Ma
         draft.replace(_note(home))
         yield
     finally:
+        station.runner.detach()
         station.doorbell.close()
 
 

@@ -1,12 +1,12 @@
 """Runs the loop in this process: takes the lock, ticks, and sleeps until something wakes it."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from gridstation.base.errors import GridError
-from gridstation.engine.lock import HolderKind, announced, running_station, try_lock
+from gridstation.engine.lock import HolderKind, running_station, try_lock
 from gridstation.engine.loop import Loop, TickResult
 from gridstation.engine.station import StationParts
 from gridstation.runtime.doorbell import FileWatcher
@@ -46,18 +46,6 @@ def check_roster(station: StationParts) -> None:
 
 
 @contextmanager
-def as_lock_holder(
-    station: StationParts, role: HolderKind, addresses: Mapping[str, str] | None = None
-) -> Iterator[None]:
-    """Let verbs find this process as the holder of the lock. At the end, leave its jobs to the next holder."""
-    with announced(station, role, time.time(), addresses or {}):
-        try:
-            yield
-        finally:
-            station.runner.detach()
-
-
-@contextmanager
 def new_loop(station: StationParts, role: HolderKind, scope: set[str] | None) -> Iterator[Loop]:
     """Yield a loop for the holder of the lock. Its threads have all returned before another loop can begin."""
     with ThreadPoolExecutor(WORKER_THREADS) as executor:
@@ -67,15 +55,6 @@ def new_loop(station: StationParts, role: HolderKind, scope: set[str] | None) ->
             # Whoever starts a station has probably just fixed the login or the remote, so try at once.
             for resource in [resource for resource, hold in loop.cache.holds.items() if hold.needs_person]:
                 loop.cache.lift(resource)
-        yield loop
-
-
-@contextmanager
-def open_loop(
-    station: StationParts, role: HolderKind, scope: set[str] | None, addresses: Mapping[str, str] | None = None
-) -> Iterator[Loop]:
-    """Announce this process as the holder of the lock, and yield its one loop."""
-    with as_lock_holder(station, role, addresses), new_loop(station, role, scope) as loop:
         yield loop
 
 

@@ -13,10 +13,6 @@ HOLDER = "this machine"
 POLL_SECONDS = 0.1
 
 
-def has_capacity(taken: int, slots: int) -> bool:
-    return taken < slots
-
-
 class OwnSlots:
     """This machine's slots, each a line in a file. The heartbeat is a held lock, so a slot expires with its job."""
 
@@ -55,7 +51,7 @@ class OwnSlots:
             fcntl.flock(table, fcntl.LOCK_EX)
             table.seek(0)
             others = [line for line in table.read().splitlines() if line != job_id and self._is_alive(line)]
-            if not has_capacity(len(others), self._slots):
+            if len(others) >= self._slots:
                 return False
             table.truncate(0)
             table.write("".join(f"{line}\n" for line in (*others, job_id)))

@@ -1,6 +1,5 @@
 """Keeps a seat occupied: one occupant at a time, and the next one after a handoff or, if asked, a new gate."""
 
-import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +11,7 @@ import msgspec
 
 from gridstation.agents.environments import AgentEnvironment
 from gridstation.base.errors import GridError, nearest
-from gridstation.base.files import write_whole
+from gridstation.base.files import lock_if_free, write_whole
 from gridstation.base.text import counted, listed, printable
 from gridstation.engine.records import Gate
 from gridstation.packs.grid import Grid
@@ -97,23 +96,17 @@ class Occupancy:
 
     @contextmanager
     def _lock_seat(self) -> Iterator[int]:
-        self.grid.station.home.control.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with self._control_file("lock").open("a+") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                lock.seek(0)
+        path = self._control_file("lock")
+        with lock_if_free(path) as lock:
+            if lock is None:
+                pid = path.read_text() or "unknown"
                 raise GridError(
-                    f"The seat {self.disc.seat} is taken, by pid {lock.read() or 'unknown'} or the agent it started.",
+                    f"The seat {self.disc.seat} is taken, by pid {pid} or the agent it started.",
                     "Leave that one first, or take another seat.",
-                ) from None
+                )
             lock.truncate(0)
             print(os.getpid(), end="", file=lock, flush=True)
-            try:
-                yield lock.fileno()
-            finally:
-                # Closing would not do: something that the occupant left running may share the lock.
-                fcntl.flock(lock, fcntl.LOCK_UN)
+            yield lock.fileno()
 
     def _count_relaunch(self, most: int) -> None:
         """Record a relaunch, and refuse if there have been `most` in the last day.

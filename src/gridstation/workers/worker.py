@@ -1,7 +1,6 @@
 """`grid worker`: grants leases on this machine's slots, and runs their jobs."""
 
 import asyncio
-import fcntl
 import secrets
 import signal
 import time
@@ -27,10 +26,9 @@ from temporalio.worker import (
 )
 
 from gridstation.base.errors import GridError
-from gridstation.base.files import write_whole
+from gridstation.base.files import lock_if_free, write_whole
 from gridstation.base.text import counted, dollars, duration, listed
 from gridstation.config import ComputeConfig
-from gridstation.engine.slots import has_capacity
 from gridstation.packs.grid import Grid
 from gridstation.steps.compute.placement import ANY
 from gridstation.steps.compute.recipes import JobReply
@@ -76,7 +74,7 @@ class WorkerActivities:
     @property
     def has_free_slot(self) -> bool:
         taken = sum(held.takes_a_slot for held in self._leases.values())
-        return has_capacity(taken, self._offer.slots) and not self._leaving
+        return taken < self._offer.slots and not self._leaving
 
     async def wait_for_free_slot(self) -> None:
         while not self.has_free_slot:
@@ -251,12 +249,9 @@ def serve(grid: Grid, config: ComputeConfig, offer: Offer, report: Report) -> No
 @contextmanager
 def _sole_worker(folder: Path) -> Iterator[str]:
     """Lock out other workers in this clone. Yield an id that outlasts a restart, so that leases find it again."""
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with (folder / "worker").open("a+") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise GridError("A worker is already running in this clone.", "Stop it, or raise its --slots.") from None
+    with lock_if_free(folder / "worker") as file:
+        if file is None:
+            raise GridError("A worker is already running in this clone.", "Stop it, or raise its --slots.")
         file.seek(0)
         if not (identity := file.read()):
             identity = secrets.token_hex(8)

@@ -16,7 +16,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from gridstation.agents.harness import MAX_RESULT_BYTES, RESULT_FILE, Transcript, messages
+from gridstation.agents.harness import MAX_RESULT_BYTES, RESULT_FILE, Transcript, read_into
 from gridstation.base.errors import GridError
 from gridstation.base.files import write_whole
 from gridstation.base.text import listed, one_line
@@ -242,9 +242,7 @@ class WorkerJob:
     def _meter(self, *, final: bool) -> None:
         """Put the agent's usage so far in the heartbeat. Only this machine can read the agent's own record of it."""
         if transcript := self._transcript:
-            for lines in self._log.blocks(final=final):
-                for message in messages(lines):
-                    transcript.read_message(message)
+            read_into(transcript, self._log.blocks(final=final))
             used = transcript.usage(self._runner.output(JOB, RESULT_FILE, MAX_RESULT_BYTES + 1))
             self.heartbeat = replace(self.heartbeat, used=used)
 

@@ -15,6 +15,7 @@ from gridstation.beads.edits import Edit
 from gridstation.beads.model import Edge
 from gridstation.engine import resident
 from gridstation.engine.capability import Capability
+from gridstation.engine.lock import announced
 from gridstation.engine.outcomes import Escalate
 from gridstation.ops.filing.approve import approve
 from gridstation.ops.filing.mount import PRECONDITIONS, mount
@@ -63,7 +64,11 @@ def test_the_station_starts_exactly_the_beads_that_mount_does_not_call_blocked(m
         answers = [mount(grid, bead) for bead in ids]
 
         station = replace(grid.station, capabilities=dict.fromkeys(grid.station.capabilities, StopsAtOnce()))
-        with resident.station_lock(station), resident.open_loop(station, "verb", None) as loop:
+        with (
+            resident.station_lock(station),
+            announced(station, "verb", {}),
+            resident.new_loop(station, "verb", None) as loop,
+        ):
             resident.serve(loop, lambda rest: not rest.busy)
     started = {bead for bead in ids if station.ledger.latest_session(bead)}
     assert started == {one.id for one in answers if one.verdict != "BLOCKED"}
