@@ -82,7 +82,7 @@ class Database:
             if connection.in_transaction:
                 yield connection
                 return
-            with _immediate(connection):
+            with write_transaction(connection):
                 yield connection
             self.written = True
 
@@ -234,7 +234,7 @@ class Database:
         return connection
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
-        with _immediate(connection):
+        with write_transaction(connection):
             for migration in self._migrations[self._version(connection) :]:
                 for statement in migration.split(";\n"):
                     connection.execute(statement)
@@ -300,7 +300,8 @@ def reading_uri(path: Path) -> str:
 
 
 @contextmanager
-def _immediate(connection: sqlite3.Connection) -> Iterator[None]:
+def write_transaction(connection: Any) -> Iterator[None]:
+    """Make the block one transaction that takes the write lock at once. The connection is sqlite3's or apsw's."""
     connection.execute("BEGIN IMMEDIATE")
     try:
         yield

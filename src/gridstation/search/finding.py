@@ -20,7 +20,7 @@ from gridstation.search.terms import Term, stems, terms_of
 
 EVERYTHING = Filter()
 _FUSION_DEPTH = 100
-_WITHOUT_MEANING = Nearest({}, {}, None)
+_WITHOUT_MEANING = Nearest()
 _DUPLICATE_OVERLAP = 0.6
 _USUAL_VALUES = {"status": (*BUILT_IN_STATUSES, *STATUSES), "type": BUILT_IN_TYPES}
 
@@ -79,12 +79,12 @@ def search(
 
 
 def prior_art(
-    sources: Sequence[Source], title: str, text: str, *, leave_out: str = "", only: Filter = EVERYTHING, limit: int = 10
+    sources: Sequence[Source], title: str, text: str, *, leave_out: str = "", limit: int = 10
 ) -> SearchResult:
     """Find the texts that share the rarest words of a bead's title and text. `leave_out` is that bead's id."""
     with open_corpora(sources) as corpora:
         terms = terms_of(title, text)
-        order = [key for key in lexical.ranked(corpora, terms, only, limit + 2) if key.id != leave_out]
+        order = [key for key in lexical.ranked(corpora, terms, EVERYTHING, limit + 2) if key.id != leave_out]
         return _result(corpora, title, terms, order, limit, {"words": order})
 
 

@@ -30,13 +30,13 @@ class IndexState(Struct, frozen=True):
     unindexed: int = 0
 
 
-class Nearest(NamedTuple):
+class Nearest(Struct, frozen=True):
     """A ranking by meaning, with the state of the index that it came from."""
 
-    ranking: Ranking
-    offsets: dict[DocumentKey, int]
+    state: IndexState | None = None
+    ranking: Ranking = {}
+    offsets: dict[DocumentKey, int] = {}
     """Where each text's nearest chunk starts."""
-    state: IndexState | None
 
 
 def ranked(
@@ -49,7 +49,7 @@ def ranked(
     try:
         with vectors.reading(meaning.index_file) as index:
             if not index.identity():
-                return _unranked(IndexState("missing", "There is no search index yet.", "Make it with: grid index"))
+                return Nearest(IndexState("missing", "There is no search index yet.", "Make it with: grid index"))
             index.check(meaning.embedder)
             indexed = index.content_keys()
             current = corpora.query_each(lambda texts: texts.keys(only))
@@ -61,7 +61,7 @@ def ranked(
                 key, document = subject
                 if indexed.get(key.corpus, {}).get(key.id) != document.key:
                     detail = f"{key.id} is new or changed since the search index was made."
-                    return _unranked(IndexState("stale", detail, _UPDATE, state.stale, state.unindexed))
+                    return Nearest(IndexState("stale", detail, _UPDATE, state.stale, state.unindexed))
                 vector = index.centre(key)
             fresh = (
                 (key, offset, cosine)
@@ -70,15 +70,11 @@ def ranked(
             )
             best = list(islice(fresh, limit))
             ranking = {key: cosine for key, _, cosine in best}
-            return Nearest(ranking, {key: offset for key, offset, _ in best}, state)
+            return Nearest(state, ranking, {key: offset for key, offset, _ in best})
     except vectors.IndexMismatch as error:
-        return _unranked(IndexState("mismatched", error.problem, error.remedy))
+        return Nearest(IndexState("mismatched", error.problem, error.remedy))
     except GridError as error:
-        return _unranked(IndexState("failed", error.problem, error.remedy))
-
-
-def _unranked(state: IndexState) -> Nearest:
-    return Nearest({}, {}, state)
+        return Nearest(IndexState("failed", error.problem, error.remedy))
 
 
 def _state(indexed: vectors.ContentKeys, current: vectors.ContentKeys) -> IndexState:

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gridstation.base.database import reading_uri
+from gridstation.base.database import reading_uri, write_transaction
 from gridstation.base.errors import GridError
 from gridstation.search.corpora import Corpus, DocumentKey
 from gridstation.search.embedders import Embedder, Vector, needing_the_extra
@@ -123,7 +123,7 @@ class VectorWriter(VectorReader):
     def put(self, embedder: Embedder, entries: Sequence[IndexEntry], *, afresh: bool = False) -> None:
         """Store the entries in place of their old vectors. `afresh` empties the whole index first."""
         vectors = [vector for entry in entries for vector in entry.vectors.values()]
-        with self._transaction():
+        with write_transaction(self._connection):
             if afresh or not self.identity():
                 self._rows(_SCHEMA.format(dimension=len(vectors[0]), format=FORMAT))
                 self._rows("INSERT INTO identity VALUES (?, ?, ?)", embedder.provider, embedder.model, len(vectors[0]))
@@ -136,7 +136,7 @@ class VectorWriter(VectorReader):
                     self._rows("INSERT INTO chunks VALUES (?, ?, ?)", number, offset, array("f", vector).tobytes())
 
     def remove(self, keys: Iterable[DocumentKey]) -> None:
-        with self._transaction():
+        with write_transaction(self._connection):
             for key in keys:
                 self._delete(key)
 
@@ -146,16 +146,6 @@ class VectorWriter(VectorReader):
     def _delete(self, key: DocumentKey) -> None:
         self._rows(f"DELETE FROM chunks WHERE text IN (SELECT number FROM texts WHERE {_HAS_KEY})", *key.corpus, key.id)
         self._rows(f"DELETE FROM texts WHERE {_HAS_KEY}", *key.corpus, key.id)
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        self._rows("BEGIN IMMEDIATE")
-        try:
-            yield
-            self._rows("COMMIT")
-        finally:
-            if self._connection.in_transaction:
-                self._rows("ROLLBACK")
 
 
 def index_file(home: Path) -> Path:

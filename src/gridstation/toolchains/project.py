@@ -127,3 +127,14 @@ def strings(value: object, *keys: str) -> list[str]:
     found = dig(value, *keys)
     items = found if isinstance(found, list) else [found]
     return [item for item in items if isinstance(item, str)]
+
+
+def assignments(module: ast.Module) -> dict[str, ast.expr]:
+    """Return what a Python file assigns to each name at its top level."""
+    return {
+        target.id: node.value
+        for node in module.body
+        if isinstance(node, ast.Assign)
+        for target in node.targets
+        if isinstance(target, ast.Name)
+    }

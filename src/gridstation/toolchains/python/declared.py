@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from gridstation.toolchains.project import ProjectFiles, array, dig, parse_ini, string, strings, table
+from gridstation.toolchains.project import ProjectFiles, array, assignments, dig, parse_ini, string, strings, table
 from gridstation.toolchains.python import poetry
 from gridstation.toolchains.python.requirements import (
     ALL,
@@ -156,13 +156,7 @@ def _pdm_group_lines(entries: object) -> list[str]:
 
 def _setup_arguments(module: ast.Module) -> dict[str, ast.expr]:
     """Return the keywords of the call to `setup`, with each variable replaced by what was assigned to it."""
-    assigned = {
-        target.id: node.value
-        for node in module.body
-        if isinstance(node, ast.Assign)
-        for target in node.targets
-        if isinstance(target, ast.Name)
-    }
+    assigned = assignments(module)
 
     def resolved(value: ast.expr) -> ast.expr:
         return assigned.get(value.id, value) if isinstance(value, ast.Name) else value

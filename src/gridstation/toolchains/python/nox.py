@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from gridstation.toolchains.project import ProjectFiles
+from gridstation.toolchains.project import ProjectFiles, assignments
 from gridstation.toolchains.shell import UNKNOWN, Command
 
 _TEST_SESSION = re.compile(r"(run_|unit_?)?tests?|unit|pytest")
@@ -13,13 +13,7 @@ _PREFIXES = {"install": ["pip", "install"], "run": [], "run_install": [], "run_a
 
 def jobs(project: ProjectFiles) -> Iterator[list[Command]]:
     module = project.syntax("noxfile.py")
-    constants = {
-        target.id: _words(node.value, {})
-        for node in module.body
-        if isinstance(node, ast.Assign)
-        for target in node.targets
-        if isinstance(target, ast.Name)
-    }
+    constants = {name: _words(value, {}) for name, value in assignments(module).items()}
     for function in module.body:
         if isinstance(function, ast.FunctionDef) and _TEST_SESSION.fullmatch(function.name):
             commands = [_command(node, constants) for node in ast.walk(function) if isinstance(node, ast.Call)]

@@ -73,13 +73,7 @@ def installed_by(project: ProjectFiles, command: Command) -> list[Requirement]:
     needs = [need for need in needs_in(project, arguments) if need.kind not in ("package", "folder")]
     if {"--no-dev", "--no-default-groups", "--only-group", "--only", "--prod"} & set(arguments):
         return needs
-    return [
-        *needs,
-        Requirement("group", "dev"),
-        Requirement("uv", "dev"),
-        Requirement("poetry", "dev"),
-        Requirement("pdm", "dev"),
-    ]
+    return needs + [Requirement(kind, "dev") for kind in ("group", "uv", "poetry", "pdm")]
 
 
 def needs_in(project: ProjectFiles, arguments: Command, folder: str = "") -> list[Requirement]:
