@@ -98,7 +98,7 @@ def test_neither_a_new_version_nor_how_a_file_was_saved_is_a_difference(home, ti
 
 def test_a_file_that_is_no_longer_selected_is_stale_and_is_kept(home, tidy):
     put(home, {"Makefile": "", ".claude/skills/own/SKILL.md": "Mine.\n"})
-    registry = tidy(when=PathExists("Makefile"))
+    registry = tidy(when=AllOf((PathExists("Makefile"),)))
     install(registry, home, {})
     (home / "Makefile").unlink()
     for without in (registry, AssetCatalog()):
@@ -198,4 +198,4 @@ def test_the_home_gets_an_asset_when_one_substation_meets_its_whole_selector(hom
     ],
 )
 def test_direct_dependencies_are_read_from_each_kind_of_manifest(home, tidy, manifest, text):
-    assert observe(Git(put(home, {manifest: text})), tidy(when=DependsOn("one"))).packages == {"one", "t-wo"}
+    assert observe(Git(put(home, {manifest: text})), tidy(when=AllOf((DependsOn("one"),)))).packages == {"one", "t-wo"}

@@ -1,6 +1,6 @@
 """What can be vended, as plain values: assets, and the selectors that say where each applies."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -11,11 +11,6 @@ from gridstation.base.errors import GridError, nearest
 SKILL_FOLDERS = (".claude/skills", ".agents/skills")
 SKILL_FILE = "SKILL.md"
 ROLE_FOLDER = ".claude/agents"
-
-
-class Always(Struct, frozen=True):
-    def __str__(self) -> str:
-        return "always"
 
 
 class PathExists(Struct, frozen=True):
@@ -33,24 +28,17 @@ class DependsOn(Struct, frozen=True):
         return f"{self.package} is a dependency"
 
 
+Selector = PathExists | DependsOn
+
+
 class AllOf(Struct, frozen=True):
-    selectors: tuple["Selector", ...]
+    selectors: tuple[Selector, ...]
 
     def __str__(self) -> str:
-        return " and ".join(map(str, self.selectors))
+        return " and ".join(map(str, self.selectors)) or "always"
 
 
-Selector = Always | PathExists | DependsOn | AllOf
-ALWAYS = Always()
-
-
-def conditions(selector: Selector) -> Iterator[Selector]:
-    """Yield the single conditions that a selector is made of."""
-    if isinstance(selector, AllOf):
-        for part in selector.selectors:
-            yield from conditions(part)
-    else:
-        yield selector
+ALWAYS = AllOf(())
 
 
 class Asset(Struct, frozen=True):
@@ -60,12 +48,12 @@ class Asset(Struct, frozen=True):
     kind: Literal["skill", "role", "hook"]
     files: Mapping[str, Path]
     """The source of each target. A target is a path from the home or worktree."""
-    when: Selector = ALWAYS
+    when: AllOf = ALWAYS
     marker: str = ""
     """For a target that the user owns too, such as a settings file: text that shows that the asset is in it."""
 
 
-def skill(folder: Path, when: Selector = ALWAYS) -> Asset:
+def skill(folder: Path, when: AllOf = ALWAYS) -> Asset:
     """Return the asset for a folder in the Agent Skills format. The skill has the folder's name."""
     if not (folder / SKILL_FILE).is_file():
         raise GridError(f"{folder} is no skill, for it has no {SKILL_FILE}.", "Correct the pack that declares it.")
@@ -75,7 +63,7 @@ def skill(folder: Path, when: Selector = ALWAYS) -> Asset:
     return Asset(folder.name, "skill", files, when)
 
 
-def role(file: Path, when: Selector = ALWAYS) -> Asset:
+def role(file: Path, when: AllOf = ALWAYS) -> Asset:
     """Return the asset for a seat's role, a Markdown file. The seat has the file's name."""
     if not file.is_file():
         raise GridError(f"{file} is no role, for there is no such file.", "Correct the pack that declares it.")
@@ -114,7 +102,7 @@ class AssetCatalog(Struct, frozen=True):
 
 
 def _check_if_paths(asset: Asset) -> None:
-    for path in (condition.path for condition in conditions(asset.when) if isinstance(condition, PathExists)):
+    for path in (selector.path for selector in asset.when.selectors if isinstance(selector, PathExists)):
         if path.startswith("/") or ".." in path.split("/") or "\0" in path:
             raise GridError(
                 f'The if_paths of the asset {asset.id} cannot hold "{path}": it must stay inside the repository.',

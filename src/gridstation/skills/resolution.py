@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gridstation.skills.catalog import AllOf, Always, Asset, AssetCatalog, DependsOn, PathExists, Selector
+from gridstation.skills.catalog import AllOf, Asset, AssetCatalog, DependsOn, PathExists
 from gridstation.skills.facts import RepositoryFacts, package_key
 
 
@@ -23,13 +23,7 @@ def resolve(catalog: AssetCatalog, places: Sequence[RepositoryFacts]) -> list[Pl
     return [Placement(asset, source, target) for asset in selected for target, source in asset.files.items()]
 
 
-def holds(selector: Selector, facts: RepositoryFacts) -> bool:
-    match selector:
-        case Always():
-            return True
-        case PathExists(path):
-            return path in facts.paths
-        case DependsOn(package):
-            return package_key(package) in facts.packages
-        case AllOf(selectors):
-            return all(holds(part, facts) for part in selectors)
+def holds(when: AllOf, facts: RepositoryFacts) -> bool:
+    paths = {selector.path for selector in when.selectors if isinstance(selector, PathExists)}
+    packages = {package_key(selector.package) for selector in when.selectors if isinstance(selector, DependsOn)}
+    return paths <= facts.paths and packages <= facts.packages
