@@ -13,8 +13,7 @@ from support.exploration import FIXTURE, ISOLATE, LATER, Stage, request, visit_o
 
 from gridstation.daemon.server import Service
 from gridstation.exploration import binding
-from gridstation.exploration.host import Host
-from gridstation.exploration.tools import Tool
+from gridstation.exploration.host import Host, Tool
 
 
 @contextmanager

@@ -13,9 +13,8 @@ from support.exploration import FIRST, FIXTURE, ISOLATE, LATER, Stage, request, 
 from gridstation.base.errors import GridError
 from gridstation.beads.events import GraphEvent
 from gridstation.daemon.reloading import Reloaded
-from gridstation.exploration.host import Host
+from gridstation.exploration.host import Host, Tool, reload_tool
 from gridstation.exploration.protocol import ClientSession, notification
-from gridstation.exploration.tools import Tool, reload_tool
 
 OBSERVE = "ext.leonard.core.get_stable_observation"
 

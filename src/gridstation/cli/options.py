@@ -34,12 +34,8 @@ def _shared(*names: str, **settings: Any) -> Callable[[Function], Function]:
     return click.option(*names, expose_value=False, callback=_remember, **settings)
 
 
-def home_option(function: Function) -> Function:
-    return _shared("--home", metavar="FOLDER", help="The grid home. Default: GRID_HOME, else found upward.")(function)
-
-
-def json_option(function: Function) -> Function:
-    return _shared("--json", is_flag=True, help="Print one JSON value.")(function)
+home_option = _shared("--home", metavar="FOLDER", help="The grid home. Default: GRID_HOME, else found upward.")
+json_option = _shared("--json", is_flag=True, help="Print one JSON value.")
 
 
 def report_options(function: Function) -> Function:

@@ -16,10 +16,10 @@ def service(reloader: Reloader | None = None) -> Service:
     def build(live: LiveStation) -> "Application":
         from aiohttp.web import Application
 
-        from gridstation.exploration import binding, tools
-        from gridstation.exploration.host import Host
+        from gridstation.exploration import binding
+        from gridstation.exploration.host import Host, reload_tool
 
-        extra = [tools.reload_tool(reloader.reload, reloader.restart)] if reloader else []
+        extra = [reload_tool(reloader.reload, reloader.restart)] if reloader else []
         app = Application()
         binding.bind(app, Host(live, extra))
         return app

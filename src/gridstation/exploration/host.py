@@ -1,20 +1,32 @@
-"""The host's service extensions, apart from any socket."""
+"""The host's service extensions and the tools of the `grid` namespace, apart from any socket."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
+from gridstation.base.errors import GridError, nearest
 from gridstation.daemon.live import LiveStation
+from gridstation.daemon.reloading import Reloaded
 from gridstation.exploration import wire
-from gridstation.exploration.tools import Tool, ToolArguments, operation_tools
 from gridstation.ops.calls import Caller
-from gridstation.ops.live_graph import Json
+from gridstation.ops.live_graph import Json, StoresUnanswered
+from gridstation.ops.operations import EXPLORATION, Operation, offered_on
 
 PREFIXES = ("ext.leonard", "ext.exploration")
 """leonard calls the first since 0.2, and the second before."""
 
+ToolArguments = Mapping[str, object]
 Extension = Callable[[ToolArguments], Awaitable[Json]]
+
+
+class Tool(NamedTuple):
+    name: str
+    run: Callable[[Caller, ToolArguments], Awaitable[Json]]
+    """It returns an envelope, or raises."""
 
 
 class Host:
@@ -22,7 +34,8 @@ class Host:
 
     def __init__(self, live: LiveStation, extra: Sequence[Tool] = ()) -> None:
         self.live = live
-        self._tools = (*operation_tools(), *extra)
+        offered = [Tool(operation.name, partial(_call, operation)) for operation in offered_on(EXPLORATION)]
+        self._tools = (*offered, *extra)
         names = [tool.name for tool in self._tools]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise ValueError(f"More than one tool is named {', '.join(twice)}.")
@@ -52,3 +65,25 @@ def _decoded(value: object) -> object:
         return msgspec.json.decode(value) if isinstance(value, str) else value
     except (msgspec.DecodeError, RecursionError):
         return value
+
+
+async def _call(operation: Operation, caller: Caller, arguments: ToolArguments) -> Json:
+    try:
+        return wire.success(await operation.call(caller, msgspec.convert(arguments, operation.load_arguments())))
+    except StoresUnanswered as error:
+        # The call itself was sound, so this is a result and not an error of the protocol.
+        return wire.failure(str(error))
+
+
+def reload_tool(reload: Callable[[], Reloaded], restart: Callable[[], Reloaded]) -> Tool:
+    """Return the tool that `grid up --dev` adds. The callbacks may block."""
+    modes = {"reload": reload, "restart": restart}
+
+    async def run(_: Caller, arguments: ToolArguments) -> Json:
+        given = arguments.get("mode")
+        mode = "reload" if given is None else str(given)
+        if mode not in modes:
+            raise GridError(f"The mode cannot be {json.dumps(given)[:100]}.", nearest(mode[:100], modes))
+        return wire.reloaded(mode, await asyncio.to_thread(modes[mode]))
+
+    return Tool("reload", run)

@@ -10,7 +10,6 @@ from msgspec import Meta, Struct
 
 from gridstation.engine.budget import start_of_day
 from gridstation.engine.records import PaidCall
-from gridstation.engine.station import StationParts
 from gridstation.ops.calls import Arguments, Caller
 
 
@@ -41,13 +40,9 @@ class CostReport(Struct, frozen=True):
     by_model: list[CostLine]
 
 
-def cost(caller: Caller, arguments: Period) -> CostReport:
-    return cost_report(caller.grid.station, arguments.days)
-
-
-def cost_report(station: StationParts, days: int | None) -> CostReport:
+def cost(caller: Caller, period: Period) -> CostReport:
     """Sum the paid calls of the last so many days, today included, or of all time."""
-    calls = station.ledger.calls(start_of_day(time.time(), 1 - days) if days else 0)
+    calls = caller.grid.station.ledger.calls(start_of_day(time.time(), 1 - period.days) if period.days else 0)
 
     def grouped(name_of: Callable[[PaidCall], str]) -> list[CostLine]:
         groups = defaultdict(list)

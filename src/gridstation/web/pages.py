@@ -1,4 +1,4 @@
-"""The pages. Each gathers members values from the verbs' own functions, and hands them to a template."""
+"""The pages. Each gathers values from the verbs' own functions, and hands them to a template."""
 
 import time
 from collections import Counter
@@ -15,7 +15,8 @@ from gridstation.beads.ready import urgency
 from gridstation.engine.bead_status import BeadState
 from gridstation.engine.budget import spent_today
 from gridstation.ops.board import BOARD_ORDER, BoardRow, board_rows, by_state, unreadable_stores
-from gridstation.ops.cost import cost_report
+from gridstation.ops.calls import Caller
+from gridstation.ops.cost import Period, cost
 from gridstation.ops.search_sources import sources_of
 from gridstation.search.finding import SearchResult, search
 from gridstation.web.bead_page import bead_page
@@ -122,7 +123,7 @@ def _graph(request_view: RequestView, query: GraphQuery) -> str:
 
 
 def _spend(request_view: RequestView, query: SpendQuery) -> str:
-    report = cost_report(request_view.station, query.days)
+    report = cost(Caller(request_view.grid), Period(query.days))
     today = date.fromtimestamp(time.time())
     lines = {line.name: line for line in report.by_day}
     limits = request_view.station.limits

@@ -151,17 +151,13 @@ class _Drafter:
         material = {"order": order, "plan": order.terms[PLAN_TERM], "notes": ()}
         invoked = invocation(grid.briefs, environment, call, Question(DRAFT_ROLE, DRAFT_ROLE, material, DraftResult))
         identity = {
+            "GRID_HOME": str(self._station.home.path),
             "GRID_BEAD_ID": bead.id,
             "GRID_SESSION_ID": folder.name,
             "GRID_STEP_PATH": DRAFT_ROLE,
             "GRID_ROUND": "1",
         }
-        env = (
-            grid.projects[substation.name].config.env
-            | invoked.env
-            | identity
-            | {"GRID_HOME": str(self._station.home.path)}
-        )
+        env = grid.projects[substation.name].config.env | invoked.env | identity
         confinement = None
         if call.confined:
             mounts = [Mount("read", workdir)]
