@@ -19,6 +19,7 @@ from gridstation.steps.checks.expectations import (
 )
 from gridstation.steps.checks.failing_tests import failing_tests
 from gridstation.steps.checks.file_kinds import is_source
+from gridstation.steps.checks.intent import intent_of
 from gridstation.steps.checks.objections import send_back
 from gridstation.steps.checks.trial import TrialCommits, trial_commits
 from gridstation.steps.facts import CHANGE, as_stored
@@ -51,7 +52,8 @@ class BaseTests(RunsStep):
 
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:
         trials = trial_commits(workspace.repository, workspace.change)
-        request = Request(request_texts(workspace.session), trials)
+        is_bug = workspace.session.order.issue_type == "bug"
+        request = Request(intent_of(request_texts(workspace.session), is_bug=is_bug), trials)
         changes: list[ExpectationChange] = []
         output = ""
         for plan in binding_plans(workspace.session, workspace.plans):
@@ -96,24 +98,28 @@ def _failure_of_base_tests(workspace: StepWorkspace, trials: TrialCommits, plan:
 
 
 def _changed_behaviour(trials: TrialCommits, request: Request, output: str) -> Iterator[ExpectationChange]:
-    failing = failing_tests(output, trials.all_tests_before) or _suspects(trials)
+    failing = failing_tests(output, trials.all_tests_before) or _edited_tests(trials) or _edited_files(trials)
     touched = trials.test_paths
     with_tests = {test.path for test in (*trials.tests_before, *trials.tests_after)}
     for test in failing:
         text = f"{_label(test)} passes only as the change has it: the base's version fails on the changed code."
-        # What it expects may lie in a snapshot or a helper, but not among other tests.
-        paths = [test.path, *(path for path in touched if path not in with_tests)]
+        # If the test itself is as it was, what it expects has changed in a snapshot or a helper.
+        elsewhere = [] if test in _edited_tests(trials) else [path for path in touched if path not in with_tests]
+        paths = [test.path, *elsewhere, *(one.path for one in trials.tests_after if one.name == test.name)]
         yield ExpectationChange(f"test {_label(test)}", text, paths, request.asks_to_change(test))
     if not failing:
         yield ExpectationChange("tests", "The base's tests fail on the changed code.", touched)
 
 
-def _suspects(trials: TrialCommits) -> list[DefinedTest]:
-    """Return the tests that the change edits, for a failure that names none, or else the files that it edits."""
-    after = {(test.name, tuple(filter(str.strip, test.lines))) for test in trials.tests_after}
-    edited = [test for test in trials.tests_before if (test.name, tuple(filter(str.strip, test.lines))) not in after]
+def _edited_tests(trials: TrialCommits) -> list[DefinedTest]:
+    after = {(test.name, *filter(str.strip, test.lines)) for test in trials.tests_after}
+    return [test for test in trials.tests_before if (test.name, *filter(str.strip, test.lines)) not in after]
+
+
+def _edited_files(trials: TrialCommits) -> list[DefinedTest]:
+    """Return each test file that the change edits as one nameless test, for where no test in it is recognised."""
     files = [file for file in trials.tests if file.diff.old.exists]
-    return edited or [DefinedTest(file.path, "", 0, ("", *lines_of(file.old))) for file in files]
+    return [DefinedTest(file.path, "", 0, ("", *lines_of(file.old))) for file in files]
 
 
 def _dropped_tests(trials: TrialCommits, request: Request) -> Iterator[ExpectationChange]:
@@ -127,7 +133,7 @@ def _dropped_tests(trials: TrialCommits, request: Request) -> Iterator[Expectati
         values = literals_of(test.lines[1:])
         lost = [value for value in values if not re.search(rf"(?<![\w.]){re.escape(value)}(?!\w)", remaining)]
         if len(lost) * 3 > len(values):
-            asked = request.asks_to_change(test) or request.asks_to_rearrange_tests()
+            asked = request.asks_to_change(test) or request.asks_for_fewer_tests()
             yield ExpectationChange(
                 f"test {_label(test)}", f"{_label(test)} is gone, and no test takes its place.", [test.path], asked
             )
@@ -159,7 +165,7 @@ def _shows_less(
         problems.append(ExpectationChange("cannot fail", text, touched))
     if text := _fewer_tests(trials, before, now):
         may_print_otherwise = now.ran is None and request.asks_to_change_the_runner()
-        asked = may_print_otherwise or request.asks_to_rearrange_tests()
+        asked = may_print_otherwise or request.asks_for_fewer_tests()
         problems.append(ExpectationChange("fewer", text, touched, asked))
     return problems
 

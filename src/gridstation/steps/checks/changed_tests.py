@@ -17,6 +17,7 @@ _NAMED_TEST = re.compile(
     r"|^\s*(?:[xf]?(?:it|test)|testWidgets|specify|scenario|@test|TEST_CASE)(?:\.\w+)*[ (]\s*"
     r"(?:\"([^\"]+)|'([^']+)|`([^`]+))"
     r"|^\s*TEST(?:_[FP])?\((\w+(?:,\s*\w+)?)|^(?:static\s+)?(?:(?:int|bool)\s+)?(test_\w+)\s*\((?:void)?\)\s*\{?\s*$"
+    r"|^(?:static\s+)?void\s+(\w+)\s*\(void\)\s*\{?\s*$"
 )
 _MARKED_AS_TEST = re.compile(
     r"^\s*(?:#\[(?:\w+::)?(?:rs)?test\b|@(?:Parameterized)?Test\b|\[(?:Fact|Theory|Test|TestMethod)\b)"

@@ -28,10 +28,11 @@ _LONGEST_LINE = 1000
 class CodeEdit(Struct, frozen=True):
     """An edit to code that was there, which can therefore change existing behaviour."""
 
+    path: str
     names: frozenset[str]
     """The functions or constants that it lies in or removes. If none is found, the name of its file."""
     values: frozenset[str]
-    """The strings and numbers that it puts in the place of others."""
+    """The strings and numbers that it brings in."""
     deletes: bool
 
 
@@ -49,7 +50,7 @@ def code_edits(file: ChangedFile) -> list[CodeEdit]:
         own = filter(None, map(_defined_name, removed))
         innermost = next(filter(None, map(_defined_name, around)), None)
         names = {*own, *filter(None, [innermost])} or {posixpath.basename(file.path).partition(".")[0]}
-        edits.append(CodeEdit(frozenset(names), frozenset(new_literals(hunk) if removed else ()), not added))
+        edits.append(CodeEdit(file.path, frozenset(names), frozenset(new_literals(hunk)), not added))
     return edits
 
 

@@ -171,5 +171,8 @@ def _by_their_name(path: str, lines: list[tuple[int, str]]) -> Iterator[Credenti
 
 
 def _could_be_a_password(value: str) -> bool:
-    is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value) and not re.search(r"[\s\\]", value)
+    # Words have no digits, and names in camel case have few capitals.
+    has_digits = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    is_jumbled = len(re.findall(r"[a-z][A-Z]|[A-Z]{2}[a-z]", value)) * 5 >= len(value)
+    is_mixed = (has_digits or is_jumbled) and not re.search(r"[\s\\]", value)
     return bool(is_mixed) and len(value) >= 8 and not (_PLACEHOLDER.search(value) or _NAME_OR_PATH.fullmatch(value))
