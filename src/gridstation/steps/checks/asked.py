@@ -43,7 +43,7 @@ class Request:
         if intent.keeps_results and not (intent.renames or intent.is_bug):
             return is_named and intent.changes_behaviour and not intent.leaves_behaviour
         if intent.changes_behaviour:
-            return is_named or self._is_the_whole_change()
+            return is_named or (self._is_the_whole_change() and (intent.is_bug or not intent.leaves_behaviour))
         # To name a function in order to add to it, or to tidy it, is not to ask for other results.
         if intent.leaves_behaviour:
             return False
@@ -114,7 +114,8 @@ class Request:
         is_one_thing = len({edit.path for edit in self._edits}) == 1 and len(self._edits) <= _FEW_EDITS
         # If the bead names some of the edits, the others stand out.
         is_partly_named = any(map(self._is_asked_for, self._edits)) and len({edit.names for edit in self._edits}) > 1
-        return is_one_thing and not (is_partly_named or self._adds_tests())
+        names_other_code = any(re.search(r"`\w+(?:\(\))?`|\w\(\)", clause) for clause in self._intent.asking)
+        return is_one_thing and not (is_partly_named or names_other_code or self._adds_tests())
 
     def _is_asked_for(self, edit: CodeEdit) -> bool:
         is_named = any(names(clause, name) for clause in self._intent.asking for name in edit.names)

@@ -17,7 +17,8 @@ _KEEPS_RESULTS = re.compile(
 )
 _CLAUSE_END = re.compile(r", | and | but ")
 _CHANGES = re.compile(
-    r"(?i)\b(?:instead|rather than|no longer|any ?more|from now on|(?:must|should) now|(?:chang|switch|renam|rais|lower"
+    r"(?i)\b(?:instead|rather than|no longer|any ?more|from now on|(?:must|should) now|raise (?!\S*(?:Error|Exception))"
+    r"|(?<!\ba )(?<!\bthis )(?:chang|switch|renam|lower"
     r"|increas|decreas|reduc|shorten|lengthen|bump|reword|reorder|revers|tighten|loosen|relax)(?:e|es|ed|ing)?)\b"
     r"|\bfrom \S+ (?:\w+ )?to \S"
 )
