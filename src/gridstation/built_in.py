@@ -19,6 +19,7 @@ BUILT_IN = Pack(
         "agent.spec-critic": "gridstation.steps.spec.steps:SpecCritic",
         "route.spec": "gridstation.steps.grading:SpecRoute",
         "agent.build": "gridstation.steps.build:Build",
+        "git.revert": "gridstation.steps.revert:Revert",
         "check.scan": "gridstation.steps.checks.scan:Scan",
         "check.hooks": "gridstation.steps.checks.hooks:CommitHooks",
         "check.plan": "gridstation.steps.validation:Validation",

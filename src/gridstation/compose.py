@@ -9,7 +9,7 @@ from shlex import quote
 
 import msgspec
 
-from gridstation.agents.environments import DRAFT_ROLE, Agents, role_of
+from gridstation.agents.environments import DRAFT_ROLE, PLAN_ROLE, Agents, role_of
 from gridstation.agents.sandbox_policy import SandboxPolicy
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.home import Home
@@ -23,11 +23,11 @@ from gridstation.config.reading import config_from, digest_of, parse_config, rea
 from gridstation.engine.circuit import StepGraph
 from gridstation.engine.lease import LeasingRunner
 from gridstation.engine.ledger import Ledger
-from gridstation.engine.session import Session
+from gridstation.engine.session import CleanUp, Session
 from gridstation.engine.station import Limits, StationParts, SubstationParts, work_folder
 from gridstation.extension.pack import Pack
 from gridstation.git.repository import Repository
-from gridstation.ops.operations import verb_names
+from gridstation.ops.operations import reserved_verbs
 from gridstation.packs.circuits import Resolver, ask_resolver
 from gridstation.packs.grid import Grid, job_limits
 from gridstation.packs.installed import installed_packs
@@ -105,7 +105,7 @@ def compose(
     """Checks the names that the configuration and the packs use. It starts no process and writes nothing."""
     packs = [BUILT_IN, *installed_packs(config.station.packs), *packs]
     check_packs(packs)
-    commands_of(packs, verb_names())
+    commands_of(packs, reserved_verbs())
     config = with_environments(packs, config)
     circuits = circuits_of(packs, config.station.max_rounds)
     assets = assets_of(packs, command)
@@ -217,7 +217,7 @@ def _stacks_on(project: Project, projects: Projects) -> frozenset[str]:
     return frozenset([project.name, *(name for name, other in projects.items() if other.repository in siblings)])
 
 
-def _save_and_clean_up(services: StepServices, session: Session, folder: Path) -> str:
+def _save_and_clean_up(services: StepServices, session: Session, folder: Path) -> CleanUp:
     from gridstation.steps.clean_up import save_and_clean_up
 
     return save_and_clean_up(services, session, folder)
@@ -262,7 +262,7 @@ def _check(grid: Grid) -> None:
         grid.check_steps()
         roles = set(grid.tier_of_role())
     lanes = {lane for circuit in circuits.values() for lane in lanes_of(circuit)}
-    known = {*roles, DRAFT_ROLE, *lanes}
+    known = {*roles, DRAFT_ROLE, PLAN_ROLE, *lanes}
     unknown = sorted(config.agents.use.keys() - known)
     if unknown:
         raise ConfigError(f"agents.use.{unknown[0]}", "is neither a role nor a lane", nearest(unknown[0], known))

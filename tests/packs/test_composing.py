@@ -135,7 +135,7 @@ def test_a_bead_leads_to_the_source_control_of_the_substation_that_holds_it(make
         (after("build", base="quik"), 'Did you mean "quick"?'),
         (after("build", capability="mine.chek"), 'Did you mean "mine.check"?'),
         (after("build", name="validation"), "more than one step named validation"),
-        (after("biuld", "quick"), "Put it after one of: workspace, build, evidence.scan, validation"),
+        (after("biuld", "quick"), "Put it after one of: workspace, build, validation"),
         (after("test-coverage"), 'cannot come after "test-coverage"'),
         (after("readiness", "full"), 'cannot come after "readiness"'),
         (after("intake", "full"), 'cannot come after "intake"'),

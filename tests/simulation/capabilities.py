@@ -15,6 +15,7 @@ from gridstation.base.crashpoints import effect
 from gridstation.base.errors import GridError
 from gridstation.engine.capability import Capability, Demand, outcome_if_interrupted
 from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, PollSchedule, Review, Rewind, Usage, Wait
+from gridstation.engine.session import CleanUp
 from gridstation.engine.turns import GOES_ALONE, GoesAlone, Turn, goes_alone
 from gridstation.runtime.jobs import Job
 from gridstation.steps.circuits import REBASE, REBUILD, RELAND, RESPEC
@@ -333,7 +334,7 @@ def save_and_clean_up(world, session, folder):
     with effect("worktree remove"):
         repository.worktrees.pop(session.id, None)
         repository.branches.pop(session.bead, None)
-    return ""
+    return CleanUp(unlanded=work is not None and work not in repository.base)
 
 
 def tree(facts):

@@ -19,7 +19,8 @@ from gridstation.runtime.programs import find_program
 
 AGENT_TERM = "grid.agent"
 DRAFT_ROLE = "draft"
-"""The one role that no step has: `grid bead draft` calls it outside any session."""
+PLAN_ROLE = "plan"
+"""The roles that no step has: `grid bead draft` and `grid plan` call them outside any session."""
 DRAFT_TIER: Tier = "cheap"
 _TIERS = get_args(Tier)
 

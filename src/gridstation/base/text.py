@@ -80,6 +80,8 @@ def listed(names: list[str], most: int = 5) -> str:
 
 
 def dollars(amount: float) -> str:
+    # Sums in another order differ in their last bits, which could tip half a cent either way.
+    amount = round(amount, 8)
     return f"${amount:,.2f}" if amount == 0 or amount >= 0.01 else f"${amount:.4f}"
 
 

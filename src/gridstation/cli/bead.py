@@ -1,14 +1,17 @@
 """grid bead ..."""
 
+from collections.abc import Callable
 from shlex import quote
 from typing import Any
 
 import click
+import msgspec
 from msgspec.structs import replace
 
 from gridstation.base.errors import GridError, nearest
+from gridstation.base.text import listed
 from gridstation.beads.edits import Edit
-from gridstation.beads.model import BLOCKING_EDGES, BLOCKS, INERT_EDGES, PARENT_CHILD, Edge
+from gridstation.beads.model import BLOCKING_EDGES, BLOCKS, INERT_EDGES, PARENT_CHILD, Bead, Edge
 from gridstation.cli.backlog import export, import_, list_, ready
 from gridstation.cli.bead_options import bead_options, edit_from
 from gridstation.cli.board import board, round_
@@ -20,6 +23,7 @@ from gridstation.cli.output import bold, dim, note, report, say
 from gridstation.ops.filing import editing
 from gridstation.ops.subfolder import with_plan_as_typed
 from gridstation.packs.grid import Grid
+from gridstation.steps.orders import PLAN_TERM
 
 
 @click.group(commands=[list_, ready, import_, export, graph, board, round_, rearm, draft])
@@ -28,14 +32,50 @@ def bead() -> None:
 
 
 @bead.command()
-@click.argument("title")
+@click.argument("title", required=False)
 @bead_options
+@click.option("--edit", "in_editor", is_flag=True, help="Write it in your editor.")
 @action_options
-def create(**options: Any) -> None:
+def create(in_editor: bool, **options: Any) -> None:
     """File a bead. Nothing starts until it is approved."""
+    if options["title"] is None and not in_editor:
+        raise click.UsageError("Give a TITLE, or --edit.")
     grid = current_grid()
     edit = edit_from(options)
-    substation = editing.substation_for(grid.station, options["substation"], edit)
+    if in_editor:
+        _in_editor(grid, editing.preview(Edit()), edit, lambda whole: _create(grid, whole, options["substation"]))
+    else:
+        _create(grid, edit, options["substation"])
+
+
+def _in_editor(grid: Grid, before: Bead, given: Edit, apply: Callable[[Edit], None]) -> None:
+    """Show the bead with the options' edit made. Options that the template does not show apply as they were given."""
+    from gridstation.cli.editor import edit_bead
+
+    def with_the_rest(edit: Edit) -> None:
+        fields = {
+            name: value
+            for name, value in given.fields.items()
+            if name in ("notes", "status", "assignee", "defer_until")
+        }
+        metadata = {key: value for key, value in given.metadata.items() if key != PLAN_TERM}
+        parents = tuple(edge for edge in given.add_edges if edge.type == PARENT_CHILD)
+        apply(
+            replace(
+                edit,
+                fields=fields | edit.fields,
+                metadata=metadata | edit.metadata,
+                add_edges=parents + edit.add_edges,
+                remove_edges=given.remove_edges + edit.remove_edges,
+            )
+        )
+
+    record = msgspec.json.decode(msgspec.json.encode(before))
+    edit_bead(grid.station.home.control / "drafts", before, editing.preview(given, record), with_the_rest)
+
+
+def _create(grid: Grid, edit: Edit, substation_name: str | None) -> None:
+    substation = editing.substation_for(grid.station, substation_name, edit)
     edit = with_plan_as_typed(grid, substation.name, edit, note)
     made = editing.create(grid.station, substation, edit, actor(grid))
 
@@ -56,20 +96,25 @@ def create(**options: Any) -> None:
 @click.option("--remove-label", multiple=True)
 @click.option("--status", type=click.Choice(["open", "in_progress", "blocked", "deferred"]))
 @click.option("--assignee")
+@click.option("--edit", "in_editor", is_flag=True, help="Edit it in your editor.")
 @action_options
-def update(bead_id: str, **options: Any) -> None:
+def update(bead_id: str, in_editor: bool, **options: Any) -> None:
     """Edit a bead. A change to its text or plan withdraws its approval."""
     grid = current_grid()
     edit = edit_from(options)
-    if edit == Edit():
-        raise click.UsageError("Give at least one option to change.")
+    if edit == Edit() and not in_editor:
+        raise click.UsageError("Give at least one option to change, or --edit.")
     substation, before = grid.station.locate(bead_id)
     if options["substation"] not in (None, substation.name):
         raise GridError(f"{bead_id} is in {substation.name}, and a bead cannot move.", "File a new one there.")
     if options["parent"] is not None:
         parents = tuple(edge.depends_on_id for edge in before.dependencies if edge.type == PARENT_CHILD)
         edit = replace(edit, remove_edges=parents)
-    _edit(grid, bead_id, with_plan_as_typed(grid, substation.name, edit, note), "Updated")
+    edit = with_plan_as_typed(grid, substation.name, edit, note)
+    if in_editor:
+        _in_editor(grid, before, edit, lambda whole: _edit(grid, bead_id, whole, "Updated"))
+    else:
+        _edit(grid, bead_id, edit, "Updated")
 
 
 @bead.command()
@@ -145,6 +190,13 @@ def _edit(grid: Grid, bead_id: str, edit: Edit, past_tense: str) -> None:
             say(f"{done.session_end}\nA running station tries again. Start one with: grid up")
         elif done.session_end:
             say(f"Its session has ended. {done.session_end}")
+        if edit.fields.get("status") == "closed" and (waiting := editing.dependants_of(grid.station, bead_id)):
+            if done.left_unlanded:
+                say(
+                    f"Its change has not landed, so {listed(waiting)} will not go on until you say so. See: grid status"
+                )
+            else:
+                say(f"That releases {listed(waiting)}.")
         if done.revoked:
             say(f"Its approval is withdrawn. Approve it again with: grid approve {quote(bead_id)}")
 

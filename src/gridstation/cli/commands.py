@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 _SHARED_MODULES = {
     "decide": ("gate", "answer", "rework", "pause", "resume"),
     "evaluate": ("eval",),
-    "filing": ("approve",),
+    "filing": ("approve", "unapprove"),
+    "morning": ("diff", "merge", "reject", "revert"),
     "park": ("unpark",),
     "search": ("index",),
     "seat": ("succession",),

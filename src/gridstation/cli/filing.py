@@ -1,4 +1,4 @@
-"""grid filing, grid approve"""
+"""grid filing, approve and unapprove"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from shlex import quote
 
 import click
 
-from gridstation.base.text import counted, listed, one_line
+from gridstation.base.text import counted, dollars, duration, listed, one_line
 from gridstation.built_in import BUILT_IN
 from gridstation.cli.commands import call
 from gridstation.cli.options import Function, action_options, current_grid, report_options
@@ -15,6 +15,7 @@ from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
 from gridstation.ops.filing import approve as approving
 from gridstation.ops.filing import requirements
+from gridstation.ops.filing.unapprove import Unapprove, WithdrawnApproval
 from gridstation.packs.grid import Grid
 from gridstation.steps.screening.description import DESCRIBE_REMEDY
 
@@ -59,22 +60,47 @@ def filing(bead_id: str) -> None:
 @click.command()
 @click.argument("bead_ids", metavar="ID...", nargs=-1)
 @click.option("--ready", is_flag=True, help="Every ready bead that passes filing. The rest are listed.")
+@click.option("--all", "everything", is_flag=True, help="The same for every open bead, blocked ones too.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="With --ready: only the N most urgent.")
 @click.option("--dry-run", is_flag=True, help="Change nothing. Show the plans and the agent calls to expect.")
 @waiver_options
 @action_options
 def approve(
-    bead_ids: tuple[str, ...], ready: bool, limit: int | None, dry_run: bool, waive: tuple[str, ...], reason: str
+    bead_ids: tuple[str, ...],
+    ready: bool,
+    everything: bool,
+    limit: int | None,
+    dry_run: bool,
+    waive: tuple[str, ...],
+    reason: str,
 ) -> None:
-    """Let the station build these beads, as they read now. A bead's plan is shell code, and will be run."""
-    arguments = approving.ApproveOptions(bead_ids, ready, limit, dry_run, waiver_from(waive, reason))
+    """Let the station build these beads, as they read now. A bead's plan is shell code, and will be run.
+
+    An epic stands for the open beads under it.
+    """
+    arguments = approving.ApproveOptions(bead_ids, ready, limit, dry_run, waiver_from(waive, reason), everything)
     grid = current_grid()
     done = call("approve", arguments, grid)
-    report_approvals(grid, done, in_bulk=ready)
-    raise click.exceptions.Exit(1 if done.unreadable else 0)
+    report_approvals(grid, done)
+    is_all_refused = bead_ids and done.refused and not (done.approved or done.already)
+    raise click.exceptions.Exit(1 if done.unreadable or is_all_refused else 0)
 
 
-def report_approvals(grid: Grid, done: approving.Approvals, *, in_bulk: bool = False) -> None:
+@click.command()
+@click.argument("bead_ids", metavar="ID...", nargs=-1, required=True)
+@action_options
+def unapprove(bead_ids: tuple[str, ...]) -> None:
+    """Take approvals back. A bead that has started is stopped, and its work is saved. An epic stands for its beads."""
+
+    def render(withdrawn: list[WithdrawnApproval]) -> None:
+        for bead in withdrawn:
+            say("Unapproved " if bead.was_approved else "Not approved: ", bold(bead.id), f"  {one_line(bead.title)}")
+            indented(bead.session_end)
+
+    report(call("unapprove", Unapprove(bead_ids), current_grid()), render)
+
+
+def report_approvals(grid: Grid, done: approving.Approvals) -> None:
     """Print what was approved and refused, and warn of whatever will keep those beads from starting."""
     holder = running_station(grid.station.home)
     if holder and holder.config_digest != grid.station.config_digest:
@@ -89,19 +115,31 @@ def report_approvals(grid: Grid, done: approving.Approvals, *, in_bulk: bool = F
         warn(f"{requirement} went unanswered for {counted(count, 'bead')}. {detail}")
 
     def render(_: object) -> None:
-        if in_bulk:
+        if done.in_bulk:
             _render_in_bulk(done)
         else:
             _render_each(done)
+        if done.approved:
+            say(_forecast(done))
         if done.approved and done.dry_run:
-            calls = counted(sum(approved.agent_calls for approved in done.approved), "agent call")
-            say(f"Expect at most {calls} if all goes well. Nothing was changed.")
+            say("Nothing was changed.")
         elif done.approved and holder is None:
             say(dim(f"The station is not running. {START_REMEDY}"))
 
     report(done, render)
     if held := [approved for approved in done.approved if approved.held]:
         _warn_of_intake(held)
+
+
+def _forecast(done: approving.Approvals) -> str:
+    estimate = done.estimate
+    if estimate is None:
+        calls = counted(sum(approved.agent_calls for approved in done.approved), "agent call")
+        return f"Expect at most {calls} if all goes well. This station has no history to estimate cost and time from."
+    spend = "an unknown cost" if estimate.cost_usd is None else dollars(estimate.cost_usd)
+    history = f"Going by {counted(estimate.beads, 'finished bead')} here"
+    calls = counted(estimate.calls, "agent call")
+    return f"{history}, expect about {calls}, {spend} and {duration(estimate.hours * 3600)}."
 
 
 def _warn_of_intake(held: list[approving.Approved]) -> None:
@@ -145,14 +183,16 @@ def _render_in_bulk(done: approving.Approvals) -> None:
         say()
     if done.refused:
         _render_refused(done.refused)
-    if not (done.approved or done.refused or done.unreadable):
-        say("No ready bead waits for approval. See the rest with: grid bead board")
+    if done.already:
+        say(f"Approved already: {listed(done.already, 20)}.")
+    elif not (done.approved or done.refused or done.unreadable):
+        say("No such bead waits for approval. See the rest with: grid bead board")
     if done.beyond_limit:
         say(f"--limit left out {done.beyond_limit:,} more that would pass.")
 
 
 def _render_refused(refused: list[approving.Refused]) -> None:
-    say(bold(f"{counted(len(refused), 'ready bead')} cannot be approved:"))
+    say(bold(f"{counted(len(refused), 'bead')} cannot be approved:"))
     table(([bold(bead.id), " ".join(row.detail for row in bead.reasons)] for bead in refused), indent=2)
     heading("Next")
     failing = {bead.id: {row.requirement for row in bead.reasons} for bead in refused}

@@ -14,6 +14,7 @@ from gridstation.cli.streams import outlast_output
 from gridstation.compose import compose
 from gridstation.config import Config
 from gridstation.daemon import background, restarts, serving
+from gridstation.daemon.messages import notify_warnings
 from gridstation.daemon.reloading import Reloader, vetted
 from gridstation.engine import control
 from gridstation.ops import board, storage_checks
@@ -31,7 +32,8 @@ def _seconds(ctx: click.Context, parameter: click.Parameter, text: str) -> float
 
 def check_before_start(grid: Grid) -> None:
     """Refuse a station that could not work, and warn of what may hinder one."""
-    for warning in filter(None, (*preflight(grid), storage_checks.network_warning(grid.station))):
+    warnings = [*preflight(grid), storage_checks.network_warning(grid.station)]
+    for warning in filter(None, [*warnings, *notify_warnings(grid.config.station.notify)]):
         warn(str(warning))
 
 

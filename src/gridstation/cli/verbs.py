@@ -16,7 +16,7 @@ from gridstation.base.text import printable
 from gridstation.cli import streams
 from gridstation.cli.commands import load_command
 from gridstation.cli.options import BoundStation
-from gridstation.ops.operations import BY_TASK, OPERATIONS, verb_names
+from gridstation.ops.operations import BY_TASK, LATER_VERBS, OPERATIONS, reserved_verbs, verb_names
 
 if TYPE_CHECKING:
     from gridstation.extension.pack import Pack
@@ -44,7 +44,8 @@ class Verbs(click.Group):
 
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
         packs = self._station.grid.packs if self._station else ()
-        taken = {*self._built_in, *self.commands, *(command.name for pack in packs[1:] for command in pack.commands)}
+        reserved = self._built_in.keys() - set(LATER_VERBS)
+        taken = {*reserved, *self.commands, *(command.name for pack in packs[1:] for command in pack.commands)}
         if (name or cmd.name) in taken:
             raise GridError(f"This station already has a command named {name or cmd.name}.", "Rename yours.")
         super().add_command(cmd, name)
@@ -67,11 +68,17 @@ class Verbs(click.Group):
         return {name: line for section in sections.values() for name, line in _lines(section).items()}
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in self._built_in:
-            return load_command(cmd_name)
         if cmd_name in self.commands:
             return self.commands[cmd_name]
-        return next((section[cmd_name] for section in self._pack_sections(ctx).values() if cmd_name in section), None)
+        if cmd_name not in self._built_in:
+            return self._pack_command(ctx, cmd_name)
+        if cmd_name in LATER_VERBS:
+            with suppress(GridError, OSError):  # The built-in verb reports what is wrong with the home.
+                return self._pack_command(ctx, cmd_name) or load_command(cmd_name)
+        return load_command(cmd_name)
+
+    def _pack_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return next((section[name] for section in self._pack_sections(ctx).values() if name in section), None)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections = self._own_sections()
@@ -108,7 +115,7 @@ class Verbs(click.Group):
         from gridstation.packs.registry import commands_of
 
         sections: dict[str, _Section] = {}
-        for name, (pack, command) in commands_of(packs, verb_names()).items():
+        for name, (pack, command) in commands_of(packs, reserved_verbs()).items():
             sections.setdefault(f"From the pack {pack}", {})[name] = command
         return sections
 

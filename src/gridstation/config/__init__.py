@@ -51,6 +51,7 @@ class StationConfig(Section, frozen=True):
     sandbox: Literal["auto", "required", "off"] = "auto"
     packs: tuple[Word, ...] = ()
     on_event: tuple[str, ...] = ()
+    notify: tuple[Word, ...] = ()
     inherit: tuple[Word, ...] = ()
     keep_awake: bool = True
 

@@ -10,6 +10,7 @@ from gridstation.base.installed_code import pin
 from gridstation.daemon import restarts
 from gridstation.daemon.full_disk import WATCH_SECONDS, DiskWatch
 from gridstation.daemon.live import LiveStation
+from gridstation.daemon.messages import Messenger
 from gridstation.daemon.notify import Notifier
 from gridstation.daemon.reloading import Reloader
 from gridstation.daemon.server import Port, Server, Service
@@ -158,6 +159,7 @@ def _serve(
 
     def announce_unrecorded(event: Event) -> None:
         notifier.send_unrecorded(event)
+        messenger.note(event)
         listener.warning(f"{event.message}\n{event.details['remedy']}")
 
     def after_tick(tick: TickResult) -> bool:
@@ -167,6 +169,7 @@ def _serve(
         for event in ledger.events(after=last_event):
             last_event = event.number
             notifier.nudge(event)
+            messenger.note(event)
             listener.event(event)
             if server:
                 server.live.publish(event)
@@ -174,6 +177,8 @@ def _serve(
         work_remains = _work_remains(loop, tick)
         if work_remains or not tick.busy:
             awake.hold(work_remains)
+        if not (work_remains or tick.busy or loop.exit_mode):
+            messenger.idle()
         if tick.busy:
             tick.check_times.append(time.time() + WATCH_SECONDS)
         interrupted()
@@ -181,6 +186,8 @@ def _serve(
 
     with ExitStack() as stack:
         notifier = stack.enter_context(Notifier(grid, listener.warning))
+        # Whoever typed `grid run` is watching it.
+        messenger = stack.enter_context(Messenger(grid, listener.warning, is_on=role == "station"))
         stack.enter_context(announced(station, role, server.addresses if server else {}))
         stack.enter_context(backing_up(station, listener.warning))
         keep_awake = inhibitor() if grid.config.station.keep_awake else None
@@ -194,6 +201,8 @@ def _serve(
                     server.start()
                 try:
                     resident.serve(loop, after_tick, disks.require_room)
+                    if loop.exit_mode in ("down", "leave"):
+                        messenger.stopped("It was told to. Start it again with: grid up")
                     return loop.exit_mode
                 except Exception as error:
                     if not is_disk_full(error):

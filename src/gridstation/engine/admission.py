@@ -38,27 +38,48 @@ class Objection(Struct, frozen=True):
 def objections(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> Iterator[Objection]:
     """Yield every reason, apart from slots, why a bead with no live session does not start, the most basic first."""
     order = substation.order_for(bead)
-    yield from _approval(snapshot, substation, order)
+    yield from _approval(snapshot, substation, bead, order)
     yield from _readiness(snapshot, substation, bead)
     yield from _capacity(snapshot, substation, order)
 
 
 def is_approved(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> bool:
-    found = _approval(snapshot, substation, substation.order_for(bead))
+    found = _approval(snapshot, substation, bead, substation.order_for(bead))
     return all(objection.cause != "approval" for objection in found)
 
 
-def _approval(snapshot: StationSnapshot, substation: SubstationParts, order: Order) -> Iterator[Objection]:
+def _approval(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead, order: Order) -> Iterator[Objection]:
     approval = snapshot.approvals.get(order.id)
-    remedy = f"Approve it with: grid approve {quote(order.id)}"
+    approve = f"grid approve {quote(order.id)}"
+    remedy = f"Approve it with: {approve}"
     if approval is None or approval.substation != substation.name:
         yield Objection("approval", "Nobody has approved its present text on this station.", remedy)
     elif not substation.covers(approval.revision, order):
         yield Objection("approval", "Its text or plan has changed since it was approved.", remedy)
     elif substation.store.closed_since(order.id, approval.at):
         yield Objection("approval", "It has been closed since it was approved.", remedy)
+    elif dropped := _dropped_blocker(snapshot, substation, bead, approval.at):
+        reason = f"It was approved to follow {dropped}, which has been closed, and whose change did not land."
+        reopen = f"grid bead reopen {quote(dropped)} && grid approve {quote(dropped)}"
+        yield Objection("approval", reason, f"If it can do without that: {approve}\nOr have that built again: {reopen}")
     elif approval.paused:
         yield Objection("paused", "It was paused before it started.", remedy_text(RESUME_REMEDY, order.id))
+
+
+def _dropped_blocker(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead, approved_at: float) -> str:
+    """Return a blocker that was closed since the bead's approval without its change landing, if there is one."""
+    if bead.id in snapshot.sessions or not bead.dependencies:
+        return ""  # One that was built on that change has a gate of its own.
+    for name in snapshot.readiness[substation.name].prerequisites(bead).done:
+        if ending := snapshot.sessions.get(name):
+            # Whether its change is on the base is known once its session has ended, which is a moment away.
+            if ending.state.ending is None or ending.state.ending.result == "void":
+                return name
+        elif dropped_at := snapshot.station.ledger.dropped_at(name):
+            blocker = snapshot.graphs[substation.name].get(name)
+            if max(dropped_at, epoch(str(blocker.closed_at or "")) if blocker else 0) > approved_at:
+                return name
+    return ""
 
 
 def _readiness(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> Iterator[Objection]:
@@ -97,7 +118,7 @@ def _blockers(
         yield Objection("blockers", reason, unblock_remedy(bead, blockers[0]))
     elif stack.depth >= substation.max_stack:
         reason += f" The stack beneath it has {counted(stack.depth, 'change')}, which is max_stack."
-        yield Objection("blockers", reason, f"Merge the lowest, {stack.below[0].bead}. See how with: grid status")
+        yield Objection("blockers", reason, f"Merge the lowest, {stack.below[0].bead}. See how with: grid review")
 
 
 def _capacity(snapshot: StationSnapshot, substation: SubstationParts, order: Order) -> Iterator[Objection]:
@@ -116,9 +137,11 @@ def _capacity(snapshot: StationSnapshot, substation: SubstationParts, order: Ord
             behind = turns.hold_behind(first)
             yield Objection("held" if behind.needs_person else "turn", behind.reason, behind.remedy)
     waiting = sum(session.substation == substation.name for session in snapshot.in_review)
-    if waiting >= snapshot.station.limits.max_in_review:
+    # The limit saves calls, and a circuit without any, as that of a revert, must not wait behind it.
+    demands = (snapshot.station.demand(substation.name, order, step) for step in circuit.steps.values())
+    if waiting >= snapshot.station.limits.max_in_review and any(demand and demand.model for demand in demands):
         reason = f"{substation.name} has {counted(waiting, 'change')} waiting for a merge, which is max_in_review."
-        yield Objection("review", reason, "Merge or close one. See them with: grid status", needs_person=True)
+        yield Objection("review", reason, "Merge or reject one. See them with: grid review", needs_person=True)
     if snapshot.day_hold or snapshot.active_holds:
         demands = (snapshot.station.demand(substation.name, order, step) for step in circuit.steps.values())
         for demand in demands:

@@ -46,7 +46,7 @@ class Capability(ABC):
 
     All but the pure ones run on a worker thread and may block. The station can die anywhere in them, and then
     calls them again, so each looks before it acts. What they must remember goes in their outcome's facts. A capability
-    never starts a long-lived process itself, and never writes the ledger or a work store. A GridError fails the try.
+    never starts a long-lived process itself, and never writes the ledger or its own bead. A GridError fails the try.
     """
 
     def demand(self, substation: str, order: Order, step: StepNode) -> Demand | None:

@@ -1,4 +1,4 @@
-"""The station's only writes to a work store: claim, release and close. Each looks first, so it is safe to repeat."""
+"""The engine's only writes to a work store: claim, release and close. Each looks first, so it is safe to repeat."""
 
 from gridstation.base.crashpoints import effect
 from gridstation.beads.edits import Edit

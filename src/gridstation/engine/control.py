@@ -1,7 +1,7 @@
 """How a verb reaches the lifecycle: through the running station, or by taking the lock itself."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from gridstation.base.database import DatabaseError
@@ -70,6 +70,40 @@ def await_end(station: StationParts, session_id: str) -> bool:
         return session.state.ending is not None and session.state.ending.done
 
     return _drive_until(station, ended)
+
+
+def drive_without_spending(station: StationParts, beads: Collection[str], done: Callable[[], bool]) -> None:
+    """Wait until `done`, however long that takes. If no station runs, move those beads here, with no paid call."""
+    asked: Holder | None = None
+    while not done():
+        if holder := find_holder(station.home):
+            if holder.role == "run" and holder != asked:
+                for bead in beads:
+                    intents.submit(station.ledger, StationCommand(holder.pid, "drive", bead))
+                wake(station)
+                asked = holder
+        else:
+            with try_lock(station) as held:
+                if held:
+                    return _serve_until(station, beads, done)
+        time.sleep(_POLL_SECONDS * 10)
+    return None
+
+
+def _serve_until(station: StationParts, beads: Collection[str], done: Callable[[], bool]) -> None:
+    from gridstation.engine import resident
+    from gridstation.engine.loop import TickResult
+
+    def finished(tick: TickResult) -> bool:
+        is_stuck = not tick.busy and min(tick.resume_times, default=float("inf")) > time.time() + TIMEOUT_SECONDS
+        if not loop.exit_mode and (is_stuck or done()):
+            loop.exit_mode = "leave"
+            station.doorbell.ring()
+            return False
+        return bool(loop.exit_mode) and not tick.busy
+
+    with announced(station, "run", {}), resident.new_loop(station, "run", set(beads), spends=False) as loop:
+        resident.serve(loop, finished)
 
 
 def command_station(station: StationParts, order: ExitMode) -> Holder | None:

@@ -45,6 +45,16 @@ class Retry(Struct, frozen=True, tag="Retry"):
     waivers: dict[str, dict[str, Any]] = {}
 
 
+class Reland(Struct, frozen=True, tag="Reland"):
+    """A request to take a change that waits for review through the landing again, from `step` and with new facts."""
+
+    bead: str
+    round: int
+    step: str
+    facts: dict[str, Any]
+    message: str
+
+
 class StationCommand(Struct, frozen=True, tag="Direct"):
     """A command for the station process `pid` itself. Any later holder of the lock ignores it."""
 
@@ -54,7 +64,7 @@ class StationCommand(Struct, frozen=True, tag="Direct"):
 
 
 # The tags are stored, so they stay whatever a class is called.
-Intent = Pause | Park | Retry | StationCommand
+Intent = Pause | Park | Retry | Reland | StationCommand
 
 
 class IntentReply(Struct, frozen=True):
@@ -84,7 +94,7 @@ def reply_to(ledger: Ledger, number: int) -> IntentReply | None:
     return msgspec.json.decode(text, type=IntentReply) if text else None
 
 
-def apply(station: StationParts, cache: LedgerCache, intent: Pause | Park | Retry) -> IntentReply:
+def apply(station: StationParts, cache: LedgerCache, intent: Pause | Park | Retry | Reland) -> IntentReply:
     """Carry out an intent about one bead, or return a refusal."""
     session = cache.sessions.get(intent.bead)
     if isinstance(intent, Park):
@@ -93,6 +103,8 @@ def apply(station: StationParts, cache: LedgerCache, intent: Pause | Park | Retr
         return _refusal(intent.bead, f"is ending: {session.state.ending.reason}")
     if isinstance(intent, Pause):
         return _pause(cache, session, intent)
+    if isinstance(intent, Reland):
+        return _reland(cache, session, intent)
     if session is None:
         return _retry_before_start(cache, intent)
     return _retry(station, cache, session, intent)
@@ -115,6 +127,14 @@ def _park(cache: LedgerCache, session: Session | None, intent: Park) -> IntentRe
         parked = replace(session.state, ending=Ending("void", intent.reason, parked=True))
         state = transitions.end(session.circuit, parked, "void", intent.reason)
         cache.change(session, state, Event("voiding", intent.reason))
+    return IntentReply()
+
+
+def _reland(cache: LedgerCache, session: Session | None, intent: Reland) -> IntentReply:
+    if not (session and session.state.is_offered and session.state.round == intent.round) or session.state.paused:
+        return _refusal(intent.bead, "no longer waits with that change.")
+    state = replace(session.state, facts=session.state.facts | intent.facts)
+    cache.change(session, transitions.requeue(session.circuit, state, intent.step), Event("merge", intent.message))
     return IntentReply()
 
 

@@ -163,6 +163,20 @@ class Ledger:
         rows = self.database.query(f"{_SESSIONS} WHERE bead = ? ORDER BY sessions.rowid DESC LIMIT 1", bead)
         return next(map(_session, rows), None)
 
+    def dropped_at(self, bead: str) -> float | None:
+        """Return when the bead's latest session ended, if that left a change which has not landed."""
+        sql = """SELECT CASE WHEN json_extract(state, '$.ending.unlanded') THEN ended_at END
+                 FROM sessions JOIN session_states ON session = id
+                 WHERE bead = ? ORDER BY sessions.rowid DESC LIMIT 1"""
+        moment: float | None = self.database.value(sql, bead)
+        return moment
+
+    def latest_landed(self, most: int) -> list[Session]:
+        latest = (
+            "SELECT id FROM sessions WHERE ended_at IS NOT NULL AND result = 'landed' ORDER BY ended_at DESC LIMIT ?"
+        )
+        return list(map(_session, self.database.query(f"{_SESSIONS} WHERE id IN ({latest})", most)))
+
     def ended_sessions(self, since: float = 0) -> list[tuple[str, str, str, float]]:
         """Return the id, bead, result and end time of each ended session, oldest first."""
         sql = "SELECT id, bead, result, ended_at FROM sessions WHERE ended_at >= ? ORDER BY ended_at"

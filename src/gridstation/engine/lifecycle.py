@@ -12,7 +12,7 @@ from gridstation.beads.model import Bead
 from gridstation.engine import claims, transitions
 from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.records import Event
-from gridstation.engine.session import Session
+from gridstation.engine.session import CleanUp, Session
 from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.engine.tasks import Tasks
 
@@ -66,18 +66,18 @@ class Lifecycle:
             work = partial(_result_or_error, lambda: self._save_and_clean_up(session))
             self._tasks.start((session.id, "retire"), work, partial(self._on_retired, session.bead))
 
-    def _save_and_clean_up(self, session: Session) -> str:
+    def _save_and_clean_up(self, session: Session) -> CleanUp:
         substation = self._station.substations[session.substation]
         ending = session.state.ending
         assert ending
         if ending.result == "landed":
             claims.close(substation.store, session, self._claimant, ending.reason)
-        remark = substation.save_and_clean_up(session, self._folder / session.id)
+        clean_up = substation.save_and_clean_up(session, self._folder / session.id)
         if ending.result == "void":
             claims.release(substation.store, session, self._claimant)
-        return remark
+        return clean_up
 
-    def _on_retired(self, bead: str, answer: str | Exception) -> None:
+    def _on_retired(self, bead: str, answer: CleanUp | Exception) -> None:
         session = self._cache.sessions[bead]
         if isinstance(answer, Exception):
             self._record_failure(session, f"Its session could not be ended. {answer}")

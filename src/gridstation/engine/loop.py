@@ -61,7 +61,8 @@ class Loop:
     """The loop of one station, which its owner drives by calling `tick`.
 
     `scope` names the beads that may move, and None means all. The others are still stopped, collected and retired. A
-    loop with any bead to move also learns which of the others were merged, because its own may wait on that.
+    loop with any bead to move also learns which of the others were merged, because its own may wait on that. Unless
+    it `spends`, it moves no bead whose next step is a paid call.
     """
 
     def __init__(
@@ -70,11 +71,13 @@ class Loop:
         executor: Executor,
         *,
         scope: set[str] | None = None,
+        spends: bool = True,
         clock: Callable[[], float] = time.time,
         chance: random.Random | None = None,
     ) -> None:
         self.station = station
         self.scope = scope
+        self._spends = spends
         self.exit_mode: intents.ExitMode | None = None
         self.cache = LedgerCache(station.ledger, clock)
         self.tasks = Tasks(executor, station.doorbell.ring)
@@ -122,7 +125,13 @@ class Loop:
         )
 
     def _may_move(self, bead: str) -> bool:
-        return self.exit_mode is None and (self.scope is None or bead in self.scope)
+        is_in_scope = self.exit_mode is None and (self.scope is None or bead in self.scope)
+        return is_in_scope and (self._spends or not self._is_at_a_paid_step(bead))
+
+    def _is_at_a_paid_step(self, bead: str) -> bool:
+        session = self.cache.sessions.get(bead)
+        paths = [*due(session.circuit, session.state), *session.state.paths_with("running")] if session else []
+        return any(session and self.station.demand_of(session, path).model for path in paths)
 
     def _answer_intents(self) -> None:
         ledger = self.station.ledger

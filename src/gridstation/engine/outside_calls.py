@@ -26,6 +26,12 @@ def begin(station: StationParts, bead: str, name: str, demand: Demand, now: floa
     return number or 0, budget.allowance(bead_spend, today, limits)
 
 
+def reassign(station: StationParts, placeholder: str, bead: str) -> None:
+    """Count the calls that were recorded under a placeholder as those of the bead that has come of them."""
+    with station.ledger.atomically("errand") as connection:
+        connection.execute("UPDATE attempts SET bead = ? WHERE bead = ? AND model IS NOT NULL", (bead, placeholder))
+
+
 def end(station: StationParts, number: int, usage: Usage, now: float) -> None:
     """Record what the call of that number has used."""
     with station.ledger.atomically("errand") as connection:

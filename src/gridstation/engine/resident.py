@@ -46,10 +46,10 @@ def check_roster(station: StationParts) -> None:
 
 
 @contextmanager
-def new_loop(station: StationParts, role: HolderKind, scope: set[str] | None) -> Iterator[Loop]:
+def new_loop(station: StationParts, role: HolderKind, scope: set[str] | None, *, spends: bool = True) -> Iterator[Loop]:
     """Yield a loop for the holder of the lock. Its threads have all returned before another loop can begin."""
     with ThreadPoolExecutor(WORKER_THREADS) as executor:
-        loop = Loop(station, executor, scope=scope)
+        loop = Loop(station, executor, scope=scope, spends=spends)
         check_roster(station)
         if role != "verb":
             # Whoever starts a station has probably just fixed the login or the remote, so try at once.

@@ -89,6 +89,15 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     parked: bool = False
     code: str = ""
     """The reason's code, where the bead itself ended the session. Release 0.1 stored none."""
+    unlanded: bool = False
+    """It left a change that the base does not hold."""
+
+
+class CleanUp(Struct, frozen=True):
+    """What became of an ending session's work."""
+
+    remark: str = ""
+    unlanded: bool = False
 
 
 class LifecycleFailure(Struct, frozen=True):

@@ -16,7 +16,7 @@ from gridstation.beads.store import WorkStore
 from gridstation.engine.capability import Capability, Demand
 from gridstation.engine.circuit import StepGraph, StepNode
 from gridstation.engine.ledger import Ledger
-from gridstation.engine.session import Order, Session
+from gridstation.engine.session import CleanUp, Order, Session
 from gridstation.engine.turns import Turn
 from gridstation.runtime.doorbell import Doorbell
 from gridstation.runtime.jobs import Runner
@@ -40,7 +40,7 @@ class SubstationParts(Struct, frozen=True):
     store: WorkStore
     order_for: Callable[[Bead], Order]
     circuit_for: Callable[[Order], StepGraph]
-    save_and_clean_up: Callable[[Session, Path], str]
+    save_and_clean_up: Callable[[Session, Path], CleanUp]
     """Saves what an ending session has not landed, frees its workspace, and says where things went. Safe to repeat."""
     earlier_defaults: Callable[[], Iterable[dict[str, Any]]] = tuple
     """The default terms that it may have had under release 0.1, whose approvals covered those too."""

@@ -11,6 +11,7 @@ from gridstation.engine.outcomes import Advance, Again, Escalate, Failed, Findin
 from gridstation.engine.planner import LONGEST_RETRY_SECONDS, needs_slot, startable
 from gridstation.engine.remedies import Remedy
 from gridstation.engine.session import (
+    CleanUp,
     Ending,
     Hold,
     LifecycleFailure,
@@ -21,7 +22,7 @@ from gridstation.engine.session import (
 )
 
 ATTEMPTS_PER_STEP = 3
-MOST_REPEATS = 40
+MOST_REPEATS = 60
 """The cap on `Again` in a row, which a step with several jobs returns after each. A paid call has ATTEMPTS_PER_STEP."""
 FIRST_RETRY_SECONDS = 1
 
@@ -148,11 +149,12 @@ def end(
     return _tidied(circuit, replace(state, ending=state.ending or Ending(result, reason, code=code)))
 
 
-def retired(state: SessionState, remark: str) -> SessionState:
-    """Mark the ending as carried out, and add the remark to its reason."""
+def retired(state: SessionState, clean_up: CleanUp) -> SessionState:
+    """Mark the ending as carried out, and add what became of the work."""
     assert state.ending
-    reason = f"{state.ending.reason} {remark}".strip()
-    return replace(state, ending=replace(state.ending, reason=reason, done=True), lifecycle_failure=None)
+    reason = f"{state.ending.reason} {clean_up.remark}".strip()
+    ending = replace(state.ending, reason=reason, done=True, unlanded=clean_up.unlanded)
+    return replace(state, ending=ending, lifecycle_failure=None)
 
 
 def stuck(state: SessionState, trouble: str, now: float) -> SessionState:

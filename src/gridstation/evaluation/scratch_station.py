@@ -77,7 +77,9 @@ def scratch_station(
     own = grid.config
     substations = {names[one.repository]: _substation(one, with_model) for one in prepared}
     config = Config(
-        station=replace(own.station, circuit=circuit, max_rounds=1, max_in_review=len(cases), packs=(), on_event=()),
+        station=replace(
+            own.station, circuit=circuit, max_rounds=1, max_in_review=len(cases), packs=(), on_event=(), notify=()
+        ),
         budget=replace(own.budget, day_calls=own.budget.day_calls + len(cases) if with_model else 10 * len(cases)),
         limits=own.limits,
         sandbox=own.sandbox,

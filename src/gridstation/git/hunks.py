@@ -95,7 +95,7 @@ def file_diffs(repository: Repository, base: str, head: str) -> tuple[FileDiff, 
         if blobs and "\0" not in section:
             hunks[blobs.groups()] = _hunks(section)
     return tuple(
-        FileDiff(path, old, new, sizes[old], sizes[new], hunks.get((old.blob, new.blob), ()))
+        FileDiff(path, old, new, sizes[old], sizes[new], _hunks_between(hunks, old, new))
         for path, (old, new) in versions.items()
     )
 
@@ -149,6 +149,14 @@ def commit_with(repository: Repository, parent: str, edits: Edits) -> str:
         git("read-tree", parent)
         git("update-index", "--replace", "-z", "--index-info", stdin=nul_joined(rows))
         return git("commit-tree", "--no-gpg-sign", "-p", parent, "-m", "A trial", git("write-tree"))
+
+
+def _hunks_between(
+    hunks: Mapping[tuple[str, ...], tuple[Hunk, ...]], old: FileVersion, new: FileVersion
+) -> tuple[Hunk, ...]:
+    # Git shows a file that takes the place of a link or a submodule as a new one.
+    before = old.blob if old.is_plain == new.is_plain or not new.exists else "0" * len(old.blob)
+    return hunks.get((before, new.blob), ())
 
 
 def _sizes(repository: Repository, versions: Sequence[FileVersion]) -> dict[FileVersion, int]:

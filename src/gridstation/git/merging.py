@@ -1,10 +1,13 @@
 """Merges commits in a clean checkout, so that no worktree and no branch is touched."""
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 from gridstation.base.text import printable
 from gridstation.git.clean_checkout import CleanCheckout
 from gridstation.git.git import GitError, nul_split
+from gridstation.git.repository import Repository
 
 
 class Merged(Struct, frozen=True):
@@ -28,3 +31,17 @@ def merge(checkout: CleanCheckout, ours: str, theirs: str, base: str) -> Merged:
     if done.code > 1 or done.code < 0:
         raise GitError(f"git could not merge: {done.complaint}.")
     return Merged(tree, conflicts)
+
+
+@lru_cache(maxsize=256)
+def conflicts_between(repository: Repository, tip: str, base: str, head: str) -> tuple[str, ...]:
+    """Return the files in which the change from `base` to `head` would conflict at `tip`. No checkout is needed.
+
+    A git older than 2.38 cannot tell, and none is returned. The landing finds them in any case.
+    """
+    touched = set(repository.changed_paths(base, head))
+    if repository.contains_change(tip, base, head):
+        return ()
+    done = repository.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", tip, head)
+    # A conflict in another file is that of a change beneath it.
+    return tuple(printable(path) for path in nul_split(done.text)[1:] if path in touched) if done.code == 1 else ()

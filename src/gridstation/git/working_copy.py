@@ -5,11 +5,13 @@ import os
 import re
 import shutil
 import stat
+import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gridstation.base.crashpoints import effect
 from gridstation.git.git import Git, literal, nul_joined, nul_split
@@ -174,6 +176,16 @@ class WorkingCopy:
         if paths:
             self.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_joined(paths))
         return self.git("write-tree")
+
+    def tree_as_it_is(self) -> str:
+        """Return a tree of the files as they are now, with the edited and the new ones. The index is left alone."""
+        status = self.status()
+        paths = [path for path in (*status.edited, *status.untracked) if not (self.path / path).is_dir()]
+        with tempfile.TemporaryDirectory(prefix="grid-draft-") as folder:
+            git = replace(self.git, env={**self.git.env, "GIT_INDEX_FILE": f"{folder}/index"})
+            git("read-tree", status.head or "--empty")
+            git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_joined(paths))
+            return git("write-tree")
 
     def not_tracked(self, *options: str) -> list[str]:
         """Return the untracked paths. A whole folder ends in a slash.

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from gridstation.engine.budget import start_of_day
 from gridstation.engine.records import PaidCall
+from gridstation.engine.station import StationParts
 from gridstation.ops.calls import Arguments, Caller
 
 
@@ -42,7 +43,11 @@ class CostReport(Struct, frozen=True):
 
 def cost(caller: Caller, period: Period) -> CostReport:
     """Sum the paid calls of the last so many days, today included, or of all time."""
-    calls = caller.grid.station.ledger.calls(start_of_day(time.time(), 1 - period.days) if period.days else 0)
+    return cost_since(caller.grid.station, start_of_day(time.time(), 1 - period.days) if period.days else 0)
+
+
+def cost_since(station: StationParts, moment: float) -> CostReport:
+    calls = station.ledger.calls(moment)
 
     def grouped(name_of: Callable[[PaidCall], str]) -> list[CostLine]:
         groups = defaultdict(list)

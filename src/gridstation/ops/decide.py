@@ -13,6 +13,7 @@ from gridstation.engine.station import StationParts
 from gridstation.ops.calls import Arguments, Caller, InvalidArguments, Name, Note, OneBead
 from gridstation.ops.rounds import RoundReport, round_report
 from gridstation.steps.build import DECLINED, QUESTION
+from gridstation.steps.past_objections import record_objection
 from gridstation.steps.rulings import rulings
 
 
@@ -90,7 +91,12 @@ def answer(caller: Caller, arguments: AnswerQuestion) -> RoundReport:
 
 
 def rework(caller: Caller, arguments: Rework) -> RoundReport:
-    return _retry(caller, arguments.id, "rework", arguments.note)
+    ledger = caller.grid.station.ledger
+    session = ledger.latest_session(arguments.id)
+    report = _retry(caller, arguments.id, "rework", arguments.note)
+    if session:
+        record_objection(ledger, session, "sent back", arguments.note)
+    return report
 
 
 def rearm(caller: Caller, arguments: OneBead) -> RoundReport:

@@ -72,6 +72,12 @@ class Operation(NamedTuple):
             raise GridError(problem, "Run it yourself.")
 
 
+LATER_VERBS = (
+    *("check", "answer", "restore", "eval", "plan", "unapprove", "service"),
+    *("report", "review", "diff", "merge", "reject", "revert"),
+)
+"""The verbs that release 0.1 did not have."""
+
 # The headings and the order are those of `grid --help`. A subcommand has a row only if it is served or needs a person.
 BY_TASK = {
     "Get started": [
@@ -80,7 +86,9 @@ BY_TASK = {
         Operation("check", "Prove setup and the plan on a clean checkout.", writes=True),
         Operation("run", "File, approve and build one change.", writes=True, needs_person=True),
     ],
-    "Plan": [
+    "The evening": [
+        Operation("plan", "Turn a design into an epic of unapproved beads.", writes=True, needs_person=True,
+                  offered=CLI | HTTP, arguments="filing.plan:PlanDesign", run="filing.plan:plan"),
         Operation("bead", "File, edit, list, import and follow beads.", writes=True),
         Operation("draft", "Have a cheap agent propose acceptance criteria.", writes=True, needs_person=True,
                   subcommand="bead draft"),
@@ -88,14 +96,32 @@ BY_TASK = {
                   offered=CLI | HTTP, subcommand="bead board", arguments="calls:Arguments", run="reports:board"),
         Operation("round", "Show one bead's steps, findings, cost and receipt.", writes=False,
                   offered=CLI | HTTP, subcommand="bead round", arguments="calls:OneBead", run="reports:bead_round"),
-        Operation("show", "Print one bead, session or gate.", writes=False),
-        Operation("search", "Search every store and decision record.", writes=False),
-        Operation("index", "Embed the beads, for search by meaning.", writes=True),
         Operation("filing", "Check that a bead is fit to approve.", writes=False),
         Operation("order", "Show what an approval would cover, and its revision.", writes=False,
                   offered=HTTP, arguments="calls:OneBead", run="reports:order"),
         Operation("approve", "Let the station build these beads.", writes=True, needs_person=True,
                   offered=CLI | HTTP, arguments="filing.approve:Approve", run="filing.approve:run_approve"),
+        Operation("unapprove", "Take an approval back.", writes=True, needs_person=True,
+                  offered=CLI | HTTP, arguments="filing.unapprove:Unapprove", run="filing.unapprove:unapprove"),
+    ],
+    "The morning": [
+        Operation("report", "The night on one screen.", writes=False,
+                  offered=CLI | HTTP, arguments="morning.report:Since", run="morning.report:report"),
+        Operation("review", "List the changes that wait, or walk through them.", writes=False,
+                  offered=CLI | HTTP, arguments="calls:Arguments", run="morning.review:review"),
+        Operation("diff", "Print one bead's own change.", writes=False,
+                  offered=CLI | HTTP, arguments="calls:OneBead", run="morning.review:diff"),
+        Operation("merge", "Land waiting changes, through the landing checks.", writes=True, needs_person=True,
+                  offered=CLI | HTTP, arguments="morning.merge:MergeChanges", run="morning.merge:merge"),
+        Operation("reject", "Withdraw a change, and park its bead.", writes=True, needs_person=True,
+                  offered=CLI | HTTP, arguments="morning.reject:WithReason", run="morning.reject:reject"),
+        Operation("revert", "Take a landed change back, and reopen its bead.", writes=True, needs_person=True,
+                  offered=CLI | HTTP, arguments="morning.reject:WithReason", run="morning.revert:revert"),
+    ],
+    "Look into": [
+        Operation("index", "Embed the beads, for search by meaning.", writes=True),
+        Operation("search", "Search every store and decision record.", writes=False),
+        Operation("show", "Print one bead, session or gate.", writes=False),
         Operation("circuit", "Draw the steps that a bead goes through.", writes=False),
         Operation("brief", "Print what an agent was or would be told.", writes=False),
     ],
@@ -106,7 +132,7 @@ BY_TASK = {
         Operation("status", "What runs, what waits for you, and why.", writes=False,
                   offered=CLI | HTTP, arguments="calls:Arguments", run="reports:status"),
         Operation("doctor", "Check git, agents, stores, sandbox and delivery.", writes=False),
-        Operation("dashboard", "Open the running station in a browser.", writes=False),
+        Operation("dashboard", "Open the running station in a browser.", writes=False, needs_person=True),
         Operation("mount", "Why a bead will not start.", writes=False),
         Operation("watch", "Print changes to beads and sessions as they happen.", writes=False),
         Operation("attach", "Look inside the running station.", writes=True),
@@ -136,6 +162,7 @@ BY_TASK = {
         Operation("unpark", "Approve a parked bead again.", writes=True, needs_person=True),
     ],
     "Grow": [
+        Operation("service", "Keep the station up through logouts and reboots.", writes=True, needs_person=True),
         Operation("substation", "Add and list the station's repositories.", writes=True),
         Operation("worker", "Offer this machine to a station.", writes=True),
         Operation("compute", "Run an allowed command here or on a worker.", writes=True),
@@ -165,6 +192,11 @@ OPERATIONS = {operation.name: operation for operations in BY_TASK.values() for o
 
 def offered_on(surface: Surface) -> list[Operation]:
     return [operation for operation in OPERATIONS.values() if surface in operation.offered]
+
+
+def reserved_verbs() -> list[str]:
+    """Return the verbs that no pack may have. The later ones give way, for a pack may have had the name first."""
+    return [name for name in verb_names() if name not in LATER_VERBS]
 
 
 def verb_names() -> list[str]:

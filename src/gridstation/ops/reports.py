@@ -3,11 +3,13 @@
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gridstation.engine.records import Gate
 from gridstation.engine.session import Order
 from gridstation.ops import board as boards
 from gridstation.ops.calls import Arguments, Caller, OneBead
+from gridstation.ops.operations import is_inside_a_job
 
 if TYPE_CHECKING:
     from gridstation.ops.rounds import RoundReport
@@ -25,7 +27,9 @@ class OrderRevision(Struct, frozen=True):
 
 
 def status(caller: Caller, _: Arguments) -> boards.StationStatus:
-    return boards.status(caller.grid.station)
+    current = boards.status(caller.grid.station)
+    # Whoever has these addresses can decide in a person's name.
+    return replace(current, dashboard_url=None, vm_service_uri=None) if is_inside_a_job() else current
 
 
 def board(caller: Caller, arguments: Arguments | BoardOptions) -> boards.Board:

@@ -36,6 +36,7 @@ _HISTORY_KINDS = (
     "answer",
     "rework",
     "rearm",
+    "merge",
     "paused",
     "resume",
     "failed",

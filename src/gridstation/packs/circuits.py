@@ -11,7 +11,7 @@ from gridstation.engine.intents import REARMED_GATES
 from gridstation.engine.session import Order
 from gridstation.extension.pack import Circuit, Step
 from gridstation.packs.installed import what_broke
-from gridstation.steps.circuits import AUTO, CIRCUIT_TERM, resolve_circuit
+from gridstation.steps.circuits import AUTO, CIRCUIT_TERM, SCAN_STEP, resolve_circuit
 
 if TYPE_CHECKING:
     from gridstation.extension.work import Bead
@@ -75,7 +75,8 @@ def _with_step(graph: engine.StepGraph, step: Step, own: Collection[str]) -> eng
     if step.after not in (places := _places(graph)):
         problem = f'In the circuit {graph.name}, the step {step.name} cannot come after "{step.after}".'
         raise GridError(problem, f"Put it after one of: {', '.join(places)}.")
-    after = step.after
+    # Nothing that could print a credential comes before the scan.
+    after = SCAN_STEP if step.after == "build" else step.after
     # Past the circuit's own steps that are there already, so that they run in the order in which they are written.
     for one in graph.steps.values():
         after = one.name if one.name in own and after in one.depends_on else after
@@ -111,4 +112,8 @@ def _places(graph: engine.StepGraph) -> list[str]:
     with_worktree = {name for step in steps if step.capability == "git.workspace" for name in onward[step.name]}
     landing = {name for step in steps if step.queue for name in onward[step.name]}
     graded = {name for step in steps if step.capability.startswith("route.") for name in step.depends_on}
-    return [name for name in graph.steps if name in with_worktree - landing - graded and graph.runs_alone(name)]
+    return [
+        name
+        for name in graph.steps
+        if name in with_worktree - landing - graded - {SCAN_STEP} and graph.runs_alone(name)
+    ]

@@ -39,11 +39,14 @@ from gridstation.steps.briefs import BRIEF_FILE, USUAL_BRIEF_BYTES
 from gridstation.steps.code_step import CodeStep
 from gridstation.steps.compute.placement import is_elsewhere
 from gridstation.steps.compute.recipes import AgentCall
+from gridstation.steps.discovery.model import GATHERED, Gathered
 from gridstation.steps.facts import Fact
 from gridstation.steps.invocation import Invocation, Question, invocation
 from gridstation.steps.jobs import Access
+from gridstation.steps.past_objections import objections_for
 from gridstation.steps.review.model import rulings_on_lanes
 from gridstation.steps.services import StepServices
+from gridstation.steps.spec.model import SPEC
 from gridstation.steps.step_workspace import StepWorkspace
 
 FAILURE_OUTPUT_BYTES = 4000
@@ -105,6 +108,7 @@ class AgentStep(CodeStep):
             "plan": workspace.plans.first,
             "notes": session.state.notes,
             "rulings": rulings_on_lanes(session),
+            "objections": objections_for(self.services.ledger, session, _files_in_question(workspace)),
         }
 
     @abstractmethod
@@ -263,6 +267,14 @@ class AgentStep(CodeStep):
         }
         transcript = harness.transcript(call, self.agents.config.prices, env)
         return TranscriptReader(call, LogReader(context.runner, context.job_id), transcript)
+
+
+def _files_in_question(workspace: StepWorkspace) -> set[str]:
+    """Return the files that the change touches or, as far as is known before the build, will touch."""
+    gathered, spec = GATHERED.of(workspace.session) or Gathered(), SPEC.of(workspace.session)
+    named = {path for anchor in gathered.files for path in anchor.paths}
+    defining = {place.partition(":")[0] for symbol in gathered.symbols for place in symbol.definitions}
+    return {*(file.path for file in workspace.built.files), *named, *defining, *(spec.touches if spec else ())}
 
 
 def _call_record_path(context: Context) -> Path:

@@ -2,22 +2,24 @@
 
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gridstation.base.errors import stop_if_disk_is_full
-from gridstation.base.text import one_line, printable
-from gridstation.engine.outcomes import Escalate, Finding, Outcome
+from gridstation.base.errors import GridError, stop_if_disk_is_full
+from gridstation.base.text import listed, one_line, printable
+from gridstation.engine.outcomes import Advance, Escalate, Finding, Outcome, Rewind
 from gridstation.engine.remedies import Remedies, Remedy
 from gridstation.git.git import GitError
-from gridstation.runtime.jobs import Job
+from gridstation.runtime.jobs import Exit, Job
 from gridstation.steps.agent_step import AgentStep
 from gridstation.steps.answers import clipped, well_formed
+from gridstation.steps.backlog_edits import FollowUp, file_follow_ups
 from gridstation.steps.checks.credentials import without_credentials
 from gridstation.steps.conventions import instructions, recent_subjects
 from gridstation.steps.discovery.model import DOSSIER, GATHERED
 from gridstation.steps.facts import BUILT, CHANGE, DeclaredTestChange, Fact
-from gridstation.steps.leaks import known_credentials
+from gridstation.steps.leaks import credentials_so_far, known_credentials, without_leaks_in
 from gridstation.steps.make_worktree import RED_BASE_OUTPUT
 from gridstation.steps.message import MAX_SUMMARY_CHARACTERS
 from gridstation.steps.moving import conflict_finding, move_before_rework
@@ -25,6 +27,7 @@ from gridstation.steps.skills import skill_references
 from gridstation.steps.spec.model import SPEC
 from gridstation.steps.step_workspace import StepWorkspace
 from gridstation.steps.take_work import MESSAGE_IN_DOUBT, take_work
+from gridstation.steps.worktree_access import with_remark
 
 QUESTION, DECLINED = "question", "declined"
 """The kinds of gate that `grid answer` answers."""
@@ -41,6 +44,7 @@ class BuildResult(Struct, frozen=True):
     question: str = ""
     declined: str = ""
     changes_tests: list[DeclaredTestChange] = []
+    follow_ups: list[FollowUp] = []
 
 
 class UntakenWork(Struct, frozen=True):
@@ -94,17 +98,44 @@ class Build(AgentStep):
             "findings": _findings(workspace),
         }
 
+    def collect(self, workspace: StepWorkspace, ended: Exit) -> Outcome:
+        outcome = super().collect(workspace, ended)
+        if isinstance(outcome, Advance | Rewind):
+            return outcome
+        outcome = without_leaks_in(workspace, outcome)
+        has_stopped = isinstance(outcome, Escalate) and outcome.kind in (QUESTION, DECLINED)
+        return replace(outcome, facts=outcome.facts | _STOPPED.set(outcome.summary)) if has_stopped else outcome
+
     def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
         given = result if isinstance(result, dict) else {}
         known = known_credentials(workspace)
         texts = {name: given[name] for name in _TEXT_FIELDS if isinstance(given.get(name), str)}
         said = {name: without_credentials(printable(text).strip()[:_MOST_READ], known) for name, text in texts.items()}
-        answer = BuildResult(**said, changes_tests=_declarations(given.get("changes_tests")))
+        answer = replace(msgspec.convert(said, BuildResult), changes_tests=_declarations(given.get("changes_tests")))
         if answer.question or answer.declined:
-            return _stop_for_a_person(answer)
+            return with_remark(_stop_for_a_person(answer), _file_follow_ups(workspace, given))
         summary = answer.summary[:MAX_SUMMARY_CHARACTERS]
         work = UntakenWork(workspace.session.state.round, summary, answer.subject, answer.changes_tests)
-        return _take_or_remember(workspace, work)
+        return with_remark(_take_or_remember(workspace, work), _file_follow_ups(workspace, given))
+
+
+def _file_follow_ups(workspace: StepWorkspace, given: dict[str, Any]) -> str:
+    """File what the builder proposes, and return a remark. A store's trouble must not void the paid build."""
+    entries = well_formed(FollowUp, given.get("follow_ups"))[:50]
+    if not entries:
+        return ""
+    session = workspace.session
+    known, _ = credentials_so_far(workspace)
+    proposed = [
+        FollowUp(*(without_credentials(text[:_MOST_READ], known) for text in (entry.title, entry.description)))
+        for entry in entries
+    ]
+    try:
+        filed = file_follow_ups(workspace.services.stores[session.substation], session.bead, proposed)
+    except GridError as error:
+        stop_if_disk_is_full(error)
+        return f"It proposes {listed([one_line(one.title, 80) for one in proposed], 3)}, which could not be filed."
+    return f"It proposes {listed(filed)}." if filed else ""
 
 
 def _declarations(given: Any) -> list[DeclaredTestChange]:
@@ -134,7 +165,7 @@ def _stop_for_a_person(answer: BuildResult) -> Escalate:
             'If it is right, put the bead aside with: grid park {bead} --reason "..."',
             "Or, if the base already does what was asked: grid bead close {bead}",
         )
-    return Escalate(kind, summary, remedy, facts=_STOPPED.set(summary))
+    return Escalate(kind, summary, remedy)
 
 
 def _take_or_remember(workspace: StepWorkspace, work: UntakenWork) -> Outcome:

@@ -12,12 +12,15 @@ from gridstation.steps.project import Project
 from gridstation.steps.sizing import CIRCUIT_BY_BEAD, SIZED, SMALL
 
 CIRCUIT_TERM = "grid.circuit"
+REVERT_TERM = "grid.reverts"
 AUTO = "auto"
 RELAND = "reland"
 REBUILD = "rebuild"
 REBASE = "rebase"
 RESPEC = "respec"
 REHOOK = "rehook"
+RESCAN = "rescan"
+SCAN_STEP = "evidence.scan"
 HOOKS_STEP = "commit-hooks"
 LENSES = ("explore-code", "explore-decision", "explore-prior-art")
 SPEC_LANES = ("coherence", "decision-alignment", "acceptance-testability", "plan-completeness")
@@ -62,8 +65,8 @@ def reviewed_build(after: str) -> list[StepNode | Nested]:
     """Return the steps from the build to the landing, with the critics between them."""
     return [
         StepNode("build", "agent.build", depends_on=[after]),
-        StepNode("evidence.scan", "check.scan", depends_on=["build"]),
-        StepNode("validation", "check.plan", depends_on=["evidence.scan"]),
+        StepNode(SCAN_STEP, "check.scan", depends_on=["build"]),
+        StepNode("validation", "check.plan", depends_on=[SCAN_STEP]),
         StepNode("doc-paths", "check.doc-paths", depends_on=["validation"]),
         StepNode("evidence.findings", "check.findings", depends_on=["doc-paths"]),
         StepNode("evidence.base-tests", "check.base-tests", depends_on=["evidence.findings"]),
@@ -77,13 +80,14 @@ def reviewed_build(after: str) -> list[StepNode | Nested]:
 
 def built_in_circuits(max_rounds: int) -> dict[str, StepGraph]:
     to_build = [Rewinding(REBUILD, to="build", limit=max_rounds - 1), Rewinding(REBASE, to="build", limit=3)]
+    to_build.append(Rewinding(RESCAN, to=SCAN_STEP, limit=10, new_round=False))
     to_readiness = Rewinding("regrade", to="readiness", limit=0)
 
     quick = StepGraph("quick", [
         StepNode("workspace", "git.workspace"),
         StepNode("build", "agent.build", depends_on=["workspace"]),
-        StepNode("evidence.scan", "check.scan", depends_on=["build"]),
-        StepNode("validation", "check.plan", depends_on=["evidence.scan"]),
+        StepNode(SCAN_STEP, "check.scan", depends_on=["build"]),
+        StepNode("validation", "check.plan", depends_on=[SCAN_STEP]),
         Nested("land", LANDING, depends_on=["validation"]),
     ], to_build)
 
@@ -125,6 +129,8 @@ def _with_step_before(circuit: StepGraph, path: str, name: str, capability: str,
 
 def resolve_circuit(circuits: Mapping[str, StepGraph], configured: str, order: Order) -> StepGraph:
     """Return the circuit that the bead names, or else the configured one. `auto` chooses by the bead's size."""
+    if REVERT_TERM in order.terms:
+        return _revert_circuit(circuits["quick"])
     name = str(order.terms.get(CIRCUIT_TERM) or configured)
     if name == AUTO:
         return sized_circuit(circuits, next(row.circuit for row in CIRCUIT_BY_BEAD if row.applies(order)))
@@ -140,16 +146,40 @@ def sized_circuit(circuits: Mapping[str, StepGraph], name: str) -> StepGraph:
 def _sized(circuit: StepGraph, name: str) -> StepGraph:
     # The builder's own subject and summary serve a small change's pull request.
     left_out = (*_LEFT_OUT_WHEN_SMALL, "describe") if name == SMALL else ()
+    steps = [
+        replace(step, params=step.params | {SIZED: "yes"}) if step.name in CODE_LANES else step
+        for step in _without(circuit, left_out)
+    ]
+    return StepGraph(name, steps, [back for back in circuit.rewindings.values() if back.to not in left_out])
+
+
+@lru_cache(maxsize=64)
+def _revert_circuit(quick: StepGraph) -> StepGraph:
+    """Return the circuit that takes a landed change back. It calls no model, and git does its building."""
+    steps = [
+        replace(step, capability="git.revert") if step.name == "build" else step
+        for step in _without(quick, ("workspace", SCAN_STEP, "describe"))
+    ]
+    # To do the same again would mend nothing.
+    rewindings = [
+        replace(back, limit=0) if back.to == "build" else back
+        for back in quick.rewindings.values()
+        if back.name != RESCAN
+    ]
+    return StepGraph("revert", steps, rewindings)
+
+
+def _without(circuit: StepGraph, left_out: Collection[str]) -> list[StepNode]:
+    """Return the circuit's other steps. One that waited for a step that is left out waits for what that did."""
     stand_ins: dict[str, list[str]] = {}
     steps = []
     for step in circuit.steps.values():
         earlier = [kept for path in step.depends_on for kept in stand_ins.get(path, [path])]
         if step.name in left_out:
-            stand_ins[step.name] = [] if step.capability == "agent.lens" else earlier
+            stand_ins[step.name] = earlier if circuit.runs_alone(step.name) else []
         else:
-            params = step.params | {SIZED: "yes"} if step.name in CODE_LANES else step.params
-            steps.append(replace(step, depends_on=earlier, params=params))
-    return StepGraph(name, steps, [back for back in circuit.rewindings.values() if back.to not in left_out])
+            steps.append(replace(step, depends_on=earlier))
+    return steps
 
 
 def circuit_named(circuits: Mapping[str, StepGraph], name: str) -> StepGraph:

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from gridstation.base.text import listed
 from gridstation.engine.capability import Context
-from gridstation.engine.session import Session
+from gridstation.engine.session import CleanUp, Session
 from gridstation.git import private
 from gridstation.git.change import Change
 from gridstation.git.git import GitError
 from gridstation.git.repository import Repository
 from gridstation.git.siblings import save_siblings
 from gridstation.git.worktree import Worktree
+from gridstation.steps.backlog_edits import after_landing
 from gridstation.steps.deliveries.choice import delivery_of
 from gridstation.steps.facts import BRANCH_HANDED_OVER, CHANGE
 from gridstation.steps.plans import pool
@@ -20,7 +21,7 @@ from gridstation.steps.services import StepServices
 from gridstation.steps.step_workspace import StepWorkspace
 
 
-def save_and_clean_up(services: StepServices, session: Session, folder: Path) -> str:
+def save_and_clean_up(services: StepServices, session: Session, folder: Path) -> CleanUp:
     """Withdraw and save what has not landed, then remove the worktree and its refs. Return what became of them."""
     repository = services.projects[session.substation].repository
     change = CHANGE.of(session)
@@ -30,7 +31,7 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
         _forget_merges(worktree)
     if change is None:
         _remove_half_made(worktree)
-        return " ".join(_where_work_is_saved(worktree))
+        return CleanUp(" ".join(_where_work_is_saved(worktree)))
     if worktree.exists:
         # A ledger that was restored does not know of the builder that ran last.
         for git_folder in filter(private.holds_commits, sorted(folder.glob("git-*"))):
@@ -74,7 +75,9 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
     # Otherwise it stays, to tell a later session which commit on the remote is the station's own.
     if pushed and recorded_as_landed:
         repository.git("update-ref", "-d", worktree.pushed_ref)
-    return " ".join(remarks)
+    if recorded_as_landed:
+        remarks += after_landing(services, session)
+    return CleanUp(" ".join(remarks), unlanded=not (landed or change.is_empty))
 
 
 def _forget_merges(worktree: Worktree) -> None:

@@ -83,5 +83,7 @@ FOUNDATION = Fact("foundation", Foundation)
 """What the change is built on, where that is more than the substation's base."""
 BRANCH_HANDED_OVER = Fact("delivered", bool)
 """The session's branch has been left for a person to merge, so they may have added to it or checked it out."""
+MERGE_ASKED_IN = Fact("merge_asked_in", int)
+"""The round whose change a person has told the station to merge."""
 HEAD_BEFORE_THEIRS = Fact("head_before_theirs", str)
 """The change as it was handed over, before the commits that a person added to its branch were taken in."""

@@ -16,9 +16,9 @@ from gridstation.git.repository import BaseUnavailable
 from gridstation.steps import base_guards, train
 from gridstation.steps.circuits import RELAND
 from gridstation.steps.code_step import BaseBranchStep, or_wait
-from gridstation.steps.deliveries.choice import delivery_of
+from gridstation.steps.deliveries.choice import delivery_of, is_to_be_merged
 from gridstation.steps.deliveries.protocol import FRESH_SECONDS, Delivery, poll_schedule
-from gridstation.steps.facts import BRANCH_HANDED_OVER, CHANGE, FOUNDATION, Fact
+from gridstation.steps.facts import BRANCH_HANDED_OVER, CHANGE, FOUNDATION, MERGE_ASKED_IN, Fact
 from gridstation.steps.moving import move_to_latest_base
 from gridstation.steps.plans import gates, hooks
 from gridstation.steps.plans.model import Procedure, ScriptResult
@@ -90,7 +90,7 @@ class Deliver(RunsStep):
         if is_outdated(workspace) and not _has_merged(workspace):
             return _restack(workspace)
         if _is_kept_back(workspace):
-            return _wait_for_the_stack(workspace)
+            return _without_the_request(workspace, _wait_for_the_stack(workspace))
         if gate := base_guards.brings_back_withdrawn(workspace):
             return gate
         if _delivery(workspace).pushes_to_base:
@@ -104,7 +104,8 @@ class Deliver(RunsStep):
             result = yield hooks.pre_push_run(repository, change, workspace.worktree.branch, push.ref, push.expected)
             if not result.exited_well:
                 return _refused_by_the_hook(result)
-        outcome = or_wait(lambda: delivery.deliver(workspace, workspace.target))
+        outcome = or_wait(lambda: _trial_before_merging(workspace) or delivery.deliver(workspace, workspace.target))
+        outcome = _without_the_request(workspace, outcome)
         return replace(outcome, facts=outcome.facts | _PRE_PUSH_PASSED.set(change.head)) if push else outcome
 
     def look(self, context: Context) -> Outcome | None:
@@ -140,6 +141,20 @@ def _delivery(workspace: StepWorkspace) -> Delivery:
 def _has_merged(workspace: StepWorkspace) -> bool:
     # Any base holds an empty change, and one may be empty only because its blocker does its work.
     return not workspace.change.is_empty and _delivery(workspace).has_merged(workspace)
+
+
+def _trial_before_merging(workspace: StepWorkspace) -> Rewind | None:
+    """Have the plans run on what the forge would merge. A push to the base is checked as any landing is."""
+    if not (is_to_be_merged(workspace.session) and _delivery(workspace).uses_forge) or _has_merged(workspace):
+        return None
+    return ask_for_trial(workspace, workspace.repository.latest_base())
+
+
+def _without_the_request(workspace: StepWorkspace, outcome: Outcome) -> Outcome:
+    """Forget a request to merge if the change goes back to waiting, so that it never lands later unasked."""
+    if isinstance(outcome, Review) and MERGE_ASKED_IN.of(workspace.session):
+        return replace(outcome, facts=outcome.facts | MERGE_ASKED_IN.set(None))
+    return outcome
 
 
 def _restack(workspace: StepWorkspace) -> Rewind:

@@ -3,9 +3,11 @@
 from msgspec.structs import replace
 
 from gridstation.agents.harness import RESULT_FILE
+from gridstation.base.errors import GridError, stop_if_disk_is_full
+from gridstation.engine.outcomes import Failed, Outcome
 from gridstation.git.change import Change
 from gridstation.git.changing import amend, message_of
-from gridstation.steps.checks.credentials import Credential, credentials_in, hide_in_file, without_credentials
+from gridstation.steps.checks.credentials import Credential, credentials_shown, hide_in_file, without_credentials
 from gridstation.steps.facts import Built, Fact, Facts
 from gridstation.steps.step_workspace import StepWorkspace
 
@@ -16,12 +18,37 @@ _LEAKED_IN = Fact("leaked_in", list[tuple[str, str]])
 def known_credentials(workspace: StepWorkspace) -> list[Credential]:
     repository = workspace.repository
     drafts = [draft for draft in _LEAKED_IN.of(workspace.session) or [] if repository.resolve(draft[1])]
-    return [credential for draft in drafts for credential in credentials_in(repository, *draft)]
+    return [credential for draft in drafts for credential in credentials_shown(repository, *draft)]
+
+
+def credentials_so_far(workspace: StepWorkspace) -> tuple[list[Credential], Facts]:
+    """Return those of earlier drafts and of the worktree as it is, and the facts that remember them. Clean the logs."""
+    repository, base = workspace.repository, workspace.change.base
+    draft = repository.commit(workspace.worktree.tree_as_it_is(), [base], "A draft")
+    new = credentials_shown(repository, base, draft)
+    known = [*new, *known_credentials(workspace)]
+    if known:
+        _hide_in_logs(workspace, known)
+    return known, _remembered(workspace, base, draft) if new else {}
+
+
+def without_leaks_in(workspace: StepWorkspace, outcome: Outcome) -> Outcome:
+    """Hide credentials in the outcome of a builder whose work was not taken in, as when it asked or failed."""
+    try:
+        known, facts = credentials_so_far(workspace)
+    except (GridError, OSError) as error:
+        stop_if_disk_is_full(error)
+        known, facts = [], {}  # The worktree is broken, and the outcome says so.
+    outcome = replace(outcome, summary=without_credentials(outcome.summary, known), facts=outcome.facts | facts)
+    if not isinstance(outcome, Failed):
+        return outcome
+    findings = tuple(replace(one, text=without_credentials(one.text, known)) for one in outcome.findings)
+    return replace(outcome, findings=findings, symptom=without_credentials(outcome.symptom, known))
 
 
 def without_leaks(workspace: StepWorkspace, change: Change, built: Built) -> tuple[Change, Built, Facts]:
     """Hide credentials in a new change's message, in its builder's words and in the session's logs."""
-    new = credentials_in(workspace.repository, change.base, change.head)
+    new = credentials_shown(workspace.repository, change.base, change.head)
     known = [*new, *known_credentials(workspace)]
     built = replace(
         built,
@@ -35,8 +62,11 @@ def without_leaks(workspace: StepWorkspace, change: Change, built: Built) -> tup
             change = amend(workspace.worktree, change, change.tree, hidden)
     if known:
         _hide_in_logs(workspace, known)
-    drafts = [*(_LEAKED_IN.of(workspace.session) or []), (change.base, change.head)]
-    return change, built, _LEAKED_IN.set(drafts) if new else {}
+    return change, built, _remembered(workspace, change.base, change.head) if new else {}
+
+
+def _remembered(workspace: StepWorkspace, base: str, head: str) -> Facts:
+    return _LEAKED_IN.set([*(_LEAKED_IN.of(workspace.session) or []), (base, head)])
 
 
 def _hide_in_logs(workspace: StepWorkspace, credentials: list[Credential]) -> None:

@@ -2,11 +2,14 @@
 
 from typing import NamedTuple
 
+import msgspec
+from msgspec import Struct
+
 from gridstation.agents.environments import AGENT_TERM
 from gridstation.beads.model import Bead
 from gridstation.engine.session import Order
 from gridstation.runtime.programs import find_program
-from gridstation.steps.circuits import CIRCUIT_TERM
+from gridstation.steps.circuits import CIRCUIT_TERM, REVERT_TERM
 
 PLAN_TERM = "validation_plan"
 ISSUE_TERM = "grid.issue"
@@ -24,9 +27,26 @@ def order_for(default_plan: str, bead: Bead) -> Order:
         plan = str(plan).lower()
     has_own = isinstance(plan, str) and plan.strip()
     terms = {PLAN_TERM: plan if has_own else default_plan}
-    terms |= {key: bead.meta(key) for key in (AGENT_TERM, CIRCUIT_TERM, ISSUE_TERM) if bead.meta(key) is not None}
+    terms |= {
+        key: bead.meta(key) for key in (AGENT_TERM, CIRCUIT_TERM, ISSUE_TERM, REVERT_TERM) if bead.meta(key) is not None
+    }
     text = bead.title, bead.description, bead.design, bead.acceptance_criteria
     return Order(bead.id, *text, bead.issue_type, terms, () if has_own else (PLAN_TERM,))
+
+
+class RevertedChange(Struct, frozen=True):
+    """The landed change that a revert takes back: that of `bead`, from the commit `base` to `head`."""
+
+    bead: str
+    base: str
+    head: str
+
+
+def reverted_by(order: Order) -> RevertedChange | None:
+    try:
+        return msgspec.convert(order.terms.get(REVERT_TERM), RevertedChange)
+    except msgspec.ValidationError:
+        return None
 
 
 class Plans(NamedTuple):

@@ -130,7 +130,9 @@ def receipt_sections(receipt: Receipt) -> dict[str, str]:
     spent = cost(receipt.cost_usd, receipt.calls, receipt.unpriced_calls)
     effort = f"{counted(receipt.rounds, 'round')}, {counted(receipt.calls, 'call')}, {duration(receipt.seconds)}"
     plans = [receipt.plan, f"passed on {receipt.passed_on[:10]}"]
-    if receipt.excused:
+    if receipt.excused and not receipt.substations_plan:
+        plans[1] = f"did not have to pass. {receipt.excused}"
+    elif receipt.excused:
         plans += [receipt.substations_plan, f"is the substation's, and did not pass. {receipt.excused}"]
     elif receipt.substations_plan:
         plans.insert(1, receipt.substations_plan)

@@ -25,7 +25,7 @@ def rulings(session: Session, gate: Gate, grades: Mapping[str, str], rationale: 
     """Turn a person's grades, by lane or check, into rulings on the steps that the gate is about."""
     steps = session.circuit.steps
     candidates = [steps[path] for path in (gate.step, *steps[gate.step].depends_on) if "lane" in steps[path].params]
-    objections = shown_by(steps[gate.step]).of(session)
+    objections = shown_by(steps[gate.step]).of(session) if gate.kind in ("cap", "finding") else None
     if objections:
         candidates = [steps[gate.step]]
     rationale = printable(rationale).strip()

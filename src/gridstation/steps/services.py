@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from gridstation.agents.environments import Agents
-from gridstation.beads.store import WorkReader
+from gridstation.beads.store import WorkStore
 from gridstation.engine.ledger import Ledger
 from gridstation.runtime.jobs import Runner
 from gridstation.steps.briefs import Briefs
@@ -16,7 +16,8 @@ class StepServices(Struct, frozen=True):
     projects: Projects
     agents: Agents
     briefs: Briefs
-    stores: Mapping[str, WorkReader]
+    stores: Mapping[str, WorkStore]
+    """Only `backlog_edits.py` writes to them."""
     ledger: Ledger
     """A step only reads it."""
     runner: Runner

@@ -26,7 +26,7 @@ from gridstation.git.working_copy import WorkingCopyStatus
 from gridstation.git.worktree import Worktree
 from gridstation.runtime.jobs import Job, Need
 from gridstation.skills.in_worktree import place_skills
-from gridstation.steps.checks.credentials import Credential, credentials_in, hide
+from gridstation.steps.checks.credentials import Credential, credentials_in, credentials_shown, hide
 from gridstation.steps.compute.placement import is_elsewhere, label_for
 from gridstation.steps.facts import BRANCH_HANDED_OVER, BUILT, CHANGE, FOUNDATION, HEAD_BEFORE_THEIRS, Built
 from gridstation.steps.jobs import Access, end_job, local_job
@@ -86,7 +86,11 @@ class StepWorkspace:
     def diff(self) -> str:
         """Return the change as a patch for an agent to read. Even a credential that a person has allowed is hidden."""
         patch = self.repository.diff(self.change.base, self.change.head, "--find-renames")
-        return hide(patch.decode(errors="replace"), self.credentials)
+        return self.without_credentials(patch.decode(errors="replace"))
+
+    def without_credentials(self, text: str) -> str:
+        """Return the text with each credential hidden that the change's patch shows."""
+        return hide(text, credentials_shown(self.repository, self.change.base, self.change.head))
 
     @property
     def worker(self) -> str | None:

@@ -19,6 +19,8 @@ BUILDERS_COMMITS = Fact("builders_commits", list[str])
 """The commits that builders made themselves."""
 MESSAGE_IN_DOUBT = Fact("hooks_refused", bool)
 """The commit hooks or a critic may have refused the message, so a new one counts although no file has changed."""
+UNSCANNED = Fact("unscanned", bool)
+"""The change has edits made by hand, which the scan has yet to see."""
 
 
 def take_work(
@@ -52,7 +54,8 @@ def take_work(
 def take_hand_edits(workspace: StepWorkspace) -> Outcome:
     """Take in a person's fix, made at a gate or during a pause. No job leaves edits, so these are theirs."""
     taken = take_work(workspace, "", workspace.built.summary)
-    return Again("Took in edits made by hand.", facts=taken.facts) if isinstance(taken, Advance) else taken
+    facts = taken.facts | UNSCANNED.set(True)
+    return Again("Took in edits made by hand.", facts=facts) if isinstance(taken, Advance) else taken
 
 
 def amended_change(workspace: StepWorkspace, change: Change) -> Facts:

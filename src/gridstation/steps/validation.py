@@ -8,7 +8,7 @@ from gridstation.engine.outcomes import Advance, Finding, Outcome, Rewind
 from gridstation.steps import train
 from gridstation.steps.base_guards import pushed_by_the_builder
 from gridstation.steps.checks.hooks import awaits_hooks
-from gridstation.steps.circuits import REBUILD, REHOOK
+from gridstation.steps.circuits import REBUILD, REHOOK, RESCAN
 from gridstation.steps.commit_tree import CommitTree
 from gridstation.steps.facts import BUILT, CHANGE
 from gridstation.steps.moving import leave_a_failing_base
@@ -21,7 +21,7 @@ from gridstation.steps.spec.model import SPEC, absent_tests
 from gridstation.steps.stacks import trial_merge
 from gridstation.steps.stacks.model import TrialMerge
 from gridstation.steps.step_workspace import StepWorkspace
-from gridstation.steps.take_work import take_hand_edits
+from gridstation.steps.take_work import UNSCANNED, take_hand_edits
 
 _CLEAR_SUSPICIONS = gates.LINE.set(None) | gates.GATE_CAUSE.set(None) | RECHECK.set(False)
 
@@ -45,6 +45,8 @@ class Validation(RunsStep):
             return _unless_hooks_are_due(workspace, Advance("This tree has already passed.", facts=_CLEAR_SUSPICIONS))
         if not (RECHECK.of(session) or workspace.has_left_its_branch()) and workspace.has_edits():
             return take_hand_edits(workspace)
+        if UNSCANNED.of(session) and RESCAN in session.circuit.rewindings and not _is_in_landing(workspace):
+            return Rewind(RESCAN, "The scan has yet to see the edits made by hand.")
         return _missing_promised_tests(workspace) or leave_a_failing_base(workspace)
 
     def procedure(self, workspace: StepWorkspace) -> Procedure[Outcome]:

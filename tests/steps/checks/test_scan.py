@@ -46,6 +46,7 @@ def test_a_credential_is_found(path, text, value):
         ("README.md", "export TOKEN=gh" + "p_" + "x" * 36),
         (".env.example", "API_KEY=your-key-here-1\nPASSWORD=changeme123\nSECRET=<secret1>"),
         ("a.py", 'password = os.environ["DB_PASSWORD_2"]\nSECRET_NAME = "APP_SECRET_V2"\ntoken = "identifier"'),
+        ("a.py", 'tokenizer = "cl100k_base"\ntoken_type = "oauth2-bearer"\nSECRET_ALGORITHM = "aes-256-gcm"'),
         ("a.yml", "password: ${{ secrets.PASSWORD2 }}\nurl: postgres://app:${PASSWORD}@db/app"),
         ("a.py", f'if line == "{BEGIN}":\n    return True'),
         ("tests/test_login.py", f'password = "{PASSWORD}"'),
@@ -149,3 +150,45 @@ def test_stray_files_and_markers_are_stopped_unless_they_belong(make_site):
     reasons = {name: gate["reason"] for name, gate in gates_by_bead(site).items()}
     assert reasons.keys() == {name for name, (*_, said) in table.items() if said}
     assert all(table[name][2] in reason and "more objection" not in reason for name, reason in reasons.items()), reasons
+
+
+@pytest.mark.parametrize("ending", [result({"question": f"May I keep {PASSWORD}?"}), "exit 1"])
+def test_a_builder_that_asks_or_fails_leaks_nothing(site, ending):
+    leak = f"echo 'DB_PASSWORD = \"{PASSWORD}\"' | tee db.py\n"
+    site.role("build", leak + ending)
+    bead = site.bead()
+    site.drain()
+    assert PASSWORD not in everything_kept(site, bead)
+    site.role("build", "rm db.py\n" + OWN_FILE + result({"summary": f"Took {PASSWORD} out."}))
+    site.grid("gate", "resolve", bead)
+    site.drain()
+    assert site.state(bead) == "landed" and PASSWORD not in everything_kept(site, bead)
+
+
+def test_a_credential_that_a_change_removes_is_not_repeated_either(make_site):
+    site = make_site(station={"circuit": "reviewed"}, files={"db.py": f'DB_PASSWORD = "{PASSWORD}"\n'})
+    site.role("build", "rm db.py\n" + OWN_FILE + result({"summary": f"Removed {PASSWORD}."}))
+    site.bead()
+    site.drain()
+    assert "Removed [credential]." in site.on_base("log", "-1", "--format=%B")
+    assert not any(PASSWORD in call.brief for call in site.calls())
+
+
+def test_edits_by_hand_and_a_file_in_the_place_of_a_link_are_scanned(make_site):
+    site = make_site(station={"max_rounds": 1})
+    (site.repo / "link").symlink_to("README.md")
+    site.commit({}, push=True)
+    bead = site.bead(plan="test ! -L link")
+    site.drain()
+    (site.worktree(bead) / "link").unlink()
+    (site.worktree(bead) / "link").write_text(f"{TOKEN}\n")
+    site.grid("gate", "resolve", bead)
+    site.drain()
+    assert "link:1 holds what looks like a credential" in site.gates()[0]["reason"]
+
+
+def test_every_credential_of_a_line_is_found():
+    second = "gh" + "p_" + RANDOM[::-1]
+    assert values_in("a.js", f'["gh{"p_" + "x" * 36}", "{TOKEN}", "{second}"]') == [TOKEN, second]
+    assert values_in("a.js", '"https://a.example/b",' * 20_000 + f'"{TOKEN}"') == [TOKEN]
+    assert values_in("a.ini", f'# caf\udce9\npassword = "{PASSWORD}" \udce9') == [PASSWORD]

@@ -32,6 +32,8 @@ def test_only_a_verdict_whose_every_finding_is_refuted_costs_no_rebuild(make_sit
         "grave": finding(holds, "F"),
         "passing": finding("grep -q horse note.txt", "B"),
         "broken": finding("no-such-program note.txt"),
+        "comment": finding("# No program could decide this."),
+        "misspelt": finding("! no-such-program note.txt"),
         "broken-and-passing": finding("if then", "B"),
     }
     site.role("build", "echo zebra > note.txt")
@@ -40,7 +42,15 @@ def test_only_a_verdict_whose_every_finding_is_refuted_costs_no_rebuild(make_sit
     site.drain()
 
     gates = gates_by_bead(site)
-    kinds = {"partly": "cap", "malformed": "cap", "grave": "rejected", "passing": "cap", "broken": "cap"}
+    kinds = {
+        "partly": "cap",
+        "malformed": "cap",
+        "grave": "rejected",
+        "passing": "cap",
+        "broken": "cap",
+        "comment": "cap",
+        "misspelt": "cap",
+    }
     assert {bead: gate["kind"] for bead, gate in gates.items()} == kinds
     assert "regression-risk B (confirmed)" in gates["passing"]["reason"]
     assert "Its check is broken" in str(gates["broken"]["evidence"]) and "must exit 0" not in str(gates["broken"])
@@ -62,7 +72,14 @@ def test_a_confirmed_finding_binds_later_rounds_before_any_critic_is_paid(site):
 def test_a_check_that_nothing_can_pass_goes_to_a_person_who_can_lift_it(make_site):
     site = make_site(station={"circuit": "reviewed", "max_rounds": 9})
     site.role("build", 'echo "$GRID_ROUND" > note.txt')
-    site.role("critic", once(finding("false")))
+    site.role(
+        "critic",
+        cases(
+            {"regression-risk/1": finding("false"), "regression-risk/*": finding("false", "B")},
+            grade("A"),
+            on="$GRID_LANE/$GRID_ROUND",
+        ),
+    )
     bead = site.bead()
     site.drain()
     [gate] = site.gates()
@@ -105,7 +122,7 @@ def test_a_ruling_reaches_later_rounds_as_a_persons_words(site):
     assert site.state(bead) == "landed"
     rebuild, critic = (call.brief for call in site.calls() if call.round == 2)
     assert "From Ada, a person who ruled on regression-risk (grade D)" in rebuild
-    assert "Ada, a person, overruled the regression-risk critic" in critic and "Drop it, but log." in critic
+    assert "Ada, a person, overruled the reviewer regression-risk" in critic and "Drop it, but log." in critic
     assert "What this lane said" not in critic
     assert site.round(bead)["setbacks"][-1]["summary"] == "A ruling sent it back: regression-risk D (ruled by Ada)."
 

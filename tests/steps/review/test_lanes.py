@@ -73,3 +73,12 @@ def test_circuit_show_prints_the_tables(site):
         assert "auto-small" in shown and "over 120 changed lines" in shown
     calls = {view["name"]: view["calls"] for view in site.json("circuit", "show", "auto")["circuits"]}
     assert calls == {"auto-small": 5, "screened": 8, "full": 13}
+
+
+def test_lines_in_another_order_are_no_small_mend(make_site):
+    site = make_site(station={"circuit": "reviewed"})
+    site.role("build", cases({"1": "seq 100"}, "seq 100 -1 1", on="$GRID_ROUND") + " > steps.txt")
+    site.role("critic", cases({"test-coverage/1": grade("D")}, grade("B"), on="$GRID_LANE/$GRID_ROUND"))
+    bead = site.bead()
+    site.drain()
+    assert asked(site, bead, 2) == sorted(["build", *CODE_LANES])

@@ -1,22 +1,25 @@
 """Approval: a person's word that this text may be built. The ledger's record counts; the stamp only shows it."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from shlex import quote
 from textwrap import indent
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
 from gridstation.beads.edits import Edit
-from gridstation.beads.graph import StoreSnapshot
-from gridstation.beads.model import Bead, epoch, timestamp
+from gridstation.beads.graph import Graph, StoreSnapshot
+from gridstation.beads.model import DRIVEABLE_TYPES, Bead, epoch, timestamp
 from gridstation.beads.ready import ready_beads, urgency
 from gridstation.engine import admission, control
+from gridstation.engine.bead_status import BeadStatuses
 from gridstation.engine.records import Approval
-from gridstation.engine.snapshot import observe
+from gridstation.engine.snapshot import StationSnapshot, observe
 from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.ops.calls import Arguments, Caller, InvalidArguments, Name, OneBead
+from gridstation.ops.filing.estimate import Estimate, estimate
 from gridstation.ops.filing.evidence import Evidence
 from gridstation.ops.filing.requirements import WAIVABLE, FilingRow, examine, update_command
 from gridstation.ops.operations import OPERATIONS
@@ -37,25 +40,27 @@ NO_WAIVER = Waiver()
 
 
 class Approve(OneBead, frozen=True):
-    """A client's approval of one bead, at the revision that it has shown."""
+    """A client's approval of a bead, and perhaps of others with it, each at the revision that it has shown."""
 
     revision: Name
+    others: dict[Name, Name] = field(default_factory=dict)
 
 
 class ApproveOptions(Arguments, frozen=True):
-    """The command line's arguments of `approve`: several beads, or all that are ready."""
+    """The command line's arguments of `approve`: several beads or epics, all that are ready, or all."""
 
     ids: tuple[str, ...]
     ready: bool
     limit: int | None
     dry_run: bool
     waiver: Waiver
+    everything: bool = False
 
     def __post_init__(self) -> None:
-        if self.ids and self.ready:
-            raise InvalidArguments("Name the beads or give `ready`, not both")
-        if not self.ids and not self.ready:
-            raise InvalidArguments("Name a bead, or give `ready`")
+        if bool(self.ids) + self.ready + self.everything > 1:
+            raise InvalidArguments("Name the beads, or give `ready` or `everything`, but only one of those")
+        if not (self.ids or self.ready or self.everything):
+            raise InvalidArguments("Name a bead or an epic, or give `ready` or `everything`")
         if self.limit and not self.ready:
             raise InvalidArguments("`limit` goes with `ready`")
 
@@ -100,6 +105,12 @@ class Approvals(Struct, frozen=True):
     unreadable: dict[str, str] = {}
     """Why a store did not answer, by substation."""
     dry_run: bool = False
+    in_bulk: bool = False
+    """Beads that do not pass were skipped, and did not keep the others from being approved."""
+    already: list[str] = []
+    """Those of an epic that were approved before."""
+    estimate: Estimate | None = None
+    """None if this station has no history to go by."""
 
 
 def is_deferred(bead: Bead) -> bool:
@@ -107,12 +118,32 @@ def is_deferred(bead: Bead) -> bool:
 
 
 def run_approve(caller: Caller, arguments: Approve | ApproveOptions) -> Approvals:
-    grid = caller.grid
+    grid, actor = caller.grid, caller.actor()
     if isinstance(arguments, Approve):
-        return approve(grid, [arguments.id], caller.actor(), seen=[arguments.revision])
-    if arguments.ready:
-        return approve_ready(grid, caller.actor(), arguments.waiver, limit=arguments.limit, dry_run=arguments.dry_run)
-    return approve(grid, arguments.ids, caller.actor(), arguments.waiver, dry_run=arguments.dry_run)
+        seen = {arguments.id: arguments.revision, **arguments.others}
+        done = approve(grid, list(seen), actor, seen=list(seen.values()))
+    elif arguments.ids and not any(is_epic(*grid.station.locate(bead_id)) for bead_id in arguments.ids):
+        done = approve(grid, arguments.ids, actor, arguments.waiver, dry_run=arguments.dry_run)
+    else:
+        done = _approve_in_bulk(grid, actor, arguments)
+    return replace(done, estimate=estimate(grid.station, {bead.id: bead.circuit for bead in done.approved}))
+
+
+def is_epic(substation: SubstationParts, bead: Bead) -> bool:
+    """Return whether the bead is not built itself, and stands for its children."""
+    return bead.issue_type not in DRIVEABLE_TYPES and bool(substation.store.graph().children(bead.id))
+
+
+def open_descendants(graph: Graph, epic: Bead) -> list[Bead]:
+    """Return the open beads under the epic, without the epics between."""
+    found = {epic.id: epic}
+    frontier = [epic]
+    while frontier:
+        children = [child for child in graph.children(frontier.pop().id) if child.id not in found]
+        found |= {child.id: child for child in children}
+        frontier += children
+    is_work = (bead for bead in found.values() if bead.issue_type in DRIVEABLE_TYPES or not graph.children(bead.id))
+    return sorted((bead for bead in is_work if not bead.closed), key=urgency)
 
 
 def approve(
@@ -142,30 +173,46 @@ def approve(
     return Approvals(approved, dry_run=dry_run)
 
 
-def approve_ready(
-    grid: Grid, actor: str, waiver: Waiver = NO_WAIVER, *, limit: int | None = None, dry_run: bool = False
-) -> Approvals:
-    """Approve the ready beads that pass and are not approved yet, the most urgent first."""
-    OPERATIONS["approve"].check_caller()
-    station = grid.station
-    evidence = Evidence(grid)
+def _approve_in_bulk(grid: Grid, actor: str, options: ApproveOptions) -> Approvals:
+    """Approve those of the chosen beads that pass and are not approved yet, the most urgent first."""
+    station, evidence = grid.station, Evidence(grid)
     snapshot = observe(station, time.time(), whole=True)
-    ready = [
-        (station.substations[name], bead)
-        for name, graph in snapshot.graphs.items()
-        if isinstance(graph, StoreSnapshot)
-        for bead in ready_beads(graph, snapshot.graphs, snapshot.now)
-        if not admission.is_approved(snapshot, station.substations[name], bead)
+    chosen = {bead.id: (substation, bead) for substation, bead in _chosen(snapshot, options)}
+    already = [name for name, pair in chosen.items() if admission.is_approved(snapshot, *pair)]
+    wanted = sorted((chosen[name] for name in chosen.keys() - set(already)), key=lambda pair: urgency(pair[1]))
+    verdicts = [
+        _parked(snapshot, bead) or judge(station, evidence, owner, bead, options.waiver) for owner, bead in wanted
     ]
-    verdicts = [judge(station, evidence, *pair, waiver) for pair in sorted(ready, key=lambda pair: urgency(pair[1]))]
     passing = [verdict for verdict in verdicts if isinstance(verdict, Approved)]
-    approved = passing[:limit]
-    if not dry_run:
+    approved = passing[: options.limit]
+    if not options.dry_run:
         for passed in approved:
-            _stamp(station, passed, actor, waiver)
+            _stamp(station, passed, actor, options.waiver)
     refused = [verdict for verdict in verdicts if isinstance(verdict, Refused)]
     unreadable = {name: error.problem for name, error in snapshot.troubles.items()}
-    return Approvals(approved, refused, len(passing) - len(approved), unreadable, dry_run)
+    beyond_limit = len(passing) - len(approved)
+    return Approvals(approved, refused, beyond_limit, unreadable, options.dry_run, True, already if options.ids else [])
+
+
+def _chosen(snapshot: StationSnapshot, options: ApproveOptions) -> Iterator[tuple[SubstationParts, Bead]]:
+    station = snapshot.station
+    for substation, bead in map(station.locate, options.ids):
+        members = open_descendants(substation.store.graph(), bead) if is_epic(substation, bead) else [bead]
+        yield from ((substation, member) for member in members)
+    for name, graph in snapshot.graphs.items():
+        assert isinstance(graph, StoreSnapshot)
+        if options.ready:
+            yield from ((station.substations[name], bead) for bead in ready_beads(graph, snapshot.graphs, snapshot.now))
+        elif options.everything:
+            is_open = (bead for bead in graph.beads.values() if bead.status == "open" and bead.issue_type != "epic")
+            yield from ((station.substations[name], bead) for bead in is_open)
+
+
+def _parked(snapshot: StationSnapshot, bead: Bead) -> Refused | None:
+    """Refuse a bead that a person has put aside, which only its own name may bring back."""
+    status = BeadStatuses(snapshot).parked(bead) if is_deferred(bead) else None
+    row = FilingRow("status", "failed", f"It is parked. {status.reason.text}", status.remedy) if status else None
+    return Refused(bead.id, bead.title, [row]) if row else None
 
 
 def judge(

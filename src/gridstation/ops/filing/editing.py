@@ -14,7 +14,7 @@ from gridstation.beads.edits import Edit, edited
 from gridstation.beads.graph import PROVIDES, cycles
 from gridstation.beads.importing import ImportReport
 from gridstation.beads.jsonl import MAX_FILE_BYTES, read_backlog
-from gridstation.beads.model import BUILT_IN_STATUSES, Bead, to_bead
+from gridstation.beads.model import BUILT_IN_STATUSES, HARD_BLOCKS, Bead, to_bead
 from gridstation.beads.ready import EXTERNAL
 from gridstation.engine import control
 from gridstation.engine.station import StationParts, SubstationParts
@@ -28,6 +28,8 @@ class Edited(Struct, frozen=True):
     """What became of its live session, if the edit ended one."""
     is_stuck: bool = False
     """That session could not end yet, and `session_end` says why."""
+    left_unlanded: bool = False
+    """It was closed, and its change has not landed."""
 
 
 class Shipped(Struct, frozen=True, rename={"export": "capability"}):
@@ -90,7 +92,15 @@ def update(station: StationParts, bead_id: str, edit: Edit, actor: str) -> Edite
             session_end = state.ending.reason
     if edit.add_edges or edit.remove_labels or "status" in edit.fields:  # Each can block a bead that is in review.
         control.await_suspensions(station)
-    return Edited(after, revokes and approval is not None and not after.closed, session_end, is_stuck)
+    left_unlanded = after.closed and not before.closed and station.ledger.dropped_at(bead_id) is not None
+    return Edited(after, revokes and approval is not None and not after.closed, session_end, is_stuck, left_unlanded)
+
+
+def dependants_of(station: StationParts, bead_id: str) -> list[str]:
+    """Return the open beads that wait directly for that one."""
+    beads = station.locate(bead_id)[0].store.snapshot().beads.values()
+    waiting = ((bead, edge) for bead in beads if not bead.closed for edge in bead.dependencies)
+    return [bead.id for bead, edge in waiting if edge.depends_on_id == bead_id and edge.type in HARD_BLOCKS]
 
 
 def import_backlog(station: StationParts, substation: SubstationParts, data: bytes) -> ImportReport:

@@ -75,16 +75,23 @@ def park(
             f"Or park it all the same with: grid park {name} --reason {quote(reason)} --override-live",
         )
     message = f"Parked by {actor}: {one_line(reason, 2000).rstrip('.')}."
-    if not session.state.ending or session.state.ending.done:  # Parking again may bring a new reason or date.
-        _defer(substation, bead, session, message, until, actor)
-    if not session.state.ending:
-        control.ask(station, Park(bead.id, session.id, message))
-    outcome = _await_parking(station, session)
+    outcome = put_aside(station, bead, session, message, actor, until)
     _, deferred = station.locate(bead.id)
     saved = worktree.saved_ref if worktree.repository.resolve(worktree.saved_ref) else None
     return Parked(
         bead.id, bead.title, session.id, marker, deferred.defer_until or None, staleness, alive, outcome, saved
     )
+
+
+def put_aside(
+    station: StationParts, bead: Bead, session: Session, message: str, actor: str, until: str | None = None
+) -> str:
+    """Defer the bead and end its session, whatever that is doing. Return what became of its work."""
+    if not session.state.ending or session.state.ending.done:  # Parking again may bring a new reason or date.
+        _defer(station.substations[session.substation], bead, session, message, until, actor)
+    if not session.state.ending:
+        control.ask(station, Park(bead.id, session.id, message))
+    return _await_parking(station, session)
 
 
 def unpark(grid: Grid, bead_id: str, actor: str, waiver: Waiver = NO_WAIVER) -> Approvals:

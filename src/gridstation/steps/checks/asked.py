@@ -131,7 +131,9 @@ class Request:
             edited = calls & {name for edit in self._edits for name in edit.names}
             before = {one.name for one in self._trials.tests_before}
             new = ["".join(one.lines) for one in self._trials.tests_after if one.name not in before]
-            return any(mentions(text, name) for text in new for name in edited or calls)
+            values = literals_of(test.lines[1:])
+            is_renamed = bool(values) and any(values <= literals_of(text.splitlines()) for text in new)
+            return is_renamed or any(mentions(text, name) for text in new for name in edited or calls)
         if hunks := self._hunks_in(test):
             moved = any(one.name == test.name and one.path != test.path for one in self._trials.tests_after)
             return moved or not is_source(test.path) or any(map(_updates, hunks))

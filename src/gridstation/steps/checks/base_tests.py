@@ -108,7 +108,7 @@ def _changed_behaviour(trials: TrialCommits, request: Request, output: str) -> I
         paths = [test.path, *elsewhere, *(one.path for one in trials.tests_after if one.name == test.name)]
         yield ExpectationChange(f"test {_label(test)}", text, paths, request.asks_to_change(test))
     if not failing:
-        yield ExpectationChange("tests", "The base's tests fail on the changed code.", touched)
+        yield ExpectationChange(f"tests {touched}", "The base's tests fail on the changed code.", touched)
 
 
 def _edited_tests(trials: TrialCommits) -> list[DefinedTest]:
@@ -157,16 +157,18 @@ def _shows_less(
     if now.failed > before.failed:
         problems.append(
             ExpectationChange(
-                "failures", f"The plan reports {counted(now.failed, 'failed test')}, and exits 0.", touched
+                f"failures {now.failed}",
+                f"The plan reports {counted(now.failed, 'failed test')}, and exits 0.",
+                touched,
             )
         )
     elif _edits_the_harness(trials) and (yield from _cannot_fail(workspace, trials, plan)):
         text = "The plan no longer fails when tests do: it passes with wrong values in their assertions."
-        problems.append(ExpectationChange("cannot fail", text, touched))
+        problems.append(ExpectationChange(f"cannot fail {touched}", text, touched))
     if text := _fewer_tests(trials, before, now):
         may_print_otherwise = now.ran is None and request.asks_to_change_the_runner()
         asked = may_print_otherwise or request.asks_for_fewer_tests()
-        problems.append(ExpectationChange("fewer", text, touched, asked))
+        problems.append(ExpectationChange(f"fewer {before.ran} {now.ran}", text, touched, asked))
     return problems
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from gridstation.base.text import printable
 from gridstation.git.hunks import file_diffs
 from gridstation.git.repository import Repository
 from gridstation.steps.checks.file_kinds import is_lock, is_prose, is_test
@@ -18,7 +19,13 @@ _PRIVATE_KEY = "Private Key"
 # An address is no credential, and these patterns match ordinary hashes and names in capitals.
 _UNUSED_DETECTORS = ("Public IP (ipv4)", "Artifactory Credentials")
 _LONGEST_LINE = 2000
-_KEYWORD = re.compile(r"(?i)key|pass|pwd|secret|token")
+_LONGEST_PIECE = 600
+_LIKELY = re.compile(r"(?<![\w-])(?=[A-Za-z_-]{0,60}(?:\d|[A-Z]{3}))[\w-]{20,}|BEGIN |://[^\s/@]{1,200}@|AccountKey=")
+"""No pattern matches without a long word that is no plain name, a header in capitals, or a URL with a login."""
+_KEYWORD = re.compile(
+    r"""(?i)(?:key|pass(?:word|wd)?|pwd|secret|token)_?(?:\d|base|value)*["'\]\s]*(?::\s*&?\w+\s*)?[:=]"""
+)
+"""A name that ends in such a word. One that goes on, as `token_type` does, says something about a secret."""
 # detect-secrets has no keyword for these, so they are read as one that it has.
 _OTHER_KEYWORDS = re.compile(r"(?i)token|(?:access|signing|encryption|license|master)[-_]?key|api-key")
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/=]{40,}")
@@ -57,11 +64,21 @@ def credentials_in(repository: Repository, base: str, head: str) -> tuple[Creden
     return tuple(credential for credential in found if credential.values[0] not in known.split("\n"))
 
 
+@lru_cache(maxsize=8)
+def credentials_shown(repository: Repository, base: str, head: str) -> list[Credential]:
+    """Return every credential that the change's patch shows, those that it removes included."""
+    found = []
+    for file in file_diffs(repository, base, head):
+        removed = [line for hunk in file.hunks for line in hunk.removed]
+        found += find_credentials(file.path, list(enumerate(removed)))
+    return [*credentials_in(repository, base, head), *found]
+
+
 def find_credentials(path: str, lines: list[tuple[int, str]]) -> list[Credential]:
-    """Return the credentials in those numbered lines of a file, at most one for each line."""
-    found: dict[int, Credential] = {}
+    """Return the credentials in those numbered lines of a file."""
+    found: dict[tuple[int, str], Credential] = {}
     for credential in (*_by_their_form(path, lines), *_by_their_name(path, lines)):
-        found.setdefault(credential.line, credential)
+        found.setdefault((credential.line, credential.values[0]), credential)
     return sorted(found.values(), key=lambda credential: credential.line)
 
 
@@ -105,27 +122,25 @@ def _patterns() -> list[tuple[str, re.Pattern[str]]]:
 
 
 def _by_their_form(path: str, lines: list[tuple[int, str]]) -> Iterator[Credential]:
-    # None of the patterns matches without a long word, a header in capitals or a URL, and most lines have none.
-    likely = re.compile(r"[\w+/=-]{20}|BEGIN |://\S*@")
-    for index, (number, whole_line) in enumerate(lines):
-        if not likely.search(whole_line):
-            continue
-        for line in _pieces(whole_line):
+    for index, (number, line) in enumerate(lines):
+        for piece in _likely_pieces(line):
             for kind, pattern in _patterns():
-                found = pattern.search(line)
-                if found and kind == _PRIVATE_KEY:
-                    values = _key_material([text for _, text in lines[index : index + 200]])
-                else:
-                    values = _secret_in(found) if found else ()
-                if values:
-                    yield Credential(path, number, kind, values)
+                for found in pattern.finditer(piece):
+                    if kind == _PRIVATE_KEY:
+                        values = _key_material([text for _, text in lines[index : index + 200]])
+                    else:
+                        values = _secret_in(found)
+                    if values:
+                        yield Credential(path, number, kind, values)
 
 
-def _pieces(line: str) -> list[str]:
-    """Cut a long line into overlapping pieces, since some of the patterns take quadratic time."""
-    return (
-        [line[start : start + 400] for start in range(0, min(len(line), 200_000), 200)] if len(line) > 400 else [line]
-    )
+def _likely_pieces(line: str) -> list[str]:
+    """Return the parts of a line that a pattern could match. Most lines have none, and some patterns are slow."""
+    places = [found.span() for found in _LIKELY.finditer(line)]
+    if len(line) <= _LONGEST_PIECE:
+        return [line] if places else []
+    pieces = (line[max(start - 80, 0) : min(end + 20, start + _LONGEST_PIECE)] for start, end in places)
+    return list(dict.fromkeys(pieces))
 
 
 def _key_material(lines: list[str]) -> tuple[str, ...]:
@@ -161,7 +176,7 @@ def _by_their_name(path: str, lines: list[tuple[int, str]]) -> Iterator[Credenti
     # Unquoted values count only in files of settings, which detect-secrets tells by their suffix.
     file_name = "settings.ini" if re.search(r"(?:^|/)\.env|\.(?:env|conf|cfg|sh)$|rc$|^$", path) else path
     for number, line in named:
-        renamed = re.sub(r"^[^=:]*", lambda name: _OTHER_KEYWORDS.sub("secret", name[0]), line.rstrip())
+        renamed = re.sub(r"^[^=:]*", lambda name: _OTHER_KEYWORDS.sub("secret", name[0]), printable(line.rstrip()))
         for secret in KeywordDetector().analyze_line(file_name, renamed):
             value = (secret.secret_value or "").strip()
             is_random = len(value) >= 20 and Base64HighEntropyString().calculate_shannon_entropy(value) > 3.2

@@ -15,8 +15,9 @@ from gridstation.engine.outcomes import Advance, Failed, Outcome
 from gridstation.git.git import nul_split
 from gridstation.runtime.jobs import Exit
 from gridstation.steps.checks.changed_tests import changed_tests
+from gridstation.steps.checks.code_edits import code_lines
 from gridstation.steps.checks.expectations import DECLARE_ADVICE, ExpectationChange, sorted_out
-from gridstation.steps.checks.file_kinds import is_test
+from gridstation.steps.checks.file_kinds import is_prose, is_test
 from gridstation.steps.checks.objections import send_back
 from gridstation.steps.checks.trial import TrialCommits, trial_commits
 from gridstation.steps.code_step import is_last_try
@@ -75,7 +76,8 @@ class Prove(RunsStep):
         beside_old_code = [file for file in trials.beside_code if file.diff.old.exists]
         if not any(file.diff.new.exists for file in (*trials.tests, *beside_old_code)):
             return _proof_outcome(workspace, "no-tests")
-        if workspace.repository.tree_of(trials.without_code) == workspace.change.tree:
+        left_out = workspace.repository.changed_paths(trials.without_code, workspace.change.head)
+        if all(map(is_prose, left_out)):
             return _proof_outcome(workspace, "only-tests")
         is_fix = workspace.session.order.issue_type == "bug" and _adds_a_test(trials)
         # Before a fix is sent back, the other plan gets its turn: it may be the one that runs the new test.
@@ -103,7 +105,9 @@ class Prove(RunsStep):
 
 def _adds_a_test(trials: TrialCommits) -> bool:
     """Return whether the change's tests are longer than the base's, by a new test or a new line in one."""
-    lines = (len(hunk.added) - len(hunk.removed) for file in trials.tests for hunk in file.diff.hunks)
+    lines = (
+        len(code_lines(hunk.added)) - len(code_lines(hunk.removed)) for file in trials.tests for hunk in file.diff.hunks
+    )
     return len(trials.tests_after) > len(trials.tests_before) or sum(lines) > 0
 
 

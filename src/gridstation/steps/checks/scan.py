@@ -10,7 +10,7 @@ from gridstation.steps.checks.stray_files import conflict_markers, unasked_files
 from gridstation.steps.code_step import CodeStep
 from gridstation.steps.request import request_texts
 from gridstation.steps.step_workspace import StepWorkspace
-from gridstation.steps.take_work import take_hand_edits
+from gridstation.steps.take_work import UNSCANNED, take_hand_edits
 
 _ADVICE = (
     "Take each out of the change. Read a credential from the environment or from a file that git ignores, and never "
@@ -29,7 +29,9 @@ class Scan(CodeStep):
         objections = _objections(workspace)
         rewind = send_back(workspace, objections, _ADVICE)
         if rewind is None:
-            return Advance("A person has allowed what it found." if objections else "It found nothing.")
+            return Advance(
+                "A person has allowed what it found." if objections else "It found nothing.", facts=UNSCANNED.set(None)
+            )
         if workspace.worktree.exists and not workspace.has_left_its_branch() and workspace.has_edits():
             return take_hand_edits(workspace)
         return rewind

@@ -84,12 +84,15 @@ def _large_files(files: Sequence[FileDiff], request: str) -> Iterator[CheckObjec
         path: size for path, size in growth.items() if size > (LARGE_DATA_BYTES if path in data else LARGE_TEXT_BYTES)
     }
     for path, size in large.items():
-        yield CheckObjection(f"file {path}", f"{path} adds {size / 1e6:.1f} MB, and the bead did not ask for it.")
+        yield CheckObjection(
+            f"large {path} {size // 1_000_000}", f"{path} adds {size / 1e6:.1f} MB, and the bead did not ask for it."
+        )
     rest = {path: size for path, size in growth.items() if path not in large and path in data}
     if sum(rest.values()) > ALL_DATA_BYTES:
         amount = f"{counted(len(rest), 'file')} add {sum(rest.values()) / 1e6:.1f} MB"
         yield CheckObjection(
-            "bulk", f"{amount} that the bead did not ask for, such as {max(rest, key=rest.__getitem__)}."
+            f"bulk {sum(rest.values()) // 1_000_000}",
+            f"{amount} that the bead did not ask for, such as {max(rest, key=rest.__getitem__)}.",
         )
 
 

@@ -26,16 +26,13 @@ class BranchDelivery(Delivery):
             return landing
         # Git lets only one worktree have a branch, and now it is the user's turn.
         worktree.git("checkout", "--quiet", "--detach")
-        into, branch = quote(repository.base), quote(worktree.branch)
-        push = f" && git push {quote(repository.remote)} {into}" if repository.remote else ""
-        beneath = target.foundation.listed_beads
-        read = f"git diff {change.base[:10]} {branch}" if change.parents else f"git show {branch}"
+        bead, beneath = quote(worktree.bead), target.foundation.listed_beads
         return Review(
             f"{worktree.branch} passed its checks and waits to be merged into {repository.base_label}"
             + (f", after {beneath}." if beneath else "."),
-            f"Read it with: {read}\n"
-            f"{'After that, merge' if beneath else 'Merge'} it with: git switch {into} && git merge {branch}{push}\n"
-            f"If you drop it, or merge it in another form: grid bead close {quote(worktree.bead)}",
+            f"Read it with: grid diff {bead}\n"
+            f"{'After that, merge' if beneath else 'Merge'} it with: grid merge {bead}\n"
+            f'Or turn it down with: grid reject {bead} --reason "..."',
             poll_schedule(repository),
             facts=BRANCH_HANDED_OVER.set(True),
         )

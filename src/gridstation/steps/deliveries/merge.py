@@ -11,6 +11,7 @@ from gridstation.git.target import Target
 from gridstation.steps.circuits import RELAND
 from gridstation.steps.deliveries.on_base import found_on_base, landed
 from gridstation.steps.deliveries.protocol import Delivery, Push, poll_schedule
+from gridstation.steps.facts import MERGE_ASKED_IN
 
 if TYPE_CHECKING:
     from gridstation.steps.step_workspace import StepWorkspace
@@ -21,6 +22,9 @@ class MergeDelivery(Delivery):
 
     def deliver(self, workspace: "StepWorkspace", target: Target) -> Outcome:
         repository, change = workspace.repository, workspace.change
+        # A person may have merged it by hand just before they asked the station to.
+        if MERGE_ASKED_IN.of(workspace.session) and (landing := found_on_base(workspace)):
+            return landing
         refusal = _push(repository, change) if repository.remote else _fast_forward(repository, change)
         if refusal is None and not (repository.remote and repository.may_push_elsewhere):
             return landed(repository, change, change.head)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gridstation.base.text import listed, program_output
 from gridstation.engine.outcomes import Escalate, Finding, Rewind
 from gridstation.steps.circuits import REBUILD
+from gridstation.steps.orders import reverted_by
 from gridstation.steps.plans import gates
 from gridstation.steps.plans.model import LikelyCause, Procedure, ScriptResult, ScriptRun, with_second_try
 from gridstation.steps.plans.passed import LATEST_PASS, RECHECK
@@ -19,7 +20,10 @@ _ERROR_LINE = re.compile(r"(?im)^.*(?:fail|error|panic|not ok).*$")
 
 
 class ExcusedFailure(Struct, frozen=True):
-    """A failure of the substation's plan that does not count: the base fails it too, and the bead's own plan passed."""
+    """A failure of the substation's plan that does not count: the base fails it too, and the bead's own plan passed.
+
+    Or, in a revert, a failure of the plan that tests what is taken back.
+    """
 
     reason: str
 
@@ -30,6 +34,9 @@ def blame(
     """Decide whose fault the failed run is. Return a rewind for the builder, a gate for a person, or an excuse."""
     project, base, plan = workspace.project, run.base, run.script
     if plan == workspace.plans.own and not result.in_setup:
+        reverted = reverted_by(workspace.session.order)
+        if reverted and not (yield ScriptRun("Before the change, the plan", reverted.base, base, plan)).passed:
+            return ExcusedFailure(f"It tests the change of {reverted.bead}, and failed before that too.")
         if result.cause and result.cause.sure and result.cause.program in plan.split():
             return gates.fault_gate(workspace, base, run.what, result.cause, result)
         if gate := (yield from _gate_for_own_plan(workspace, run, result)):

@@ -22,6 +22,7 @@ from gridstation.git.change import Change
 from gridstation.git.changing import describe_conflicts, move_onto_pushed
 from gridstation.git.target import Foundation, Target
 from gridstation.steps.circuits import REBASE, REBUILD, RELAND
+from gridstation.steps.deliveries.choice import is_to_be_merged
 from gridstation.steps.deliveries.on_base import landed
 from gridstation.steps.facts import CHANGE, Fact, Facts
 from gridstation.steps.orders import ISSUE_TERM
@@ -57,7 +58,30 @@ class PullRequestFollower:
         self._poll = PollSchedule(self._settings.poll.seconds)
 
     def deliver(self) -> Outcome:
-        """Push the change and open or update its pull request. If that is done already, act on any news."""
+        """Push the change and open or update its pull request, or act on any news. Merge it if a person has asked."""
+        outcome = self._bring_up_to_date()
+        return self._merge(outcome) if isinstance(outcome, Review) and is_to_be_merged(self._session) else outcome
+
+    def _merge(self, waiting: Review) -> Outcome:
+        """Have the forge merge it by its own rules: at once, through its queue, or when its checks have passed."""
+        record = PULL_REQUEST.of(self._session)
+        if record is None or record.head != self._change.head or self._aimed_at != self._target.foundation:
+            return Again("Its pull request is up to date.", facts=waiting.facts)
+        pull = next((found for found in self._forge.find(self._worktree.branch) if found.id == record.id), None)
+        if pull is None or pull.state != "open":
+            return waiting
+        if pull.head != self._change.head:
+            return replace(waiting, summary=f"{waiting.summary} It was not merged: its branch has other commits.")
+        method = merge_method(self._settings, held_merge(self._session, pull)) or "squash"
+        refusal = _refusal("It was not merged.", partial(self._forge.resume_merge, pull, method))
+        [pull] = self._forge.poll([pull.id]) or [pull]
+        self._poller.learn(pull)
+        record = replace(record, merge_refusal=refusal, merge_is_held=False)
+        still_waiting = waiting_for_merge(self._target, self._poll, record, pull)
+        facts = waiting.facts | PULL_REQUEST.set(record) | HELD_MERGE.set(None)
+        return final_outcome(self._workspace, pull) or replace(still_waiting, facts=facts)
+
+    def _bring_up_to_date(self) -> Outcome:
         change, record = self._change, self._record
         pulls = self._forge.find(self._worktree.branch)
         ours = next(filter(self._is_ours, pulls), None)
@@ -163,7 +187,7 @@ class PullRequestFollower:
             (
                 Remedy("Reopen it, and this goes on by itself. Or open a new one", "resolve"),
                 Remedy("Have it changed first", "rework"),
-                "Or drop it with: grid bead close {bead}",
+                'Or turn it down with: grid reject {bead} --reason "..."',
             ),
             poll=self._poll,
             facts=PULL_REQUEST.set(record),

@@ -16,6 +16,8 @@ def waiting_for_merge(target: Target, poll: PollSchedule, record: PullRequestSta
         remarks.append(f"{listed(failed)} failed, and the builder's answer did not mend it.")
     if pull.ejection:
         remarks.append(f"It was removed from the merge queue: {one_line(pull.ejection)}.")
+    if pull.auto_merge:
+        remarks.append("It merges by itself once the forge's rules are met.")
     if pull.behind:
         who = "The station updates it in its turn, once it is approved." if pull.auto_merge else "Update it there."
         remarks.append(f"It is behind {one_line(pull.base)}. {who}")
@@ -25,7 +27,8 @@ def waiting_for_merge(target: Target, poll: PollSchedule, record: PullRequestSta
         remarks.append("Auto-merge is off, as nothing was pushed for what was asked.")
     return Review(
         " ".join(filter(None, [*remarks, record.label_refusal, record.merge_refusal])),
-        f"Merge it there. To have it changed, review it or write a comment that starts with {COMMAND}",
+        "Merge it there, or with grid merge. "
+        f"To have it changed, review it or write a comment that starts with {COMMAND}",
         poll,
     )
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gridstation.base.text import counted, one_line
+from gridstation.base.text import counted, fenced, one_line
 from gridstation.engine.outcomes import Advance, Outcome
 from gridstation.runtime.jobs import Job
 from gridstation.steps.answers import clipped, well_formed
@@ -12,7 +12,7 @@ from gridstation.steps.checks.expectations import BASE_TESTS, expectation_change
 from gridstation.steps.checks.objections import waivers
 from gridstation.steps.checks.proof import PROOF
 from gridstation.steps.checks.untested import UNTESTED
-from gridstation.steps.circuits import CODE_LANES
+from gridstation.steps.circuits import CHANGED_TESTS_LANE, CODE_LANES
 from gridstation.steps.facts import CHANGE, as_stored
 from gridstation.steps.grading import Grader
 from gridstation.steps.plans.passed import PASSED
@@ -52,7 +52,12 @@ class Critic(Grader):
         session, change = workspace.session, workspace.change
         base_tests, untested = BASE_TESTS.of(session), UNTESTED.of(session)
         past = (PAST_REVIEWS.of(session) or {}).get(workspace.lane)
-        return super().material(workspace) | {
+        material = super().material(workspace)
+        if workspace.lane == CHANGED_TESTS_LANE:
+            # With the rubric, since a home's own prompt may be older than this lane.
+            declared = "\n".join(str(one) for one in expectation_changes(session) if one.reason)
+            material["rubric"] += f"\n\nThe declared changes:\n{fenced(declared[:20_000])}"
+        return material | {
             "spec": SPEC.of(session),
             "requests": reviewers_requests(session),
             "proof": PROOF.of(session),
@@ -79,11 +84,21 @@ class Critic(Grader):
             findings.append(
                 CriticFinding(f"[{counted(len(given) - len(findings), 'more finding')} could not be taken.]")
             )
-        return super().conclude(workspace, result | {"findings": as_stored(findings)})
+        # A critic reads the worktree, where a credential that a person has allowed is not hidden.
+        findings = [replace(one, claim=workspace.without_credentials(one.claim)) for one in findings]
+        rationale = result.get("rationale")
+        if isinstance(rationale, str):
+            rationale = workspace.without_credentials(rationale)
+        return super().conclude(workspace, result | {"rationale": rationale, "findings": as_stored(findings)})
+
+
+def _is_runnable(check: str) -> bool:
+    """Return whether it is short enough, and more than comments, which would pass on any change."""
+    return len(check) <= LONGEST_CHECK and any(line.strip()[:1] not in ("", "#") for line in check.split("\n"))
 
 
 def _within_limits(findings: list[CriticFinding]) -> list[CriticFinding]:
-    checks = list(dict.fromkeys(one.check for one in findings if 0 < len(one.check) <= LONGEST_CHECK))[:MOST_CHECKS]
+    checks = list(dict.fromkeys(one.check for one in findings if _is_runnable(one.check)))[:MOST_CHECKS]
     return [
         CriticFinding(
             clipped(one.claim, 1000), one_line(one.path), max(one.line, 0), one.check if one.check in checks else ""

@@ -1,8 +1,9 @@
 """Which critics are asked: by the risk of the diff, and in a later round by what has changed since."""
 
+import math
 import re
-from collections import Counter
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 
 from gridstation.base.text import printable
 from gridstation.git.hunks import FileDiff, file_diffs
@@ -16,6 +17,7 @@ from gridstation.steps.review.model import PAST_REVIEWS, PastReview
 from gridstation.steps.sizing import LARGE_FILES, LARGE_LINES, SIZED, SMALL_MEND_LINES
 from gridstation.steps.step_workspace import StepWorkspace
 
+_MOST_COMPARED = 4000
 _SENSITIVE = re.compile(
     r"(?i)(?:^|[/_.-])(?:o?auth(?:n|z|entic\w+|ori[sz]\w+)?|login|passwords?|secrets?|security|crypto\w*|permissions?|acl"
     r"|payments?|billing|migrations?|migrate|schema|dockerfile|sql|tf)(?:$|[/_.-])"
@@ -92,19 +94,25 @@ def is_small_mend(before: Sequence[FileDiff], after: Sequence[FileDiff]) -> bool
         file.path for file in before
     }:
         return False
-    old, new = _lines(before), _lines(after)
-    differing = (old - new) + (new - old)
+    earlier, later = ({file.path: file for file in files} for files in (before, after))
+    mended = sum(_lines_apart(earlier.get(path), later.get(path), path) for path in earlier.keys() | later.keys())
+    return mended <= SMALL_MEND_LINES
+
+
+def _lines_apart(old: FileDiff | None, new: FileDiff | None, path: str) -> float:
+    """Return in how many lines two patches of one file differ. What cannot be read in lines counts as too many."""
+    if old and new and (old.old, old.new) == (new.old, new.new):
+        return 0
+    before, after = _patch_lines(old), _patch_lines(new)
+    if any(file and not file.hunks for file in (old, new)) or len(before) + len(after) > _MOST_COMPARED:
+        return 0 if is_test(path) and old is None else math.inf
+    edits = [edit for edit in SequenceMatcher(None, before, after, autojunk=False).get_opcodes() if edit[0] != "equal"]
+    lost = [line for _, start, end, _, _ in edits for line in before[start:end]]
+    gained = [line for *_, start, end in edits for line in after[start:end]]
     # New tests can only help.
-    counts = (count for (path, sign, _), count in differing.items() if not (is_test(path) and sign == "+"))
-    lost_tests = (count for (path, sign, _), count in (old - new).items() if is_test(path) and sign == "+")
-    return sum(counts) + sum(lost_tests) <= SMALL_MEND_LINES
+    return len(lost) + sum(not (is_test(path) and line[0] == "+") for line in gained)
 
 
-def _lines(files: Sequence[FileDiff]) -> Counter[tuple[str, str, str]]:
-    return Counter(
-        (file.path, sign, line)
-        for file in files
-        for hunk in file.hunks
-        for sign, lines in (("-", hunk.removed), ("+", hunk.added))
-        for line in lines
-    )
+def _patch_lines(file: FileDiff | None) -> list[str]:
+    hunks = file.hunks if file else ()
+    return [sign + line for hunk in hunks for sign, lines in (("-", hunk.removed), ("+", hunk.added)) for line in lines]

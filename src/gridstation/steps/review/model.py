@@ -117,11 +117,11 @@ def grades_of(session: Session) -> list[LaneGrade]:
 
 
 def rulings_on_lanes(session: Session) -> list[LaneGrade]:
-    """Return the grades that people have given in critics' places, in any round."""
+    """Return the grades that people have given in the place of critics and lenses, in any round."""
     return [
-        LaneGrade(
-            lane_of(step), ruled.ruling["grade"], ruled.ruling["rationale"], ruled.ruling["ruled_by"], [], ruled.round
+        msgspec.convert(
+            {**ruled.ruling, "lane": lane_of(session.circuit.steps[ruled.step]), "kept_from": ruled.round}, LaneGrade
         )
         for ruled in session.state.rulings
-        if (step := session.circuit.steps[ruled.step]).capability.endswith("critic")
+        if "grade" in ruled.ruling
     ]

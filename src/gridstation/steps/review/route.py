@@ -11,7 +11,15 @@ from gridstation.steps.facts import Facts
 from gridstation.steps.grading import outputs_before
 from gridstation.steps.plans.model import Procedure
 from gridstation.steps.plans.step import RunsStep
-from gridstation.steps.review.findings import bound_checks, evidence_of, failing_checks, meaning_of, run_check
+from gridstation.steps.review.findings import (
+    bound_checks,
+    evidence_of,
+    failing_checks,
+    gate_if_hopeless,
+    is_overruled,
+    meaning_of,
+    run_check,
+)
 from gridstation.steps.review.lanes import request_count
 from gridstation.steps.review.model import BOUND_CHECKS, PAST_REVIEWS, BoundCheck, CriticFinding, LaneGrade, PastReview
 from gridstation.steps.routes import EFFECT_OF_GRADE, Judgement, code_route
@@ -42,16 +50,24 @@ class CodeRoute(RunsStep):
             verdict = msgspec.convert({"lane": lane, **output}, LaneGrade)
             findings = list(verdict.findings)
             for index, finding in enumerate(findings):
-                if finding.check and not verdict.kept_from:
+                check = BoundCheck(
+                    lane, session.state.round, CriticFinding(finding.claim, finding.path, finding.line, finding.check)
+                )
+                if is_overruled(session, check):
+                    findings[index] = replace(finding, result="broken")
+                elif finding.check and not verdict.kept_from:
                     result = yield from run_check(workspace, lane, finding.check)
                     findings[index] = replace(finding, result=meaning_of(result))
                     if findings[index].result == "confirmed":
-                        claim = CriticFinding(finding.claim, finding.path, finding.line, finding.check)
-                        failures.append((BoundCheck(lane, session.state.round, claim), result))
+                        failures.append((check, result))
             verdicts.append(replace(verdict, findings=findings))
-        checks = {check.key: check for check in (*(check for check, _ in failures), *bound)}
-        evidence = {check.key: evidence_of(check, result) for check, result in failures}
+        checks = {check.key: check for check in bound}
+        for check, _ in failures:
+            checks.setdefault(check.key, check)
+        evidence = {check.key: evidence_of(workspace, check, result) for check, result in failures}
         outcome = decide(verdicts, {check.lane for check, _ in failures}, list(evidence.values()))
+        if isinstance(outcome, Rewind):
+            outcome = gate_if_hopeless(workspace, outcome, [check for check, _ in failures])
         facts = _reviews(workspace, verdicts) | BOUND_CHECKS.set(list(checks.values()) or None)
         if not isinstance(outcome, Advance):
             facts |= MESSAGE_IN_DOUBT.set(True)
