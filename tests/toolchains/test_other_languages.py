@@ -16,6 +16,7 @@ MEMBERS = package("jest", "libs/a/") | package(None, "libs/b/") | package("jest 
 BUILDS = {".github/workflows/ci.yml": "jobs:\n  a:\n    steps:\n    - run: npm run build\n    - run: npm test\n"}
 CTEST = "cmake --build build && ctest --test-dir build --output-on-failure --no-tests=error"
 CMAKE = 'option(APP_BUILD_TESTS "Build tests" OFF)\noption(APP_CUDA_TESTS "" OFF)\nenable_testing()'
+WITH_CTEST = {"CMakeLists.txt": "include(CTest)", ".gitignore": "build\n"}
 
 KINDS = {
     "npm": (JEST | {"package-lock.json": ""}, "npm ci", "npm test"),
@@ -73,6 +74,18 @@ KINDS = {
         f"cmake -S . -B build && {CTEST}",
     ),
     "cmake without tests": ({"CMakeLists.txt": "project(a)"}, "", ""),
+    "cmake before a make of its own": (
+        WITH_CTEST | {"Makefile": "test: demo\n\t./demo\n\techo see ctest\nsuite:\n\tctest"},
+        "",
+        f"cmake -S . -B build && {CTEST}",
+    ),
+    "make that calls ctest": (WITH_CTEST | {"Makefile": "test:\n\tcd build && ctest"}, "", "make test"),
+    "make that needs cmake": (
+        WITH_CTEST | {"Makefile": "CMAKE ?= /opt/bin/cmake\ntest: all\n\tbuild/suite\nall:\n\t@$(CMAKE) --build build"},
+        "",
+        "make test",
+    ),
+    "make, and cmake without tests": ({"CMakeLists.txt": "project(a)", "Makefile": "test:\n\t./t"}, "", "make test"),
     "make check": ({"GNUmakefile": "all check: a.c\n\t./a"}, "", "make check"),
     "a variable is no target": ({"Makefile": "test := 1\n.PHONY: test\n"}, "", ""),
     "make before the toolchain": (JEST | {"Makefile": "test:\n\tnpm test"}, NPM, "make test"),

@@ -1,5 +1,6 @@
 """Works out which commands a make target runs, without running make."""
 
+import posixpath
 import re
 
 from gridstation.toolchains.project import Commands, ProjectFiles
@@ -33,6 +34,11 @@ def is_safe_target(project: ProjectFiles, target: str) -> bool:
     """Say whether the target exists and is safe to run as a plan."""
     commands = recipe(project, target)
     return commands is not None and is_safe(commands)
+
+
+def calls(project: ProjectFiles, target: str, programs: tuple[str, ...]) -> bool:
+    """Say whether the target, or one that it needs or calls, runs any of the programs."""
+    return any(posixpath.basename(command[0]) in programs for command in recipe(project, target) or ())
 
 
 def find(project: ProjectFiles) -> Commands:

@@ -20,6 +20,8 @@ class Toolchain(Struct, frozen=True):
     """For each pattern of a file's name, the function that lists the path dependencies in such a file."""
     yields_to_make: bool = True
     """Whether a Makefile's `test` target replaces its plan."""
+    make_must_call: tuple[str, ...] = ()
+    """If there are any, that target replaces the plan only if it calls one of these programs."""
 
 
 PYTHON_PATHS = {
@@ -41,7 +43,8 @@ TOOLCHAINS = (
     ),
     Toolchain(("pom.xml",), compiled.maven),
     Toolchain(("mix.exs",), Commands("mix test", "mix deps.get"), {"mix.exs": paths.in_mix}),
-    Toolchain(("CMakeLists.txt",), compiled.cmake),
+    # A Makefile that calls neither is a second build system, which may know nothing of the suite.
+    Toolchain(("CMakeLists.txt",), compiled.cmake, make_must_call=("cmake", "ctest")),
     # Late, for projects in other languages often keep a few Python scripts.
     Toolchain(("*.py", "pytest.ini"), python.find, yields_to_make=False),
     Toolchain(make.FILES, make.find),
@@ -59,7 +62,7 @@ def commands_of(project: ProjectFiles) -> Commands:
         if not project.matching(*toolchain.markers):
             continue
         found = toolchain.commands(project) if callable(toolchain.commands) else toolchain.commands
-        if found.plan and toolchain.yields_to_make and make.is_safe_target(project, "test"):
+        if found.plan and _yields_to_make(toolchain, project):
             found = replace(found, plan="make test")
         if found.plan.startswith("make "):
             return replace(found, setup=found.setup or setup)
@@ -67,3 +70,9 @@ def commands_of(project: ProjectFiles) -> Commands:
             return found
         setup = setup or found.setup
     return Commands(setup=setup)
+
+
+def _yields_to_make(toolchain: Toolchain, project: ProjectFiles) -> bool:
+    if not (toolchain.yields_to_make and make.is_safe_target(project, "test")):
+        return False
+    return not toolchain.make_must_call or make.calls(project, "test", toolchain.make_must_call)
