@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,8 +14,15 @@ from gridstation.runtime.programs import ProgramError, find_program, run_program
 
 ENVIRONMENT = ".venv"
 PROGRAMS = "programs"
-"""Under the work folder: folders of links that stand on a job's PATH."""
+"""Under the work folder: folders of links and shims that stand on a job's PATH."""
 ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
+COREPACK_PROGRAMS = ("pnpm", "pnpx", "yarn", "yarnpkg")
+"""What corepack can fetch and run, in the version that a project pins."""
+# Corepack would otherwise ask before it downloads, add a pin to package.json, and move the user's default version.
+_COREPACK_SHIM = """#!/bin/sh
+export COREPACK_ENABLE_DOWNLOAD_PROMPT=0 COREPACK_ENABLE_AUTO_PIN=0 COREPACK_DEFAULT_TO_LATEST=0
+exec corepack {program} "$@"
+"""
 _PYTHON = re.compile(r"(python|pypy|pip)[\d.]*w?(-config)?")
 _SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
 _TIMEOUT_SECONDS = 20
@@ -26,6 +33,7 @@ def job_path(root: Path, checkout: Path, programs: Path, kept: Collection[str]) 
     """Return a job's PATH: the station's, less the user's Python environments, with the checkout in place of `root`.
 
     `kept` names the variables that the user lets jobs inherit. An environment that one of them names stays.
+    Corepack's shims come last, so that they never hide a real program.
     """
     active = {os.environ[name] for name in ACTIVE if os.environ.get(name) and name not in kept}
     if os.environ.get("CONDA_DEFAULT_ENV") == "base":
@@ -40,7 +48,12 @@ def job_path(root: Path, checkout: Path, programs: Path, kept: Collection[str]) 
             folders.append(str(_without_python(folder, programs)))
         else:
             folders.append(str(checkout / folder.relative_to(root)) if inside else entry)
-    return folders
+    return [*folders, *_corepack_shims(os.pathsep.join(folders), programs)]
+
+
+def is_available(program: str) -> bool:
+    """Say whether the program is on the station's PATH, or corepack is there to stand in for it."""
+    return bool(find_program(program) or (program in COREPACK_PROGRAMS and find_program("corepack")))
 
 
 def own_programs(programs: Path) -> Path:
@@ -87,6 +100,14 @@ def _editable_folders(sites: Iterable[Path], root: Path) -> list[Path]:
     return [folder for folder in dict.fromkeys(found) if folder.is_relative_to(root)]
 
 
+def _corepack_shims(path: str, programs: Path) -> list[str]:
+    """Return a folder of shims for the package managers that `path` lacks, or none if it also lacks corepack."""
+    if not find_program("corepack", path):
+        return []
+    shims = {name: _COREPACK_SHIM.format(program=name) for name in COREPACK_PROGRAMS if not find_program(name, path)}
+    return [str(_folder_of(programs, shims))] if shims else []
+
+
 def _without_python(folder: Path, programs: Path) -> Path:
     """Return a folder of links to an environment's other programs. Jobs still need conda's node, git or compiler."""
     return _folder_of_links(programs, _other_programs(folder, folder.stat().st_mtime_ns))
@@ -106,14 +127,23 @@ def _other_programs(folder: Path, changed_at: int) -> list[Path]:
 
 
 def _folder_of_links(programs: Path, targets: list[Path]) -> Path:
-    folder = programs / hashlib.sha256(b"\0".join(map(os.fsencode, targets))).hexdigest()[:12]
+    return _folder_of(programs, {target.name: target for target in targets})
+
+
+def _folder_of(programs: Path, entries: Mapping[str, Path | str]) -> Path:
+    """Return a folder that is named by its entries. Each is a link's target or a script's text."""
+    folder = programs / hashlib.sha256(b"\0".join(map(os.fsencode, entries.values()))).hexdigest()[:12]
     if not folder.is_dir():
         programs.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=programs) as scratch:
             draft = Path(scratch, "links")
             draft.mkdir()
-            for target in targets:
-                (draft / target.name).symlink_to(target)
+            for name, entry in entries.items():
+                if isinstance(entry, Path):
+                    (draft / name).symlink_to(entry)
+                else:
+                    (draft / name).write_text(entry)
+                    (draft / name).chmod(0o755)
             with suppress(OSError):  # Another job has just made it.
                 draft.rename(folder)
     return folder

@@ -9,12 +9,12 @@ from pathlib import Path
 from string import Template
 
 from gridstation.agents.harness import Harness
+from gridstation.agents.job_path import is_available
 from gridstation.base.errors import GridError
 from gridstation.base.home import Home
 from gridstation.config import Config, ConfigError
 from gridstation.runtime import sandbox
 from gridstation.runtime.jobs import Confinement, Mount
-from gridstation.runtime.programs import find_program
 
 INHERITED = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ", "TMPDIR", "CI"),
@@ -25,7 +25,10 @@ INHERITED = (
     *("CARGO_HOME", "RUSTUP_HOME", "GOPATH", "GOROOT", "GOFLAGS", "GEM_HOME", "ASDF_DATA_DIR"),
     # Where packages come from, and where they are cached.
     *("UV_INDEX", "UV_*_INDEX", "UV_*INDEX_URL", "UV_CACHE_DIR", "UV_HTTP_TIMEOUT", "UV_OFFLINE"),
-    *("PIP_*INDEX_URL", "PIP_CERT", "NPM_CONFIG_REGISTRY", "npm_config_registry", "COREPACK_NPM_REGISTRY"),
+    *("PIP_*INDEX_URL", "PIP_CERT", "NPM_CONFIG_REGISTRY", "npm_config_registry"),
+    # Not COREPACK_*, which would take in a registry's user name, password and token.
+    *("COREPACK_NPM_REGISTRY", "COREPACK_INTEGRITY_KEYS", "COREPACK_HOME", "COREPACK_ENABLE_*"),
+    *("COREPACK_DEFAULT_TO_LATEST", "COREPACK_ENV_FILE"),
     *("GOPROXY", "GOPRIVATE", "GOCACHE", "GOMODCACHE", "GRADLE_USER_HOME"),
 )
 _GRADLE_CACHES = ("caches", "wrapper", "native", "daemon", "workers", "notifications", ".tmp")
@@ -41,6 +44,7 @@ FORGE_AND_TRACKER = (
 CACHES = {
     "": ("~/.cache", "$XDG_CACHE_HOME", "$UV_CACHE_DIR", "~/.local/share/uv/python"),
     "npm": ("~/.npm",),
+    "corepack": ("$COREPACK_HOME",),
     "pnpm": ("~/.local/share/pnpm/store", "~/.local/share/pnpm/.tools", "~/.local/state/pnpm"),
     "yarn": ("~/.yarn/berry",),
     "bun": ("~/.bun/install/cache",),
@@ -51,7 +55,7 @@ CACHES = {
         *(f"{home}/{name}" for home in ("~/.gradle", "$GRADLE_USER_HOME") for name in _GRADLE_CACHES),
     ),
 }
-"""Cache folders, by the program that fills them. Only what exists can be mounted, so an installed one's are made."""
+"""Cache folders, by the program that fills them. Only what exists can be mounted, so an available one's are made."""
 SECRETS = (
     *("~/.ssh", "~/.gnupg", "~/.netrc", "~/.git-credentials", "~/.config/git/credentials", "~/.cache/git/credential"),
     *("~/.git-credential-cache", "~/.config/gh", "$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR", "~/.config/glab-cli"),
@@ -123,7 +127,7 @@ class SandboxPolicy:
     @cached_property
     def _caches(self) -> list[Path]:
         for program, names in CACHES.items():
-            if program and not find_program(program):
+            if program and not is_available(program):
                 continue
             for path in self._paths(names):
                 with suppress(OSError):
