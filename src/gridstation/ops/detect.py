@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gridstation.agents.job_path import COREPACK_PROGRAMS, is_available
 from gridstation.base.errors import GridError
 from gridstation.base.home import Home, plain_name
 from gridstation.beads.bd_program import FOLDER, Bd
@@ -14,6 +15,7 @@ from gridstation.forge.address import GITHUB, from_url
 from gridstation.git.repository import Repository
 from gridstation.ops.remotes import likely_remote
 from gridstation.toolchains.hooks import has_hooks
+from gridstation.toolchains.node import MANAGERS
 from gridstation.toolchains.project import ProjectFiles
 from gridstation.toolchains.siblings import siblings_of
 from gridstation.toolchains.table import commands_of
@@ -60,7 +62,18 @@ def detect(root: Path) -> Detected:
         for path, complaint in project.malformed.items()
         if "/" not in path  # Tests keep broken files in subfolders on purpose.
     )
+    warnings += _missing_manager(found.setup)
     return Detected(name, repository.base, found.plan, found.setup, found.python_path, siblings, warnings=warnings)
+
+
+def _missing_manager(setup: str) -> tuple[str, ...]:
+    """Return a warning if `setup` starts with a Node package manager that no job could run."""
+    program = setup.partition(" ")[0]
+    if all(manager.name != program for manager in MANAGERS) or is_available(program):
+        return ()
+    if program in COREPACK_PROGRAMS:
+        return (f"setup needs {program}, and neither it nor corepack is on PATH. Install one of them.",)
+    return (f"setup needs {program}, which is not on PATH. Install it.",)
 
 
 def detect_home(home: Home) -> Detected:
