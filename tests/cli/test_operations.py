@@ -34,6 +34,13 @@ IN_A_JOB = {"GRID_SESSION_ID": "session-1"}
 # Written out, so that a row cannot lose its guard unseen. Each has the words that get it past Click's parser.
 FOR_A_PERSON = {
     "eval": "",
+    "plan": "README.md",
+    "unapprove": "app-1",
+    "merge": "app-1",
+    "reject": "app-1 --reason No.",
+    "revert": "app-1 --reason No.",
+    "service": "install",
+    "dashboard": "",
     "run": "Title",
     "draft": "app-1",
     "approve": "app-1",
@@ -115,6 +122,7 @@ def test_a_station_inside_a_job_refuses_a_persons_routes(name, monkeypatch):
     monkeypatch.setenv("GRID_SESSION_ID", "session-1")
     fields = inspect.signature(OPERATIONS[name].load_arguments()).parameters.values()
     body = {field.name: "x" for field in fields if field.default is field.empty}
+    body |= {field.name: ["x"] for field in fields if field.name == "ids"}
     status, text = over_http("POST", name, json=body)
     assert status == 409 and "is a person's decision" in text
 
@@ -142,8 +150,8 @@ def test_a_new_row_is_a_route_with_no_other_change(monkeypatch):
         (["answer", "app-1", " "], "The answer is blank."),
         (["gate", "resolve"], "Name a gate, or give --kind."),
         (["gate", "resolve", "app-1", "--grade", "coherence=A"], "--grade needs a --rationale."),
-        (["approve"], "Name a bead, or give --ready."),
-        (["approve", "app-1", "--ready"], "Name the beads or give --ready, not both."),
+        (["approve"], "Name a bead or an epic, or give --ready or --all."),
+        (["approve", "app-1", "--ready"], "Name the beads, or give --ready or --all, but only one of those."),
         (["approve", "app-1", "--limit", "1"], "--limit goes with --ready."),
     ],
 )

@@ -13,7 +13,7 @@ from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.outcomes import Advance, Escalate, Usage, Wait
 from gridstation.engine.records import Approval, Event, Spend
 from gridstation.engine.schema import MIGRATIONS
-from gridstation.engine.session import Order, Session
+from gridstation.engine.session import CleanUp, Order, Session
 from gridstation.steps.circuits import built_in_circuits
 
 NOON = datetime(2030, 1, 15, 12).timestamp()
@@ -45,7 +45,9 @@ def gated(ledger, session):
 
 
 def ended(ledger, session, result="void"):
-    return change(ledger, session, transitions.retired(transitions.end(ONE_STEP, session.state, result, "Over."), ""))
+    return change(
+        ledger, session, transitions.retired(transitions.end(ONE_STEP, session.state, result, "Over."), CleanUp())
+    )
 
 
 def approve(ledger, at):

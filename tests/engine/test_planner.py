@@ -21,7 +21,7 @@ from gridstation.engine.planner import (
     TakeSlot,
     plan,
 )
-from gridstation.engine.session import Hold, SessionState
+from gridstation.engine.session import CleanUp, Hold, SessionState
 
 NOW = 1_000_000.0
 seeds = st.randoms(use_true_random=True)
@@ -67,7 +67,7 @@ def carry_out(circuit, state, action, now, outcome):
         case Stop(path) | Look(path):
             return transitions.settle(circuit, state, path, outcome, now)
         case Retire():
-            return transitions.retired(state, "")
+            return transitions.retired(state, CleanUp())
     return state
 
 

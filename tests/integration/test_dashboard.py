@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from support.dashboard import MARKUP, Dashboard, chromium
-from support.site import OWN_FILE, grade, until, wait_for
+from support.site import OWN_FILE, ROUND_FILE, grade, result, until, wait_for
 
 playwright = pytest.importorskip("playwright.sync_api", reason="run make test-integration")
 expect = playwright.expect
@@ -96,7 +96,7 @@ def test_gates_are_answered_by_keyboard_and_what_is_typed_outlasts_an_update(sit
     site.up()
     page.goto(Dashboard(site).url)
     expect(page.locator(".evidence pre")).to_have_text(MARKUP)
-    expect(page).to_have_title("(1) Now · app")
+    expect(page).to_have_title("(1) Report · app")
     for key in ("j", "Tab", "Tab", "Tab", "Enter", "Tab", "B", "Tab"):
         page.keyboard.press(key)
     page.keyboard.type("Just a file, ")
@@ -157,7 +157,130 @@ def test_the_demo_can_be_watched_and_leaves_nothing_behind(site, page):
     demo = site.spawn("demo", "--dashboard", cwd=site.root, env={"TMPDIR": str(scratch)}, stdout=subprocess.PIPE)
     page.goto(next(found[0] for line in demo.stdout if (found := re.search(r"http://\S+", line))))
     expect(page.locator("#gates")).to_contain_text("Make the output nicer")
-    expect(page.locator("#approvals")).to_contain_text("tally-1")
+    expect(page.locator("#approvals")).to_contain_text("Read amounts such as")
     demo.terminate()
     demo.communicate(timeout=60)
     assert demo.returncode == 0 and not list(scratch.iterdir())
+
+
+def waiting_chain(site, length, **options):
+    """Beads that wait for review, each built on the one before."""
+    site.configure(app={"delivery": "branch", "stack": True})
+    beads = [site.bead(**options)]
+    for _ in range(length - 1):
+        beads.append(site.bead("--blocked-by", beads[-1]))
+    site.up()
+    site.reaches(beads[-1], "in_review")
+    return beads
+
+
+def change(page, bead):
+    return page.locator(f'.change[data-key="{bead}"]')
+
+
+def decide(within, opener, text, name):
+    within.get_by_text(opener, exact=True).click()
+    within.locator("textarea:visible").fill(text)
+    button(within, name).click()
+
+
+def test_a_design_is_planned_approved_as_a_chain_and_merged_as_a_stack(site, page):
+    steps = ["Read it", "Check it", MARKUP]
+    beads = [
+        {"key": title, "title": title, "description": "Add its file.", "acceptance": "It exists.", "plan": "ls *.txt"}
+        | {"after": steps[:number][-1:]}
+        for number, title in enumerate(steps)
+    ]
+    site.role("plan", result({"title": "Three steps", "beads": beads}))
+    site.configure(app={"delivery": "branch", "stack": True})
+    site.up()
+    page.goto(Dashboard(site).url)
+    decide(page.locator("#plan"), "Plan…", "Three steps, one after another.", "Plan it")
+    page.get_by_text("Read the chain…").click()
+    expect(page.locator(".chain h3")).to_contain_text(steps)
+    assert site.calls("build") == []
+    button(page, "Approve all 3").click()
+
+    expect(page.locator("#merges article")).to_contain_text(["A stack of 3 changes"])
+    ids = [waiting["id"] for waiting in site.json("review")]
+    change(page, ids[2]).get_by_text("The diff, in 1 file").click()
+    expect(change(page, ids[2]).locator(".added")).to_have_text(f"+{ids[2]}")
+    button(page, "Merge 3").click()
+    expect(page.locator("[data-key=landed] li")).to_have_count(3)
+    expect(page.locator("h1")).to_have_text("Nothing needs you")
+    assert site.landed() == {f"{bead}.txt" for bead in ids}
+
+
+def test_a_change_is_sent_back_with_a_note_that_outlasts_a_reload_and_is_then_rejected(site, page):
+    site.role("build", OWN_FILE + ROUND_FILE)
+    [bead] = waiting_chain(site, 1)
+    page.goto(Dashboard(site).url + f"bead?id={bead}")
+    expect(change(page, bead).locator("#diff")).to_contain_text(f"+{bead}")
+    page.get_by_text("Send back…").click()
+    page.get_by_label("Your note").fill("Name it better.")
+    page.reload()
+    expect(page.get_by_label("Your note")).to_have_value("Name it better.")
+    button(page, "Send it back").click()
+    expect(page.locator("#diff")).to_contain_text("+2")
+    assert "Name it better." in site.calls("build")[-1].brief
+    expect(page.get_by_label("Your note")).to_have_value("")
+
+    decide(change(page, bead), "Reject…", "Not wanted after all.", "Reject it")
+    expect(page.locator(".lead .state")).to_have_text("parked")
+    assert site.landed() == set() and site.refs(f"refs/grid/saved/{bead}")
+
+
+def test_a_change_that_conflicts_is_not_offered_for_merging(site, page):
+    site.role("build", f'[ "$GRID_ROUND" = 1 ] || {{\n{wait_for("never")}}}\n{OWN_FILE}')
+    site.configure(budget={"day_calls": 1})
+    [bead] = waiting_chain(site, 1)
+    page.goto(Dashboard(site).url)
+    expect(button(page, "Merge")).to_be_visible()
+    site.commit({f"{bead}.txt": "A person's own.\n"}, push=True)
+    site.grid("review", "--list")
+    page.reload()
+    expect(page.locator("#merges")).to_have_count(0)
+    expect(page.locator("main")).to_contain_text(bead)
+    expect(button(page, "Merge")).to_have_count(0)
+
+
+def test_a_question_is_answered_and_the_landed_change_is_reverted(site, page):
+    asks = result({"question": "Which name?"})
+    site.role("build", f'if [ -e "$SITE/asked" ]; then\n{OWN_FILE}else\ntouch "$SITE/asked"\n{asks}fi')
+    bead = site.bead(plan="true")
+    site.up()
+    page.goto(Dashboard(site).url)
+    expect(page.locator("#gates")).to_contain_text("Which name?")
+    decide(page.locator("#gates"), "Answer…", "Its own id.", "Send it")
+    page.locator("[data-key=landed]").get_by_role("link").click()
+    assert site.landed() == {f"{bead}.txt"} and "Its own id." in site.calls("build")[-1].brief
+
+    decide(page.locator("[data-key=status]"), "Revert…", "It broke the night's job.", "Revert it")
+    expect(page.locator(".lead .state")).to_have_text("unapproved")
+    assert site.landed() == set()
+
+
+def test_an_approval_is_withdrawn_in_a_tab_that_outlasts_a_restart(site, page):
+    bead = site.bead("--blocked-by", site.bead(approve=False))
+    site.up()
+    page.goto(Dashboard(site).url + f"bead?id={bead}")
+    site.grid("down")
+    expect(page.get_by_role("alert")).to_be_visible()
+    site.up()
+    expect(page.get_by_role("alert")).to_be_hidden()
+    button(page, "Withdraw the approval").click()
+    expect(page.locator(".lead .state")).to_have_text("unapproved")
+    assert site.state(bead) == "unapproved"
+
+
+def test_a_phone_gets_the_graph_as_a_list_and_search_takes_a_short_id(site, page):
+    first = site.bead(title="The first", approve=False)
+    second = site.bead("--blocked-by", first, title="The second", approve=False)
+    site.up()
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(Dashboard(site).url + "graph")
+    expect(page.locator(".layout svg")).to_be_hidden()
+    expect(page.locator(".layout li").last).to_contain_text(f"Waits for {first}")
+    page.get_by_role("searchbox").fill(second.removeprefix("app-"))
+    page.keyboard.press("Enter")
+    expect(page.locator(".board li").first).to_contain_text("The second")

@@ -10,15 +10,27 @@ from support.real_agents import give_agent
 from support.site import GRID
 
 GUIDE = Path(__file__).parents[2] / "docs/guide.md"
-QUESTION = "Is an entry's age that of its creation or of its last change?"
+TITLES = ["Parse durations", "Add --since", "Add --until", "Show the period", "Document the options"]
+BEADS = [
+    {
+        "key": title,
+        "title": title,
+        "description": f"{title}, as the design for the report's period asks.",
+        "acceptance": "A file records it.",
+        "after": TITLES[:number][-1:],
+    }
+    for number, title in enumerate(TITLES)
+]
 
 
 def model(request):
+    if "# Plan the work" in request.text:
+        assert "Give it --since and --until" in request.text
+        return {"result": {"title": "Report on a period", "beads": BEADS}}
     if "# Explore the repository" in request.text:
         return {"result": {"context": [], "violations": []}}
     if "# Judge whether" in request.text:
-        unclear = "older entries are left out" in request.text and "its last change." not in request.text
-        return {"result": {"grade": "D", "rationale": QUESTION} if unclear else {"grade": "A", "rationale": "Clear."}}
+        return {"result": {"grade": "A", "rationale": "Clear."}}
     return diligent(request)
 
 
@@ -30,6 +42,7 @@ def test_the_guide_works_as_written(make_site, tool):
     site.git("push", "-q", "--set-upstream", "origin", "main")
     site.env["PATH"] = f"{Path(GRID).parent}:{Path(tool('claude')).parent}:{site.env['PATH']}"
     lines = "".join(re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.DOTALL)).replace("\\\n", "").splitlines()
+    (site.repo / "design.md").write_text(re.search(r"```markdown\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1])
     ids, printed = {}, []
 
     with ModelServer(model) as server:
@@ -48,8 +61,11 @@ def test_the_guide_works_as_written(make_site, tool):
         finally:
             site.grid("down", code=None)
 
-    first, second, third = ids.values()
-    assert QUESTION in printed[lines.index("grid gate ls") - len(ids)]
-    assert [site.state(bead) for bead in (first, second, third)] == ["landed", "landed", "in_review"]
-    assert site.landed() == {"Makefile", "notes.txt", f"{first}.txt", f"{second}.txt"}
+    [epic] = ids.values()
+    beads = [f"{epic}.{number}" for number in range(1, 6)]
+    report = printed[lines.index("grid report") - len(ids)]
+    assert sorted(beads, key=report.partition("Waits to be merged")[2].index) == beads
+    assert [site.state(bead) for bead in beads] == ["landed"] * 5
+    assert site.landed() == {"Makefile", "notes.txt", *(f"{bead}.txt" for bead in beads)}
+    assert site.git("log", "-5", "--reverse", "--format=%s", "origin/main").splitlines() == TITLES
     assert server.strays == []

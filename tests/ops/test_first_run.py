@@ -104,8 +104,10 @@ def test_the_demo_needs_no_identity_and_shows_a_failed_plan_a_finding_two_holds_
     told = site.run("demo", cwd=site.root, env={"TMPDIR": str(site.root / "scratch")}).out
     for words in ("Only the model is replaced", "AssertionError", "The critics sent it back", "Cy pays Ada 33.33"):
         assert words in told
-    assert "tally-6 is held, after 1 call" in told and "Which output" in told
-    assert "tally-7 is held, after 4 calls" in told and '"Amounts are stored and passed as whole cents' in told
+    verbs = [line.split()[2] for line in told.splitlines() if line.startswith("$ grid ")]
+    assert verbs == ["plan", "approve", "up", "report", "merge"]
+    assert "tally-1 is still held" in told and "Which output" in told
+    assert "tally-2 is still held, after 4 calls" in told and '"Amounts are stored and passed as whole cents' in told
     assert told.count("Refs: tally-") == 5
     assert list((site.root / "scratch").iterdir()) == []
 

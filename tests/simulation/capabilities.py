@@ -8,7 +8,6 @@ import errno
 import os
 import random
 
-import msgspec
 from msgspec.structs import replace
 
 from gridstation.base.crashpoints import effect
@@ -24,7 +23,7 @@ from gridstation.steps.discovery.model import LensReport, Violation
 from gridstation.steps.discovery.offences import Standard, Standards
 from gridstation.steps.facts import as_stored
 from gridstation.steps.grading import outputs_before
-from gridstation.steps.routes import SpecVerdict, code_route, readiness_route, spec_route
+from gridstation.steps.routes import code_route, judgement_of, readiness_route, spec_route
 from simulation.world import require
 
 PLANTED_BUG = "a planted bug"
@@ -186,7 +185,7 @@ class DiscoveryRoute(Simulated):
 def routing(decide):
     class Route(Simulated):
         def begin(self, context, repository, facts):
-            return decide(msgspec.convert(outputs_before(context), dict[str, SpecVerdict]))
+            return decide({lane: judgement_of(output) for lane, output in outputs_before(context).items()})
 
     return Route
 

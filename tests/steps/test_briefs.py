@@ -133,7 +133,11 @@ def test_circuit_show_counts_calls_and_draws_tiers(site):
     drawn = site.grid("circuit", "show", "full").out
     assert "13 agent calls when all goes well: 2 frontier, 7 mid, 4 cheap" in drawn
     assert "┌ spec.coherence" in drawn and drawn.count("mid: script grader") == 8
-    assert [one["name"] for one in site.json("circuit", "show", "auto")["circuits"]] == ["screened", "full"]
+    assert [one["name"] for one in site.json("circuit", "show", "auto")["circuits"]] == [
+        "screened",
+        "full",
+        "auto-small",
+    ]
     assert 'Did you mean "full"?' in site.grid("circuit", "show", "ful", code=1).err
 
 

@@ -14,12 +14,12 @@ PAGES = ("", "board", "board?q=script", "graph", "spend", "bead?id=app-gated", "
 
 def test_the_first_page_puts_gates_merges_and_approvals_before_the_rest(dashboard):
     words = dashboard.words()
-    order = ["Gates", "regression-risk (grade F)", "To merge", "git merge grid/app-merge", "To approve", "Under way"]
+    order = ["Gates", "regression-risk (grade F)", "To merge", "Merge", "Reject it", "To approve", "Under way"]
     assert sorted(order, key=words.index) == order
 
 
 def test_a_change_in_review_names_what_it_unblocks_and_what_those_still_wait_for(dashboard):
-    unblocks = dashboard.words().partition("Merging it unblocks ")[2].partition(" Read it")[0]
+    unblocks = dashboard.words().partition("Merging it unblocks ")[2].partition(" The diff")[0]
     assert "app-last Add a file · also waits for app-gated" in unblocks
     assert "lib-user Add a file · not approved" in unblocks
     assert re.search("app-next Add a file( [^·]|$)", unblocks)
@@ -136,7 +136,8 @@ def test_an_address_without_its_last_slash_or_from_an_earlier_session_still_lead
 def test_the_graph_crosses_substations_and_each_of_its_beads_has_a_page(dashboard):
     page = html.unescape(dashboard.get("graph").body)
     assert "lib-user waits for external:app:export" in page and "external:app:export waits for app-merge" in page
-    links = re.findall(r'href="(bead\?[^"]+)"', page)
+    assert "app-last Add a file Waits for app-" in dashboard.words("graph")
+    links = set(re.findall(r'href="(bead\?[^"]+)"', page))
     assert len(links) == 6 and all(dashboard.send(link).status == 200 for link in links)
     assert "An odd id" in dashboard.words("graph", id="app-last")
 

@@ -45,6 +45,11 @@ class Home(NamedTuple):
         return self.state / "backups"
 
     @property
+    def last_address(self) -> Path:
+        """The port and token of the dashboard, for the station's next start."""
+        return self.control / "last-address.json"
+
+    @property
     def last_config(self) -> Path:
         """The copy of grid.toml that `save_config_copy` made last."""
         return self.control / f"last-{CONFIG_NAME}"

@@ -147,6 +147,12 @@ class FullText:
         sql = f"SELECT id FROM documents WHERE id = ? COLLATE NOCASE AND {test} ORDER BY id != ?, id"
         return [found for (found,) in self._query(sql, name, *values, name)]
 
+    def with_short_id(self, short: str, only: Filter) -> list[str]:
+        """Return the ids that are some prefix, a hyphen and `short`."""
+        test, values = only.sql()
+        sql = f"SELECT id FROM documents WHERE substr(id, ?) = ? COLLATE NOCASE AND {test} ORDER BY id"
+        return [found for (found,) in self._query(sql, -len(short) - 1, f"-{short}", *values)]
+
     def values(self, column: Column) -> list[str]:
         return [value for (value,) in self._query(f"SELECT DISTINCT lower({column}) FROM documents")]
 

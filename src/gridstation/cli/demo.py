@@ -14,7 +14,7 @@ from gridstation.base.errors import GridError
 from gridstation.base.text import counted, duration, listed
 from gridstation.cli.dashboard import browse
 from gridstation.cli.options import json_option, option_value
-from gridstation.cli.output import bold, dim, event_line, heading, indented, report, say, table, warn
+from gridstation.cli.output import bold, event_line, heading, indented, report, say, warn
 from gridstation.daemon import serving
 from gridstation.daemon.reloading import Reloader
 from gridstation.demo import scenario
@@ -23,6 +23,7 @@ from gridstation.engine.records import Event
 from gridstation.packs.grid import Grid
 from gridstation.web import DASHBOARD
 
+_ROUTINE_KINDS = ("started", "advance", "again", "wait", "held")
 _SHOWN_STEPS = ("specify", "build", "validation", "proof", "route")
 
 
@@ -33,19 +34,21 @@ _SHOWN_STEPS = ("specify", "build", "validation", "proof", "route")
 @click.option("--dashboard", "watched", is_flag=True, help="Go slowly, and show it in a browser until Ctrl-C.")
 @json_option
 def demo(environment: str, keep: bool, watched: bool) -> None:
-    """Watch the station land five beads and hold two, in a scratch repository. It needs no credentials or network."""
+    """Watch a design reach main as five changes, in a scratch repository. It needs no credentials or network."""
     if watched and option_value("json"):
         raise click.UsageError("--dashboard runs until you stop it, so it has no result for --json.")
     folder = Path(tempfile.mkdtemp(prefix="grid-demo-")).resolve()
     quiet = bool(option_value("json"))
     try:
-        grid, beads = scenario.prepare(folder, environment, watched=watched)
+        grid = scenario.prepare(folder, environment, watched=watched)
         if not quiet:
-            _introduce(environment, beads)
+            _introduce(environment)
         if watched:
+            scenario.plan(grid, _print_command)
             _watch(grid)
         else:
-            outcome = scenario.play(grid, serving.Listener(lambda event: None if quiet else _print_event(event), warn))
+            listener = serving.Listener(lambda event: None if quiet else _print_event(event), warn)
+            outcome = scenario.play(grid, listener, (lambda command, printed: None) if quiet else _print_command)
             keep = keep or bool(outcome.unexpected)
             report(outcome, _conclude)
             if outcome.unexpected:
@@ -66,7 +69,7 @@ def _watch(grid: Grid) -> None:
         url = holder.addresses.get(DASHBOARD.name) if holder else None
         if url:
             say("Watch it at ", bold(url))
-            say(f"{scenario.LEFT_TO_APPROVE} waits there for your approval. Ctrl-C ends the demo.\n")
+            say("Approve the planned beads there, and merge their changes. Ctrl-C ends the demo.\n")
             # Some browsers return only when they are closed.
             threading.Thread(target=browse, args=[url], daemon=True).start()
 
@@ -78,23 +81,24 @@ def _watch(grid: Grid) -> None:
     serving.up(Reloader(grid, lambda: grid), serving.Listener(on_event, warn), max_wait=None, services=[DASHBOARD])
 
 
-def _introduce(environment: str, beads: list[tuple[str, str, list[str]]]) -> None:
-    say(bold("A scratch repository holds `tally`, a small program that splits bills, and seven beads."))
+def _introduce(environment: str) -> None:
+    say(bold("A scratch repository holds `tally`, a small program that splits bills, and a design for its next part."))
+    say("Two doubtful beads are approved already, to show what the station holds back.")
     if environment == scenario.SCRIPTED:
         say("The station, git and the test runs are real. Only the model is replaced, by a scripted agent.")
-    heading("The backlog")
-    table(
-        ([bold(bead), title, dim(f"after {', '.join(after)}" if after else "")] for bead, title, after in beads),
-        indent=2,
-    )
-    heading("The station at work")
+
+
+def _print_command(command: str, printed: str) -> None:
+    heading(f"$ {command}")
+    if printed:
+        say(printed.rstrip())
 
 
 def _print_event(event: Event) -> None:
     """Print an event if it is a turning point. `grid up` prints every step."""
     if event.kind == "gate":
         event_line(replace(event, details={"remedy": ""}))
-    elif event.step is None or event.kind not in ("started", "advance") or event.step in _SHOWN_STEPS:
+    elif event.step is None or event.kind not in _ROUTINE_KINDS or event.step in _SHOWN_STEPS:
         if event.kind != "started":
             event_line(event)
         for finding in event.details.get("findings", ()):
@@ -103,11 +107,9 @@ def _print_event(event: Event) -> None:
 
 
 def _conclude(outcome: scenario.DemoResult) -> None:
+    say()
     for held in outcome.held:
-        heading(f"{held.gate.bead} is held, after {counted(held.calls, 'call')}: {held.title}")
-        for finding in held.gate.evidence:
-            say("  ", dim(f"{finding.source}:"))
-            indented(finding.text, 4)
+        say(f"{held.gate.bead} is still held, after {counted(held.calls, 'call')}: {held.title}")
     heading("The history of main")
     indented(outcome.history)
     heading(f"The program that it built: {scenario.TRIAL}")

@@ -91,11 +91,11 @@ class Verbs(click.Group):
             # A line for each built-in verb would be two screens.
             first, *later = (task for task in BY_TASK if task in rows)
             names_by_task = {task: ", ".join(rows.pop(task)) for task in later}
-            rows = {first: rows.pop(first), "Then": names_by_task} | rows
+            _write_section(formatter, first, rows.pop(first))
+            formatter.write_paragraph()
+            formatter.write_dl([(f"{task}:", names) for task, names in names_by_task.items()])
         for title, lines in rows.items():
-            if lines:
-                with formatter.section(title):
-                    formatter.write_dl([(f"{name:<10}", line) for name, line in lines.items()])
+            _write_section(formatter, title, lines)
 
     def invoke(self, ctx: click.Context) -> Any:
         return _run_verb(self._station, partial(super().invoke, ctx))
@@ -185,6 +185,12 @@ def help_lines(group: click.Group, ctx: click.Context) -> dict[str, str]:
         return group.lines(ctx)
     commands = {name: group.get_command(ctx, name) for name in group.list_commands(ctx)}
     return _lines({name: command for name, command in commands.items() if command})
+
+
+def _write_section(formatter: click.HelpFormatter, title: str, lines: dict[str, str]) -> None:
+    if lines:
+        with formatter.section(title):
+            formatter.write_dl([(f"{name:<10}", line) for name, line in lines.items()])
 
 
 def _lines(section: _Section) -> dict[str, str]:

@@ -6,8 +6,15 @@ import select
 import socket
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
+import msgspec
+from msgspec import Meta, Struct
+
+from gridstation.base.errors import DiskFull
+from gridstation.base.files import write_whole
 from gridstation.daemon.live import LiveStation
 
 if TYPE_CHECKING:
@@ -27,6 +34,13 @@ class Service(NamedTuple):
     """A template of its address, with {root} for HOST:PORT/TOKEN."""
     build: Callable[[LiveStation], "Application"]
     """Called on the server's thread, inside its event loop, when the first client connects."""
+    keeps_address: bool = False
+    """Whether the station's next start serves it at the same address, so that an open page goes on working."""
+
+
+class LastAddress(Struct, frozen=True):
+    port: Annotated[int, Meta(ge=0, le=65535)] = 0
+    tokens: dict[str, str] = {}
 
 
 class Port(NamedTuple):
@@ -40,11 +54,17 @@ class Server:
     """The server of some services. It listens from the start, and imports aiohttp when the first client connects."""
 
     def __init__(
-        self, services: Sequence[Service], live: LiveStation, warn: Callable[[str], None], kept: Port | None = None
+        self,
+        services: Sequence[Service],
+        live: LiveStation,
+        warn: Callable[[str], None],
+        kept: Port | None = None,
+        address_file: Path | None = None,
     ) -> None:
         self.addresses: dict[str, str] = {}
-        tokens = kept.tokens if kept else {}
-        self._services = {tokens.get(service.name) or _new_token(): service for service in services}
+        self._services = services
+        self._tokens = {service.name: _new_token() for service in services} | (kept.tokens if kept else {})
+        self._address_file = address_file
         self.live = live
         self._warn = warn
         self._port = socket.socket(fileno=kept.descriptor) if kept else None
@@ -54,15 +74,15 @@ class Server:
         self._stopper, self._stopped = socket.socketpair()
         try:
             if self._services and not self._port:
-                self._port = socket.create_server((LOOPBACK, 0))
+                self._port = self._reopen_last_address() or self._open_new_address()
         except OSError as error:
             self._warn(f"The station runs without a dashboard or an exploration host: no port could be opened. {error}")
         if self._port:
             self._port.set_inheritable(False)
             host = f"{LOOPBACK}:{self._port.getsockname()[1]}"
             self.addresses = {
-                service.name: service.address.format(root=f"{host}/{token}")
-                for token, service in self._services.items()
+                service.name: service.address.format(root=f"{host}/{self._tokens[service.name]}")
+                for service in self._services
             }
         return self
 
@@ -73,8 +93,7 @@ class Server:
 
     def give_up_port(self) -> Port | None:
         """Take no more clients, and return the port. It goes on listening, so new clients wait for its next owner."""
-        tokens = {service.name: token for token, service in self._services.items()}
-        port = Port(os.dup(self._port.fileno()), tokens) if self._port and self._port.fileno() >= 0 else None
+        port = Port(os.dup(self._port.fileno()), self._tokens) if self._port and self._port.fileno() >= 0 else None
         self._stopper.send(b".")
         return port
 
@@ -84,6 +103,26 @@ class Server:
             self._thread.join(_CLOSING_SECONDS)
         for opened in filter(None, (self._port, self._stopper, self._stopped)):
             opened.close()
+
+    def _reopen_last_address(self) -> socket.socket | None:
+        """Return None if there was none, or if another program has its port, and so may have been sent its tokens."""
+        if self._address_file is None:
+            return None
+        try:
+            last = msgspec.json.decode(self._address_file.read_bytes(), type=LastAddress)
+            port = socket.create_server((LOOPBACK, last.port))
+        except (OSError, msgspec.DecodeError):
+            return None
+        self._tokens |= last.tokens
+        return port
+
+    def _open_new_address(self) -> socket.socket:
+        port = socket.create_server((LOOPBACK, 0))
+        tokens = {service.name: self._tokens[service.name] for service in self._services if service.keeps_address}
+        if self._address_file:
+            with suppress(OSError, DiskFull):  # The next start then takes a new address too.
+                write_whole(self._address_file, msgspec.json.encode(LastAddress(port.getsockname()[1], tokens)), 0o600)
+        return port
 
     def _run(self) -> None:
         assert self._port
@@ -96,7 +135,7 @@ class Server:
         with self._port:
             from gridstation.daemon import routing
 
-            builders = {token: service.build for token, service in self._services.items()}
+            builders = {self._tokens[service.name]: service.build for service in self._services}
             routing.serve(self._port, self._stopped, builders, self.live)
 
 

@@ -62,7 +62,7 @@ def up(
         lifts_at = min(tick.resume_times, default=None)
         return True
 
-    server = Server(services, LiveStation(), listener.warning, port)
+    server = Server(services, LiveStation(), listener.warning, port, reloader.grid.station.home.last_address)
     successor = None
     with Interrupt().armed() as interrupt, resident.station_lock(reloader.grid.station), server:
         try:

@@ -1,4 +1,4 @@
-"""Sets the scratch project up and drives it with the real station."""
+"""Sets the scratch project up, and takes it from a design to main with the real verbs."""
 
 import json
 import shlex
@@ -6,30 +6,32 @@ import shutil
 import sys
 import time
 import tomllib
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
+from gridstation.base.errors import GridError
 from gridstation.base.home import home_at
 from gridstation.base.text import program_output
-from gridstation.beads.model import timestamp
+from gridstation.beads.model import Bead, timestamp
 from gridstation.compose import load
 from gridstation.daemon import serving
 from gridstation.daemon.reloading import Reloader
 from gridstation.engine.records import Gate
 from gridstation.engine.station import WORK_FOLDER
 from gridstation.git.git import Git
-from gridstation.ops.filing.approve import approve
+from gridstation.ops.filing.approve import approve, open_descendants
 from gridstation.ops.preflight import preflight
 from gridstation.packs.grid import Grid
 from gridstation.runtime.programs import run_program
 
 SCRIPTED = "scripted"
 TRIAL = "python tally.py Ada=90 Ben=10.01 Cy=0"
-LEFT_TO_APPROVE = "tally-1"
 _HERE = Path(__file__).parent
-_BEAD_FIELDS = ("title", "description", "acceptance_criteria", "issue_type")
+_VERB_SECONDS = 3600
 _CONFIG = """\
 [station]
 circuit = "auto"
@@ -44,7 +46,8 @@ command = {agent}
 [substations.tally]
 root = "."
 base = "main"
-delivery = "merge"
+delivery = "branch"
+stack = true
 validation_plan = {plan}
 """
 
@@ -67,11 +70,12 @@ class DemoResult(Struct, frozen=True):
     trial_output: str
 
 
-def prepare(folder: Path, environment: str, *, watched: bool = False) -> tuple[Grid, list[tuple[str, str, list[str]]]]:
-    """Create the project in `folder` and file its backlog. Return the station, and each bead's id, title and blockers.
+ShowCommand = Callable[[str, str], None]
+"""Takes a command, and what it printed."""
 
-    If `watched`, the scripted agent goes slowly and one bead is left for the person to approve.
-    """
+
+def prepare(folder: Path, environment: str, *, watched: bool = False) -> Grid:
+    """Create the project in `folder`, with two approved beads that should be held. A watched agent goes slowly."""
     root = folder / "tally"
     _create_repository(root, environment, watched)
     grid = load(home_at(root))
@@ -79,16 +83,22 @@ def prepare(folder: Path, environment: str, *, watched: bool = False) -> tuple[G
     work = folder / "state/worktrees"
     work.mkdir(parents=True)
     grid.station.ledger.set_setting(WORK_FOLDER, str(work))
-    backlog = _backlog()
-    common = {"status": "open", "priority": 2, "issue_type": "task", "created_at": timestamp(time.time())}
     records = [
-        {"id": bead_id, **common, **{key: bead[key] for key in _BEAD_FIELDS if key in bead}}
-        | {"dependencies": [{"issue_id": bead_id, "depends_on_id": other, "type": "blocks"} for other in bead["after"]]}
-        for bead_id, bead in backlog.items()
+        {
+            "id": bead_id,
+            "title": bead["title"],
+            "description": bead["description"],
+            "acceptance_criteria": bead["acceptance"],
+            "issue_type": bead.get("type", "task"),
+            "status": "open",
+            "priority": 2,
+            "created_at": timestamp(time.time()),
+        }
+        for bead_id, bead in _held_beads().items()
     ]
     grid.station.substation(None).store.import_records(records)
-    approve(grid, [bead_id for bead_id in backlog if not (watched and bead_id == LEFT_TO_APPROVE)], "demo")
-    return grid, [(bead_id, bead["title"], bead["after"]) for bead_id, bead in backlog.items()]
+    approve(grid, list(_held_beads()), "demo")
+    return grid
 
 
 def _create_repository(root: Path, environment: str, watched: bool) -> None:
@@ -113,24 +123,38 @@ def _create_repository(root: Path, environment: str, watched: bool) -> None:
     git("commit", "--quiet", "--message", "Start tally")
 
 
-def play(grid: Grid, listener: serving.Listener) -> DemoResult:
-    """Run the station on the backlog, then try the program that it built."""
+def plan(grid: Grid, show: ShowCommand) -> Bead:
+    """Have the design planned, and return its epic."""
+    _run_verb(grid, show, "plan", "design.md")
+    beads = grid.station.substation(None).store.snapshot().beads.values()
+    return next(bead for bead in beads if bead.issue_type == "epic")
+
+
+def play(grid: Grid, listener: serving.Listener, show: ShowCommand) -> DemoResult:
+    """Plan, approve, run the night, report and merge. Then try the program that was built."""
     root = grid.station.home.path
     ledger = grid.station.ledger
     began = time.monotonic()
+    epic = plan(grid, show)
+    planned = open_descendants(grid.station.substation(None).store.graph(), epic)
+    _run_verb(grid, show, "approve", epic.id)
+    show("grid up --until-idle", "")
     serving.up(Reloader(grid, lambda: grid), listener, max_wait=serving.MAX_WAIT_SECONDS)
+    _run_verb(grid, show, "report")
+    with suppress(GridError):  # The result names what did not land.
+        _run_verb(grid, show, "merge", "--all")
     seconds = time.monotonic() - began
     trial = run_program([sys.executable, "-B", *TRIAL.split()[1:]], cwd=root, timeout=30)
-    backlog = _backlog()
     landed = {bead for _, bead, result, _ in ledger.ended_sessions() if result == "landed"}
     gates = sorted(ledger.open_gates(), key=lambda gate: gate.bead)
     return DemoResult(
         repository=str(root),
         landed=len(landed),
         held=[
-            HeldBead(gate, backlog[gate.bead]["title"], ledger.spend_against_budget(gate.bead).calls) for gate in gates
+            HeldBead(gate, grid.station.locate(gate.bead)[1].title, ledger.spend_against_budget(gate.bead).calls)
+            for gate in gates
         ],
-        unexpected=[bead_id for bead_id, bead in backlog.items() if bead_id not in landed and not bead.get("held")],
+        unexpected=[bead.id for bead in planned if bead.id not in landed],
         calls=ledger.spend_since(0).calls,
         seconds=seconds,
         history=Git(root)("log", "--format=%h  %<(44)%s%(trailers:key=Refs,separator=%x20)", "main"),
@@ -138,5 +162,16 @@ def play(grid: Grid, listener: serving.Listener) -> DemoResult:
     )
 
 
-def _backlog() -> dict[str, dict[str, Any]]:
-    return tomllib.loads((_HERE / "project/backlog.toml").read_text(encoding="utf-8"))
+def _run_verb(grid: Grid, show: ShowCommand, *words: str) -> None:
+    """Run a verb as a person would, so that the demo shows what they would see."""
+    root, command = grid.station.home.path, shlex.join(["grid", *words])
+    argv = [sys.executable, "-P", "-m", "gridstation", "--home", str(root), *words]
+    done = run_program(argv, cwd=root, timeout=_VERB_SECONDS)
+    show(command, program_output(done.stdout))
+    if done.code:
+        raise GridError(f"{command} failed.", program_output(done.stderr))
+
+
+def _held_beads() -> dict[str, dict[str, Any]]:
+    backlog = tomllib.loads((_HERE / "project/backlog.toml").read_text(encoding="utf-8"))
+    return {bead_id: bead for bead_id, bead in backlog.items() if bead.get("held")}

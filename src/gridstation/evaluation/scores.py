@@ -11,8 +11,8 @@ from gridstation.evaluation.cases import Case, CaseFile
 from gridstation.evaluation.projects import PreparedCase
 from gridstation.evaluation.scratch_station import SCRIPTED, ScratchStation
 from gridstation.ops.rounds import round_report
+from gridstation.steps.call_totals import call_totals
 from gridstation.steps.circuits import lane_of
-from gridstation.steps.receipt import call_totals
 from gridstation.steps.review.model import grades_of
 
 _VERDICT_GATES = ("cap", "rejected", "not-ready", "offence", "author")

@@ -55,7 +55,8 @@ def describe(grid: Grid, name: str | None) -> CircuitList:
     """Describe the named circuit, those that `auto` chooses between, or all circuits if there is no name."""
     fitted = {name: with_configured_steps(grid.projects.values(), circuit) for name, circuit in grid.circuits.items()}
     if name in (AUTO, SMALL):
-        circuits = [sized_circuit(fitted, row.circuit) for row in CIRCUIT_BY_BEAD[::-1] if name in (AUTO, row.circuit)]
+        # Programs read this list by position, so a new circuit goes at its end.
+        circuits = [sized_circuit(fitted, one) for one in ("screened", "full", SMALL) if name in (AUTO, one)]
     else:
         circuits = [circuit_named(fitted, name)] if name else list(fitted.values())
     home = grid.station.home.path

@@ -124,6 +124,10 @@ BY_TASK = {
         Operation("show", "Print one bead, session or gate.", writes=False),
         Operation("circuit", "Draw the steps that a bead goes through.", writes=False),
         Operation("brief", "Print what an agent was or would be told.", writes=False),
+        Operation("mount", "Why a bead will not start.", writes=False),
+        Operation("logs", "What a bead's agents and plans printed.", writes=False),
+        Operation("cost", "Spend by bead, day, tier and model.", writes=False,
+                  offered=CLI | HTTP, arguments="cost:Period", run="cost:cost"),
     ],
     "Operate": [
         Operation("up", "Start the station.", writes=True),
@@ -133,14 +137,8 @@ BY_TASK = {
                   offered=CLI | HTTP, arguments="calls:Arguments", run="reports:status"),
         Operation("doctor", "Check git, agents, stores, sandbox and delivery.", writes=False),
         Operation("dashboard", "Open the running station in a browser.", writes=False, needs_person=True),
-        Operation("mount", "Why a bead will not start.", writes=False),
         Operation("watch", "Print changes to beads and sessions as they happen.", writes=False),
         Operation("attach", "Look inside the running station.", writes=True),
-        Operation("logs", "What a bead's agents and plans printed.", writes=False),
-        Operation("cost", "Spend by bead, day, tier and model.", writes=False,
-                  offered=CLI | HTTP, arguments="cost:Period", run="cost:cost"),
-        Operation("gc", "Free the folders of sessions that have ended.", writes=True),
-        Operation("restore", "Put back a damaged ledger or store from its backup.", writes=True, needs_person=True),
     ],
     "Decide": [
         Operation("gate", "List and answer what is stopped for a person.", writes=True),
@@ -161,12 +159,14 @@ BY_TASK = {
         Operation("park", "Put a stuck bead aside, with its work saved.", writes=True),
         Operation("unpark", "Approve a parked bead again.", writes=True, needs_person=True),
     ],
-    "Grow": [
+    "Look after": [
         Operation("service", "Keep the station up through logouts and reboots.", writes=True, needs_person=True),
         Operation("substation", "Add and list the station's repositories.", writes=True),
         Operation("worker", "Offer this machine to a station.", writes=True),
         Operation("compute", "Run an allowed command here or on a worker.", writes=True),
         Operation("eval", "Score the checks and critics on labelled changes.", writes=True, needs_person=True),
+        Operation("gc", "Free the folders of sessions that have ended.", writes=True),
+        Operation("restore", "Put back a damaged ledger or store from its backup.", writes=True, needs_person=True),
     ],
     "With an agent": [
         Operation("assets", "Install and list the skills, role and hook for agents.", writes=True),

@@ -20,12 +20,13 @@ from gridstation.git.worktree import Worktree
 from gridstation.ops.board import status_fields
 from gridstation.packs.grid import Grid
 from gridstation.runtime.logs import LogReader
+from gridstation.steps.call_totals import call_totals
 from gridstation.steps.checks.proof import PROOF, Proof
 from gridstation.steps.checks.untested import UNTESTED, Untested, UntestedPart
 from gridstation.steps.discovery.model import DOSSIER, Dossier
 from gridstation.steps.plans.passed import LATEST_PASS
 from gridstation.steps.pulls.url import pull_request_url
-from gridstation.steps.receipt import Receipt, call_totals, receipt
+from gridstation.steps.receipt import Receipt, receipt
 from gridstation.steps.spec.model import DRAFT, SPEC, Spec
 
 FOLLOW_SECONDS = 0.2

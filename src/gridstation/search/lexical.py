@@ -5,23 +5,32 @@ import re
 from collections.abc import Mapping
 
 from gridstation.beads.fulltext import UNSPACED, Filter, normalised
-from gridstation.search.corpora import Corpora, DocumentKey, Ranking
+from gridstation.search.corpora import Corpora, Corpus, DocumentKey, Ranking
 from gridstation.search.snippets import Highlighter
 from gridstation.search.terms import COMMON_WORDS, Term, phrase_of
 
 MOST_PHRASES = 32
 _SHORTEST_PREFIX = 3
+_SHORT_ID = re.compile(r"[A-Za-z0-9]{1,8}(\.[0-9]+)*")
 
 
 def named(corpora: Corpora, name: str, only: Filter) -> list[DocumentKey]:
-    """Return the beads whose id is `name`, and the decision records that `name` cites."""
-    found = corpora.query_each(lambda texts: texts.named(name, only))
-    keys = [DocumentKey(corpus, found_id) for corpus, ids in found.items() for found_id in ids]
+    """Return the beads whose id is `name`, and the decision records that `name` cites.
+
+    If there is none, an id without its prefix will do.
+    """
+    keys = _keys(corpora.query_each(lambda texts: texts.named(name, only)))
     for key, decision in corpora.decisions.items():
         cited = name.rpartition("#")[0] in ("", key.corpus.substation) and decision.answers_to(name)
         if cited and key not in keys and corpora.readable[key.corpus].named(key.id, only):
             keys.append(key)
-    return keys
+    if keys or not _SHORT_ID.fullmatch(name):
+        return keys
+    return _keys(corpora.query_each(lambda texts: texts.with_short_id(name, only)))
+
+
+def _keys(found: Mapping[Corpus, list[str]]) -> list[DocumentKey]:
+    return [DocumentKey(corpus, found_id) for corpus, ids in found.items() for found_id in ids]
 
 
 def ranked(corpora: Corpora, terms: Mapping[Term, float], only: Filter, limit: int) -> Ranking:

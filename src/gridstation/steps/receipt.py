@@ -8,6 +8,7 @@ from gridstation.base.text import cost, counted, duration
 from gridstation.engine.records import Attempt
 from gridstation.engine.session import Session
 from gridstation.git.repository import FileChange
+from gridstation.steps.call_totals import call_totals
 from gridstation.steps.checks.expectations import ExpectationChange, expectation_changes
 from gridstation.steps.checks.hooks import HOOKS_VERDICT
 from gridstation.steps.checks.objections import CheckWaiver, waivers
@@ -52,21 +53,6 @@ class Receipt(Struct, frozen=True):
     changed_tests: list[ExpectationChange] = []
     untested: Untested = Untested()
     waivers: list[CheckWaiver] = []
-
-
-class CallTotals(Struct, frozen=True):
-    calls: int
-    cost_usd: float
-    """What the calls are known to have cost."""
-    unpriced_calls: int
-
-
-def call_totals(attempts: list[Attempt]) -> CallTotals:
-    """Count the attempts that called a model, and add up their cost."""
-    calls = [attempt for attempt in attempts if attempt.model]
-    usages = [call.usage for call in calls if call.usage]
-    priced = [usage for usage in usages if usage.cost_usd is not None]
-    return CallTotals(len(calls), sum(usage.known_usd or 0 for usage in usages), len(calls) - len(priced))
 
 
 def receipt(session: Session, attempts: list[Attempt]) -> Receipt | None:

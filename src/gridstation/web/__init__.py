@@ -15,4 +15,4 @@ def _build(live: LiveStation) -> "Application":
     return application(live)
 
 
-DASHBOARD = Service("dashboard_url", "http://{root}/", _build)
+DASHBOARD = Service("dashboard_url", "http://{root}/", _build, keeps_address=True)

@@ -1,7 +1,6 @@
 """The data of a bead's page."""
 
 from contextlib import suppress
-from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -9,20 +8,21 @@ from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
 from gridstation.beads.model import Bead
+from gridstation.engine import admission
 from gridstation.engine.circuit import StepGraph
 from gridstation.engine.records import Attempt, Event, Gate
 from gridstation.engine.session import Order, Session
-from gridstation.git.repository import Repository
 from gridstation.ops.board import BoardRow
 from gridstation.ops.filing.mount import MountReport, mount
+from gridstation.ops.morning.review import WaitingChange, waiting_changes
 from gridstation.ops.rounds import RoundReport, StepReport, readable_output, round_report
 from gridstation.packs.grid import Grid
 from gridstation.runtime.jobs import Runner
-from gridstation.steps.facts import CHANGE
 from gridstation.steps.review.model import LaneGrade, grades_of
-from gridstation.web.now_page import Proposal, WaitingBead, proposal, waiters
-from gridstation.web.patch import Patch, parse_patch
+from gridstation.web.patch import Patch, patch_of
+from gridstation.web.proposals import Proposal, proposal
 from gridstation.web.request_view import RequestView
+from gridstation.web.waiters import WaitingBead, waiters
 
 OUTPUT_BYTES = 300_000
 OUTPUT_LINES = 400
@@ -43,6 +43,7 @@ class BeadPage(Struct, frozen=True):
     substation: str
     order: Order
     round: RoundReport
+    is_approved: bool
     timeline: list[Event]
     gates: list[Gate]
     waiters: list[WaitingBead]
@@ -57,6 +58,8 @@ class BeadPage(Struct, frozen=True):
     output: JobOutput | None = None
     grades: list[LaneGrade] = []
     patch: Patch | None = None
+    waiting: dict[str, WaitingChange] = {}
+    """All the changes that wait for a person, if this bead's is one of them."""
 
 
 def bead_page(request_view: RequestView, bead_id: str, attempt_number: int | None) -> BeadPage:
@@ -69,6 +72,7 @@ def bead_page(request_view: RequestView, bead_id: str, attempt_number: int | Non
         substation=substation.name,
         order=substation.order_for(bead),
         round=report,
+        is_approved=not bead.closed and admission.is_approved(request_view.snapshot, substation, bead),
         timeline=[event for event in ledger.events_of(bead.id, MOST_EVENTS) if event.kind not in _ROUTINE_EVENTS],
         gates=[gate for gate in ledger.open_gates() if gate.bead == bead.id and report.state != "unapproved"],
         waiters=waiters(request_view, [bead.id]).get(bead.id, []),
@@ -86,8 +90,7 @@ def bead_page(request_view: RequestView, bead_id: str, attempt_number: int | Non
     # An address from an earlier session may name an attempt that this one has not had.
     requested = next((attempt for attempt in attempts if attempt.number == attempt_number), None)
     shown = requested or _default_attempt(session, attempts_with_output)
-    change = CHANGE.of(session)
-    repository = request_view.grid.projects[substation.name].repository
+    waiting = waiting_changes(request_view.grid, request_view.snapshot) if report.state == "in_review" else []
     return replace(
         page,
         circuit=session.circuit,
@@ -96,7 +99,8 @@ def bead_page(request_view: RequestView, bead_id: str, attempt_number: int | Non
         attempts_with_output=attempts_with_output,
         output=job_output(request_view.grid, session, shown) if shown else None,
         grades=grades_of(session),
-        patch=_patch(repository, change.base, change.head) if change and not change.is_empty else None,
+        patch=patch_of(request_view.grid, session),
+        waiting={change.id: change for change in waiting},
     )
 
 
@@ -138,15 +142,3 @@ def job_output(grid: Grid, session: Session, attempt: Attempt) -> JobOutput:
     text = readable_output(grid, b"".join(lines[-OUTPUT_LINES:]))
     cut = end > len(tail) or len(lines) > OUTPUT_LINES or len(text) > OUTPUT_CHARACTERS
     return JobOutput(attempt, text[-OUTPUT_CHARACTERS:], cut)
-
-
-def _patch(repository: Repository, base: str, head: str) -> Patch:
-    try:
-        return _read_patch(repository, base, head)
-    except GridError as error:
-        return Patch(base, head, [], trouble=error.problem)
-
-
-@lru_cache(maxsize=16)
-def _read_patch(repository: Repository, base: str, head: str) -> Patch:
-    return parse_patch(base, head, repository.diff(base, head, "--no-renames"), repository.changed_files(base, head))

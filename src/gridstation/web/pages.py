@@ -1,6 +1,5 @@
 """The pages. Each gathers values from the verbs' own functions, and hands them to a template."""
 
-import time
 from collections import Counter
 from collections.abc import Callable
 from datetime import date, timedelta
@@ -13,16 +12,16 @@ from msgspec import Meta, Struct
 from gridstation.base.errors import GridError
 from gridstation.beads.ready import urgency
 from gridstation.engine.bead_status import BeadState
-from gridstation.engine.budget import spent_today
+from gridstation.engine.budget import spent_today, start_of_day
 from gridstation.ops.board import BOARD_ORDER, BoardRow, board_rows, by_state, unreadable_stores
-from gridstation.ops.calls import Caller
-from gridstation.ops.cost import Period, cost
+from gridstation.ops.cost import cost_since
+from gridstation.ops.morning.report import start_of_last_night
 from gridstation.ops.search_sources import sources_of
 from gridstation.search.finding import SearchResult, search
 from gridstation.web.bead_page import bead_page
 from gridstation.web.graph_view import graph_view
-from gridstation.web.now_page import MOST_CARDS, now_page
 from gridstation.web.rendering import render
+from gridstation.web.report_page import MOST_CARDS, report_page
 from gridstation.web.request_view import RequestView
 
 ROWS_PER_STATE = 12
@@ -55,6 +54,8 @@ class GraphQuery(Struct, frozen=True):
 
 class SpendQuery(Struct, frozen=True):
     days: Annotated[int, Meta(ge=1, le=366)] = 14
+    night: bool = False
+    """Last night, in the place of `days`."""
 
 
 class BoardPage(NamedTuple):
@@ -71,8 +72,9 @@ def refusal(error: GridError, root: str) -> str:
     return render("refusal", error=error, root=root, home="", unreadable=[])
 
 
-def _now(request_view: RequestView, query: NoQuery) -> str:
-    return _page("now", request_view, now=now_page(request_view), most=MOST_CARDS)
+def _report(request_view: RequestView, query: NoQuery) -> str:
+    substations = list(request_view.station.substations)
+    return _page("report", request_view, page=report_page(request_view), most=MOST_CARDS, substations=substations)
 
 
 def _board(request_view: RequestView, query: BoardQuery) -> str:
@@ -123,15 +125,18 @@ def _graph(request_view: RequestView, query: GraphQuery) -> str:
 
 
 def _spend(request_view: RequestView, query: SpendQuery) -> str:
-    report = cost(Caller(request_view.grid), Period(query.days))
-    today = date.fromtimestamp(time.time())
+    now = request_view.snapshot.now
+    since = start_of_last_night(now) if query.night else start_of_day(now, 1 - query.days)
+    report = cost_since(request_view.station, since)
+    today = date.fromtimestamp(now)
     lines = {line.name: line for line in report.by_day}
     limits = request_view.station.limits
-    days = [today - timedelta(ago) for ago in reversed(range(query.days))]
+    days = [today - timedelta(ago) for ago in reversed(range((today - date.fromtimestamp(since)).days + 1))]
     return _page(
         "spend",
         request_view,
         report=report,
+        night=query.night,
         days=[(day, lines.get(day.isoformat())) for day in days],
         ceiling=max(limits.day_usd, 0.01, *(line.cost_usd or 0 for line in report.by_day)),
         today=spent_today(request_view.station.ledger, request_view.snapshot.now),
@@ -147,7 +152,7 @@ def _page(template: str, request_view: RequestView, **values: object) -> str:
 
 
 PAGES: dict[str, tuple[type[Struct], Callable[[RequestView, Any], str]]] = {
-    "": (NoQuery, _now),
+    "": (NoQuery, _report),
     "board": (BoardQuery, _board),
     "bead": (BeadQuery, _bead),
     "graph": (GraphQuery, _graph),

@@ -1,8 +1,13 @@
 """A change, cut down to what a page can hold."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
-from gridstation.git.repository import FileChange
+from gridstation.base.errors import GridError
+from gridstation.engine.session import Session
+from gridstation.git.repository import FileChange, Repository
+from gridstation.packs.grid import Grid
+from gridstation.steps.facts import CHANGE
 
 MOST_FILES = 100
 LINES_PER_FILE = 500
@@ -24,6 +29,22 @@ class Patch(NamedTuple):
     files: list[FilePatch]
     more_files: int = 0
     trouble: str = ""
+
+
+def patch_of(grid: Grid, session: Session) -> Patch | None:
+    """Return the session's own change, or None if it has none."""
+    change = CHANGE.of(session)
+    if change is None or change.is_empty:
+        return None
+    try:
+        return _read_patch(grid.projects[session.substation].repository, change.base, change.head)
+    except GridError as error:
+        return Patch(change.base, change.head, [], trouble=error.problem)
+
+
+@lru_cache(maxsize=64)
+def _read_patch(repository: Repository, base: str, head: str) -> Patch:
+    return parse_patch(base, head, repository.diff(base, head, "--no-renames"), repository.changed_files(base, head))
 
 
 def parse_patch(base: str, head: str, diff: bytes, files: list[FileChange]) -> Patch:

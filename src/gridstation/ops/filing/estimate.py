@@ -9,7 +9,7 @@ from msgspec import Struct
 from gridstation.beads.model import HARD_BLOCKS
 from gridstation.engine.records import Attempt
 from gridstation.engine.station import StationParts
-from gridstation.steps.receipt import call_totals
+from gridstation.steps.call_totals import call_totals
 
 MOST_REMEMBERED = 50
 

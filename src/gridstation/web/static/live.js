@@ -97,6 +97,24 @@ function showEnds() {
   }
 }
 
+// What is typed is kept for this tab, so it outlasts a reload, and a card that leaves the page and comes back.
+
+const draftKey = (field) => `${field.form.dataset.key} ${field.name}`;
+
+function restoreDrafts() {
+  for (const field of main.querySelectorAll("[data-action] textarea")) {
+    const draft = sessionStorage.getItem(draftKey(field));
+    if (draft && !field.value) {
+      field.value = draft;
+      field.closest("details").open = true;
+    }
+  }
+}
+
+main.addEventListener("input", ({ target }) => {
+  if (target.matches("[data-action] textarea")) sessionStorage.setItem(draftKey(target), target.value);
+});
+
 // Staying current
 
 let shownAt = new Date();
@@ -118,7 +136,10 @@ async function load() {
   const fresh = page.querySelector("main");
   if (!fresh) throw new Error(`The answer, with status ${response.status}, is no page.`);
   document.title = page.title;
-  settling(() => keepingPlace(() => patch(main, fresh)));
+  settling(() => {
+    keepingPlace(() => patch(main, fresh));
+    restoreDrafts();
+  });
   showEnds();
   shownAt = new Date();
 }
@@ -167,6 +188,7 @@ async function act(form) {
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(api(form.dataset.action), request);
   if (response.ok) {
+    for (const field of form.querySelectorAll("textarea")) sessionStorage.removeItem(draftKey(field));
     form.reset();
     showNotice(form.dataset.done);
   } else {
@@ -212,4 +234,5 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("visibilitychange", listen);
 main.querySelector(".node[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 showEnds();
+restoreDrafts();
 listen();

@@ -1,0 +1,65 @@
+"""The first page as the morning's report."""
+
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+from support.dashboard import Dashboard
+
+from gridstation.ops.morning.review import WaitingChange
+from gridstation.web.report_page import _stacks
+
+
+def test_changes_that_meet_in_one_above_them_are_one_stack():
+    after = {"a": [], "alone": [], "b": [], "c": ["b"], "top": ["a", "b", "c"]}
+    changes = [WaitingChange(name, "", "", "", lower, [], "", "", [], 1, None, False) for name, lower in after.items()]
+    assert [[change.id for change in stack] for stack in _stacks(changes)] == [["alone"], ["a", "b", "c", "top"]]
+
+
+def test_a_waiting_change_has_its_three_decisions_on_both_pages(dashboard):
+    for page in (dashboard.buttons(), dashboard.buttons("bead", id="app-merge")):
+        assert ("merge", {"ids": ["app-merge"], "rounds": {"app-merge": 1}}) in page
+        assert ("rework", {"id": "app-merge"}) in page and ("reject", {"id": "app-merge"}) in page
+
+
+def test_last_night_costs_the_same_on_both_pages_and_in_the_report(dashboard):
+    total = f"${dashboard.get('api/v1/report').json['cost_usd']:.2f}"
+    assert total != "$0.00" and f"Cost since noon yesterday: {total}" in dashboard.words()
+    assert dashboard.words("spend", night=1).startswith(total)
+
+
+@pytest.mark.long
+def test_beads_that_fail_filing_take_no_place_from_a_chain_which_is_approved_whole_or_not_at_all(site):
+    unfit = ({"id": f"app-u{number}", "priority": 0, "metadata": {"validation_plan": "if"}} for number in range(30))
+    behind = {"dependencies": [{"depends_on_id": "app-1", "type": "blocks"}]}
+    site.load(*unfit, {"id": "app-1"}, {"id": "app-2", **behind}, {"id": "app-3", "acceptance_criteria": "", **behind})
+    site.up()
+    dashboard = Dashboard(site)
+
+    def chain():
+        return next(body for action, body in dashboard.buttons() if "others" in body)
+
+    seen = chain()
+    assert list(seen["others"]) == ["app-1", "app-2"]
+    assert "app-3 Add a file It cannot be approved yet" in dashboard.words()
+    site.grid("bead", "update", "app-2", "--description", "Add another file.")
+    assert "app-2 was not approved" in dashboard.post("approve", 409, **seen)["problem"]
+    assert site.state("app-1") == "unapproved"
+    dashboard.post("approve", **chain())
+    site.reaches("app-2", "landed")
+
+
+@pytest.mark.long
+def test_the_address_outlasts_a_restart_unless_another_program_took_its_port(site):
+    def address_after_a_start():
+        site.up()
+        url = urlsplit(Dashboard(site).url)
+        site.grid("down")
+        return url
+
+    first = address_after_a_start()
+    assert address_after_a_start() == first
+    assert (site.repo / ".git/grid/control/last-address.json").stat().st_mode & 0o077 == 0
+    with socket.create_server(("127.0.0.1", first.port)):
+        other = address_after_a_start()
+    assert other.port != first.port and other.path != first.path
