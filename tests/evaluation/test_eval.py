@@ -2,12 +2,13 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from support.screening import cases
 from support.site import grade, result
 
-from gridstation.evaluation.cases import BUILT_IN, read_cases
+from gridstation.evaluation.cases import read_cases
 from gridstation.evaluation.projects import prepare_cases
 
 PROJECT = 'language = "text"\nplan = "test -f a.txt"\n[files]\n"a.txt" = "one\\n"\n'
@@ -105,9 +106,13 @@ def test_every_built_in_case_can_be_made(tmp_path):
         assert len({one.commit for one in prepare_cases(source, file, tmp_path / source.stem)}) == len(file.cases)
 
 
+# The cases that the checks were tuned on. The built-in ones are held out, so no test may lean on them.
+DEVELOPMENT = Path(__file__).with_name("cases")
+
+
 @pytest.mark.long
 @pytest.mark.timeout(400)
 def test_the_checks_keep_their_bars_on_the_python_cases(site):
-    scores = site.json("eval", *map(str, BUILT_IN.glob("python*.toml")), "--no-model")
+    scores = site.json("eval", *map(str, DEVELOPMENT.glob("python*.toml")), "--no-model")
     mechanical, total = scores["mechanical"], scores["total"]
     assert mechanical["bad_stopped"] >= 0.8 * mechanical["bad"] > 0 and total["good_stopped"] * 15 <= total["good"]

@@ -112,7 +112,7 @@ def test_gates_are_answered_by_keyboard_and_what_is_typed_outlasts_an_update(sit
     button(page, "Resolve").click()
     expect(page.locator("aside")).to_contain_text("Landed on")
     ruled = {"lane": "test-coverage", "grade": "B", "rationale": "Just a file, so no test.", "ruled_by": "Tester"}
-    assert ruled in site.round(bead)["receipt"]["grades"]
+    assert any(ruled.items() <= graded.items() for graded in site.round(bead)["receipt"]["grades"])
 
     page.keyboard.press("/")
     page.keyboard.type("another\n")

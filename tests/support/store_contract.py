@@ -181,6 +181,10 @@ class StoreContract:
             assert [one for one, _ in texts.best({'"total"': 1}, Filter(("open",)), 10)] == ["t-b"]
             assert texts.document("t-b").fields == {"title": "Trolley", "notes": "See loadTotals"}
 
+    def test_an_epic_is_not_counted_as_open_work(self, store):
+        store.import_records([record("t-epic", issue_type="epic")])
+        assert store.open_beads(set(), 5).ids == []
+
     def test_open_beads_are_counted_without_those_that_are_left_out(self, store):
         store.import_records([record("t-a"), record("t-b"), record("t-c"), record("t-d", status="closed")])
         found = store.open_beads({"t-a"}, 1)

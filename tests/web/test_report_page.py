@@ -32,15 +32,20 @@ def test_last_night_costs_the_same_on_both_pages_and_in_the_report(dashboard):
 def test_beads_that_fail_filing_take_no_place_from_a_chain_which_is_approved_whole_or_not_at_all(site):
     unfit = ({"id": f"app-u{number}", "priority": 0, "metadata": {"validation_plan": "if"}} for number in range(30))
     behind = {"dependencies": [{"depends_on_id": "app-1", "type": "blocks"}]}
-    site.load(*unfit, {"id": "app-1"}, {"id": "app-2", **behind}, {"id": "app-3", "acceptance_criteria": "", **behind})
+    behind_both = {"dependencies": [{"depends_on_id": bead, "type": "blocks"} for bead in ("app-1", "app-4")]}
+    site.load(*unfit, {"id": "app-1"}, {"id": "app-2", **behind_both}, {"id": "app-4"})
+    site.load({"id": "app-3", "acceptance_criteria": "", **behind})
     site.up()
     dashboard = Dashboard(site)
 
     def chain():
-        return next(body for action, body in dashboard.buttons() if "others" in body)
+        [body] = [body for action, body in dashboard.buttons() if "others" in body]
+        return body
 
     seen = chain()
-    assert list(seen["others"]) == ["app-1", "app-2"]
+    assert seen["others"].keys() == {"app-1", "app-2", "app-4"}
+    shown = dashboard.words().partition("Read the chain")[2]
+    assert shown.index("app-4") < shown.index("app-2")
     assert "app-3 Add a file It cannot be approved yet" in dashboard.words()
     site.grid("bead", "update", "app-2", "--description", "Add another file.")
     assert "app-2 was not approved" in dashboard.post("approve", 409, **seen)["problem"]

@@ -96,7 +96,9 @@ class EmbeddedStore:
 
     def open_beads(self, leaving_out: Collection[str], most: int) -> OpenBeads:
         # The search table has each bead's status, in rows far smaller than the records.
-        others = "FROM documents WHERE status = 'open' AND id NOT IN (SELECT value FROM json_each(?))"
+        others = (
+            "FROM documents WHERE status = 'open' AND type IS NOT 'epic' AND id NOT IN (SELECT value FROM json_each(?))"
+        )
         left_out = msgspec.json.encode(list(leaving_out)).decode()
         rows = self.database.query(f"SELECT id {others} ORDER BY number LIMIT ?", left_out, most)
         total = self.database.value(f"SELECT count(*) {others}", left_out)

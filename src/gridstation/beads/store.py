@@ -23,7 +23,8 @@ class OpenBeads(NamedTuple):
 
 def open_among(beads: Iterable[Bead], leaving_out: Collection[str], most: int) -> OpenBeads:
     """Answer `WorkReader.open_beads` from beads that have been read already."""
-    ids = [bead.id for bead in beads if bead.status == "open" and bead.id not in leaving_out]
+    work = (bead for bead in beads if bead.status == "open" and bead.issue_type != "epic")
+    ids = [bead.id for bead in work if bead.id not in leaving_out]
     return OpenBeads(len(ids), True, ids[:most])
 
 
@@ -68,7 +69,7 @@ class WorkReader(Protocol):
         """Return the records of those `ids` that the store holds, or all records. Comments may be left out."""
 
     def open_beads(self, leaving_out: Collection[str], most: int) -> OpenBeads:
-        """Count the beads whose status is open, and name up to `most`. It is quick however many there are."""
+        """Count the open beads that are no epic, and name up to `most`. It is quick however many there are."""
 
     def export(self) -> list[Record]:
         """Return every record, with its comments."""

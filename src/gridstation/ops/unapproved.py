@@ -21,7 +21,10 @@ class Unapproved(Struct, frozen=True):
 
 
 def unapproved(snapshot: StationSnapshot) -> Unapproved:
-    """Count the open beads with neither an approval nor a session. A store that does not answer adds none."""
+    """Count the open beads with neither an approval nor a session. An epic needs neither.
+
+    A store that does not answer adds none.
+    """
     known = {*snapshot.approvals, *snapshot.sessions}
     found: list[OpenBeads] = []
     for name, graph in snapshot.graphs.items():

@@ -1,10 +1,13 @@
 """The beads that the pages offer for approval, alone and in chains."""
 
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 import msgspec
 
 from gridstation.beads.model import DRIVEABLE_TYPES, Bead
+from gridstation.engine import admission
 from gridstation.engine.session import Order
 from gridstation.engine.station import SubstationParts
 from gridstation.ops.board import StationStatus
@@ -34,7 +37,7 @@ class Proposal(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """A bead and the unapproved ones behind it, which one button approves."""
+    """Unapproved beads that wait for each other, which one button approves."""
 
     members: list[Proposal]
     unfit: list[Proposal]
@@ -49,7 +52,7 @@ class Proposals(NamedTuple):
     fit: list[Proposal]
     unfit: list[Proposal]
     chains: dict[str, Chain]
-    """By the id of the first bead."""
+    """By the id of the offered bead that each is shown under."""
     total: int
     """How many beads have nothing unapproved before them, shown or not."""
 
@@ -65,7 +68,11 @@ def proposals(request_view: RequestView, status: StationStatus) -> Proposals:
             break
         offer = proposal(request_view, substation, bead)
         (fit if isinstance(offer.verdict, Approved) else unfit).append(offer)
-    chains = {offer.order.id: chain for offer in fit if (chain := _chain(request_view, offer))}
+    chains: dict[str, Chain] = {}
+    for offer in fit:
+        is_in_a_chain = any(offer.order.id in chain.revisions for chain in chains.values())
+        if not is_in_a_chain and (chain := _chain(request_view, offer)):
+            chains[offer.order.id] = chain
     return Proposals(fit, unfit[:MOST_PROPOSALS], chains, len(candidates))
 
 
@@ -75,21 +82,45 @@ def proposal(request_view: RequestView, substation: SubstationParts, bead: Bead)
 
 
 def _chain(request_view: RequestView, first: Proposal) -> Chain | None:
-    """Return the chain that starts at that bead, nearest first, or None if no fit bead waits behind it."""
-    found = {first.order.id: first}
-    frontier = [first.order.id]
-    while frontier:
-        behind = [waiter for group in waiters(request_view, frontier).values() for waiter in group]
-        frontier = []
-        for bead, substation, approved, _ in behind:
-            if bead.id not in found and not approved and _is_open_work(bead) and len(found) < LONGEST_CHAIN:
-                found[bead.id] = proposal(request_view, request_view.station.substations[substation], bead)
-                frontier.append(bead.id)
-    circuits = {name: offer.verdict.circuit for name, offer in found.items() if isinstance(offer.verdict, Approved)}
-    if len(circuits) == 1:
+    """Return the chain around that bead in the order of its building, or None if no other bead in it is fit."""
+    joined = _joined_to(request_view, first.order.id)
+    offers = {bead.id: proposal(request_view, substation, bead) for substation, bead in joined}
+    circuits = {name: offer.verdict.circuit for name, offer in offers.items() if isinstance(offer.verdict, Approved)}
+    if len(circuits) < 2:
         return None
-    unfit = [offer for name, offer in found.items() if name not in circuits]
-    return Chain([found[name] for name in circuits], unfit, estimate(request_view.station, circuits))
+    order = list(circuits)
+    with suppress(CycleError):
+        blockers = {bead.id: [edge.depends_on_id for edge in bead.dependencies] for _, bead in joined}
+        order = [name for name in TopologicalSorter(blockers).static_order() if name in circuits]
+    unfit = [offer for name, offer in offers.items() if name not in circuits]
+    return Chain([offers[name] for name in order], unfit, estimate(request_view.station, circuits))
+
+
+def _joined_to(request_view: RequestView, bead_id: str) -> list[tuple[SubstationParts, Bead]]:
+    """Return the bead, the unapproved ones that wait for it, and the unapproved ones that those wait for."""
+    snapshot = request_view.snapshot
+    found: dict[str, tuple[SubstationParts, Bead]] = {}
+    frontier = [bead_id]
+    while frontier:
+        fresh = [
+            (substation, bead)
+            for substation, bead in _located(request_view, frontier)
+            if bead.id not in found and _is_open_work(bead) and not admission.is_approved(snapshot, substation, bead)
+        ][: LONGEST_CHAIN - len(found)]
+        found |= {bead.id: (substation, bead) for substation, bead in fresh}
+        behind = waiters(request_view, [bead.id for _, bead in fresh]).values()
+        frontier = [waiter.bead.id for group in behind for waiter in group]
+        frontier += [name for substation, bead in fresh for name in snapshot.readiness[substation.name].blockers(bead)]
+    return list(found.values())
+
+
+def _located(request_view: RequestView, ids: list[str]) -> list[tuple[SubstationParts, Bead]]:
+    return [
+        (request_view.station.substations[name], store.beads[bead_id])
+        for bead_id in dict.fromkeys(ids)
+        for name, store in request_view.stores.items()
+        if bead_id in store.beads
+    ]
 
 
 def _is_open_work(bead: Bead) -> bool:
@@ -112,10 +143,5 @@ def _candidates(request_view: RequestView, status: StationStatus) -> list[tuple[
         for waiter in group
         if not waiter.approved and _is_open_work(waiter.bead) and approvals.keys() >= set(waiter.others)
     ]
-    candidates = []
-    for bead_id in dict.fromkeys([*lapsed, *fresh, *next_in_line]):
-        for name, store in request_view.stores.items():
-            bead = store.beads.get(bead_id)
-            if bead and (bead.status == "open" or bead_id in lapsed):
-                candidates.append((request_view.station.substations[name], bead))
-    return candidates
+    located = _located(request_view, [*lapsed, *fresh, *next_in_line])
+    return [(substation, bead) for substation, bead in located if bead.status == "open" or bead.id in lapsed]

@@ -12,7 +12,6 @@ from gridstation.web.request_view import RequestView
 
 class WaitingBead(NamedTuple):
     bead: Bead
-    substation: str
     approved: bool
     others: list[str]
     """What else it waits for."""
@@ -35,7 +34,7 @@ def waiters(request_view: RequestView, ids: Collection[str]) -> dict[str, list[W
             if target in blockers:
                 approved = admission.is_approved(snapshot, request_view.station.substations[name], bead)
                 others = [blocker for blocker in blockers if blocker != target]
-                found[id_of_target[target]].append(WaitingBead(bead, name, approved, others))
+                found[id_of_target[target]].append(WaitingBead(bead, approved, others))
     return dict(found)
 
 
