@@ -20,6 +20,8 @@ class Caller(NamedTuple):
     given_name: str | None = None
     graph: "WorkGraph | None" = None
     """The running station's graph. Only the exploration host gives it."""
+    is_agent: bool = False
+    """Whether a model asks, which must not learn how to decide in a person's name."""
 
     def actor(self) -> str:
         """Return the name under which a decision is recorded: the given one, or else git's `user.name`."""

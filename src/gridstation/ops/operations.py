@@ -1,8 +1,8 @@
 """The table of operations: all that a person or a program can ask of a station.
 
-The command line, the HTTP API and the exploration host each offer the rows that name them, and keep no list of their
-own. To add an operation, write its arguments and its function in a module of this package, and add a row. A row that
-is offered on the command line also needs a Click command, which parses and renders.
+The command line, the HTTP API, the MCP server and the exploration host each offer the rows that name them, and keep no
+list of their own. To add an operation, write its arguments and its function in a module of this package, and add a row.
+A row that is offered on the command line also needs a Click command, which parses and renders.
 
 `grid --help` reads this table, so a row names its code in strings, and nothing is imported until it is used.
 """
@@ -24,9 +24,10 @@ class Surface(Flag):
     CLI = auto()
     HTTP = auto()
     EXPLORATION = auto()
+    MCP = auto()
 
 
-CLI, HTTP, EXPLORATION = Surface.CLI, Surface.HTTP, Surface.EXPLORATION
+CLI, HTTP, EXPLORATION, MCP = Surface.CLI, Surface.HTTP, Surface.EXPLORATION, Surface.MCP
 
 
 class Operation(NamedTuple):
@@ -73,7 +74,7 @@ class Operation(NamedTuple):
 
 
 LATER_VERBS = (
-    *("check", "answer", "restore", "eval", "plan", "unapprove", "service"),
+    *("check", "answer", "restore", "eval", "plan", "unapprove", "service", "mcp"),
     *("report", "review", "diff", "merge", "reject", "revert"),
 )
 """The verbs that release 0.1 did not have."""
@@ -90,13 +91,20 @@ BY_TASK = {
         Operation("plan", "Turn a design into an epic of unapproved beads.", writes=True, needs_person=True,
                   offered=CLI | HTTP, arguments="filing.plan:PlanDesign", run="filing.plan:plan"),
         Operation("bead", "File, edit, list, import and follow beads.", writes=True),
+        Operation("bead_create", "File a bead. Nothing starts until a person approves it.", writes=True,
+                  offered=MCP, arguments="filing.proposing:NewBead", run="filing.proposing:create"),
+        Operation("bead_update", "Edit an open bead that nobody has approved.", writes=True,
+                  offered=MCP, arguments="filing.proposing:BeadChanges", run="filing.proposing:update"),
         Operation("draft", "Have a cheap agent propose acceptance criteria.", writes=True, needs_person=True,
                   subcommand="bead draft"),
         Operation("board", "Show every bead by state, with why it is there.", writes=False,
-                  offered=CLI | HTTP, subcommand="bead board", arguments="calls:Arguments", run="reports:board"),
+                  offered=CLI | HTTP | MCP, subcommand="bead board",
+                  arguments="calls:Arguments", run="reports:board"),
         Operation("round", "Show one bead's steps, findings, cost and receipt.", writes=False,
-                  offered=CLI | HTTP, subcommand="bead round", arguments="calls:OneBead", run="reports:bead_round"),
-        Operation("filing", "Check that a bead is fit to approve.", writes=False),
+                  offered=CLI | HTTP | MCP, subcommand="bead round",
+                  arguments="calls:OneBead", run="reports:bead_round"),
+        Operation("filing", "Check that a bead is fit to approve.", writes=False,
+                  offered=CLI | MCP, arguments="calls:OneBead", run="lookups:filing"),
         Operation("order", "Show what an approval would cover, and its revision.", writes=False,
                   offered=HTTP, arguments="calls:OneBead", run="reports:order"),
         Operation("approve", "Let the station build these beads.", writes=True, needs_person=True,
@@ -106,11 +114,11 @@ BY_TASK = {
     ],
     "The morning": [
         Operation("report", "The night on one screen.", writes=False,
-                  offered=CLI | HTTP, arguments="morning.report:Since", run="morning.report:report"),
+                  offered=CLI | HTTP | MCP, arguments="morning.report:Since", run="morning.report:report"),
         Operation("review", "List the changes that wait, or walk through them.", writes=False,
-                  offered=CLI | HTTP, arguments="calls:Arguments", run="morning.review:review"),
+                  offered=CLI | HTTP | MCP, arguments="calls:Arguments", run="morning.review:review"),
         Operation("diff", "Print one bead's own change.", writes=False,
-                  offered=CLI | HTTP, arguments="calls:OneBead", run="morning.review:diff"),
+                  offered=CLI | HTTP | MCP, arguments="calls:OneBead", run="morning.review:diff"),
         Operation("merge", "Land waiting changes, through the landing checks.", writes=True, needs_person=True,
                   offered=CLI | HTTP, arguments="morning.merge:MergeChanges", run="morning.merge:merge"),
         Operation("reject", "Withdraw a change, and park its bead.", writes=True, needs_person=True,
@@ -120,21 +128,24 @@ BY_TASK = {
     ],
     "Look into": [
         Operation("index", "Embed the beads, for search by meaning.", writes=True),
-        Operation("search", "Search every store and decision record.", writes=False),
-        Operation("show", "Print one bead, session or gate.", writes=False),
+        Operation("search", "Search every store and decision record.", writes=False,
+                  offered=CLI | MCP, arguments="lookups:Search", run="lookups:search"),
+        Operation("show", "Print one bead, session or gate.", writes=False,
+                  offered=CLI | MCP, arguments="calls:OneBead", run="lookups:show"),
         Operation("circuit", "Draw the steps that a bead goes through.", writes=False),
         Operation("brief", "Print what an agent was or would be told.", writes=False),
-        Operation("mount", "Why a bead will not start.", writes=False),
+        Operation("mount", "Why a bead will not start.", writes=False,
+                  offered=CLI | MCP, arguments="calls:OneBead", run="lookups:mount"),
         Operation("logs", "What a bead's agents and plans printed.", writes=False),
         Operation("cost", "Spend by bead, day, tier and model.", writes=False,
-                  offered=CLI | HTTP, arguments="cost:Period", run="cost:cost"),
+                  offered=CLI | HTTP | MCP, arguments="cost:Period", run="cost:cost"),
     ],
     "Operate": [
         Operation("up", "Start the station.", writes=True),
         Operation("down", "Stop the station.", writes=True),
         Operation("reload", "Have the station reread grid.toml, prompts and rubrics.", writes=True),
         Operation("status", "What runs, what waits for you, and why.", writes=False,
-                  offered=CLI | HTTP, arguments="calls:Arguments", run="reports:status"),
+                  offered=CLI | HTTP | MCP, arguments="calls:Arguments", run="reports:status"),
         Operation("doctor", "Check git, agents, stores, sandbox and delivery.", writes=False),
         Operation("dashboard", "Open the running station in a browser.", writes=False, needs_person=True),
         Operation("watch", "Print changes to beads and sessions as they happen.", writes=False),
@@ -143,7 +154,7 @@ BY_TASK = {
     "Decide": [
         Operation("gate", "List and answer what is stopped for a person.", writes=True),
         Operation("gates", "List the open gates.", writes=False,
-                  offered=CLI | HTTP, subcommand="gate ls", arguments="calls:Arguments", run="reports:gates"),
+                  offered=CLI | HTTP | MCP, subcommand="gate ls", arguments="calls:Arguments", run="reports:gates"),
         Operation("resolve", "Run a gated step again, or overrule a critic or a check.", writes=True, needs_person=True,
                   offered=CLI | HTTP, subcommand="gate resolve", arguments="decide:Resolve", run="decide:resolve"),
         Operation("answer", "Answer a builder's question.", writes=True, needs_person=True,
@@ -171,6 +182,7 @@ BY_TASK = {
     "With an agent": [
         Operation("assets", "Install and list the skills, role and hook for agents.", writes=True),
         Operation("prime", "Tell an agent what this station is and can do.", writes=False),
+        Operation("mcp", "Serve the agent in your editor, over MCP.", writes=True),
         Operation("seat", "Start an interactive agent in an operator's role.", writes=True, needs_person=True),
         Operation("succession", "Write a seat's handoff, or archive it.", writes=True, needs_person=True),
     ],

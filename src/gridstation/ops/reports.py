@@ -29,7 +29,8 @@ class OrderRevision(Struct, frozen=True):
 def status(caller: Caller, _: Arguments) -> boards.StationStatus:
     current = boards.status(caller.grid.station)
     # Whoever has these addresses can decide in a person's name.
-    return replace(current, dashboard_url=None, vm_service_uri=None) if is_inside_a_job() else current
+    is_agent = caller.is_agent or is_inside_a_job()
+    return replace(current, dashboard_url=None, vm_service_uri=None) if is_agent else current
 
 
 def board(caller: Caller, arguments: Arguments | BoardOptions) -> boards.Board:
