@@ -13,7 +13,7 @@ from gridstation.agents.environments import AgentEnvironment
 from gridstation.agents.harness import MAX_RESULT_BYTES, RESULT_FILE, Call, CallReport, ExitOutput, read_into
 from gridstation.agents.results import result_of, result_schema
 from gridstation.base.errors import GridError
-from gridstation.base.text import local_time, one_line
+from gridstation.base.text import dollars, local_time, one_line
 from gridstation.config import Tier
 from gridstation.engine import outside_calls
 from gridstation.engine.capability import Demand
@@ -26,6 +26,7 @@ from gridstation.steps.briefs import BRIEF_FILE
 from gridstation.steps.invocation import Question, invocation
 
 _POLL_SECONDS = 0.05
+_USAGE_SECONDS = 0.5
 
 
 class Errand(Struct, frozen=True):
@@ -63,6 +64,7 @@ def choose_agent(grid: Grid, order: Order, role: str, tier: Tier) -> tuple[Agent
 
 
 def ask_agent(grid: Grid, errand: Errand, is_abandoned: Callable[[], bool] = lambda: False) -> AgentAnswer:
+    """Make the call and record what it used. It is stopped if it is abandoned, or crosses what the budgets allow."""
     station, role = grid.station, errand.question.role
     environment, model = choose_agent(grid, errand.order, role, errand.tier)
     job_id = f"{errand.folder.name}/{secrets.token_hex(2)}-{role}"
@@ -80,20 +82,36 @@ def ask_agent(grid: Grid, errand: Errand, is_abandoned: Callable[[], bool] = lam
         worktree=str(errand.workdir),
     )
     job = _job(grid, errand, environment, call)
+    transcript = environment.harness.transcript(call, grid.agents.config.prices, {**os.environ, **job.env})
+    log = LogReader(station.runner, job_id)
+    next_look = 0.0
+    is_overspent = False
+
+    def must_stop() -> bool:
+        nonlocal next_look, is_overspent
+        if time.monotonic() >= next_look:
+            next_look = time.monotonic() + _USAGE_SECONDS
+            read_into(transcript, log.blocks(final=False))
+            is_overspent = (transcript.usage(None).cost_usd or 0) > allowance
+        return is_overspent or is_abandoned()
+
     station.runner.submit(job_id, job)
     try:
-        ended = _await_exit(station.runner, job_id, is_abandoned)
+        ended = _await_exit(station.runner, job_id, must_stop)
     except KeyboardInterrupt:
         _await_exit(station.runner, job_id, lambda: True)
         raise
     finally:
-        transcript = environment.harness.transcript(call, grid.agents.config.prices, {**os.environ, **job.env})
-        read_into(transcript, LogReader(station.runner, job_id).blocks(final=True))
+        read_into(transcript, log.blocks(final=True))
         result_file = station.runner.output(job_id, RESULT_FILE, MAX_RESULT_BYTES + 1)
         usage = transcript.usage(result_file)
         outside_calls.end(station, number, usage, time.time())
     last_line = excerpt(station.runner, job_id, 4000).rpartition("\n")[2]
-    return _answer(transcript.report(ExitOutput(ended, result_file, last_line)), call, usage, last_line)
+    report = transcript.report(ExitOutput(ended, result_file, last_line))
+    if is_overspent and report.trouble:
+        problem = f"It was stopped, for it spent more than the {dollars(allowance)} that [budget] in grid.toml left it."
+        return AgentAnswer(None, usage, problem)
+    return _answer(report, call, usage, last_line)
 
 
 def _job(grid: Grid, errand: Errand, environment: AgentEnvironment, call: Call) -> Job:

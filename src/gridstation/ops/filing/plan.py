@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gridstation.agents.environments import PLAN_ROLE
 from gridstation.base.errors import GridError
-from gridstation.base.text import one_line, printable
+from gridstation.base.text import cost, counted, dollars, one_line, printable
 from gridstation.beads.model import Record, to_bead
 from gridstation.beads.ready import urgency
 from gridstation.engine import control, outside_calls
@@ -35,7 +35,6 @@ MAX_DESIGN_BYTES = 60_000
 """The design becomes the epic's description, and bd holds no more in a field."""
 MOST_BACKLOG_LINES = 200
 LONGEST_SECONDS = 1800
-_NOTHING_FILED = "Nothing was filed."
 
 
 class PlanDesign(Arguments, frozen=True):
@@ -62,7 +61,7 @@ class FiledEpic(Struct, frozen=True):
 
 def plan(caller: Caller, arguments: PlanDesign) -> FiledEpic:
     grid, station = caller.grid, caller.grid.station
-    design = _checked(arguments.design)
+    design = checked_design(arguments.design)
     substation = station.substation(arguments.substation)
     repository = grid.projects[substation.name].repository
     repository.check()
@@ -70,9 +69,13 @@ def plan(caller: Caller, arguments: PlanDesign) -> FiledEpic:
     grid.briefs.check()
     folder = station.work_folder / f"{PLAN_ROLE}-{secrets.token_hex(4)}"
     choose_agent(grid, Order(folder.name, ""), PLAN_ROLE, "frontier")
+    calls: list[Usage] = []
     try:
         folder.mkdir(parents=True, mode=0o700)
-        records, calls = _ask_planner(grid, substation, design, folder, caller.actor())
+        records = _ask_planner(grid, substation, design, folder, caller.actor(), calls)
+    except GridError as error:
+        spent = f"It took {spending(calls)}." if calls else ""
+        raise GridError(error.problem, f"{error.remedy}\nNothing was filed. {spent}".strip()) from error
     finally:
         remove_tree(folder)
     substation.store.import_records(records)
@@ -93,24 +96,32 @@ def plan(caller: Caller, arguments: PlanDesign) -> FiledEpic:
     return FiledEpic(epic.id, epic.title, filed, calls)
 
 
-def _checked(design: str) -> str:
+def checked_design(text: str) -> str:
+    """Return the design as it will be kept, or refuse it."""
+    if "\0" in text:
+        raise GridError("The design is not text.", "Save it as plain text or Markdown.")
+    design = printable(text.replace("\r\n", "\n").replace("\r", "\n").strip())
     if len(design.encode(errors="replace")) > MAX_DESIGN_BYTES:
         raise GridError(f"The design is larger than {MAX_DESIGN_BYTES:,} bytes.", "Split it, and plan each part.")
-    if "\0" in design:
-        raise GridError("The design is not text.", "Save it as plain text or Markdown.")
-    if not design.strip():
+    if not design:
         raise GridError("The design is empty.", "Write down what you want, as prose or as a list.")
-    return printable(design).strip()
+    return design
+
+
+def spending(calls: list[Usage]) -> str:
+    """Return how many calls those are and what they cost, in words."""
+    costs = [usage.cost_usd for usage in calls]
+    spent = cost(sum(filter(None, costs)), len(costs), costs.count(None))
+    return f"{counted(len(costs), 'call')} (cost: {spent})"
 
 
 def _ask_planner(
-    grid: Grid, substation: SubstationParts, design: str, folder: Path, actor: str
-) -> tuple[list[Record], list[Usage]]:
-    """Return the records of a plan that passes every check, and what each call used."""
+    grid: Grid, substation: SubstationParts, design: str, folder: Path, actor: str, calls: list[Usage]
+) -> list[Record]:
+    """Return the records of a plan that passes every check. What each call used is added to `calls`."""
     project = grid.projects[substation.name]
     base = project.repository.latest_base()
     checkout = CleanCheckout.inside(folder, project.repository)
-    checkout.move_to(base)
     material: dict[str, Any] = {
         "design": design,
         "backlog": _backlog(substation),
@@ -121,21 +132,27 @@ def _ask_planner(
         "draft": "",
     }
     readable = [project.repository.git_dir, checkout.admin]
-    calls = []
     for _ in ("first try", "repair"):
+        # The budget's own refusal would speak of a bead to rearm, and there is none yet.
+        if sum(usage.cost_usd or 0 for usage in calls) >= (most := grid.station.limits.bead_usd):
+            problem = f"The planner has no budget left: a design may cost {dollars(most)}, as a bead may."
+            raise GridError(problem, "Raise budget.bead_usd in grid.toml, or split the design.")
+        checkout.move_to(base)
         question = Question(PLAN_ROLE, PLAN_ROLE, material, PlannerResult, brief_bytes=150_000)
         order = Order(folder.name, "")
         errand = Errand(substation.name, order, question, "frontier", folder, checkout.path, LONGEST_SECONDS, readable)
         answer = ask_agent(grid, errand)
         calls.append(answer.usage)
         if answer.problem:
-            raise GridError(f"The planner failed. {answer.problem}", f"{_NOTHING_FILED} Mend that, and run this again.")
+            raise GridError(f"The planner failed. {answer.problem}", "Run this again once that is mended.")
         records, faults = _examined(grid, substation, answer.result, design, actor)
         if not faults:
-            return records, calls
+            return records
         material = material | {"faults": faults, "draft": msgspec.json.encode(answer.result).decode()}
     listing = "".join(f"\n  {fault}" for fault in faults[:20])
-    raise GridError(f"The planner's beads are unfit, even after one repair:{listing}", _NOTHING_FILED)
+    raise GridError(
+        f"The planner's beads are unfit, even after one repair:{listing}", "Reword the design, or try again."
+    )
 
 
 def _examined(
@@ -146,9 +163,7 @@ def _examined(
     if isinstance(planned, Failed):
         return [], [planned.summary]
     if planned.question and not planned.beads:
-        raise GridError(
-            f"The planner asks: {one_line(planned.question, 2000)}", f"{_NOTHING_FILED} Answer that in the design."
-        )
+        raise GridError(f"The planner asks: {one_line(planned.question, 2000)}", "Answer that in the design.")
     if faults := faults_in(planned):
         return [], faults
     records = records_of(planned, _unused_id(substation), design, actor, time.time())

@@ -14,7 +14,8 @@ from gridstation.steps.screening.description import fault_of
 
 MOST_BEADS = 40
 Title = Annotated[str, Meta(max_length=120)]
-LongText = Annotated[str, Meta(max_length=10_000)]
+_LONGEST_TEXT = 10_000
+LongText = Annotated[str, Meta(max_length=_LONGEST_TEXT)]
 
 
 class PlannedBead(Struct, frozen=True):
@@ -28,8 +29,8 @@ class PlannedBead(Struct, frozen=True):
 
 
 class PlannerResult(Struct, frozen=True):
-    title: Title
-    beads: list[PlannedBead]
+    title: Title = ""
+    beads: list[PlannedBead] = []
     question: LongText = ""
     """Why it cannot plan, if it gives no bead."""
 
@@ -47,6 +48,8 @@ def faults_in(planned: PlannerResult) -> list[str]:
         faults += [f'{name} comes after "{one_line(key)}", which is no key.' for key in bead.after if key not in keys]
         if not bead.title:
             faults.append(f"{name} has no title.")
+        if len(_criteria(bead)) > _LONGEST_TEXT:
+            faults.append(f"{name} has more than {_LONGEST_TEXT:,} characters of acceptance criteria.")
         if fault := fault_of(bead.description):
             faults.append(f"{name}: {fault}")
     try:
@@ -67,14 +70,11 @@ def records_of(planned: PlannerResult, epic: str, design: str, actor: str, now: 
     for key, bead_id in ids.items():
         bead = beads[key]
         edges = [(epic, PARENT_CHILD), *((ids[earlier], BLOCKS) for earlier in dict.fromkeys(bead.after))]
-        criteria = (
-            bead.acceptance if isinstance(bead.acceptance, str) else "\n".join(f"- {one}" for one in bead.acceptance)
-        )
         record = {
             "id": bead_id,
             "title": one_line(bead.title),
             "description": bead.description,
-            "acceptance_criteria": criteria,
+            "acceptance_criteria": _criteria(bead),
             "issue_type": bead.type,
             **common,
             "dependencies": [{"issue_id": bead_id, "depends_on_id": other, "type": kind} for other, kind in edges],
@@ -82,6 +82,12 @@ def records_of(planned: PlannerResult, epic: str, design: str, actor: str, now: 
         }
         records.append(record)
     return records
+
+
+def _criteria(bead: PlannedBead) -> str:
+    if isinstance(bead.acceptance, str):
+        return bead.acceptance
+    return "\n".join(f"- {one.removeprefix('- ')}" for one in bead.acceptance if one)
 
 
 def _in_order(planned: PlannerResult) -> list[str]:
