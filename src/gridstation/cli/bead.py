@@ -43,6 +43,8 @@ def create(in_editor: bool, **options: Any) -> None:
     grid = current_grid()
     edit = edit_from(options)
     if in_editor:
+        if options["substation"] is not None:
+            grid.station.substation(options["substation"])  # Refused now, before anything has been written.
         _in_editor(grid, editing.preview(Edit()), edit, lambda whole: _create(grid, whole, options["substation"]))
     else:
         _create(grid, edit, options["substation"])
@@ -71,7 +73,7 @@ def _in_editor(grid: Grid, before: Bead, given: Edit, apply: Callable[[Edit], No
         )
 
     record = msgspec.json.decode(msgspec.json.encode(before))
-    edit_bead(grid.station.home.control / "drafts", before, editing.preview(given, record), with_the_rest)
+    edit_bead(grid.station.home, before, editing.preview(given, record), with_the_rest)
 
 
 def _create(grid: Grid, edit: Edit, substation_name: str | None) -> None:

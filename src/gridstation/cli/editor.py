@@ -1,7 +1,12 @@
 """Lets a person write a bead in their editor. Their text stays in a file until the bead has been filed."""
 
+import fcntl
+import os
+import signal
+import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -9,37 +14,100 @@ import click
 
 from gridstation.base.errors import GridError
 from gridstation.base.files import write_whole
+from gridstation.base.home import Home
 from gridstation.base.text import decode_file
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import Bead
-from gridstation.cli.output import note
+from gridstation.cli.output import note, warn
 from gridstation.ops.filing.template import edit_between, read_template, template, values_of
+from gridstation.runtime.programs import find_program
+
+_USUAL_EDITORS = ("sensible-editor", "nano", "vim", "vi")
 
 
-def edit_bead(folder: Path, before: Bead, shown: Bead, apply: Callable[[Edit], None]) -> None:
+def edit_bead(home: Home, before: Bead, shown: Bead, apply: Callable[[Edit], None]) -> None:
     """Open `shown` in the editor, and `apply` how the saved text differs from `before`. A kept text is opened again."""
-    path = folder / f"{quote(before.id, safe='')}.md"
+    editor = _editor()
+    home.control.mkdir(parents=True, exist_ok=True, mode=0o700)
+    path = home.control / "drafts" / f"{quote(before.id, safe='')}.md"
     original = path.with_suffix(".original")
-    if path.exists() and original.exists():
-        note(f"Going on with the text that was kept in {path}")
-    else:
-        write_whole(original, template(values_of(before)).encode())
-        write_whole(path, template(values_of(shown)).encode())
+    fresh = template(values_of(shown)).encode()
+    with _alone_with(path):
+        # An editor that did not wait saves its file after both have been deleted, so there may be no original.
+        if not (path.exists() and original.exists()):
+            write_whole(original, template(values_of(before)).encode())
+        if path.exists():
+            note(f"Going on with the text that was kept in {path}\nTo drop it, delete all of it and save.")
+            if values_of(shown) != values_of(before):
+                warn("The options that you gave for its text are not in it.")
+        else:
+            write_whole(path, fresh)
+        edit = Edit()
+        try:
+            edit = _edit_until_filed(editor, path, original, fresh, apply)
+        finally:
+            if edit != Edit() or not path.exists() or path.read_bytes() == fresh:
+                _delete(path, original)
+        if edit == Edit():
+            _delete(path, original)
+            remedy = 'If your editor returned at once, have it wait, as with: export VISUAL="code --wait"'
+            raise GridError("The text was emptied or left as it was, so nothing was filed.", remedy)
+
+
+def _edit_until_filed(editor: str, path: Path, original: Path, fresh: bytes, apply: Callable[[Edit], None]) -> Edit:
+    """Return the edit that was applied, which is empty if the person made none."""
     while True:
         try:
-            click.edit(filename=str(path))
+            _run(editor, path)
+            if not path.exists() or path.read_bytes() == fresh:
+                return Edit()
             edit = edit_between(*(read_template(decode_file(file.read_bytes())) for file in (original, path)))
             if edit != Edit():
                 apply(edit)
-            break
-        except (GridError, UnicodeError, click.ClickException) as error:
-            kept = f"Your text is kept in {path}, and the same command opens it again."
+            return edit
+        except (GridError, UnicodeError) as error:
+            if not path.exists() or path.read_bytes() == fresh:
+                raise
             if not (sys.stdin.isatty() and _wants_another_go(error)):
+                kept = f"Your text is kept in {path}, and the same command opens it again."
                 raise GridError(str(error), kept) from None
-    path.unlink()
-    original.unlink()
-    if edit == Edit():
-        raise GridError("The text was left as it was, so nothing was filed.")
+
+
+def _editor() -> str:
+    """Return the shell code that starts the person's editor."""
+    if named := os.environ.get("VISUAL") or os.environ.get("EDITOR"):
+        return named
+    if sys.stdin.isatty() and (usual := next(filter(find_program, _USUAL_EDITORS), None)):
+        return usual
+    raise GridError("--edit needs an editor, and none is set.", "Name yours, as with: export EDITOR=nano")
+
+
+def _run(editor: str, path: Path) -> None:
+    """Run the editor as git would: through the shell, and with Ctrl-C left to the editor."""
+    earlier = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        code = subprocess.call(["/bin/sh", "-c", f'{editor} "$@"', "sh", path])
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    if code:
+        raise GridError(f"The editor, {editor}, ended with exit code {code}, so nothing was filed.")
+
+
+@contextmanager
+def _alone_with(path: Path) -> Iterator[None]:
+    """Refuse a second command on the same text, which would file it twice or delete it under the first."""
+    path.parent.mkdir(exist_ok=True)
+    with path.with_suffix(".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise GridError(f"Another grid command has {path} open in an editor.", "Finish that one first.") from None
+        yield
+
+
+def _delete(*paths: Path) -> None:
+    for path in paths:
+        path.unlink(missing_ok=True)
 
 
 def _wants_another_go(error: Exception) -> bool:

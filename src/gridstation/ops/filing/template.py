@@ -12,6 +12,7 @@ from gridstation.steps.orders import PLAN_TERM
 _LINES = {"Title": "title", "Type": "issue_type", "Priority": "priority", "Labels": "labels", "Blocked by": "blockers"}
 _SECTIONS = {"Description": "description", "Acceptance": "acceptance_criteria", "Design": "design", "Plan": "plan"}
 _HEADING = re.compile(rf"(?im)^=== *({'|'.join(_SECTIONS)}) *===[ \t]*$\n?")
+_ANY_HEADING = re.compile(r"(?m)^=== *[^\W\d][\w ]*===[ \t]*$")
 _HELP = """\
 # Write for a colleague who cannot ask you anything. Save and close to file it; leave it as it is to file nothing.
 # Description: what is wrong or wanted, and why. Acceptance: what must be true when it is done.
@@ -27,7 +28,7 @@ def values_of(bead: Bead) -> dict[str, str]:
     values = texts | {
         "title": " ".join(bead.title.split()),
         "priority": bead.priority,
-        "labels": ", ".join(bead.labels),
+        "labels": " ".join(", ".join(bead.labels).split()),
         "blockers": ", ".join(edge.depends_on_id for edge in bead.dependencies if edge.type == BLOCKS),
         "plan": bead.meta(PLAN_TERM) or "",
     }
@@ -44,10 +45,12 @@ def template(values: Mapping[str, str]) -> str:
 def read_template(text: str) -> dict[str, str]:
     """Return the values in an edited template. One whose line or section has been deleted is left out."""
     head, *rest = _HEADING.split(re.sub(r"\r\n?", "\n", text))
-    values = {}
+    values: dict[str, str] = {}
     for line in filter(str.strip, head.split("\n")):
         label, colon, value = line.partition(":")
         name = _LINES.get(label.strip().capitalize())
+        if name in values:
+            raise GridError(f"There are two lines named {label.strip()}.", "Join them.")
         if name and colon:
             values[name] = value.strip()
         elif not line.lstrip().startswith("#"):
@@ -57,6 +60,10 @@ def read_template(text: str) -> dict[str, str]:
         name = _SECTIONS[label.capitalize()]
         if name in values:
             raise GridError(f"There are two sections named {label}.", "Join them.")
+        # A misspelt heading would add its text to the section above, which may be the plan's shell code.
+        if unknown := _ANY_HEADING.search(body):
+            remedy = f"The sections are: {', '.join(_SECTIONS)}. If it is part of your text, put a space before it."
+            raise GridError(f'The line "{one_line(unknown[0], 60)}" names no section.', remedy)
         values[name] = _tidied(re.sub(r"(?m)^ ( *===.*===[ \t]*)$", r"\1", body))
     return values
 
@@ -73,8 +80,8 @@ def edit_between(before: Mapping[str, str], after: Mapping[str, str]) -> Edit:
             raise GridError(f'"{one_line(after["priority"], 40)}" is no priority.', "Use 0 (most urgent) to 4.")
         changed["priority"] = int(after["priority"][-1])
     old_labels, labels, old_blockers, blockers = (
-        [word.strip() for word in values.get(name, before[name]).split(",") if word.strip()]
-        for name in ("labels", "blockers")
+        [word.strip() for word in re.split(between, values.get(name, before[name])) if word.strip()]
+        for name, between in (("labels", ","), ("blockers", r"[,\s]"))
         for values in (before, after)
     )
     return Edit(
