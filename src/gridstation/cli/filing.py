@@ -21,6 +21,7 @@ from gridstation.steps.screening.description import DESCRIBE_REMEDY
 
 _COLOURS = {"pass": "green", "passed": "green", "blocked": "red", "failed": "red"}
 _NAME_WIDTH = max(map(len, BUILT_IN.filing_checks))
+_MOST_REMEDIES = 5
 _OUTCOME_WIDTH = len("unanswered") + 2
 
 
@@ -93,7 +94,13 @@ def unapprove(bead_ids: tuple[str, ...]) -> None:
     """Take approvals back. A bead that has started is stopped, and its work is saved. An epic stands for its beads."""
 
     def render(withdrawn: list[WithdrawnApproval]) -> None:
+        if not withdrawn:
+            say("No bead under that is open, so there is no approval to take back.")
         for bead in withdrawn:
+            if bead.is_closed:
+                say("Closed already: ", bold(bead.id), f"  {one_line(bead.title)}")
+                indented(f"If it landed, take its change back with: grid revert {quote(bead.id)} --reason '...'")
+                continue
             say("Unapproved " if bead.was_approved else "Not approved: ", bold(bead.id), f"  {one_line(bead.title)}")
             indented(bead.session_end)
 
@@ -119,8 +126,12 @@ def report_approvals(grid: Grid, done: approving.Approvals) -> None:
             _render_in_bulk(done)
         else:
             _render_each(done)
+        for bead, blockers in done.waits_for.items():
+            say(f"{bead} waits for {listed(blockers)}, which nobody has approved.")
         if done.approved:
             say(_forecast(done))
+        if beyond := _beyond_budget(grid, done):
+            say(beyond)
         if done.approved and done.dry_run:
             say("Nothing was changed.")
         elif done.approved and holder is None:
@@ -140,6 +151,18 @@ def _forecast(done: approving.Approvals) -> str:
     history = f"Going by {counted(estimate.beads, 'finished bead')} here"
     calls = counted(estimate.calls, "agent call")
     return f"{history}, expect about {calls}, {spend} and {duration(estimate.hours * 3600)}."
+
+
+def _beyond_budget(grid: Grid, done: approving.Approvals) -> str:
+    """Return a sentence if the work is likely to take more than one day's budget."""
+    estimate, limits = done.estimate, grid.station.limits
+    if estimate and (estimate.cost_usd or 0) > limits.day_usd:
+        budget = f"day_usd, {dollars(limits.day_usd)}"
+    elif estimate and estimate.calls > limits.day_calls:
+        budget = f"day_calls, {limits.day_calls:,}"
+    else:
+        return ""
+    return f"That is more than budget.{budget}, so some of it will wait for another day."
 
 
 def _warn_of_intake(held: list[approving.Approved]) -> None:
@@ -181,6 +204,11 @@ def _render_in_bulk(done: approving.Approvals) -> None:
         indented(plan, 4)
         table(([bold(bead.id), bead.circuit, bead.title] for bead in beads), indent=2)
         say()
+    for bead in done.approved:
+        if bead.waived:
+            say(f"{bead.id} has a waiver of {listed(bead.waived)}.")
+        if bead.deferred:
+            say(f"{bead.id} is deferred, and will not start yet. See until when with: grid mount {quote(bead.id)}")
     if done.refused:
         _render_refused(done.refused)
     if done.already:
@@ -201,5 +229,10 @@ def _render_refused(refused: list[approving.Refused]) -> None:
     bare = [name for name, rows in failing.items() if "acceptance_criteria" in rows and "driveable_type" not in rows]
     if bare:
         say(f"  Have a cheap agent propose the missing criteria with: grid bead draft {' '.join(map(quote, bare))}")
-    say("  See how to mend one with: grid filing ID")
+    # Filing knows nothing of these, so it would not show their remedies.
+    unfiled = [row for bead in refused for row in bead.reasons if row.requirement in ("status", "circuit")]
+    for row in unfiled[:_MOST_REMEDIES]:
+        indented(row.remedy)
+    if any(rows - {"status", "circuit"} for rows in failing.values()):
+        say("  See how to mend one with: grid filing ID")
     say()

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gridstation.base.errors import GridError
 from gridstation.beads.edits import Edit
 from gridstation.beads.graph import Graph, StoreSnapshot
-from gridstation.beads.model import DRIVEABLE_TYPES, Bead, epoch, timestamp
+from gridstation.beads.model import DRIVEABLE_TYPES, HARD_BLOCKS, Bead, epoch, timestamp
 from gridstation.beads.ready import ready_beads, urgency
 from gridstation.engine import admission, control
 from gridstation.engine.bead_status import BeadStatuses
@@ -111,6 +111,8 @@ class Approvals(Struct, frozen=True):
     """Those of an epic that were approved before."""
     estimate: Estimate | None = None
     """None if this station has no history to go by."""
+    waits_for: dict[str, list[str]] = {}
+    """The blockers that nobody has approved, by the bead that cannot start without them."""
 
 
 def is_deferred(bead: Bead) -> bool:
@@ -126,7 +128,22 @@ def run_approve(caller: Caller, arguments: Approve | ApproveOptions) -> Approval
         done = approve(grid, arguments.ids, actor, arguments.waiver, dry_run=arguments.dry_run)
     else:
         done = _approve_in_bulk(grid, actor, arguments)
-    return replace(done, estimate=estimate(grid.station, {bead.id: bead.circuit for bead in done.approved}))
+    expected = estimate(grid.station, {bead.id: bead.circuit for bead in done.approved})
+    return replace(done, estimate=expected, waits_for=_unapproved_blockers(grid.station, done.approved))
+
+
+def _unapproved_blockers(station: StationParts, approved: list[Approved]) -> dict[str, list[str]]:
+    covered = {*station.ledger.approvals(), *(bead.id for bead in approved)}
+    graphs = {name: station.substations[name].store.graph() for name in {bead.substation for bead in approved}}
+    found: dict[str, list[str]] = {}
+    for passed in approved:
+        graph = graphs[passed.substation]
+        bead = graph.get(passed.id)
+        for edge in bead.dependencies if bead else ():
+            blocker = graph.get(edge.depends_on_id) if edge.type in HARD_BLOCKS else None
+            if blocker and not blocker.closed and blocker.id not in covered and blocker.issue_type in DRIVEABLE_TYPES:
+                found.setdefault(passed.id, []).append(blocker.id)
+    return found
 
 
 def is_epic(substation: SubstationParts, bead: Bead) -> bool:
@@ -181,7 +198,8 @@ def _approve_in_bulk(grid: Grid, actor: str, options: ApproveOptions) -> Approva
     already = [name for name, pair in chosen.items() if admission.is_approved(snapshot, *pair)]
     wanted = sorted((chosen[name] for name in chosen.keys() - set(already)), key=lambda pair: urgency(pair[1]))
     verdicts = [
-        _parked(snapshot, bead) or judge(station, evidence, owner, bead, options.waiver) for owner, bead in wanted
+        _put_aside(snapshot, bead, options) or judge(station, evidence, owner, bead, options.waiver)
+        for owner, bead in wanted
     ]
     passing = [verdict for verdict in verdicts if isinstance(verdict, Approved)]
     approved = passing[: options.limit]
@@ -204,15 +222,22 @@ def _chosen(snapshot: StationSnapshot, options: ApproveOptions) -> Iterator[tupl
         if options.ready:
             yield from ((station.substations[name], bead) for bead in ready_beads(graph, snapshot.graphs, snapshot.now))
         elif options.everything:
-            is_open = (bead for bead in graph.beads.values() if bead.status == "open" and bead.issue_type != "epic")
+            is_open = (bead for bead in graph.beads.values() if not bead.closed and bead.issue_type != "epic")
             yield from ((station.substations[name], bead) for bead in is_open)
 
 
-def _parked(snapshot: StationSnapshot, bead: Bead) -> Refused | None:
-    """Refuse a bead that a person has put aside, which only its own name may bring back."""
-    status = BeadStatuses(snapshot).parked(bead) if is_deferred(bead) else None
-    row = FilingRow("status", "failed", f"It is parked. {status.reason.text}", status.remedy) if status else None
-    return Refused(bead.id, bead.title, [row]) if row else None
+def _put_aside(snapshot: StationSnapshot, bead: Bead, options: ApproveOptions) -> Refused | None:
+    """Refuse a bead that a person has put aside or taken on, which only its own name may bring back."""
+    if status := BeadStatuses(snapshot).parked(bead) if is_deferred(bead) else None:
+        row = FilingRow("status", "failed", f"It is parked. {status.reason.text}", status.remedy)
+    elif bead.status not in ("open", "blocked") and not (options.ready or bead.closed or bead.id in options.ids):
+        if bead.assignee == snapshot.station.claimant:  # This station's own claim, which is about to be let go.
+            return None
+        remedy = f"Approve it by name: grid approve {quote(bead.id)}"
+        row = FilingRow("status", "failed", f"Its status is {bead.status}.", remedy)
+    else:
+        return None
+    return Refused(bead.id, bead.title, [row])
 
 
 def judge(

@@ -22,6 +22,8 @@ class WithdrawnApproval(Struct, frozen=True):
     was_approved: bool
     session_end: str = ""
     """What became of its work, if it had started."""
+    is_closed: bool = False
+    """It had landed or been closed, so there was nothing to take back."""
 
 
 def unapprove(caller: Caller, arguments: Unapprove) -> list[WithdrawnApproval]:
@@ -35,7 +37,7 @@ def unapprove(caller: Caller, arguments: Unapprove) -> list[WithdrawnApproval]:
     }
     # All at once, or a dependant could start in the moment between two.
     with ledger.atomically("unapprove"):
-        approvals = list(filter(None, map(ledger.approval, found)))
+        approvals = list(filter(None, (ledger.approval(bead.id) for _, bead in found.values() if not bead.closed)))
         for approval in approvals:
             ledger.revoke(approval, f"Unapproved by {actor}.", time.time())
     control.wake(station)
@@ -50,5 +52,5 @@ def unapprove(caller: Caller, arguments: Unapprove) -> list[WithdrawnApproval]:
             state = (ledger.session(session.id) or session).state
             session_end = state.ending.reason if state.ending and state.ending.done else "Its session is still ending."
         was_approved = any(approval.bead == bead.id for approval in approvals)
-        withdrawn.append(WithdrawnApproval(bead.id, bead.title, was_approved, session_end))
+        withdrawn.append(WithdrawnApproval(bead.id, bead.title, was_approved, session_end, bead.closed))
     return withdrawn
