@@ -95,7 +95,7 @@ class SandboxPolicy:
     def inherited(self, harness: Harness | None) -> tuple[str, ...]:
         """Return the patterns for the variables that a job inherits. Those that start with "!" exclude."""
         allowed = (*INHERITED, *self._config.station.inherit, *(harness.credentials if harness else ()))
-        return (*allowed, *(f"!{pattern}" for pattern in FORGE_AND_TRACKER))
+        return (*allowed, *(f"!{pattern}" for pattern in (*FORGE_AND_TRACKER, *self._config.station.notify_variables)))
 
     def confinement(
         self, mounts: list[Mount], work_folder: Path, harness: Harness | None, env: Mapping[str, str], *, network: bool

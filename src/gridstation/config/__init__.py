@@ -16,6 +16,8 @@ PROTECTED = (
 LABEL = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 ADDRESS = re.compile(r"(?:[\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", re.ASCII)
 SHORTEST_EXPIRY_SECONDS = 3
+FROM_VARIABLE = "env:"
+"""What an entry of station.notify starts with when it names a variable that holds the address."""
 
 Tier = Literal["frontier", "mid", "cheap"]
 Count = Annotated[int, Meta(ge=1)]
@@ -54,6 +56,12 @@ class StationConfig(Section, frozen=True):
     notify: tuple[Word, ...] = ()
     inherit: tuple[Word, ...] = ()
     keep_awake: bool = True
+
+    @property
+    def notify_variables(self) -> list[str]:
+        """The variables that hold addresses for `notify`. No job gets them."""
+        names = (entry.removeprefix(FROM_VARIABLE) for entry in self.notify if entry.startswith(FROM_VARIABLE))
+        return [name for name in names if name.isidentifier()]
 
 
 class BudgetConfig(Section, frozen=True):

@@ -17,7 +17,12 @@ def syntax_mistake(text: str, error: Exception) -> GridError:
     if not (place := re.search(r"at line (\d+)", str(error))):
         return GridError(problem, "Correct the file.")
     line = text.split("\n")[int(place[1]) - 1].encode("ascii", "namereplace").decode()
-    return GridError(problem, f"Correct that line: {one_line(line)}")
+    return GridError(problem, f"Correct that line: {one_line(_without_addresses(line))}")
+
+
+def _without_addresses(text: str) -> str:
+    """Cut each URL after its scheme. One for `notify` holds a secret, and a refusal may end up in a log."""
+    return re.sub(r"""://[^\s"'\\]+""", "://...", text)
 
 
 def first_mistake(table: dict[str, Any]) -> ConfigError | None:
@@ -45,7 +50,7 @@ def _first_mistake(table: dict[str, Any], info: msgspec.inspect.Type, prefix: st
 
 def _mistake_in(value: object, info: msgspec.inspect.Type, setting: str) -> ConfigError | None:
     kinds = msgspec.inspect
-    shown = f"cannot be {one_line(msgspec.json.encode(value).decode(), 60)}"
+    shown = f"cannot be {one_line(_without_addresses(msgspec.json.encode(value).decode()), 60)}"
     if isinstance(info, kinds.UnionType):
         tables = [kind for kind in info.types if isinstance(kind, kinds.StructType) and isinstance(value, dict)]
         return _mistake_in(value, (tables or info.types)[0], setting)
