@@ -1,17 +1,19 @@
 """Tells a person, through Apprise, of gates, of a station that has stopped, and of the end of a night's work."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gridstation.base.errors import GridError, extra_remedy
+from gridstation.base.errors import GridError
+from gridstation.base.files import write_whole
 from gridstation.base.text import cost, counted, listed, one_line
 from gridstation.engine.records import Event
 from gridstation.engine.snapshot import observe
 from gridstation.ops.board import status_of
+from gridstation.ops.doctor_notify import services_of
 from gridstation.ops.morning.report import night_report
 from gridstation.packs.grid import Grid
 
@@ -20,7 +22,8 @@ QUIET_SECONDS = 20
 LONGEST_SECONDS = 120
 CLOSING_SECONDS = 20
 MOST_LINES = 12
-_FROM_VARIABLE = "env:"
+REPEAT_SECONDS = 3600
+"""A service restarts a station that fails, and the same failure is told at most this often."""
 
 
 class News(NamedTuple):
@@ -39,15 +42,21 @@ class Messenger:
         self._queue: SimpleQueue[News | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._working_since: float | None = None
+        self._working_note = grid.station.home.control / "working-since"
+        """Carries the start of the work over a reload or a restart."""
 
     def __enter__(self) -> "Messenger":
         if self._is_on:
+            with suppress(OSError, ValueError):
+                self._working_since = float(self._working_note.read_text())
             self._thread.start()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, Exception):
-            self.stopped(f"It met an error: {one_line(str(error) or repr(error), 300)}")
+        if self._is_on and isinstance(error, Exception):
+            why = f"It met an error: {one_line(str(error) or repr(error), 300)}"
+            if not self._was_told_lately(why):
+                self.stopped(why)
         if self._is_on:
             self._queue.put(None)
             self._thread.join(CLOSING_SECONDS)
@@ -55,7 +64,10 @@ class Messenger:
     def note(self, event: Event) -> None:
         """Take in one of the station's events."""
         if event.kind == "started" and event.message:  # It names a model, so this is work and no mere landing.
-            self._working_since = self._working_since or event.at
+            if self._is_on and not self._working_since:
+                self._working_since = event.at
+                with suppress(OSError):
+                    write_whole(self._working_note, repr(event.at).encode())
         elif event.kind == "gate":
             self._send("needs you", lambda: f"{event.bead}: {one_line(event.message, 300)}")
         elif event.kind in ("limit", "budget", "disk"):
@@ -65,10 +77,21 @@ class Messenger:
         """Take in that nothing more will move without a person."""
         since, self._working_since = self._working_since, None
         if since:
+            with suppress(OSError):
+                self._working_note.unlink()
             self._send("has finished", lambda: _summary(self._grid, since))
 
     def stopped(self, why: str) -> None:
         self._send("has stopped", lambda: f"The station has stopped. {why}")
+
+    def _was_told_lately(self, why: str) -> bool:
+        note = self._grid.station.home.control / "failure-told"
+        with suppress(OSError):
+            is_recent = note.exists() and time.time() - note.stat().st_mtime < REPEAT_SECONDS
+            if is_recent and note.read_bytes() == why.encode():
+                return True
+            write_whole(note, why.encode())
+        return False
 
     def _send(self, headline: str, text: Callable[[], str]) -> None:
         if self._is_on:
@@ -112,26 +135,6 @@ class Messenger:
             raise GridError("A service in station.notify did not take it.")
 
 
-def services_of(addresses: Sequence[str]) -> tuple[Any, list[GridError]]:
-    """Return Apprise with each usable address, and what is wrong with the others. No address is ever repeated."""
-    try:
-        import apprise
-    except ImportError:
-        raise GridError("station.notify needs the notify extra.", extra_remedy("notify")) from None
-    sender = apprise.Apprise()
-    problems = []
-    for number, address in enumerate(addresses, 1):
-        variable = address.removeprefix(_FROM_VARIABLE) if address.startswith(_FROM_VARIABLE) else ""
-        url = os.environ.get(variable, "") if variable else address
-        if not url:
-            problems.append(GridError(f"station.notify names {variable}, which is not set.", "Set it for the station."))
-        elif not sender.add(url):
-            problems.append(
-                GridError(f"Entry {number} of station.notify is no Apprise URL.", "Correct it in grid.toml.")
-            )
-    return sender, problems
-
-
 def notify_warnings(addresses: Sequence[str]) -> list[GridError]:
     """Return what would keep messages from being sent. Nothing is sent."""
     try:
@@ -141,9 +144,12 @@ def notify_warnings(addresses: Sequence[str]) -> list[GridError]:
 
 
 def _summary(grid: Grid, since: float) -> str:
-    snapshot = observe(grid.station, time.time(), whole=True)
-    # The first call's own record is a moment older than its event.
-    night = night_report(grid, snapshot, status_of(snapshot), since - 1)
+    try:
+        snapshot = observe(grid.station, time.time(), whole=True)
+        # The first call's own record is a moment older than its event.
+        night = night_report(grid, snapshot, status_of(snapshot), since - 1)
+    except GridError:  # The gates in the same message must still go out.
+        return "The work is done. Read: grid report"
     counts = {
         "landed": len(night.landed),
         "to merge": len(night.in_review),

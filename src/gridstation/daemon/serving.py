@@ -209,6 +209,8 @@ def _serve(
                         raise
                     disks.note_full(error)
             leaving = loop.exit_mode or disks.await_room(interrupted, patience)
+            if leaving in ("down", "leave"):
+                messenger.stopped("Its disk is full. Free some space, then start it again with: grid up")
             if leaving == "down":
                 control.ask_jobs_to_stop(station)
             if leaving:

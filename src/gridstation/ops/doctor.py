@@ -23,6 +23,7 @@ from gridstation.git.git import Git
 from gridstation.git.repository import STAND_IN_IDENTITY
 from gridstation.ops import storage_checks
 from gridstation.ops.circuits import unread_overrides
+from gridstation.ops.doctor_notify import check_notify
 from gridstation.ops.remotes import remote_warning
 from gridstation.packs.grid import Grid
 from gridstation.runtime.local import inherited_variables
@@ -64,6 +65,8 @@ def _checks(grid: Grid) -> Iterator[tuple[str, Callable[[], CheckResult]]]:
     yield "sandbox", partial(_sandbox, grid)
     if grid.config.compute.temporal:
         yield "temporal", partial(_temporal, grid)
+    if grid.config.station.notify:
+        yield "notify", partial(check_notify, grid.config.station.notify)
     yield "ledger", partial(_ledger, grid)
     yield "backups", partial(storage_checks.check_backups, grid.station)
     yield "disk", partial(storage_checks.check_disks, grid.station)
