@@ -54,5 +54,5 @@ format: .venv/.development
 	touch $@
 
 .venv/.extras: .venv/.development
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,semantic,cluster,mcp]' playwright
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,semantic,cluster,mcp,otel]' playwright
 	touch $@

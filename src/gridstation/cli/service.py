@@ -74,7 +74,7 @@ def uninstall() -> None:
 
 def _variables_in_use(grid: Grid) -> set[str]:
     """Return the names of the variables that a station started from this shell would use, or pass on to its jobs."""
-    names = {*grid.config.station.notify_variables, *inherited_variables(FORGE_AND_TRACKER)}
+    names = {*grid.config.station.notify_variables, *inherited_variables((*FORGE_AND_TRACKER, "OTEL_*"))}
     for environment in grid.agents.in_use:
         names |= inherited_variables(grid.sandbox.inherited(environment.harness)).keys()
     return {name for name in names if os.environ.get(name) or name in grid.config.station.notify_variables}

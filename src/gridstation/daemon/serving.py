@@ -14,6 +14,7 @@ from gridstation.daemon.messages import Messenger
 from gridstation.daemon.notify import Notifier
 from gridstation.daemon.reloading import Reloader
 from gridstation.daemon.server import Port, Server, Service
+from gridstation.daemon.tracing.sender import TraceSender
 from gridstation.engine import control, intents, resident
 from gridstation.engine.intents import ExitMode, Pause, StationCommand
 from gridstation.engine.lock import Holder, HolderKind, announced, find_holder, try_lock
@@ -170,6 +171,7 @@ def _serve(
             last_event = event.number
             notifier.nudge(event)
             messenger.note(event)
+            traces.nudge()
             listener.event(event)
             if server:
                 server.live.publish(event)
@@ -188,6 +190,7 @@ def _serve(
         notifier = stack.enter_context(Notifier(grid, listener.warning))
         # Whoever typed `grid run` is watching it.
         messenger = stack.enter_context(Messenger(grid, listener.warning, is_on=role == "station"))
+        traces = stack.enter_context(TraceSender(ledger, listener.warning))
         stack.enter_context(announced(station, role, server.addresses if server else {}))
         stack.enter_context(backing_up(station, listener.warning))
         keep_awake = inhibitor() if grid.config.station.keep_awake else None
