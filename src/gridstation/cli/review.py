@@ -1,5 +1,6 @@
 """grid review"""
 
+import shlex
 import sys
 
 import click
@@ -33,13 +34,18 @@ def review(only_list: bool) -> None:
         report(changes, _render_list)
 
 
-def render_change(change: WaitingChange, indent: int = 0) -> None:
-    added, removed = (sum(getattr(file, side) or 0 for file in change.files) for side in ("added", "removed"))
-    after = f", after {listed(change.after[-1:])}" if change.after else ""
-    size = dim(f"  {counted(len(change.files), 'file')}, +{added} -{removed}{after}")
-    say(" " * indent, bold(change.id), f"  {one_line(change.title, 80)}", size)
+def size_of(change: WaitingChange) -> str:
+    """Return what follows a change's title: its size, and its place in its stack."""
+    added, removed = sum(file.added or 0 for file in change.files), sum(file.removed or 0 for file in change.files)
+    after = f", after {change.after[-1]}" if change.after else ""
+    merging = ", being merged" if change.merging else ""
+    return f"  {counted(len(change.files), 'file')}, +{added} -{removed}{after}{merging}"
+
+
+def render_change(change: WaitingChange) -> None:
+    say(bold(change.id), f"  {one_line(change.title, 80)}", dim(size_of(change)))
     for remark in change.attention:
-        say(" " * (indent + 2), Styled(f"! {remark}", "yellow"))
+        say("  ", Styled(f"! {remark}", "yellow"))
 
 
 def _render_list(changes: list[WaitingChange]) -> None:
@@ -55,9 +61,15 @@ def _walk_through(grid: Grid, changes: list[WaitingChange]) -> None:
         say(dim(f"\n{number} of {len(changes)}"))
         render_change(change)
         indented(change.summary)
-        choice = _decide(grid, change, can_merge=not change.obstacle and chosen.keys() >= set(change.after))
+        try:
+            choice = _decide(grid, change, can_merge=not change.obstacle and chosen.keys() >= set(change.after))
+        except click.Abort:
+            if chosen:
+                say(f"\nNothing was merged. Land what you chose with: grid merge {shlex.join(chosen)}")
+            raise
         if choice == "m":
             chosen[change.id] = change.round
+            indented("It is merged after the last question, or when you quit.", faint=True)
         elif choice == "q":
             break
     if chosen:

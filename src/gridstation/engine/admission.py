@@ -59,7 +59,7 @@ def _approval(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead
     elif substation.store.closed_since(order.id, approval.at):
         yield Objection("approval", "It has been closed since it was approved.", remedy)
     elif dropped := _dropped_blocker(snapshot, substation, bead, approval.at):
-        reason = f"It was approved to follow {dropped}, which has been closed, and whose change did not land."
+        reason = f"It was approved to follow {dropped}, which is closed, and whose change did not land or was reverted."
         reopen = f"grid bead reopen {quote(dropped)} && grid approve {quote(dropped)}"
         yield Objection("approval", reason, f"If it can do without that: {approve}\nOr have that built again: {reopen}")
     elif approval.paused:

@@ -1,14 +1,14 @@
 """How a verb reaches the lifecycle: through the running station, or by taking the lock itself."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from gridstation.base.database import DatabaseError
 from gridstation.base.errors import GridError
 from gridstation.engine import intents
 from gridstation.engine.disk_space import first_shortage, folders_of
-from gridstation.engine.intents import ExitMode, Intent, StationCommand
+from gridstation.engine.intents import ExitMode, Intent, IntentReply, StationCommand
 from gridstation.engine.lock import Holder, announced, find_holder, try_lock
 from gridstation.engine.snapshot import observe
 from gridstation.engine.station import StationParts
@@ -20,15 +20,21 @@ _POLL_SECONDS = 0.01
 
 def ask(station: StationParts, intent: Intent) -> None:
     """Have the station apply the intent, and wait until it has. Raise its refusal as a GridError."""
-    number = intents.submit(station.ledger, intent)
-    if not _drive_until(station, lambda: intents.reply_to(station.ledger, number) is not None):
+    [reply] = ask_together(station, [intent])
+    if reply.refused:
+        raise GridError(reply.problem, reply.remedy)
+
+
+def ask_together(station: StationParts, asked: Sequence[Intent]) -> list[IntentReply]:
+    """Record the intents in one transaction, wait until the station has applied them, and return its replies."""
+    with station.ledger.atomically("intent"):
+        numbers = [intents.submit(station.ledger, intent) for intent in asked]
+    if not _drive_until(station, lambda: all(intents.reply_to(station.ledger, number) for number in numbers)):
         raise GridError(
             f"The station has not answered in {TIMEOUT_SECONDS} s. The request is recorded, and will be applied.",
             "See what it is doing with: grid status",
         )
-    reply = intents.reply_to(station.ledger, number)
-    if reply and reply.refused:
-        raise GridError(reply.problem, reply.remedy)
+    return [intents.reply_to(station.ledger, number) or IntentReply() for number in numbers]
 
 
 def wake(station: StationParts) -> None:

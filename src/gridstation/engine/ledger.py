@@ -171,6 +171,12 @@ class Ledger:
         moment: float | None = self.database.value(sql, bead)
         return moment
 
+    def mark_unlanded(self, session_id: str) -> None:
+        """Record that the base no longer holds the change of a session that has ended."""
+        sql = "UPDATE session_states SET state = json_set(state, '$.ending.unlanded', json('true')) WHERE session = ?"
+        with self.atomically("unlanded") as connection:
+            connection.execute(sql, (session_id,))
+
     def latest_landed(self, most: int) -> list[Session]:
         latest = (
             "SELECT id FROM sessions WHERE ended_at IS NOT NULL AND result = 'landed' ORDER BY ended_at DESC LIMIT ?"

@@ -34,14 +34,22 @@ def merge(checkout: CleanCheckout, ours: str, theirs: str, base: str) -> Merged:
 
 
 @lru_cache(maxsize=256)
-def conflicts_between(repository: Repository, tip: str, base: str, head: str) -> tuple[str, ...]:
+def conflicts_between(repository: Repository, tip: str, base: str, head: str, landed: str = "") -> tuple[str, ...]:
     """Return the files in which the change from `base` to `head` would conflict at `tip`. No checkout is needed.
 
+    `landed` is a commit beneath the change whose work `tip` holds, though perhaps as a squash or a rebase.
     A git older than 2.38 cannot tell, and none is returned. The landing finds them in any case.
     """
-    touched = set(repository.changed_paths(base, head))
     if repository.contains_change(tip, base, head):
         return ()
-    done = repository.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", tip, head)
     # A conflict in another file is that of a change beneath it.
-    return tuple(printable(path) for path in nul_split(done.text)[1:] if path in touched) if done.code == 1 else ()
+    paths = _conflicts(repository, tip, head) & set(repository.changed_paths(base, head))
+    if paths and landed:
+        # Git does not know a squash for the same work, so it is given the tip as a child of the original.
+        paths &= _conflicts(repository, repository.commit(repository.tree_of(tip), [landed], "The base\n"), head)
+    return tuple(map(printable, sorted(paths)))
+
+
+def _conflicts(repository: Repository, ours: str, theirs: str) -> set[str]:
+    done = repository.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
+    return set(nul_split(done.text)[1:]) if done.code == 1 else set()

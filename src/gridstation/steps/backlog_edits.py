@@ -10,9 +10,11 @@ from gridstation.base.text import one_line
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import PARENT_CHILD, Bead, Edge
 from gridstation.beads.store import WorkStore
+from gridstation.engine.ledger import Ledger
 from gridstation.engine.session import Session
 from gridstation.steps.answers import clipped
 from gridstation.steps.orders import STAMP_KEYS, reverted_by
+from gridstation.steps.past_objections import record_objection
 from gridstation.steps.request import stems_of
 from gridstation.steps.services import StepServices
 
@@ -56,19 +58,32 @@ def after_landing(services: StepServices, session: Session) -> list[str]:
     graph = store.graph()
     remarks = []
     reverted = reverted_by(session.order)
-    original = graph.get(reverted.bead) if reverted else None
-    if original and original.closed:
-        note = f"Reverted by {session.bead}. {session.order.description}"
-        edit = Edit({"status": "open", "assignee": ""}, dict.fromkeys(STAMP_KEYS), append_note=note)
-        with effect("store reopen"):
-            store.update(original.id, edit, _ACTOR, if_status="closed")
-        remarks.append(f"{original.id} is open again, and unapproved.")
+    if original := graph.get(reverted.bead) if reverted else None:
+        _record_revert(services.ledger, session, original.id)
+        for epic in filter(None, map(graph.get, _parents(original))):
+            if epic.meta(PLANNED) and epic.closed:
+                with effect("store reopen epic"):
+                    store.update(epic.id, Edit({"status": "open"}), _ACTOR, if_status="closed")
+        if original.closed:
+            note = f"Reverted by {session.bead}. {session.order.description}"
+            edit = Edit({"status": "open", "assignee": ""}, dict.fromkeys(STAMP_KEYS), append_note=note)
+            with effect("store reopen"):
+                store.update(original.id, edit, _ACTOR, if_status="closed")
+            remarks.append(f"{original.id} is open again, and unapproved.")
     for epic in filter(None, map(graph.get, _parents(graph.get(session.bead)))):
         if epic.meta(PLANNED) and not epic.closed and all(child.closed for child in store.graph().children(epic.id)):
             with effect("store close epic"):
                 store.update(epic.id, Edit({"status": "closed", "close_reason": "All its beads are closed."}), _ACTOR)
             remarks.append(f"That completes {epic.id}.")
     return remarks
+
+
+def _record_revert(ledger: Ledger, revert: Session, bead: str) -> None:
+    """Record that the bead's change has left the base, and why."""
+    landed = ledger.latest_session(bead)
+    if landed and landed.state.ending and landed.state.ending.result == "landed":
+        record_objection(ledger, landed, "reverted", revert.order.description)
+        ledger.mark_unlanded(landed.id)
 
 
 def _parents(bead: Bead | None) -> list[str]:

@@ -77,7 +77,9 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
         repository.git("update-ref", "-d", worktree.pushed_ref)
     if recorded_as_landed:
         remarks += after_landing(services, session)
-    return CleanUp(" ".join(remarks), unlanded=not (landed or change.is_empty))
+    # A builder that was stopped has made no change yet, and its work is missing from the base all the same.
+    has_work = not change.is_empty or repository.resolve(worktree.saved_ref) is not None
+    return CleanUp(" ".join(remarks), unlanded=has_work and not landed)
 
 
 def _forget_merges(worktree: Worktree) -> None:

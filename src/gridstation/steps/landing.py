@@ -16,7 +16,7 @@ from gridstation.git.repository import BaseUnavailable
 from gridstation.steps import base_guards, train
 from gridstation.steps.circuits import RELAND
 from gridstation.steps.code_step import BaseBranchStep, or_wait
-from gridstation.steps.deliveries.choice import delivery_of, is_to_be_merged
+from gridstation.steps.deliveries.choice import MERGE_ASKED_WITH, delivery_of, is_to_be_merged
 from gridstation.steps.deliveries.protocol import FRESH_SECONDS, Delivery, poll_schedule
 from gridstation.steps.facts import BRANCH_HANDED_OVER, CHANGE, FOUNDATION, MERGE_ASKED_IN, Fact
 from gridstation.steps.moving import move_to_latest_base
@@ -24,7 +24,9 @@ from gridstation.steps.plans import gates, hooks
 from gridstation.steps.plans.model import Procedure, ScriptResult
 from gridstation.steps.plans.passed import LATEST_PASS, PASSED, RECHECK, has_passed
 from gridstation.steps.plans.step import RunsStep
+from gridstation.steps.pulls.model import PULL_REQUEST
 from gridstation.steps.stacks.foundation import changes_beneath, is_outdated
+from gridstation.steps.stacks.model import TrialMerge, trial_of
 from gridstation.steps.stacks.persons_history import correct_the_base
 from gridstation.steps.stacks.trial_merge import ask_for_trial, merge_for_trial
 from gridstation.steps.step_workspace import StepWorkspace
@@ -87,6 +89,9 @@ class Deliver(RunsStep):
             return Rewind(RELAND, "The plan has not passed on this tree.")
         if not LATEST_PASS.of(session):
             return Rewind(RELAND, "An earlier release ran its plan in the worktree.", facts=RECHECK.set(True))
+        if rebuilt := _rebuilt_since_the_request(workspace):
+            summary = f"{rebuilt} was rebuilt after their merge was asked for, so this waits for a person again."
+            return Again(summary, facts=MERGE_ASKED_IN.set(None))
         if is_outdated(workspace) and not _has_merged(workspace):
             return _restack(workspace)
         if _is_kept_back(workspace):
@@ -143,11 +148,29 @@ def _has_merged(workspace: StepWorkspace) -> bool:
     return not workspace.change.is_empty and _delivery(workspace).has_merged(workspace)
 
 
-def _trial_before_merging(workspace: StepWorkspace) -> Rewind | None:
+def _trial_before_merging(workspace: StepWorkspace) -> Rewind | Review | None:
     """Have the plans run on what the forge would merge. A push to the base is checked as any landing is."""
     if not (is_to_be_merged(workspace.session) and _delivery(workspace).uses_forge) or _has_merged(workspace):
         return None
-    return ask_for_trial(workspace, workspace.repository.latest_base())
+    repository = workspace.repository
+    tip = repository.latest_base()
+    if rewind := ask_for_trial(workspace, tip):
+        return rewind
+    trial = trial_of(workspace.session)
+    if trial is None or trial.tip != tip or not trial.commit or _has_passed_its_trial(workspace, trial):
+        return None
+    # A trial holds no failure of the base against a change. That is no reason to merge it unchecked.
+    refusal = f"It was not merged: the plan failed with {repository.base_label} at {tip[:10]}, and on that alone."
+    record = PULL_REQUEST.of(workspace.session)
+    facts = PULL_REQUEST.set(replace(record, merge_refusal=refusal)) if record else {}
+    return Review(refusal, "Mend the base, and merge it again.", poll_schedule(repository), facts=facts)
+
+
+def _has_passed_its_trial(workspace: StepWorkspace, trial: TrialMerge) -> bool:
+    if not workspace.repository.resolve(trial.commit):
+        return False
+    state = gates.state_of(workspace.project, trial.commit)
+    return all(workspace.project.record.has_passed(plan, state) for plan in filter(None, workspace.plans))
 
 
 def _without_the_request(workspace: StepWorkspace, outcome: Outcome) -> Outcome:
@@ -155,6 +178,17 @@ def _without_the_request(workspace: StepWorkspace, outcome: Outcome) -> Outcome:
     if isinstance(outcome, Review) and MERGE_ASKED_IN.of(workspace.session):
         return replace(outcome, facts=outcome.facts | MERGE_ASKED_IN.set(None))
     return outcome
+
+
+def _rebuilt_since_the_request(workspace: StepWorkspace) -> str:
+    """Return a bead beneath a change that is to be merged, if that bead's change is no longer the one asked for."""
+    session = workspace.session
+    if MERGE_ASKED_IN.of(session) == session.state.round:
+        for session_id, asked_in in (MERGE_ASKED_WITH.of(session) or {}).items():
+            lower = workspace.services.ledger.session(session_id)
+            if lower and (lower.state.round != asked_in or (lower.state.ending and lower.state.ending.parked)):
+                return lower.bead
+    return ""
 
 
 def _restack(workspace: StepWorkspace) -> Rewind:

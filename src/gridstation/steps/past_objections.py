@@ -1,6 +1,6 @@
 """Why people rejected, reverted or sent back earlier changes. Agents are told of those that touched the same files."""
 
-import posixpath
+import re
 from collections.abc import Collection
 from typing import Literal
 
@@ -11,11 +11,12 @@ from gridstation.base.text import one_line, printable
 from gridstation.engine.ledger import Ledger, to_json
 from gridstation.engine.session import Session
 from gridstation.steps.facts import BUILT, Built
-from gridstation.steps.request import mentions, request_texts
+from gridstation.steps.request import request_texts
 
 MOST_KEPT = 200
 MOST_TOLD = 8
 ObjectionKind = Literal["rejected", "reverted", "sent back"]
+_PATH = re.compile(r"[\w./@+-]+")
 
 
 class PastObjection(Struct, frozen=True):
@@ -43,15 +44,23 @@ def record_objection(ledger: Ledger, session: Session, verdict: ObjectionKind, r
 
 
 def objections_for(ledger: Ledger, session: Session, paths: Collection[str]) -> list[PastObjection]:
-    """Return the latest objections to earlier tries at this bead, or about those paths or the files that it names."""
-    text = "\n".join(request_texts(session))
+    """Return the objections to earlier tries at this bead, or about those paths or files it names, newest first."""
+    named = {word.rstrip(".").removeprefix("./") for word in _PATH.findall("\n".join(request_texts(session)))}
 
     def bears_on_it(objection: PastObjection) -> bool:
-        named = (mentions(text, posixpath.basename(path)) for path in objection.files)
-        return objection.bead == session.bead or any(path in paths for path in objection.files) or any(named)
+        return objection.bead == session.bead or any(
+            path in paths or _is_named(path, named) for path in objection.files
+        )
 
     others = [objection for objection in _recorded(ledger, session.substation) if objection.session != session.id]
-    return list(filter(bears_on_it, others))[-MOST_TOLD:]
+    return list(filter(bears_on_it, others))[::-1][:MOST_TOLD]
+
+
+def _is_named(path: str, words: Collection[str]) -> bool:
+    """Return whether a word is the path or its end. A plain word such as "build" is not taken for a file's name."""
+    parts = path.split("/")
+    endings = ("/".join(parts[start:]) for start in range(len(parts)))
+    return any(ending in words and not (ending.isalpha() and ending.islower()) for ending in endings)
 
 
 def _recorded(ledger: Ledger, substation: str) -> list[PastObjection]:

@@ -1,6 +1,5 @@
 """Lands waiting changes at a person's word. Each goes through the landing's steps, as any other landing does."""
 
-import time
 from collections.abc import Sequence
 from shlex import quote
 
@@ -13,12 +12,13 @@ from gridstation.engine.bead_status import BeadStatuses
 from gridstation.engine.intents import Reland
 from gridstation.engine.planner import queue_steps
 from gridstation.engine.session import Session
-from gridstation.engine.snapshot import StationSnapshot, observe
+from gridstation.engine.snapshot import StationSnapshot
 from gridstation.engine.station import StationParts
 from gridstation.ops.calls import Arguments, Caller, InvalidArguments, Name
 from gridstation.ops.morning.landing_result import LandingResult, is_under_way, landing_result
-from gridstation.ops.morning.review import WaitingChange, review
+from gridstation.ops.morning.review import WaitingChange, observe_with_latest_bases, waiting_changes
 from gridstation.packs.grid import Grid
+from gridstation.steps.deliveries.choice import MERGE_ASKED_WITH
 from gridstation.steps.facts import MERGE_ASKED_IN
 from gridstation.steps.pulls.model import PULL_REQUEST
 from gridstation.steps.stacks.model import TRIAL_MERGE
@@ -47,12 +47,14 @@ class Merges(Struct, frozen=True):
 def merge(caller: Caller, arguments: MergeChanges) -> Merges:
     """Ask for the merges, lowest first. If a named change cannot be asked for, none is. `all` passes over those."""
     grid, station = caller.grid, caller.grid.station
-    waiting = review(caller, Arguments())
-    snapshot = observe(station, time.time())
+    snapshot = observe_with_latest_bases(grid)
+    waiting = waiting_changes(grid, snapshot)
     chosen = [change for change in waiting if arguments.all or change.id in arguments.ids]
-    for bead_id in set(arguments.ids) - {change.id for change in chosen}:
-        raise _does_not_wait(snapshot, bead_id)
-    asked: list[Session] = []
+    landing = _landing_already(snapshot, arguments)
+    known = {change.id for change in chosen} | {session.bead for session in landing}
+    if strangers := [bead for bead in arguments.ids if bead not in known]:
+        raise _does_not_wait(snapshot, strangers[0])
+    asked = list(landing)
     results = {}
     for change in chosen:
         refusal = _refusal(grid, change, [session.bead for session in asked], arguments.rounds)
@@ -62,14 +64,23 @@ def merge(caller: Caller, arguments: MergeChanges) -> Merges:
             results[change.id] = LandingResult(change.id, change.title, "in_review", refusal.problem, refusal.remedy)
         else:
             asked.append(snapshot.sessions[change.id])
-    for session in asked:
-        control.ask(station, _request(session, caller.actor()))
+    after = {session.bead: [] for session in landing} | {change.id: change.after for change in chosen}
+    requests = [
+        _request(session, [snapshot.sessions[bead] for bead in after[session.bead]], caller.actor())
+        for session in asked[len(landing) :]
+    ]
+    control.ask_together(station, requests)  # If one has changed just now, its result says where it stands.
     if arguments.wait:
-        after = {change.id: change.after for change in chosen}
         beads = [session.bead for session in asked]
         control.drive_without_spending(station, beads, lambda: not _any_under_way(station, asked, after))
     results |= {session.bead: landing_result(station, session) for session in asked}
-    return Merges([results[change.id] for change in chosen])
+    return Merges([results[bead] for bead in (*(one.bead for one in landing), *(change.id for change in chosen))])
+
+
+def _landing_already(snapshot: StationSnapshot, arguments: MergeChanges) -> list[Session]:
+    """Return the chosen sessions that have reached the base and have yet to end, as after a merge that was cut off."""
+    chosen = (session for bead, session in snapshot.sessions.items() if arguments.all or bead in arguments.ids)
+    return [session for session in chosen if session.state.ending and session.state.ending.result == "landed"]
 
 
 def _refusal(grid: Grid, change: WaitingChange, asked: Sequence[str], seen: dict[str, int]) -> GridError | None:
@@ -98,14 +109,13 @@ def _does_not_wait(snapshot: StationSnapshot, bead_id: str) -> GridError:
     return GridError(f"{bead_id} has no change that waits: it is {state}. {status.reason.text}".strip(), status.remedy)
 
 
-def _request(session: Session, actor: str) -> Reland:
+def _request(session: Session, beneath: Sequence[Session], actor: str) -> Reland:
     """Return the intent. A pull request is merged as it stands, and any other change is first moved to the base."""
     delivery = next(step for step in session.circuit.steps.values() if step.capability == "git.deliver")
-    facts = MERGE_ASKED_IN.set(session.state.round)
-    first = delivery.name
-    if not PULL_REQUEST.of(session):
-        first = queue_steps(session.circuit, delivery.name)[0]
-        facts |= TRIAL_MERGE.set(None)
+    # An earlier trial may have been let off because the base was red.
+    facts = MERGE_ASKED_IN.set(session.state.round) | TRIAL_MERGE.set(None)
+    facts |= MERGE_ASKED_WITH.set({lower.id: lower.state.round for lower in beneath})
+    first = delivery.name if PULL_REQUEST.of(session) else queue_steps(session.circuit, delivery.name)[0]
     return Reland(session.bead, session.state.round, first, facts, f"{actor} has asked for it to be merged.")
 
 

@@ -55,7 +55,7 @@ class NightReport(Struct, frozen=True):
 def report(caller: Caller, arguments: Since) -> NightReport:
     snapshot = observe(caller.grid.station, time.time(), whole=True)
     since = snapshot.now - (_seconds(arguments.since) or 0) if arguments.since else start_of_last_night(snapshot.now)
-    return night_report(caller.grid, snapshot, status_of(snapshot), since)
+    return night_report(caller.grid, snapshot, status_of(snapshot), max(since, 0))
 
 
 def start_of_last_night(now: float) -> float:
@@ -67,8 +67,9 @@ def night_report(grid: Grid, snapshot: StationSnapshot, status: StationStatus, s
     stores = [graph for graph in snapshot.graphs.values() if isinstance(graph, StoreSnapshot)]
     changes = waiting_changes(grid, snapshot)
     waiting = [change.id for change in changes]
-    ended = grid.station.ledger.ended_sessions(since)
-    landed = list(dict.fromkeys(bead for _, bead, result, _ in ended if result == "landed"))
+    ledger = grid.station.ledger
+    ended = dict.fromkeys(bead for _, bead, result, _ in ledger.ended_sessions(since) if result == "landed")
+    landed = [bead for bead in ended if not ledger.dropped_at(bead)]  # Of a change that was reverted, only the revert.
     open_beads = (bead for store in stores for bead in store.beads.values() if bead.status == "open")
     proposed = [
         bead.id

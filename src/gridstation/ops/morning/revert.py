@@ -15,16 +15,17 @@ from gridstation.engine.outcomes import Escalate, Rewind
 from gridstation.engine.records import Approval
 from gridstation.engine.session import Session
 from gridstation.engine.snapshot import observe
-from gridstation.engine.station import StationParts
+from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.git.repository import Repository
 from gridstation.ops.calls import Caller
 from gridstation.ops.filing import editing
+from gridstation.ops.morning.landed_change import as_landed
 from gridstation.ops.morning.landing_result import LandingResult, is_under_way, landing_result
 from gridstation.ops.morning.reject import WithReason
+from gridstation.packs.grid import Grid
 from gridstation.steps.circuits import REVERT_TERM
 from gridstation.steps.facts import CHANGE
 from gridstation.steps.orders import PLAN_TERM, RevertedChange, plans_of, reverted_by
-from gridstation.steps.past_objections import record_objection
 
 
 class RevertOptions(WithReason, frozen=True):
@@ -32,66 +33,84 @@ class RevertOptions(WithReason, frozen=True):
 
 
 def revert(caller: Caller, arguments: WithReason) -> LandingResult:
-    """File and approve the revert, and return where it stands. The reverted bead reopens once that has landed."""
+    """File and approve the revert, and return where it stands. The reverted bead reopens once that has landed.
+
+    A revert of the same change that was cut off is taken up again.
+    """
     grid, station, actor = caller.grid, caller.grid.station, caller.actor()
     substation, bead = station.locate(arguments.id)
-    landed = _landed_session(station, bead)
+    made = _unfinished_revert(station, substation, bead) or _file(grid, substation, bead, arguments.reason, actor)
+    session = station.ledger.latest_session(made.id)
+    if session is None or (session.state.ending and session.state.ending.done):
+        revision = substation.order_for(made).revision()
+        station.ledger.approve(Approval(made.id, substation.name, revision, actor, time.time()))
+    control.wake(station)
+    if isinstance(arguments, RevertOptions):
+        return _await_revert(station, made, bead, actor)
+    return LandingResult(made.id, made.title, "merging", "It is on its way to the base.")
+
+
+def _unfinished_revert(station: StationParts, substation: SubstationParts, bead: Bead) -> Bead | None:
+    """Return the revert of that bead which has yet to be seen through. Refuse if one waits for a person."""
+    live = {session.bead: session for session in station.ledger.live_sessions()}
+    for other in substation.store.snapshot().beads.values():
+        reverted = reverted_by(substation.order_for(other)) if other.meta(REVERT_TERM) else None
+        if not reverted or reverted.bead != bead.id:
+            continue
+        session = live.get(other.id)
+        if session and not (session.state.ending or is_under_way(session, session) or _has_failed(session)):
+            remedy = f"See that with: grid bead round {quote(other.id)}"
+            raise GridError(f"{other.id} is taking it back already.", remedy)
+        if session or (other.status == "open" and bead.closed and not station.ledger.latest_session(other.id)):
+            return other
+    return None
+
+
+def _file(grid: Grid, substation: SubstationParts, bead: Bead, reason: str, actor: str) -> Bead:
+    landed = _landed_session(grid.station, bead)
     project = grid.projects[substation.name]
     reverted = _landed_change(project.repository, landed)
     plans = plans_of(landed.order, project.config.validation_plan)
     fields = {
         "title": f'Revert "{one_line(bead.title, 100)}"',
-        "description": printable(arguments.reason).strip(),
+        "description": printable(reason).strip(),
         "acceptance_criteria": f"The change of {bead.id} is undone.",
         "issue_type": "chore",
         "priority": 0,
     }
     # With a plan of its own, it is not held by a red base, which may be the very reason for it.
     terms = {REVERT_TERM: to_builtins(reverted), PLAN_TERM: "true" if plans.substations else plans.own}
-    made = editing.create(station, substation, Edit(fields, terms, add_edges=(Edge(bead.id, "caused-by"),)), actor)
-    revision = substation.order_for(made).revision()
-    station.ledger.approve(Approval(made.id, substation.name, revision, actor, time.time()))
-    control.wake(station)
-    result = LandingResult(made.id, made.title, "merging", "It is on its way to the base.")
-    if isinstance(arguments, RevertOptions):
-        result = _await_revert(station, made, bead, actor)
-    record_objection(station.ledger, landed, "reverted", arguments.reason)
-    return result
+    return editing.create(grid.station, substation, Edit(fields, terms, add_edges=(Edge(bead.id, "caused-by"),)), actor)
 
 
 def _landed_session(station: StationParts, bead: Bead) -> Session:
     session, name = station.ledger.latest_session(bead.id), quote(bead.id)
     ending = session.state.ending if session else None
-    if not (session and ending and ending.result == "landed" and bead.closed):
+    if not (session and ending and ending.result == "landed" and bead.closed) or ending.unlanded:
         remedy = f'Turn it down with: grid reject {name} --reason "..."' if session and not ending else ""
         raise GridError(
             f"{bead.id} has no landed change.", remedy or f"See where it stands with: grid bead round {name}"
         )
-    for other in station.ledger.live_sessions():
-        reverted = reverted_by(other.order)
-        if reverted and reverted.bead == bead.id:
-            raise GridError(
-                f"{other.bead} is taking it back already.", f"See that with: grid bead round {quote(other.bead)}"
-            )
+    if reverted := reverted_by(session.order):
+        # The first bead would stay open, with its change on the base.
+        remedy = f"Have that built again with: grid approve {quote(reverted.bead)}"
+        raise GridError(f"{bead.id} is itself the revert of {reverted.bead}.", remedy)
     return session
 
 
 def _landed_change(repository: Repository, session: Session) -> RevertedChange:
-    """Return the change as the base has it: the one commit that names the bead alone, or else as it was delivered."""
-    change, tip = CHANGE.of(session), repository.latest_base()
+    change = CHANGE.of(session)
     if change is None or change.is_empty:
         raise GridError(f"{session.bead} changed nothing, so there is nothing to take back.")
-    since = [f"^{change.base}"] if repository.resolve(change.base) else []
-    log = repository.git(
-        "log", "--no-show-signature", "--fixed-strings", f"--grep=Refs: {session.bead}", "--format=%H %P", tip, *since
-    )
-    rows = [line.split() for line in log.splitlines()]
-    own = [row for row in rows if len(row) == 2 and set(filter(None, repository.beads_named(*row))) == {session.bead}]
-    if len(own) == 1 and not (change.parents and repository.resolve(change.head)):
-        return RevertedChange(session.bead, own[0][1], own[0][0])
-    if not repository.resolve(change.head):
-        raise GridError(f"The commit of {session.bead} cannot be found.", "Revert it by hand, then reopen the bead.")
-    return RevertedChange(session.bead, change.base, change.head)
+    if commits := as_landed(repository, session.bead, change, repository.latest_base()):
+        return RevertedChange(session.bead, *commits)
+    raise GridError(f"The commit of {session.bead} cannot be found.", "Revert it by hand, then reopen the bead.")
+
+
+def _has_failed(session: Session) -> bool:
+    """Return whether the revert conflicts or fails its plan."""
+    awaited = (step.awaits for step in session.state.steps.values())
+    return any(isinstance(gate, Escalate) and gate.kind in ("revert", "cap") for gate in awaited)
 
 
 def _await_revert(station: StationParts, made: Bead, original: Bead, actor: str) -> LandingResult:
@@ -109,8 +128,7 @@ def _await_revert(station: StationParts, made: Bead, original: Bead, actor: str)
     if session is None:
         status = BeadStatuses(observe(station, time.time())).of(*station.locate(made.id))
         return LandingResult(made.id, made.title, status.state, status.reason.text, status.remedy)
-    gates = [step.awaits for step in session.state.steps.values() if isinstance(step.awaits, Escalate)]
-    if not any(gate.kind in ("revert", "cap") for gate in gates):
+    if not _has_failed(session):
         return landing_result(station, session)
     outcomes = [attempt.outcome for attempt in station.ledger.attempts(session.id)]
     cause = [outcome for outcome in outcomes if isinstance(outcome, Rewind | Escalate)][-1]

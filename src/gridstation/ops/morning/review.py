@@ -11,12 +11,15 @@ from gridstation.base.text import listed, one_line
 from gridstation.engine import admission
 from gridstation.engine.session import Session
 from gridstation.engine.snapshot import StationSnapshot, observe
+from gridstation.git.changing import as_left_on_branch
 from gridstation.git.merging import conflicts_between
 from gridstation.git.repository import BaseUnavailable, FileChange, Repository
+from gridstation.git.worktree import Worktree
 from gridstation.ops.calls import Arguments, Caller, OneBead
+from gridstation.ops.morning.landed_change import as_landed
 from gridstation.packs.grid import Grid
 from gridstation.steps.deliveries.protocol import FRESH_SECONDS
-from gridstation.steps.facts import CHANGE, FOUNDATION, MERGE_ASKED_IN
+from gridstation.steps.facts import BRANCH_HANDED_OVER, CHANGE, FOUNDATION, MERGE_ASKED_IN
 from gridstation.steps.pulls.url import pull_request_url
 from gridstation.steps.receipt import Receipt, receipt_so_far
 from gridstation.steps.stacks.trial_merge import has_gone_stale
@@ -49,12 +52,16 @@ class ChangeDiff(Struct, frozen=True):
 
 
 def review(caller: Caller, _: Arguments) -> list[WaitingChange]:
-    grid = caller.grid
+    return waiting_changes(caller.grid, observe_with_latest_bases(caller.grid))
+
+
+def observe_with_latest_bases(grid: Grid) -> StationSnapshot:
+    """Observe the station, and fetch the base of each substation that has a change waiting."""
     snapshot = observe(grid.station, time.time())
     for name in {session.substation for session in snapshot.in_review}:
         with suppress(BaseUnavailable):  # It is then judged by the base as last seen.
             grid.projects[name].repository.latest_base(within=FRESH_SECONDS)
-    return waiting_changes(grid, snapshot)
+    return snapshot
 
 
 def waiting_changes(grid: Grid, snapshot: StationSnapshot) -> list[WaitingChange]:
@@ -80,13 +87,20 @@ def diff(caller: Caller, arguments: OneBead) -> ChangeDiff:
     session = caller.grid.station.ledger.latest_session(bead.id)
     change = CHANGE.of(session) if session else None
     repository = caller.grid.projects[substation.name].repository
-    if change is None or change.is_empty:
+    if session is None or change is None or change.is_empty:
         raise GridError(f"{bead.id} has no change.", f"See where it stands with: grid bead round {quote(bead.id)}")
+    if session.state.paths_with("in_review") and BRANCH_HANDED_OVER.of(session):
+        worktree = Worktree(repository, caller.grid.station.work_folder / session.id, bead.id)
+        with suppress(BaseUnavailable):  # A merge would land what people have added to its branch.
+            change = as_left_on_branch(worktree, change) or change
+    commits: tuple[str, str] | None = change.base, change.head
     if not repository.resolve(change.head):
+        commits = as_landed(repository, bead.id, change, repository.base_ref)
+    if commits is None:
         find = f"git log --grep {quote(f'Refs: {bead.id}')} {quote(repository.base_label)}"
         raise GridError(f"git no longer has the commit of {bead.id}.", f"If it landed, find it with: {find}")
-    patch = repository.diff(change.base, change.head, "--find-renames").decode(errors="replace")
-    return ChangeDiff(bead.id, change.base, change.head, repository.changed_files(change.base, change.head), patch)
+    patch = repository.diff(*commits, "--find-renames").decode(errors="replace")
+    return ChangeDiff(bead.id, *commits, repository.changed_files(*commits), patch)
 
 
 def attention_in(receipt: Receipt) -> list[str]:
@@ -134,7 +148,7 @@ def _describe(
     elif not after and (hold := snapshot.hold_by_blockers(session)):
         obstacle = hold.reason
     else:
-        obstacle = _conflict(repository, session)
+        obstacle = _conflict(repository, session, after)
     return WaitingChange(
         id=session.bead,
         title=session.order.title,
@@ -151,10 +165,14 @@ def _describe(
     )
 
 
-def _conflict(repository: Repository, session: Session) -> str:
+def _conflict(repository: Repository, session: Session, after: list[str]) -> str:
     change, tip = CHANGE.of(session), repository.resolve(repository.base_ref)
     if not (change and tip) or tip == change.base:
         return ""
-    if paths := conflicts_between(repository, tip, change.base, change.head):
+    foundation = FOUNDATION.of(session)
+    landed = [lower.head for lower in foundation.changes if lower.bead not in after] if foundation else []
+    # A change beneath it may be a sibling's, in another repository.
+    highest = next(filter(repository.resolve, reversed(landed)), "") if after else change.base
+    if paths := conflicts_between(repository, tip, change.base, change.head, highest):
         return f"It conflicts with {repository.base_label}, in {listed(list(paths))}."
     return f"It no longer passes with {repository.base_label}." if has_gone_stale(session) else ""

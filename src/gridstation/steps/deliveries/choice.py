@@ -9,6 +9,8 @@ from gridstation.steps.pulls.model import PULL_REQUEST
 
 PUBLISHED_BY = Fact("published_by", str)
 """The delivery that has shown the change to others. For a pull request, its own record says so."""
+MERGE_ASKED_WITH = Fact("merge_asked_with", dict[str, int])
+"""By session, the rounds of the changes beneath it when its merge was asked for. The request holds only for those."""
 
 
 def is_to_be_merged(session: Session) -> bool:
