@@ -116,8 +116,8 @@ class BeadStatuses:
                 if withdrawn := self._snapshot.withdrawn_beneath(session):
                     hold = stacks.hold_on_stacked(self._snapshot, withdrawn)
                     return BeadStatus("blocked", Reason(hold.kind, hold.reason), hold.remedy)
-                down_note = "" if self._holder else "\nThe next grid up or grid run will notice the merge."
-                return BeadStatus("in_review", Reason("in_review", step.awaits.summary), step.awaits.remedy + down_note)
+                note = "" if self._holder else "\nIf you merge it yourself, the next grid up will notice the merge."
+                return BeadStatus("in_review", Reason("in_review", step.awaits.summary), step.awaits.remedy + note)
         running = state.paths_with("running")
         return self._at_steps(session, running) if running else self._between_steps(session)
 

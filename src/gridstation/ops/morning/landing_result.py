@@ -39,12 +39,13 @@ def is_under_way(asked: Session, now: Session, landing_first: Sequence[str] = ()
     return all(_is_brief(hold) or (hold.kind == "blocked" and landing_first) for hold in holds)
 
 
-def landing_result(station: StationParts, asked: Session) -> LandingResult:
+def landing_result(station: StationParts, asked: Session, *, has_waited: bool = False) -> LandingResult:
+    """Return where it stands. If the caller `has_waited` for it, whatever is still under way has stalled."""
     now = station.ledger.session(asked.id) or asked
     about = asked.bead, asked.order.title
     if now.state.ending and now.state.ending.result == "landed":
         return LandingResult(*about, "landed", now.state.ending.reason)
-    if is_under_way(asked, now):
+    if is_under_way(asked, now) and not has_waited:
         return LandingResult(*about, "merging", "It is on its way to the base.")
     outcomes = (attempt.outcome for attempt in station.ledger.attempts(asked.id) if attempt.round == asked.state.round)
     setbacks = [outcome for outcome in outcomes if isinstance(outcome, Rewind | Escalate)]

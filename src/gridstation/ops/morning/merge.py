@@ -64,7 +64,7 @@ def merge(caller: Caller, arguments: MergeChanges) -> Merges:
             results[change.id] = LandingResult(change.id, change.title, "in_review", refusal.problem, refusal.remedy)
         else:
             asked.append(snapshot.sessions[change.id])
-    after = {session.bead: [] for session in landing} | {change.id: change.after for change in chosen}
+    after = {change.id: change.after for change in chosen}
     requests = [
         _request(session, [snapshot.sessions[bead] for bead in after[session.bead]], caller.actor())
         for session in asked[len(landing) :]
@@ -73,7 +73,7 @@ def merge(caller: Caller, arguments: MergeChanges) -> Merges:
     if arguments.wait:
         beads = [session.bead for session in asked]
         control.drive_without_spending(station, beads, lambda: not _any_under_way(station, asked, after))
-    results |= {session.bead: landing_result(station, session) for session in asked}
+    results |= {session.bead: landing_result(station, session, has_waited=arguments.wait) for session in asked}
     return Merges([results[bead] for bead in (*(one.bead for one in landing), *(change.id for change in chosen))])
 
 
@@ -125,7 +125,8 @@ def _any_under_way(station: StationParts, asked: Sequence[Session], after: dict[
     for session in asked:
         now = station.ledger.session(session.id) or session
         has_landed = now.state.ending is not None and now.state.ending.result == "landed"
-        if given_up.isdisjoint(after[session.bead]) and is_under_way(session, now, after[session.bead]):
+        beneath = after.get(session.bead, [])
+        if given_up.isdisjoint(beneath) and is_under_way(session, now, beneath):
             return True
         if not has_landed:
             given_up.add(session.bead)

@@ -129,7 +129,7 @@ def _await_revert(station: StationParts, made: Bead, original: Bead, actor: str)
         status = BeadStatuses(observe(station, time.time())).of(*station.locate(made.id))
         return LandingResult(made.id, made.title, status.state, status.reason.text, status.remedy)
     if not _has_failed(session):
-        return landing_result(station, session)
+        return landing_result(station, session, has_waited=True)
     outcomes = [attempt.outcome for attempt in station.ledger.attempts(session.id)]
     cause = [outcome for outcome in outcomes if isinstance(outcome, Rewind | Escalate)][-1]
     editing.update(station, made.id, Edit({"status": "closed", "close_reason": cause.summary}), actor)
