@@ -58,7 +58,7 @@ def _approval(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead
         yield Objection("approval", "Its text or plan has changed since it was approved.", remedy)
     elif substation.store.closed_since(order.id, approval.at):
         yield Objection("approval", "It has been closed since it was approved.", remedy)
-    elif dropped := _dropped_blocker(snapshot, substation, bead, approval.at):
+    elif dropped := dropped_blocker(snapshot, substation, bead, approval.at):
         reason = f"It was approved to follow {dropped}, which is closed, and whose change did not land or was reverted."
         reopen = f"grid bead reopen {quote(dropped)} && grid approve {quote(dropped)}"
         yield Objection("approval", reason, f"If it can do without that: {approve}\nOr have that built again: {reopen}")
@@ -66,8 +66,8 @@ def _approval(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead
         yield Objection("paused", "It was paused before it started.", remedy_text(RESUME_REMEDY, order.id))
 
 
-def _dropped_blocker(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead, approved_at: float) -> str:
-    """Return a blocker that was closed since the bead's approval without its change landing, if there is one."""
+def dropped_blocker(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead, since: float = 0) -> str:
+    """Return a blocker that was closed since that moment without its change landing, if there is one."""
     if bead.id in snapshot.sessions or not bead.dependencies:
         return ""  # One that was built on that change has a gate of its own.
     for name in snapshot.readiness[substation.name].prerequisites(bead).done:
@@ -77,7 +77,7 @@ def _dropped_blocker(snapshot: StationSnapshot, substation: SubstationParts, bea
                 return name
         elif dropped_at := snapshot.station.ledger.dropped_at(name):
             blocker = snapshot.graphs[substation.name].get(name)
-            if max(dropped_at, epoch(str(blocker.closed_at or "")) if blocker else 0) > approved_at:
+            if max(dropped_at, epoch(str(blocker.closed_at or "")) if blocker else 0) > since:
                 return name
     return ""
 

@@ -23,7 +23,7 @@ from gridstation.toolchains.table import commands_of
 BD_SECONDS = 30
 BD_DATABASE_SIGNS = ("metadata.json", "redirect", "dolt", "embeddeddolt")
 DELIVERY_COMMENTS = {
-    "branch": "you merge grid/<bead id>; or merge, to have it landed for you; or pr",
+    "branch": "it waits for grid merge; or merge, to have it landed for you; or pr",
     "pr": "a pull request for each bead, through gh; or branch, to push nothing",
 }
 

@@ -183,6 +183,8 @@ def test_closing_a_bead_whose_change_is_not_on_the_base_holds_its_dependant(make
     assert site.calls(bead="app-2") == []
     [need] = site.json("report")["needs_you"]
     assert need["id"] == "app-2" and "did not land" in need["reason"] and "grid approve app-2" in need["remedy"]
+    [skipped] = site.json("approve", "--all", code=None)["refused"]
+    assert skipped["id"] == "app-2" and site.state("app-2") == "unapproved"
     assert need["reason"] == site.round("app-2")["reason"]
     site.grid("approve", "app-2")
     site.drain()

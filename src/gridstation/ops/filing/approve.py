@@ -198,7 +198,7 @@ def _approve_in_bulk(grid: Grid, actor: str, options: ApproveOptions) -> Approva
     already = [name for name, pair in chosen.items() if admission.is_approved(snapshot, *pair)]
     wanted = sorted((chosen[name] for name in chosen.keys() - set(already)), key=lambda pair: urgency(pair[1]))
     verdicts = [
-        _put_aside(snapshot, bead, options) or judge(station, evidence, owner, bead, options.waiver)
+        _only_by_name(snapshot, owner, bead, options) or judge(station, evidence, owner, bead, options.waiver)
         for owner, bead in wanted
     ]
     passing = [verdict for verdict in verdicts if isinstance(verdict, Approved)]
@@ -226,8 +226,10 @@ def _chosen(snapshot: StationSnapshot, options: ApproveOptions) -> Iterator[tupl
             yield from ((station.substations[name], bead) for bead in is_open)
 
 
-def _put_aside(snapshot: StationSnapshot, bead: Bead, options: ApproveOptions) -> Refused | None:
-    """Refuse a bead that a person has put aside or taken on, which only its own name may bring back."""
+def _only_by_name(
+    snapshot: StationSnapshot, substation: SubstationParts, bead: Bead, options: ApproveOptions
+) -> Refused | None:
+    """Refuse a bead that a person has put aside or taken on, or that has lost a change that it was to follow."""
     if status := BeadStatuses(snapshot).parked(bead) if is_deferred(bead) else None:
         row = FilingRow("status", "failed", f"It is parked. {status.reason.text}", status.remedy)
     elif bead.status not in ("open", "blocked") and not (options.ready or bead.closed or bead.id in options.ids):
@@ -235,6 +237,10 @@ def _put_aside(snapshot: StationSnapshot, bead: Bead, options: ApproveOptions) -
             return None
         remedy = f"Approve it by name: grid approve {quote(bead.id)}"
         row = FilingRow("status", "failed", f"Its status is {bead.status}.", remedy)
+    elif bead.id not in options.ids and (dropped := admission.dropped_blocker(snapshot, substation, bead)):
+        reason = f"It follows {dropped}, which is closed, and whose change did not land or was reverted."
+        remedy = f"If it can do without that, approve it by name: grid approve {quote(bead.id)}"
+        row = FilingRow("status", "failed", reason, remedy)
     else:
         return None
     return Refused(bead.id, bead.title, [row])
