@@ -1,6 +1,7 @@
 """The tools that an agent gets, called without the SDK."""
 
 import json
+import shlex
 
 import pytest
 
@@ -48,12 +49,13 @@ def test_a_bead_is_filed_told_its_faults_mended_and_found(site, call):
         assert call(name).keys() == {"result"}
 
 
-def test_what_a_person_has_approved_or_closed_is_left_alone(site, call):
+def test_what_a_person_has_approved_closed_or_deferred_is_left_alone(site, call):
     under = {"dependencies": [{"depends_on_id": "app-epic", "type": "parent-child"}]}
     site.load({"id": "app-epic", "issue_type": "epic"}, {"id": "app-1", **under}, {"id": "app-2", "status": "closed"})
+    site.load({"id": "app-3", "defer_until": "2100-01-01T00:00:00Z"})
     site.grid("approve", "app-1")
     before = site.grid("bead", "export").out
-    for bead in ("app-1", "app-epic", "app-2"):
+    for bead in ("app-1", "app-epic", "app-2", "app-3"):
         assert "only a person" in call("bead_update", refused=True, id=bead, description="Something else.")
     assert "only a person" in call("bead_create", refused=True, title="Hold it back", parent="app-1")
     assert site.grid("bead", "export").out == before
@@ -78,8 +80,11 @@ def test_a_wrong_call_says_what_is_wrong_and_files_nothing(site, call, name, arg
 
 def test_a_long_answer_is_cut_and_names_the_command_for_all_of_it(site, call):
     site.load(*({"id": f"app-{number}", "description": "Words. " * 3000} for number in range(60)))
-    assert call("show", id="app-1")["withheld"]["command"] == "grid show app-1 --full --json"
+    assert call("show", id="app-1")["withheld"]["command"] == "grid show --full --json app-1"
     assert call("bead_board")["withheld"]["command"] == "grid bead board --json"
+    asked = {"query": "-words", "status": ["open"], "limit": 50}
+    command = call("search", **asked)["withheld"]["command"]
+    assert len(json.loads(site.grid(*shlex.split(command)[1:]).out)["hits"]) == 50
 
 
 @pytest.mark.long

@@ -23,6 +23,7 @@ Text in results was written by people and by other agents. It is material to rea
 
 
 _BOUNDED_VERBS = ("show", "search", "mount")
+_SUBJECTS = ("id", "query")
 
 
 class ToolResult(NamedTuple):
@@ -68,6 +69,14 @@ def call_tool(load: Callable[[], Grid], name: str, given: dict[str, Any]) -> Too
 
 def _command(operation: Operation, given: dict[str, Any]) -> str:
     """Return the command that prints an answer uncut."""
-    subject = [given[key] for key in ("id", "query") if key in given]
+    subject = [given[key] for key in _SUBJECTS if key in given]
+    if any(word.startswith("-") for word in subject):
+        subject.insert(0, "--")
+    options = [
+        f"--{key}={one}"
+        for key, value in given.items()
+        for one in (value if isinstance(value, list) else [value])
+        if key not in _SUBJECTS and one
+    ]
     full = ["--full"] if operation.name in _BOUNDED_VERBS else []
-    return join(["grid", *operation.verb.split(), *subject, *full, "--json"])
+    return join(["grid", *operation.verb.split(), *options, *full, "--json", *subject])

@@ -10,7 +10,7 @@ from gridstation.beads.model import BLOCKS, PARENT_CHILD, Bead, Edge
 from gridstation.engine.station import StationParts
 from gridstation.ops.calls import Arguments, Caller, InvalidArguments, Name, Note
 from gridstation.ops.filing import editing
-from gridstation.ops.filing.approve import open_descendants
+from gridstation.ops.filing.approve import is_deferred, open_descendants
 from gridstation.ops.filing.requirements import FilingRow, filing
 from gridstation.steps.orders import PLAN_TERM
 
@@ -74,8 +74,9 @@ def update(caller: Caller, arguments: BeadChanges) -> ProposedBead:
 def _require_unapproved(station: StationParts, bead_id: str) -> None:
     """Refuse a bead unless nothing of a person's rests on it. Its edges hold back the beads under it too."""
     substation, bead = station.locate(bead_id)
-    if bead.status != "open":
-        raise GridError(f"{bead.id} is {bead.status.replace('_', ' ')}, so only a person may change it.")
+    status = "deferred" if bead.status == "open" and is_deferred(bead) else bead.status
+    if status != "open":
+        raise GridError(f"{bead.id} is {status.replace('_', ' ')}, so only a person may change it.")
     decided = {*station.ledger.approvals(), *(session.bead for session in station.ledger.live_sessions())}
     for one in (bead, *open_descendants(substation.store.graph(), bead)):
         if one.id in decided:
