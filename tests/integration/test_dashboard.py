@@ -230,18 +230,36 @@ def test_a_change_is_sent_back_with_a_note_that_outlasts_a_reload_and_is_then_re
     assert site.landed() == set() and site.refs(f"refs/grid/saved/{bead}")
 
 
-def test_a_change_that_conflicts_is_not_offered_for_merging(site, page):
-    site.role("build", f'[ "$GRID_ROUND" = 1 ] || {{\n{wait_for("never")}}}\n{OWN_FILE}')
-    site.configure(budget={"day_calls": 1})
-    [bead] = waiting_chain(site, 1)
+def test_a_d_and_its_reason_outlast_a_reload_and_reach_the_next_round(site, page):
+    site.role("build", OWN_FILE + ROUND_FILE)
+    site.role("critic", f'if [ "$GRID_LANE$GRID_ROUND" = test-coverage1 ]; then\n{grade("F")}else\n{grade("A")}fi')
+    bead = site.bead("--set", "grid.circuit=reviewed")
+    site.up()
     page.goto(Dashboard(site).url)
-    expect(button(page, "Merge")).to_be_visible()
-    site.commit({f"{bead}.txt": "A person's own.\n"}, push=True)
-    site.grid("review", "--list")
+    page.get_by_text("Overrule…").click()
+    page.get_by_role("combobox").select_option("D")
+    page.get_by_label("Why").fill("One test is enough.")
     page.reload()
-    expect(page.locator("#merges")).to_have_count(0)
-    expect(page.locator("main")).to_contain_text(bead)
-    expect(button(page, "Merge")).to_have_count(0)
+    expect(page.get_by_label("Why")).to_have_value("One test is enough.")
+    expect(page.get_by_role("combobox")).to_have_value("D")
+    button(page, "Record the ruling").click()
+    site.reaches(bead, "landed")
+    assert ["One test is enough." in call.brief for call in site.calls("build")] == [False, True]
+
+
+def test_a_chain_that_changes_under_the_reader_is_not_approved(site, page):
+    second = site.bead("--blocked-by", site.bead(approve=False), approve=False)
+    site.up()
+    page.goto(Dashboard(site).url)
+    page.get_by_text("Read the chain…").click()
+    site.grid("bead", "update", second, "--plan", "ls -l *.txt")
+    expect(button(page, "Show the new chain")).to_be_visible()
+    button(page, "Approve all 2").click()
+    expect(page.get_by_role("status")).to_contain_text("was not approved")
+    button(page, "Show the new chain").click()
+    expect(page.locator(".chain .plan").last).to_have_text("ls -l *.txt")
+    button(page, "Approve all 2").click()
+    expect(page.get_by_role("status")).to_have_text("2 beads are approved.")
 
 
 def test_a_question_is_answered_and_the_landed_change_is_reverted(site, page):

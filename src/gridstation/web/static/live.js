@@ -97,22 +97,25 @@ function showEnds() {
   }
 }
 
-// What is typed is kept for this tab, so it outlasts a reload, and a card that leaves the page and comes back.
+// What is typed or chosen is kept for this tab, so it outlasts a reload, and a card that leaves and comes back.
 
-const draftKey = (field) => `${field.form.dataset.key} ${field.name}`;
+const FIELDS = "[data-action] :is(textarea, select)";
+const draftKey = (field) => `${field.form.dataset.key} ${field.name || `lane ${field.dataset.lane}`}`;
+const restored = new WeakSet();
 
 function restoreDrafts() {
-  for (const field of main.querySelectorAll("[data-action] textarea")) {
+  for (const field of main.querySelectorAll(FIELDS)) {
     const draft = sessionStorage.getItem(draftKey(field));
-    if (draft && !field.value) {
+    if (draft && !restored.has(field)) {
       field.value = draft;
       field.closest("details").open = true;
     }
+    restored.add(field);
   }
 }
 
 main.addEventListener("input", ({ target }) => {
-  if (target.matches("[data-action] textarea")) sessionStorage.setItem(draftKey(target), target.value);
+  if (target.matches(FIELDS)) sessionStorage.setItem(draftKey(target), target.value);
 });
 
 // Staying current
@@ -188,7 +191,7 @@ async function act(form) {
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(api(form.dataset.action), request);
   if (response.ok) {
-    for (const field of form.querySelectorAll("textarea")) sessionStorage.removeItem(draftKey(field));
+    for (const field of form.querySelectorAll(FIELDS)) sessionStorage.removeItem(draftKey(field));
     form.reset();
     showNotice(form.dataset.done);
   } else {
