@@ -1,13 +1,20 @@
 """The first page as the morning's report."""
 
 import socket
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
 from support.dashboard import Dashboard
+from support.site import OWN_FILE, until, wait_for
 
+from gridstation.base.home import home_at
+from gridstation.compose import load
+from gridstation.engine.workgraph import GraphState
 from gridstation.ops.morning.review import WaitingChange
+from gridstation.web.pages import PAGES
 from gridstation.web.report_page import _stacks
+from gridstation.web.request_view import RequestView
 
 
 def test_changes_that_meet_in_one_above_them_are_one_stack():
@@ -20,6 +27,54 @@ def test_a_waiting_change_has_its_three_decisions_on_both_pages(dashboard):
     for page in (dashboard.buttons(), dashboard.buttons("bead", id="app-merge")):
         assert ("merge", {"ids": ["app-merge"], "rounds": {"app-merge": 1}}) in page
         assert ("rework", {"id": "app-merge"}) in page and ("reject", {"id": "app-merge"}) in page
+
+
+@pytest.mark.long
+def test_a_change_that_conflicts_while_it_waits_has_no_merge_button(site, monkeypatch):
+    """It is drawn with no station running, because one would soon take the change away to have it rebuilt."""
+    for name in ("HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, site.env.get(name, site.env["HOME"]))
+    site.configure(app={"delivery": "branch"})
+    bead = site.bead()
+    site.drain()
+
+    def pages():
+        live = SimpleNamespace(grid=load(home_at(site.repo)), graph=SimpleNamespace(view=GraphState(), paths=()))
+        queries = {"": {}, "bead": {"id": bead}}
+        return [
+            draw(RequestView(live), query(**queries[name])) for name, (query, draw) in PAGES.items() if name in queries
+        ]
+
+    assert all('data-action="merge"' in page for page in pages())
+    site.commit({f"{bead}.txt": "A person's own.\n"}, push=True)
+    for page in pages():
+        assert 'data-action="merge"' not in page and 'data-action="reject"' in page
+        assert f"It conflicts with origin/main, in {bead}.txt." in page
+
+
+@pytest.mark.long
+def test_a_merge_that_fails_its_plan_says_so_until_it_is_asked_for_again(site):
+    site.configure(app={"delivery": "branch"})
+    site.role("build", f'[ "$GRID_ROUND" = 1 ] || {{\n{wait_for("mend")}touch mended; }}\n{OWN_FILE}')
+    site.load(
+        {"id": "app-1"},
+        {"id": "app-2", "metadata": {"validation_plan": "test -e mended || ! cat app-1.txt app-2.txt"}},
+    )
+    site.grid("approve", "app-1", "app-2")
+    site.drain()
+    site.up()
+    dashboard = Dashboard(site)
+    dashboard.post("merge", ids=["app-1", "app-2"])
+
+    def says(words):
+        return all(words in page for page in (dashboard.words(), dashboard.words("bead", id="app-2")))
+
+    until(lambda: says("It went back to its builder"))
+    assert says("plan failed") and says("app-1 app-2")
+    site.signal("mend")
+    until(lambda: says("It has been rebuilt since"))
+    dashboard.post("merge", ids=["app-2"], wait=True)
+    assert "did not go through" not in dashboard.words() + dashboard.words("bead", id="app-2")
 
 
 def test_last_night_costs_the_same_on_both_pages_and_in_the_report(dashboard):

@@ -19,6 +19,7 @@ from gridstation.ops.rounds import RoundReport, StepReport, readable_output, rou
 from gridstation.packs.grid import Grid
 from gridstation.runtime.jobs import Runner
 from gridstation.steps.review.model import LaneGrade, grades_of
+from gridstation.web.failed_merges import FailedMerge, failed_merge
 from gridstation.web.patch import Patch, patch_of
 from gridstation.web.proposals import Proposal, proposal
 from gridstation.web.request_view import RequestView
@@ -58,6 +59,7 @@ class BeadPage(Struct, frozen=True):
     output: JobOutput | None = None
     grades: list[LaneGrade] = []
     patch: Patch | None = None
+    failed_merge: FailedMerge | None = None
     waiting: dict[str, WaitingChange] = {}
     """All the changes that wait for a person, if this bead's is one of them."""
 
@@ -100,6 +102,7 @@ def bead_page(request_view: RequestView, bead_id: str, attempt_number: int | Non
         output=job_output(request_view.grid, session, shown) if shown else None,
         grades=grades_of(session),
         patch=patch_of(request_view.grid, session),
+        failed_merge=failed_merge(ledger, session),
         waiting={change.id: change for change in waiting},
     )
 

@@ -8,6 +8,7 @@ from gridstation.engine.session import Session
 from gridstation.ops.board import BoardRow, StationStatus, status_of
 from gridstation.ops.morning.report import NightReport, night_report, start_of_last_night
 from gridstation.ops.morning.review import WaitingChange
+from gridstation.web.failed_merges import FailedMerge, failed_merge
 from gridstation.web.patch import Patch, patch_of
 from gridstation.web.proposals import Proposals, proposals
 from gridstation.web.request_view import RequestView
@@ -29,12 +30,15 @@ class ReportPage(NamedTuple):
     unmergeable: list[Stack]
     """The stacks in which no change can merge as it is."""
     patches: dict[str, Patch]
+    failed_merges: dict[str, FailedMerge]
     stopped: list[BoardRow]
     """Paused, or stuck for a reason that no gate or hold tells."""
     proposals: Proposals
     waiters: dict[str, list[WaitingBead]]
     active: list[tuple[BoardRow, Session]]
     landed: list[BoardRow]
+    not_merged: list[Session]
+    """Those whose merge failed, and that have no new change waiting yet."""
 
     @property
     def waiting(self) -> dict[str, WaitingChange]:
@@ -67,6 +71,8 @@ def report_page(request_view: RequestView) -> ReportPage:
     offered = proposals(request_view, status)
     stacks = _stacks(night.changes)
     short = [change.id for change in night.changes[:MOST_CARDS] if _changed_lines(change) <= LONGEST_DIFF]
+    ledger = request_view.station.ledger
+    failed = {bead: how for bead, session in sessions.items() if (how := failed_merge(ledger, session))}
     shown_ids = {*(gate.bead for gate, _ in gates), *night.in_review, *(offer.order.id for offer in offered.fit)}
     return ReportPage(
         status=status,
@@ -75,11 +81,13 @@ def report_page(request_view: RequestView) -> ReportPage:
         merges=[stack for stack in stacks if not all(change.obstacle for change in stack)],
         unmergeable=[stack for stack in stacks if all(change.obstacle for change in stack)],
         patches={bead: patch for bead in short if (patch := patch_of(request_view.grid, sessions[bead]))},
+        failed_merges=failed,
         stopped=[*lifecycle_failed, *(row for row in status.waiting_on_you if row.state == "paused")],
         proposals=offered,
         waiters=waiters(request_view, shown_ids),
         active=[(row, sessions[row.id]) for row in status.active if row.id in sessions and row not in lifecycle_failed],
         landed=request_view.board_rows(night.landed[::-1][:MOST_CARDS]),
+        not_merged=[sessions[bead] for bead, how in failed.items() if how.sent_back and bead not in night.in_review],
     )
 
 
