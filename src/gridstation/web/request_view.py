@@ -1,6 +1,7 @@
 """The station as one request sees it."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import wait
 from functools import cached_property
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
 from gridstation.beads.graph import StoreSnapshot
-from gridstation.beads.model import Record
+from gridstation.beads.model import Bead, Record
 from gridstation.beads.store import WorkStore
 from gridstation.config.reading import digest_of, read_config
 from gridstation.daemon.live import LiveStation
@@ -41,6 +42,16 @@ class RequestView:
     @cached_property
     def stores(self) -> dict[str, StoreSnapshot]:
         return {name: graph for name, graph in self.snapshot.graphs.items() if isinstance(graph, StoreSnapshot)}
+
+    @cached_property
+    def dependants(self) -> dict[tuple[str, str], list[Bead]]:
+        """The beads that are not closed, by their store and the target of each of their edges."""
+        found = defaultdict(list)
+        for name, store in self.stores.items():
+            for bead in store.beads.values():
+                for edge in () if bead.closed else bead.dependencies:
+                    found[name, edge.depends_on_id].append(bead)
+        return dict(found)
 
     @cached_property
     def evidence(self) -> Evidence:

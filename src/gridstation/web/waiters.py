@@ -26,10 +26,8 @@ def waiters(request_view: RequestView, ids: Collection[str]) -> dict[str, list[W
     found = defaultdict(list)
     for name, store in request_view.stores.items():
         id_of_target = {bead_id: bead_id for bead_id in ids if bead_id in store.beads} | providers
-        edges = ((bead, edge.depends_on_id) for bead in store.beads.values() for edge in bead.dependencies)
+        edges = ((bead, target) for target in id_of_target for bead in request_view.dependants.get((name, target), ()))
         for bead, target in edges:
-            if target not in id_of_target or bead.closed:
-                continue
             blockers = snapshot.readiness[name].blockers(bead)
             if target in blockers:
                 approved = admission.is_approved(snapshot, request_view.station.substations[name], bead)
