@@ -52,12 +52,13 @@ def test_a_bead_is_filed_told_its_faults_mended_and_found(site, call):
 def test_what_a_person_has_approved_closed_or_deferred_is_left_alone(site, call):
     under = {"dependencies": [{"depends_on_id": "app-epic", "type": "parent-child"}]}
     site.load({"id": "app-epic", "issue_type": "epic"}, {"id": "app-1", **under}, {"id": "app-2", "status": "closed"})
-    site.load({"id": "app-3", "defer_until": "2100-01-01T00:00:00Z"})
+    site.load({"id": "app-3", "defer_until": "2100-01-01T00:00:00Z"}, {"id": "app-4", **under})
     site.grid("approve", "app-1")
     before = site.grid("bead", "export").out
     for bead in ("app-1", "app-epic", "app-2", "app-3"):
         assert "only a person" in call("bead_update", refused=True, id=bead, description="Something else.")
     assert "only a person" in call("bead_create", refused=True, title="Hold it back", parent="app-1")
+    assert "only a person" in call("bead_update", refused=True, id="app-4", not_blocked_by=["app-epic"])
     assert site.grid("bead", "export").out == before
 
 

@@ -43,7 +43,7 @@ class NewBead(BeadText, frozen=True, kw_only=True):
 class BeadChanges(BeadText, frozen=True, kw_only=True):
     id: Name
     title: Name | None = None
-    not_blocked_by: Annotated[tuple[Name, ...], Meta(max_length=100, description="Edges to remove.")] = ()
+    not_blocked_by: Annotated[tuple[Name, ...], Meta(max_length=100, description="Blockers to remove.")] = ()
 
     def __post_init__(self) -> None:
         if _edit(self) == Edit():
@@ -68,6 +68,10 @@ def create(caller: Caller, arguments: NewBead) -> ProposedBead:
 def update(caller: Caller, arguments: BeadChanges) -> ProposedBead:
     station = caller.grid.station
     _require_unapproved(station, arguments.id)
+    for edge in station.locate(arguments.id)[1].dependencies:
+        # An epic can close without it, and release approved beads that wait for the whole.
+        if edge.type == PARENT_CHILD and edge.depends_on_id in arguments.not_blocked_by:
+            raise GridError(f"{arguments.id} belongs to {edge.depends_on_id}, and only a person may take it out.")
     return _proposed(caller, editing.update(station, arguments.id, _edit(arguments), caller.actor()).bead)
 
 
