@@ -50,6 +50,7 @@ def test_a_change_that_conflicts_while_it_waits_has_no_merge_button(site, monkey
     for page in pages():
         assert 'data-action="merge"' not in page and 'data-action="reject"' in page
         assert f"It conflicts with origin/main, in {bead}.txt." in page
+    assert "Nothing needs you" in pages()[0]
 
 
 @pytest.mark.long
