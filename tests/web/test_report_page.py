@@ -113,9 +113,10 @@ def test_beads_that_fail_filing_take_no_place_from_a_chain_which_is_approved_who
 @pytest.mark.long
 def test_the_address_outlasts_a_restart_unless_another_program_took_its_port(site):
     def address_after_a_start():
-        site.up()
+        station = site.up()
         url = urlsplit(Dashboard(site).url)
         site.grid("down")
+        station.wait(60)  # It closes the port after `down` has returned.
         return url
 
     first = address_after_a_start()
