@@ -10,7 +10,15 @@ if TYPE_CHECKING:
     from gridstation.base.version import __version__
     from gridstation.extension.agent_step import AgentStep
     from gridstation.extension.delivery import Delivery, Review, Target
-    from gridstation.extension.forge import FailedCheck, Forge, ForgeAddress, ForgeUnavailable, PullRequest, Remark
+    from gridstation.extension.forge import (
+        FailedCheck,
+        Forge,
+        ForgeAddress,
+        ForgeUnavailable,
+        Issue,
+        PullRequest,
+        Remark,
+    )
     from gridstation.extension.harness import AgentReply, AgentRequest, Harness
     from gridstation.extension.pack import Circuit, Environment, Pack, Role, Skill, Step
     from gridstation.extension.work import Advance, Answer, Bead, Escalate, Finished, Rewind, Run, Work
@@ -34,6 +42,7 @@ __all__ = [
     "ForgeUnavailable",
     "GridError",
     "Harness",
+    "Issue",
     "Pack",
     "PullRequest",
     "Remark",

@@ -47,7 +47,11 @@ BUILT_IN = Pack(
         "merge": "gridstation.steps.deliveries.merge:MergeDelivery",
         "pr": "gridstation.steps.deliveries.pull_request:PullRequestDelivery",
     },
-    forges={"github": "gridstation.forge.github:GitHub"},
+    forges={
+        "github": "gridstation.forge.github:GitHub",
+        "gitea": "gridstation.forge.gitea:Gitea",
+        "forgejo": "gridstation.forge.gitea:Gitea",
+    },
     # In the order in which `grid filing` prints them.
     filing_checks={
         "driveable_type": "gridstation.ops.filing.checks:driveable_type",

@@ -236,7 +236,9 @@ def _store(home: Home, project: Project) -> WorkStore:
 
 def _repositories(home: Home, config: Config) -> list[Repository]:
     """A sibling that is on the roster has the base and the remote that are set there."""
-    repositories = [Repository(_root(home, one.root), one.base, one.remote) for one in config.substations.values()]
+    repositories = [
+        Repository(_root(home, one.root), one.base, one.remote, one.pr.fork) for one in config.substations.values()
+    ]
     by_root = {repository.root: repository for repository in repositories}
     for repository, one in zip(repositories, config.substations.values(), strict=True):
         for way in map(posixpath.normpath, one.siblings):

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.forge_contract import ForgeContract
+from support.gh_contract import GhContract
 from support.github_state import closed_by, mentioned_in
 
 from gridstation.extension.forge import ForgeUnavailable
@@ -40,7 +40,7 @@ def points(body):
     return max(1, round(len(body["variables"]["ids"]) * lists / 100))
 
 
-class TestWithTheStandIn(ForgeContract):
+class TestWithTheStandIn(GhContract):
     def test_an_hour_with_fifty_pull_requests_uses_under_a_twentieth_of_the_limit(self, hub, forge):
         ids, now = [hub.add_pull(f"grid/app-{number}").id for number in range(50)], 0
         for pull in hub.pulls[:5]:
@@ -76,9 +76,11 @@ def test_no_text_mentions_anyone_or_closes_anything(text, render):
     ("text", "shown"),
     [
         ("Fix the `sum()` of a@example.org, see #4", "Fix the `sum()` of a@example.org, see #4"),
-        ("**Fixes** #4", "**Fixes issue** #4"),
-        ("closes: https://github.com/a/b/issues/4", "closes issue: https://github.com/a/b/issues/4"),
+        ("**Fixes** #4", "**Fixes ticket** #4"),
+        ("closes: https://github.com/a/b/issues/4", "closes ticket: https://github.com/a/b/issues/4"),
         ("&#64;wanda ![](https://example.org) <!--", "\\&#64;wanda !\\[](https://example.org) \\<!--"),
+        ("Implements issue group/sub/app#4, fixing !5", "Implements ticket group/sub/app#4, fixing ticket !5"),
+        ("Done.\n/merge\n /label x\n/usr/bin", "Done.\n\u200b/merge\n \u200b/label x\n/usr/bin"),
         ("# Plan\n```", "\\# Plan\n\\`\\`\\`"),
     ],
 )
@@ -94,6 +96,9 @@ def test_prose_stays_readable_and_is_never_markup(text, shown):
         ("ssh://git@ssh.github.com:443/acme/demo.git", "acme/demo"),
         ("github.com-work:acme/.github", "acme/.github"),
         ("https://github.com.example.org/acme/demo", "github.com.example.org/acme/demo"),
+        ("git@gitlab.com:acme/tools/demo.git", "gitlab.com/acme/tools/demo"),
+        ("http://git.example.org:3000/acme/demo", "git.example.org:3000/acme/demo"),
+        ("https://git.example.org:443/acme/demo", "git.example.org/acme/demo"),
         ("/srv/github.com/acme/demo.git", "None"),
         ("https://github.com/acme/..", "None"),
     ],

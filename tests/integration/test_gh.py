@@ -4,6 +4,8 @@ import signal
 
 import pytest
 from support.forge_contract import ForgeContract
+from support.gh_contract import GhContract
+from support.github_host import GitHubHost
 from support.github_server import PULL_REQUESTS, files_at, github, in_review
 from support.model_server import ModelServer
 from support.real_agents import give_agent
@@ -22,7 +24,16 @@ def hub(site, tool):
         yield scripted
 
 
-class TestWithGh(ForgeContract):
+@pytest.fixture
+def host(site, hub):
+    return GitHubHost(site, hub)
+
+
+class TestWithGh(GhContract):
+    pass
+
+
+class TestGitHub(ForgeContract):
     pass
 
 

@@ -16,7 +16,7 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import parse_qs
 
-from support.github_state import REPOSITORY, TOKEN, GitHub, Refusal
+from support.github_state import FORK, REPOSITORY, TOKEN, GitHub, Refusal
 from support.scenes import approved
 from support.site import ROUND_FILE
 
@@ -70,6 +70,7 @@ def view(hub, pull):
         "baseRefName": pull.base,
         "headRefOid": pull.head,
         "isCrossRepository": pull.from_fork,
+        "headRepository": {"nameWithOwner": FORK if pull.from_fork else REPOSITORY},
         "mergeable": pull.mergeable,
         "updatedAt": pull.updated_at,
         "mergeCommit": pull.merged_as and {"oid": pull.merged_as},
@@ -89,13 +90,14 @@ def graphql(hub, operation, variables):
     given, after = variables.get("input", {}), variables.get("after")
     pulls = {pull.id: pull for pull in hub.pulls}
     pull = pulls.get(variables.get("id") or given.get("pullRequestId") or given.get("subjectId", given.get("id")))
-    if "owner" in variables and f"{variables['owner']}/{variables['name']}" != REPOSITORY:
+    repository = f"{variables['owner']}/{variables['name']}" if "owner" in variables else REPOSITORY
+    if repository != REPOSITORY and not (hub.fork and repository == FORK):
         raise Refusal("Could not resolve to a Repository with that name.", "NOT_FOUND")
     if len(given.get("body", "")) > 65_536:
         raise Refusal("Body is too long (maximum is 65536 characters)")
     match operation:
         case "Repository":
-            permission = hub.access[hub.viewer].upper()
+            permission = "ADMIN" if repository == FORK else hub.access[hub.viewer].upper()
             return {"viewer": {"login": hub.viewer}, "repository": {"id": "R_1", "viewerPermission": permission}}
         case "RecentChecks":
             base = {"target": commit_view(hub, hub.tip("main"))}
@@ -115,6 +117,9 @@ def graphql(hub, operation, variables):
                 if not wanted or wanted & {label["name"].lower() for label in one["labels"]["nodes"]}
             ]
             return {"node": {"page": page([one for one in labelled if one["state"] == "OPEN"], after)}}
+        case "Assignable":
+            writers = [{"login": login} for login, access in hub.access.items() if access != "read"]
+            return {"node": {"page": page([one for one in writers if variables["login"] in one["login"]], after)}}
         case "Checks":
             return {"node": {"page": contexts(hub, variables["id"], after)}}
         case "Comments" | "Reviews" | "Threads":
@@ -166,6 +171,8 @@ def rest(hub, path, body):
         case ["actions", "runs", run, "jobs"]:
             runs = (one for commit in hub.checks for one in workflow_runs(hub, commit))
             return 200, {"jobs": next(one["jobs"] for one in runs if one["id"] == int(run))}
+        case ["collaborators", _, "permission"] if hub.access[hub.viewer] == "read":
+            return 403, {"message": "Must have push access to view collaborator permission."}
         case ["collaborators", login, "permission"] if login in hub.access:
             return 200, {"permission": hub.access[login]}
         case ["issues", number, "labels"]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from gridstation.beads.model import timestamp
 
-REPOSITORY, TOKEN = "acme/demo", "fake-token"
+REPOSITORY, FORK, TOKEN = "acme/demo", "reed/demo", "fake-token"
 _CLOSES = re.compile(
     rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:(?:{REPOSITORY})?#|gh-|https://\S+/issues/)(\d+)", re.I
 )
@@ -79,22 +79,35 @@ class GitHub:
         self.checks, self.logs, self.faults = {}, {}, {}
         self.requires_checks = self.requires_up_to_date = self.has_queue = False
         self.started_at = timestamp(time.time())
+        self.fork = None
+        """The bare repository of reed's fork, once there is one."""
         self.hides = None
         """What a fine-grained token may not read: "check runs", the "rollup", or "actions" besides check runs."""
         self._numbers, self._ids = itertools.count(1), itertools.count(1)
 
-    def tip(self, branch):
+    def tip(self, branch, *, from_fork=False):
+        if from_fork:
+            if not self.fork:
+                return None
+            self.site.on_base("fetch", "-q", str(self.fork), f"+{branch}:refs/pull/{branch}")
+            return self.site.on_base("rev-parse", f"refs/pull/{branch}")
         loose = self.site.origin / "refs/heads" / branch
         return loose.read_text().strip() if loose.is_file() else None
 
     def follow(self, pull):
-        if pull.state == "OPEN" and not pull.from_fork and (tip := self.tip(pull.branch)) not in (None, pull.head):
+        if pull.state == "OPEN" and (tip := self.tip(pull.branch, from_fork=pull.from_fork)) not in (None, pull.head):
             pull.head, pull.mergeable, pull.removal = tip, "UNKNOWN", None
         return pull.head
 
     def checks_state(self, commit):
         ends = {one.get("conclusion", one.get("state")) for one in self.checks.get(commit, [])}
-        return "FAILURE" if ends & {"FAILURE", "ERROR"} else "PENDING" if None in ends or not ends else "SUCCESS"
+        return (
+            "FAILURE"
+            if ends & {"FAILURE", "ERROR"}
+            else "PENDING"
+            if ends & {None, "PENDING"} or not ends
+            else "SUCCESS"
+        )
 
     def merge_state(self, pull):
         head = self.follow(pull)
@@ -138,13 +151,15 @@ class GitHub:
         return self.pulls[-1]
 
     def open(self, branch, base, title, body, draft):
-        if any((one.branch, one.state, one.from_fork) == (branch, "OPEN", False) for one in self.pulls):
+        owner, _, branch = branch.rpartition(":")
+        from_fork = owner == "reed"
+        if any((one.branch, one.state, one.from_fork) == (branch, "OPEN", from_fork) for one in self.pulls):
             raise Refusal(f"A pull request already exists for acme:{branch}.")
-        if not self.tip(branch) or not title.strip() or len(title) > 256:
+        if not self.tip(branch, from_fork=from_fork) or not title.strip() or len(title) > 256:
             raise Refusal("Head sha can't be blank, or the title is blank or too long")
         if not self.site.on_base("branch", "--list", base):
             raise Refusal("Base ref must be a branch")
-        return self.add_pull(branch, base, title=title, body=body, draft=draft)
+        return self.add_pull(branch, base, title=title, body=body, draft=draft, from_fork=from_fork)
 
     # What people do
 
@@ -164,11 +179,11 @@ class GitHub:
         run |= dict.fromkeys(("detailsUrl", "title", "summary"))
         self.checks.setdefault(commit or self.follow(pull), []).append(run)
 
-    def status(self, pull, state, description):
-        said = {"context": "buildkite", "state": state, "description": description, "targetUrl": "https://ci.example"}
-        self.checks.setdefault(self.follow(pull), []).append(
-            {"id": "SC_1", "createdAt": timestamp(time.time()), **said}
-        )
+    def status(self, pull, state, description, name="buildkite"):
+        said = {"context": name, "state": state, "description": description, "targetUrl": "https://ci.example"}
+        commit = self.follow(pull)
+        others = [one for one in self.checks.get(commit, []) if one.get("context") != name]
+        self.checks[commit] = [*others, {"id": f"SC_{next(self._ids)}", "createdAt": timestamp(time.time()), **said}]
 
     def comment(self, pull, author, text, **more):
         pull.comments.append(self._said(author, text) | more)
@@ -176,9 +191,9 @@ class GitHub:
     def review(self, pull, author, state, text=""):
         pull.reviews.append(self._said(author, text) | {"state": state})
 
-    def comment_on_line(self, pull, author, text, *, resolved=False, state="SUBMITTED"):
+    def comment_on_line(self, pull, author, text, *, resolved=False, state="SUBMITTED", path="app.txt"):
         said = self._said(author, text) | {"state": state, "diffHunk": "@@ -0,0 +1 @@\n+the line"}
-        place = {"path": "app.txt", "line": None, "originalLine": 1, "isResolved": resolved}
+        place = {"path": path, "line": None, "originalLine": 1, "isResolved": resolved}
         with self.lock:
             self.review(pull, author, "PENDING" if state == "PENDING" else "COMMENTED")
             pull.threads.append(place | {"comments": {"nodes": [said]}})

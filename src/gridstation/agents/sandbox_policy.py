@@ -59,6 +59,8 @@ CACHES = {
 SECRETS = (
     *("~/.ssh", "~/.gnupg", "~/.netrc", "~/.git-credentials", "~/.config/git/credentials", "~/.cache/git/credential"),
     *("~/.git-credential-cache", "~/.config/gh", "$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR", "~/.config/glab-cli"),
+    *("$XDG_CONFIG_HOME/glab-cli", "$GLAB_CONFIG_DIR", "~/Library/Application Support/glab-cli"),
+    *("~/.config/tea", "$XDG_CONFIG_HOME/tea", "~/.tea", "~/Library/Application Support/tea"),
     *("~/.config/hub", "~/.dolt", "~/.docker/config.json", "~/.kube", "~/.aws", "~/.config/gcloud", "~/.pypirc"),
     *("$SSH_AUTH_SOCK", "$XDG_RUNTIME_DIR", "/run/user", "/run/docker.sock", "/run/podman", "/run/dbus"),
 )

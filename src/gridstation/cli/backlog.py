@@ -39,18 +39,26 @@ def ready(substation: str | None) -> None:
 
 @click.command("import")
 @click.argument("file", type=click.Path(path_type=Path, allow_dash=True), required=False)
-@click.option("--github", metavar="OWNER/REPO", help="Its open issues, in place of a file.")
+@click.option(
+    "--issues", "from_forge", is_flag=True, help="The open issues on the substation's forge, in place of a file."
+)
+@click.option("--github", metavar="OWNER/REPO", help="The open issues of any repository on GitHub.")
 @click.option("--label", "labels", metavar="LABEL", multiple=True, help="Only issues with this label. Repeatable.")
 @substation_option
 @report_options
-def import_(file: Path | None, github: str | None, labels: tuple[str, ...], substation: str | None) -> None:
-    """Read a backlog in bd's JSONL, as bd list --json prints it, or from GitHub. Imported beads are not approved."""
-    if (file is None) == (github is None) or (labels and file):
-        raise click.UsageError("Give either FILE, or --github OWNER/REPO with any --label.")
-    station = current_grid().station
+def import_(
+    file: Path | None, from_forge: bool, github: str | None, labels: tuple[str, ...], substation: str | None
+) -> None:
+    """Read a backlog in bd's JSONL, as bd list --json prints it, or a forge's issues. No imported bead is approved."""
+    sources = [file is not None, from_forge, github is not None]
+    if sources.count(True) != 1 or (labels and file):
+        raise click.UsageError("Give either FILE, or --issues or --github OWNER/REPO with any --label.")
+    grid = current_grid()
+    station = grid.station
     target = station.substation(substation)
     if file is None:
-        report(issues.import_github(station, target, github or "", labels), _render_issues)
+        forge = grid.projects[target.name].forge() if github is None else issues.github_repository(github)
+        report(issues.import_issues(station, target, forge, labels), _render_issues)
         return
     data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if str(file) == "-" else editing.read_file(file)
     report(editing.import_backlog(station, target, data), render_import)

@@ -11,6 +11,7 @@ import msgspec
 from gridstation.base.errors import GridError
 from gridstation.base.home import Home, find_checkout, find_home
 from gridstation.base.text import printable
+from gridstation.built_in import BUILT_IN
 from gridstation.cli.backlog import render_import
 from gridstation.cli.check import run_check
 from gridstation.cli.options import current_grid, named_home, option_value, report_options
@@ -19,6 +20,7 @@ from gridstation.compose import load
 from gridstation.ops import detect
 from gridstation.ops import doctor as doctors
 from gridstation.ops.filing import editing
+from gridstation.packs.parts import forges_of
 
 
 @click.command()
@@ -28,7 +30,7 @@ def init() -> None:
     start = named_home() or Path.cwd()
     checkout = find_checkout(start.resolve())
     home = find_home(checkout.top if checkout else start, start_one=True)
-    found = detect.init(home)
+    found = detect.init(home, forges_of([BUILT_IN]))
 
     def render(_: object) -> None:
         say(f"Wrote {home.config_file}")
@@ -63,7 +65,13 @@ def _is_terminal() -> bool:
 def render_detected(found: detect.Detected) -> None:
     store = f"{found.store}, not bd: {found.bd_trouble}" if found.bd_trouble else found.store
     plan = found.plan or "none found: set validation_plan"
-    where = {"base": found.base, "remote": found.remote, "delivery": found.delivery, "store": store}
+    where = {
+        "base": found.base,
+        "remote": found.remote,
+        "delivery": found.delivery,
+        "forge": found.forge,
+        "store": store,
+    }
     checks = {"plan": plan, "setup": found.setup, "hooks": "on" if found.hooks else ""}
     fields(where | checks | {"siblings": ", ".join(found.siblings)})
     for warning in found.warnings:

@@ -126,6 +126,7 @@ class PullRequestConfig(Section, frozen=True):
     poll: Duration = Duration("60s")
     repository: Word | None = None
     forge: Word = "github"
+    fork: Word | None = None
 
 
 class SubstationConfig(Section, frozen=True):

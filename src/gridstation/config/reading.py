@@ -70,7 +70,7 @@ def _check_substations(config: Config) -> None:
             raise ConfigError(setting, "has an unusable name", "Use letters, digits, dots, hyphens and underscores.")
         if not re.fullmatch(r"\w[\w.-]*", substation.prefix or name):
             raise ConfigError(f"{setting}.prefix", "is unusable", "Use letters, digits, dots, hyphens and underscores.")
-        for key, value in {"base": substation.base, "remote": substation.remote}.items():
+        for key, value in {"base": substation.base, "remote": substation.remote, "pr.fork": substation.pr.fork}.items():
             if value and re.search(r"^-|[\s~^:?*\[\\]|\.\.", value):
                 raise ConfigError(f"{setting}.{key}", f'cannot be "{value}"', "Use a name that git accepts.")
         if substation.pr.draft and substation.pr.auto_merge != "off":

@@ -1,7 +1,7 @@
 """What the station asks of a forge, where pull requests live. The built-in forges and those of packs are alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,10 +31,19 @@ class ForgeAddress:
 
     host: str
     owner: str
+    """It has slashes where groups are nested."""
     name: str
+    port: int | None = None
+    """The port of its web pages, if the remote's URL names one."""
+    fork: "ForgeAddress | None" = None
+    """The repository that the station pushes its branches to, if that is not this one."""
+
+    @property
+    def server(self) -> str:
+        return f"{self.host}:{self.port}" if self.port else self.host
 
     def __str__(self) -> str:
-        return f"{self.host}/{self.owner}/{self.name}".removeprefix("github.com/")
+        return f"{self.server}/{self.owner}/{self.name}".removeprefix("github.com/")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +102,19 @@ class Remark:
     excerpt: str = ""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Issue:
+    number: int
+    url: str
+    title: str
+    body: str
+    created_at: str
+    """In ISO 8601."""
+    labels: tuple[str, ...] = ()
+    blocked_by: tuple[str, ...] = ()
+    """The URLs of the open issues that it depends on."""
+
+
 class Forge(ABC):
     """Subclass this for one repository on a forge. Four methods open and follow a pull request, and the rest add to it.
 
@@ -104,7 +126,7 @@ class Forge(ABC):
 
     @abstractmethod
     def find(self, branch: str) -> list[PullRequest]:
-        """Return the latest pull requests from that branch of this repository, newest first."""
+        """Return the latest pull requests from that branch of this repository, or of its fork, newest first."""
 
     @abstractmethod
     def poll(self, ids: Sequence[str]) -> list[PullRequest]:
@@ -117,6 +139,11 @@ class Forge(ABC):
     @abstractmethod
     def edit(self, pull: PullRequest, body: str, *, title: str | None = None, base: str | None = None) -> None:
         """Replace the body, and the title and base if they are given."""
+
+    @classmethod
+    def serves(cls, address: ForgeAddress) -> bool:
+        """Return whether the repository is on a forge of this kind, without asking a server. `grid init` calls it."""
+        return False
 
     def check(self) -> str | GridError:
         """Return who the station is there, in a sentence, or else a warning. Refuse a login that may not write."""
@@ -153,9 +180,13 @@ class Forge(ABC):
         """Return the check's log up to where it failed, or nothing if the forge has none."""
         return ""
 
+    def issues(self, labels: Sequence[str]) -> list[Issue]:
+        """Return the open issues that have all of the labels."""
+        raise GridError("This forge has no issues to import.")
+
     def closing(self, issue_url: str) -> str:
         """Return the line of a body that closes that issue with the merge, or nothing if it is no issue here."""
         return ""
 
 
-ForgeMaker = Callable[[ForgeAddress], Forge]
+ForgeMaker = type[Forge]

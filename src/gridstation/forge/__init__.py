@@ -1,1 +1,1 @@
-"""Where pull requests and issues live: a small protocol, and GitHub behind it."""
+"""Where pull requests and issues live: GitHub, Gitea and GitLab, each through its own client program."""

@@ -8,10 +8,15 @@ from gridstation.extension.forge import ForgeAddress
 from gridstation.runtime.programs import ProgramError, run_program
 
 GITHUB = "github.com"
-_PATH = r"(?P<owner>\w[\w.-]*)/(?P<name>(?!\.+/?$)[\w.-]+?)(?:\.git)?/?"
+_PATH = r"(?P<owner>\w[\w.-]*(?:/\w[\w.-]*)*)/(?P<name>(?!\.+/?$)[\w.-]+?)(?:\.git)?/?"
 _HOST = r"(?:[^/@]+@)?(?P<host>\w[\w.-]*)"
-_FORMS = (rf"(?:https?|ssh|git|git\+ssh)://{_HOST}(?::\d+)?/{_PATH}", rf"{_HOST}:/?{_PATH}")
-_SHORT_FORM = rf"(?:(?P<host>\w[\w.-]*)/)?{_PATH}"
+_PORT = r"(?::(?P<port>\d{1,5}))?"
+_FORMS = (
+    rf"https?://{_HOST}{_PORT}/{_PATH}",
+    rf"(?:ssh|git|git\+ssh)://{_HOST}(?::\d+)?/{_PATH}",
+    rf"{_HOST}:/?{_PATH}",
+)
+_WITH_HOST = rf"(?P<host>\w[\w.-]*){_PORT}/{_PATH}"
 # GitHub's other names, and the usual way to name an SSH alias for a second account.
 _GITHUB_ALIAS = re.compile(r"(www\.|ssh\.)?github\.com([-_]\w+)?")
 _NOT_SSH = re.compile(r"\s*(https?|git)://")
@@ -27,15 +32,18 @@ def from_url(url: str) -> ForgeAddress | None:
     return replace(address, host=_canonical_host(_ssh_host(address.host)))
 
 
-def from_name(name: str) -> ForgeAddress | None:
-    """Return the repository that OWNER/REPO, HOST/OWNER/REPO or a URL names."""
-    return _parse(name, (*_FORMS, _SHORT_FORM))
+def from_name(name: str, server: str = GITHUB) -> ForgeAddress | None:
+    """Return the repository that a URL or HOST/OWNER/REPO names, or that OWNER/REPO names on the `server`."""
+    return _parse(name, (_WITH_HOST, *_FORMS)) or _parse(f"{server}/{name.strip()}", (_WITH_HOST,))
 
 
 def _parse(text: str, forms: tuple[str, ...]) -> ForgeAddress | None:
     for form in forms:
         if found := re.fullmatch(form, text.strip(), re.ASCII):
-            return ForgeAddress(host=_canonical_host(found["host"] or GITHUB), owner=found["owner"], name=found["name"])
+            port = found.groupdict().get("port")
+            named_port = int(port) if port not in (None, "80", "443") else None
+            host = _canonical_host(found["host"])
+            return ForgeAddress(host=host, port=named_port, owner=found["owner"], name=found["name"])
     return None
 
 

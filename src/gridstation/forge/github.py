@@ -6,30 +6,20 @@ from dataclasses import replace
 from typing import Any, Literal
 from urllib.parse import quote
 
-from msgspec import Struct
-
 from gridstation.base.errors import GridError
-from gridstation.base.text import program_output
 from gridstation.beads.model import epoch
-from gridstation.extension.forge import FailedCheck, Forge, ForgeAddress, ForgeUnavailable, PullRequest, Remark
+from gridstation.extension.forge import FailedCheck, Forge, ForgeAddress, ForgeUnavailable, Issue, PullRequest, Remark
 from gridstation.forge import github_checks
 from gridstation.forge import github_queries as queries
-from gridstation.forge.gh import HIDDEN, Gh, NotFound
+from gridstation.forge.address import GITHUB
+from gridstation.forge.client import NotFound, Refused
+from gridstation.forge.gh import HIDDEN, Gh
 from gridstation.forge.github_checks import Node
+from gridstation.forge.logs import readable_log
 
 POLLED_AT_ONCE = 50
 # The states in which auto-merge would merge, and in which GitHub refuses to turn it on.
 _READY = ("CLEAN", "HAS_HOOKS", "UNSTABLE")
-_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
-
-
-class Issue(Struct, frozen=True):
-    number: int
-    url: str
-    title: str
-    body: str
-    labels: tuple[str, ...]
-    created_at: str
 
 
 class GitHub(Forge):
@@ -38,13 +28,17 @@ class GitHub(Forge):
         self._gh = Gh(address.host)
         self._rest_path = f"repos/{address.owner}/{address.name}"
 
+    @classmethod
+    def serves(cls, address: ForgeAddress) -> bool:
+        return address.host == GITHUB
+
     def check(self) -> str | GridError:
-        found = self._query_repository(queries.REPOSITORY)
+        pushed_to = self.address.fork or self.address
+        found = self._query_repository(queries.REPOSITORY, pushed_to)
         login = found["viewer"]["login"]
         # An app's token has no permission of this kind.
         if found["repository"]["viewerPermission"] in ("READ", "TRIAGE"):
-            remedy = "Ask for write access, or log in as someone who has it: gh auth login"
-            raise GridError(f"gh is logged in as {login}, who may not write to {self.address}.", remedy)
+            raise self._gh.may_not_write(login, pushed_to)
         recent = self._query_repository(queries.RECENT_CHECKS)["repository"]
         commits = [commit for pull in recent["pullRequests"]["nodes"] for commit in _commits(pull)]
         if default_branch := recent["defaultBranchRef"]:
@@ -59,7 +53,7 @@ class GitHub(Forge):
 
     def find(self, branch: str) -> list[PullRequest]:
         nodes = self._query_repository(queries.FIND, branch=branch)["repository"]["pullRequests"]["nodes"]
-        return [self._pull(node) for node in nodes if not node["isCrossRepository"]]
+        return [self._pull(node) for node in nodes if self._is_from_our_remote(node)]
 
     def poll(self, ids: Sequence[str]) -> list[PullRequest]:
         batches = (ids[start : start + POLLED_AT_ONCE] for start in range(0, len(ids), POLLED_AT_ONCE))
@@ -68,6 +62,8 @@ class GitHub(Forge):
 
     def open(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> PullRequest:
         where = {"repositoryId": self._repository_id(), "headRefName": branch, "baseRefName": base}
+        if fork := self.address.fork:
+            where |= {"headRefName": f"{fork.owner}:{branch}", "headRepositoryId": self._repository_id(fork)}
         opened = self._gh.graphql(queries.OPEN, input=where | {"title": title, "body": body, "draft": draft})
         return self._pull(opened["done"]["pullRequest"])
 
@@ -76,7 +72,7 @@ class GitHub(Forge):
         self._gh.graphql(queries.EDIT, input={"pullRequestId": pull.id, **changes})
 
     def label(self, pull: PullRequest, labels: Sequence[str]) -> None:
-        self._gh.post(f"{self._rest_path}/issues/{pull.number}/labels", {"labels": labels})
+        self._gh.send("POST", f"{self._rest_path}/issues/{pull.number}/labels", {"labels": labels})
 
     def merge_when_ready(self, pull: PullRequest, method: str) -> None:
         # Not as `gh pr merge --auto`, which merges at once when no check is required, before any has run.
@@ -122,15 +118,19 @@ class GitHub(Forge):
             access = self._gh.get(f"{self._rest_path}/collaborators/{quote(author, safe='')}/permission")
         except NotFound:
             return False
+        except Refused:
+            if not self.address.fork:
+                raise
+            # Only those who may write are told who else may. Anyone may see who can be assigned.
+            users = self._pages(queries.ASSIGNABLE, self._repository_id(), login=author)
+            return any(user["login"] == author for user in users)
         return access.get("permission") in ("admin", "write")
 
     def log(self, check: FailedCheck) -> str:
         if not check.job:
             return ""
         try:
-            text = _TIMESTAMP.sub(
-                "", program_output(self._gh.download(f"{self._rest_path}/actions/jobs/{check.job}/logs"))
-            )
+            text = readable_log(self._gh.download(f"{self._rest_path}/actions/jobs/{check.job}/logs"))
         except ForgeUnavailable:
             raise
         except GridError as error:
@@ -140,14 +140,14 @@ class GitHub(Forge):
         return before + error_mark + after.partition("\n")[0] if error_mark else text
 
     def issues(self, labels: Sequence[str]) -> list[Issue]:
-        """Return the open issues that have all of the labels."""
         found = []
         wanted = {label.casefold() for label in labels}
         # Given several labels, GitHub takes an issue that has any of them.
         for node in self._pages(queries.ISSUES, self._repository_id(), labels=labels[:1] or None):
             names = tuple(label["name"] for label in node["labels"]["nodes"])
             if wanted <= {label.casefold() for label in names}:
-                found.append(Issue(node["number"], node["url"], node["title"], node["body"], names, node["createdAt"]))
+                fields = {name: node[name] for name in ("number", "url", "title", "body")}
+                found.append(Issue(**fields, labels=names, created_at=node["createdAt"]))
         return found
 
     def closing(self, issue_url: str) -> str:
@@ -155,15 +155,23 @@ class GitHub(Forge):
         found = re.fullmatch(pattern, issue_url, re.ASCII)
         return f"Closes {found[1]}#{found[2]}" if found else ""
 
-    def _repository_id(self) -> str:
-        return str(self._query_repository(queries.REPOSITORY)["repository"]["id"])
+    def _is_from_our_remote(self, pull: Node) -> bool:
+        """Return whether its branch is where the station pushes. Anybody's fork may have a branch of that name."""
+        fork = self.address.fork
+        if fork is None:
+            return not pull["isCrossRepository"]
+        source = (pull["headRepository"] or {}).get("nameWithOwner", "")
+        return bool(source.lower() == f"{fork.owner}/{fork.name}".lower())
 
-    def _query_repository(self, document: str, **variables: Any) -> Any:
+    def _repository_id(self, address: ForgeAddress | None = None) -> str:
+        return str(self._query_repository(queries.REPOSITORY, address)["repository"]["id"])
+
+    def _query_repository(self, document: str, address: ForgeAddress | None = None, **variables: Any) -> Any:
+        address = address or self.address
         try:
-            return self._gh.graphql(document, owner=self.address.owner, name=self.address.name, **variables)
+            return self._gh.graphql(document, owner=address.owner, name=address.name, **variables)
         except NotFound:
-            problem = f"There is no repository {self.address}, or gh's login may not see it."
-            raise ForgeUnavailable(problem, "Check its name, and: gh auth status", needs_person=True) from None
+            raise self._gh.cannot_see(address) from None
 
     def _pages(self, document: str, owner_id: str, after: str | None = None, **variables: Any) -> Iterator[Node]:
         while True:

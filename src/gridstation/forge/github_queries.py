@@ -51,7 +51,7 @@ RECENT_CHECKS = f"""query RecentChecks($owner: String!, $name: String!) {{
 FIND = f"""query Find($owner: String!, $name: String!, $branch: String!) {{
   repository(owner: $owner, name: $name) {{
     pullRequests(headRefName: $branch, first: 20, orderBy: {{field: CREATED_AT, direction: DESC}}) {{
-      nodes {{ ...pull }}
+      nodes {{ ...pull headRepository {{ nameWithOwner }} }}
     }}
   }}
 }} {_PULL}"""
@@ -64,6 +64,11 @@ ISSUES = f"""query Issues($id: ID!, $labels: [String!], $after: String) {{
     page: issues(first: 100, after: $after, states: OPEN, labels: $labels) {{
       {_PAGE} nodes {{ number url title body createdAt labels(first: 100) {{ nodes {{ name }} }} }}
     }}
+  }} }}
+}}"""
+ASSIGNABLE = f"""query Assignable($id: ID!, $login: String!, $after: String) {{
+  node(id: $id) {{ ... on Repository {{
+    page: assignableUsers(query: $login, first: 100, after: $after) {{ {_PAGE} nodes {{ login }} }}
   }} }}
 }}"""
 CHECKS = _paged("Checks", "StatusCheckRollup", "contexts", _CHECKS)

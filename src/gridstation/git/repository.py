@@ -60,13 +60,14 @@ class FileChange(Struct, frozen=True):
 class Repository:
     """The user's git repository. `base` and `remote` are found on first use if the configuration omits them."""
 
-    def __init__(self, root: Path, base: str | None = None, remote: str | None = None) -> None:
+    def __init__(self, root: Path, base: str | None = None, remote: str | None = None, fork: str | None = None) -> None:
         self.root = root
         self.git = Git(root)
         # Adding or removing a worktree leaves git's own list of them unreadable for a moment.
         self.structure = threading.Lock()
         self._base = base
         self._remote = remote
+        self._fork = fork
         self.names_its_remote = remote is not None
         self._fetched: tuple[float, str] | None = None
         self._trees: dict[str, str] = {}
@@ -138,9 +139,25 @@ class Repository:
         return self._remote or None
 
     @property
+    def fork(self) -> str | None:
+        """The remote that takes the beads' branches, if the base's own remote does not."""
+        if self._fork and self._fork not in self.remotes:
+            remedy = f"Add it with: git remote add {self._fork} URL\nOr correct pr.fork in grid.toml."
+            raise GridError(f'{self.root} has no remote named "{self._fork}".', remedy)
+        return self._fork
+
+    def remote_of(self, branch: str) -> str:
+        """Return the remote that holds a branch, which may be given as a full ref."""
+        is_base = branch.removeprefix("refs/heads/") == self.base
+        return str(self.remote if is_base else self.fork or self.remote)
+
+    def url_of(self, remote: str | None) -> str:
+        """Return a remote's URL as the user wrote it, before any `insteadOf`."""
+        return self.settings.get(f"remote.{remote}.url", "")
+
+    @property
     def remote_url(self) -> str:
-        """Return the remote's URL as the user wrote it, before any `insteadOf`."""
-        return self.settings.get(f"remote.{self.remote}.url", "")
+        return self.url_of(self.remote)
 
     @property
     def may_push_elsewhere(self) -> bool:
@@ -367,14 +384,14 @@ class Repository:
     def remote_tip(self, branch: str) -> str | None:
         """Fetch the remote's branch and return its commit, or None if the remote has no such branch."""
         with self.structure:
-            return self.resolve(f"refs/remotes/{self.remote}/{branch}") if self._fetch(branch) else None
+            return self.resolve(f"refs/remotes/{self.remote_of(branch)}/{branch}") if self._fetch(branch) else None
 
     def push(self, commit: str, ref: str, expected: str | None) -> str | None:
         """Move the remote's `ref` to `commit`, only if it is at `expected`. Return the complaint if that is refused.
 
         No hook runs here, where it would see the user's uncommitted files. The pre-push hook has run as a job.
         """
-        remote = str(self.remote)
+        remote = self.remote_of(ref)
         done = self._push_large_files(commit, ref, expected)
         if done is None or done.code == 0:
             options = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
@@ -393,12 +410,13 @@ class Repository:
         """Delete the remote's branch if it is still at `expected`, and if the remote allows that."""
         ref = f"refs/heads/{branch}"
         lease = f"--force-with-lease={ref}:{expected}"
-        self.git.attempt("push", "--quiet", lease, str(self.remote), f":{ref}", timeout=NETWORK_SECONDS)
+        self.git.attempt("push", "--quiet", lease, self.remote_of(ref), f":{ref}", timeout=NETWORK_SECONDS)
 
     def pre_push_input(self, commit: str, ref: str, expected: str | None) -> tuple[list[str], str]:
         """Return the arguments and the input line that git gives a pre-push hook."""
-        url = self.git("remote", "get-url", "--push", str(self.remote))
-        return [str(self.remote), url], f"{ref} {commit} {ref} {expected or '0' * len(commit)}\n"
+        remote = self.remote_of(ref)
+        url = self.git("remote", "get-url", "--push", remote)
+        return [remote, url], f"{ref} {commit} {ref} {expected or '0' * len(commit)}\n"
 
     def _push_large_files(self, commit: str, ref: str, expected: str | None) -> Completed | None:
         """Do what Git LFS does in its own pre-push hook. Return None if it is not installed or stores no file."""
@@ -415,7 +433,7 @@ class Repository:
     def _fetch(self, branch: str) -> bool:
         """Fetch the branch, and return whether the remote has it."""
         options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-        remote = str(self.remote)
+        remote = self.remote_of(branch)
         refspec = f"+refs/heads/{branch}:refs/remotes/{remote}/{branch}"
         try:
             done = self.git.attempt("fetch", *options, remote, refspec, timeout=NETWORK_SECONDS)

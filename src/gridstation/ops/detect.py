@@ -1,6 +1,7 @@
 """Works out a repository's settings, for `grid init` and for `grid run` without a grid.toml."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,9 +12,10 @@ from gridstation.base.errors import GridError
 from gridstation.base.home import Home, plain_name
 from gridstation.beads.bd_program import FOLDER, Bd
 from gridstation.beads.bd_reader import BdReader
-from gridstation.forge.address import GITHUB, from_url
+from gridstation.extension.forge import ForgeMaker
+from gridstation.forge.forges import forge_serving
 from gridstation.git.repository import Repository
-from gridstation.ops.remotes import likely_remote
+from gridstation.ops.remotes import fork_hint, likely_remote
 from gridstation.toolchains.hooks import has_hooks
 from gridstation.toolchains.node import MANAGERS
 from gridstation.toolchains.project import ProjectFiles
@@ -24,7 +26,7 @@ BD_SECONDS = 30
 BD_DATABASE_SIGNS = ("metadata.json", "redirect", "dolt", "embeddeddolt")
 DELIVERY_COMMENTS = {
     "branch": "it waits for grid merge; or merge, to have it landed for you; or pr",
-    "pr": "a pull request for each bead, through gh; or branch, to push nothing",
+    "pr": "a pull request for each bead; or branch, to push nothing",
 }
 
 
@@ -40,6 +42,7 @@ class Detected(Struct, frozen=True):
     remote: str = ""
     """Empty for origin."""
     delivery: str = "branch"
+    forge: str = ""
     store: str = "embedded"
     prefix: str = ""
     bd_trouble: str = ""
@@ -130,8 +133,9 @@ def substation_text(found: Detected, root: str) -> str:
         _setting("base", found.base, "", "the branch that changes land on"),
         *([_setting("remote", found.remote, "", "where beads start from and land")] if found.remote else []),
         _setting("delivery", found.delivery, "", DELIVERY_COMMENTS[found.delivery]),
+        *([_setting("pr.forge", found.forge, "", "where they go")] if found.forge not in ("", "github") else []),
         f"{'stack = true':<36} # build a dependant on its blockers' unmerged changes",
-        _setting("validation_plan", found.plan, "make test", "proves a bead that has no plan of its own"),
+        _setting("validation_plan", found.plan, "make test", "every change must pass it"),
         _setting("setup", found.setup, "npm ci", "installs what the plan needs, in each worktree"),
         f"""{'# copy = [".env"]':<36} # ignored files that worktrees need; never committed""",
     ]
@@ -152,15 +156,15 @@ def _setting(key: str, value: str, example: str, comment: str) -> str:
     return f"{line:<36} # {comment}"
 
 
-def init(home: Home) -> Detected:
+def init(home: Home, forges: Mapping[str, ForgeMaker]) -> Detected:
     """Write the home's grid.toml, and return the settings that were detected for it."""
     found = with_store(with_hooks(detect_home(home), home.path), home.path)
     # Only here, where it is written down and shown. Without a grid.toml nothing is published.
     if remote := likely_remote(Repository(home.path)):
         found = replace(found, remote=remote, base=Repository(home.path, remote=remote).base)
-    address = from_url(Repository(home.path, remote=remote).remote_url)
-    if address and address.host == GITHUB:
-        found = replace(found, delivery="pr")
+    repository = Repository(home.path, remote=remote)
+    if forge := forge_serving(repository.remote_url, forges):
+        found = replace(found, delivery="pr", forge=forge, warnings=found.warnings + fork_hint(repository))
     try:
         with home.config_file.open("x", encoding="utf-8") as file:
             file.write(config_text(found))

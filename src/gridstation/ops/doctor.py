@@ -248,7 +248,11 @@ def _uses_forge(project: Project) -> bool:
 
 
 def _forge(project: Project) -> CheckResult:
-    return project.forge().check()
+    repository = project.repository
+    verdict = project.forge().check()
+    if repository.fork:
+        repository.remote_tip("grid/doctor")  # It raises if git cannot reach the fork.
+    return verdict
 
 
 def _delivery(project: Project) -> CheckResult:

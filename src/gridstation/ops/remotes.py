@@ -1,8 +1,12 @@
 """What `init`, `check` and `doctor` say of a remote that is not the usual one."""
 
+import re
+
 from gridstation.base.errors import GridError
 from gridstation.forge.address import from_url
 from gridstation.git.repository import Repository
+
+_HOLDS_A_PASSWORD = re.compile(r"https?://[^/@]*:[^/@]+@")
 
 
 def likely_remote(repository: Repository) -> str | None:
@@ -16,6 +20,13 @@ def likely_remote(repository: Repository) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
+def fork_hint(repository: Repository) -> tuple[str, ...]:
+    """Return how to use the usual set-up of a fork, if this is one. Nobody's upstream gets pull requests unasked."""
+    if repository.remote != "origin" or "upstream" not in repository.remotes:
+        return ()
+    return ('Pull requests go to origin. To send them to upstream, set remote = "upstream" and pr.fork = "origin".',)
+
+
 def remote_warning(repository: Repository) -> GridError | None:
     """Return a warning if changes will not go where the user probably expects. It contacts the remote."""
     remote = repository.remote
@@ -27,6 +38,11 @@ def remote_warning(repository: Repository) -> GridError | None:
         return GridError(problem, f'To use {other}, set remote = "{other}" in grid.toml. To stay local: remote = ""')
     if renamed := repository.renamed_default():
         return renamed
+    if any(_HOLDS_A_PASSWORD.match(repository.url_of(name)) for name in (remote, repository.fork)):
+        return GridError(
+            "A remote's URL holds a password or a token, and agents can read the repository's settings.",
+            "Keep it in a credential helper, and take it out with: git remote set-url REMOTE URL",
+        )
     fetched = repository.git("remote", "get-url", remote)
     pushed = repository.git("remote", "get-url", "--push", remote)
     if (from_url(fetched) or fetched) == (from_url(pushed) or pushed):

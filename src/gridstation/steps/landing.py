@@ -228,7 +228,10 @@ def _keep_up(workspace: StepWorkspace) -> Rewind | None:
 
 def _is_kept_back(workspace: StepWorkspace) -> bool:
     """Return whether the change is stacked, and its delivery can do nothing with it until the stack has landed."""
-    return workspace.target.is_stacked and (workspace.change.is_empty or not _delivery(workspace).takes_stacked)
+    delivery = _delivery(workspace)
+    # A pull request cannot target a branch of the fork that it comes from.
+    takes_stacked = delivery.takes_stacked and not (delivery.uses_forge and workspace.repository.fork)
+    return workspace.target.is_stacked and (workspace.change.is_empty or not takes_stacked)
 
 
 def _wait_for_the_stack(workspace: StepWorkspace) -> Review:

@@ -4,7 +4,7 @@ import hashlib
 import re
 import time
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from msgspec.structs import replace
@@ -16,8 +16,9 @@ from gridstation.beads.importing import ImportReport
 from gridstation.beads.jsonl import write_backlog
 from gridstation.beads.model import MAX_TITLE_BYTES, Bead, Record, timestamp, to_bead
 from gridstation.engine.station import StationParts, SubstationParts
+from gridstation.extension.forge import Forge, Issue
 from gridstation.forge.address import from_name
-from gridstation.forge.github import GitHub, Issue
+from gridstation.forge.github import GitHub
 from gridstation.ops.filing.editing import import_backlog
 from gridstation.steps.orders import ISSUE_TERM
 
@@ -32,23 +33,32 @@ _INVISIBLE = re.compile(f"[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e0fff]|(?<={
 TYPE_OF_LABEL = {"bug": "bug", "enhancement": "feature", "feature": "feature"}
 
 
-def import_github(station: StationParts, substation: SubstationParts, name: str, labels: Sequence[str]) -> ImportReport:
-    """Import the repository's issues that have these labels.
+def github_repository(name: str) -> Forge:
+    if not (address := from_name(name)):
+        raise GridError(f'"{one_line(name, 60)}" names no repository.', "Write it as OWNER/REPO.")
+    return GitHub(address)
+
+
+def import_issues(
+    station: StationParts, substation: SubstationParts, forge: Forge, labels: Sequence[str]
+) -> ImportReport:
+    """Import the forge's open issues that have these labels.
 
     Repeating it adds new issues, and follows edits of those whose bead nobody has reworded, approved or closed.
     """
-    if not (address := from_name(name)):
-        raise GridError(f'"{one_line(name, 60)}" names no repository.', "Write it as OWNER/REPO.")
-    issues = {issue.url: issue for issue in GitHub(address).issues(labels)}
+    issues = {issue.url: issue for issue in forge.issues(labels)}
     records = substation.store.export()
     by_url = {str(to_bead(record).meta(ISSUE_TERM) or record.get("external_ref")): record for record in records}
     taken = {record["id"] for record in records}
+    id_start = f"{substation.prefix}-{'gh' if isinstance(forge, GitHub) else 'i'}"
+    ids = {url: _new_id(id_start, issue, taken) for url, issue in issues.items()}
+    ids |= {url: record["id"] for url, record in by_url.items()}
     approved = station.ledger.approvals()
     writes, unchanged, kept = [], [], []
     for url, issue in issues.items():
         record = by_url.get(url)
         if record is None:
-            writes.append(_with_text(_new_record(substation.prefix, issue, taken), issue))
+            writes.append(_with_text(_new_record(issue, ids), issue))
             continue
         bead = to_bead(record)
         if bead.meta(IMPORTED_TEXT) == _digest(*_text(issue)):
@@ -61,18 +71,26 @@ def import_github(station: StationParts, substation: SubstationParts, name: str,
     return replace(report, unchanged=report.unchanged + unchanged, kept_newer=report.kept_newer + kept)
 
 
-def _new_record(prefix: str, issue: Issue, taken: set[str]) -> Record:
-    bead_id = f"{prefix}-gh{issue.number}"
+def _new_id(start: str, issue: Issue, taken: set[str]) -> str:
+    bead_id = f"{start}{issue.number}"
+    # Another repository's issue may have the number.
+    return f"{bead_id}x{_digest(issue.url)[:4]}" if bead_id in taken else bead_id
+
+
+def _new_record(issue: Issue, ids: Mapping[str, str]) -> Record:
+    """Return the issue as a bead, blocked by the beads of its blockers. `ids` has the bead for each issue's URL."""
+    bead_id = ids[issue.url]
+    blockers = [ids[url] for url in issue.blocked_by if url in ids]
     types = (TYPE_OF_LABEL.get(label.casefold()) for label in issue.labels)
     return {
-        # Another repository's issue may have the number.
-        "id": f"{bead_id}x{_digest(issue.url)[:4]}" if bead_id in taken else bead_id,
+        "id": bead_id,
         "status": "open",
         "priority": 2,
         "issue_type": next(filter(None, types), "task"),
         "labels": [one_line(label) for label in issue.labels if not label.startswith(PROVIDES)],
         "external_ref": issue.url,
         "created_at": issue.created_at,
+        "dependencies": [{"issue_id": bead_id, "depends_on_id": blocker, "type": "blocks"} for blocker in blockers],
         "metadata": {ISSUE_TERM: issue.url},
     }
 

@@ -30,7 +30,7 @@ from gridstation.steps.pulls import body, stacked
 from gridstation.steps.pulls.auto_merge import HELD_MERGE, held_merge, hold_merge, merge_method
 from gridstation.steps.pulls.feedback import Feedback, check_findings, request_findings, unanswered
 from gridstation.steps.pulls.merged import final_outcome, landed_with_its_stack
-from gridstation.steps.pulls.model import PULL_REQUEST, PullRequestState, belongs_to
+from gridstation.steps.pulls.model import PULL_REQUEST, PullRequestState, belongs_to, pulls_from
 from gridstation.steps.pulls.waiting import waiting_for_merge, waiting_in_the_stack
 from gridstation.steps.receipt import Receipt, receipt_so_far
 from gridstation.steps.step_workspace import StepWorkspace
@@ -67,7 +67,7 @@ class PullRequestFollower:
         record = PULL_REQUEST.of(self._session)
         if record is None or record.head != self._change.head or self._aimed_at != self._target.foundation:
             return Again("Its pull request is up to date.", facts=waiting.facts)
-        pull = next((found for found in self._forge.find(self._worktree.branch) if found.id == record.id), None)
+        pull = next(iter(self._forge.poll([record.id])), None)
         if pull is None or pull.state != "open":
             return waiting
         if pull.head != self._change.head:
@@ -83,7 +83,7 @@ class PullRequestFollower:
 
     def _bring_up_to_date(self) -> Outcome:
         change, record = self._change, self._record
-        pulls = self._forge.find(self._worktree.branch)
+        pulls = pulls_from(self._forge, self._session, self._worktree.branch)
         ours = next(filter(self._is_ours, pulls), None)
         pull = next((other for other in pulls if other.state == "open"), None)
         end = final_outcome(self._workspace, ours) if ours else None
@@ -210,7 +210,7 @@ class PullRequestFollower:
             (
                 Remedy("Ship all of that with this change:", "resolve"),
                 "Or first drop the branch, people's commits included: "
-                f"git push {quote(repository.remote or '')} --delete {quote(branch)}",
+                f"git push {quote(repository.remote_of(branch))} --delete {quote(branch)}",
             ),
             facts=_KEEPS_EARLIER.set(True),
         )
@@ -249,7 +249,7 @@ class PullRequestFollower:
             label_refusal = self._label(pull) if is_new else ""
             pull, refusal = self._turn_on_auto_merge(pull)
             record = replace(record, label_refusal=label_refusal, merge_refusal=refusal, merge_is_held=False)
-            # GitHub refuses it while nothing holds a merge up. What was on before is then still owed.
+            # A forge refuses it while nothing holds a merge up. What was on before is then still owed.
             facts = HELD_MERGE.set(None) if pull.auto_merge else {}
         record = replace(record, head=change.head, is_closed=False, reworks=len(self._session.state.notes))
         record = replace(record, foundation=self._target.foundation)

@@ -5,7 +5,7 @@ from gridstation.engine.outcomes import Advance, Escalate, PollSchedule
 from gridstation.extension.forge import PullRequest
 from gridstation.steps.deliveries.on_base import in_a_squashed_stack
 from gridstation.steps.deliveries.protocol import FRESH_SECONDS
-from gridstation.steps.pulls.model import MERGED_WITHOUT_IT, PULL_REQUEST, PullRequestState, belongs_to
+from gridstation.steps.pulls.model import MERGED_WITHOUT_IT, PULL_REQUEST, PullRequestState, belongs_to, pulls_from
 from gridstation.steps.pulls.stacked import was_merged_into_the_stack
 from gridstation.steps.step_workspace import StepWorkspace
 
@@ -32,7 +32,7 @@ def final_outcome(workspace: StepWorkspace, pull: PullRequest) -> Advance | Esca
 
 def has_merged(workspace: StepWorkspace) -> bool:
     """Return whether one of the session's pull requests has merged, other than into its own stack."""
-    pulls = workspace.project.forge().find(workspace.worktree.branch)
+    pulls = pulls_from(workspace.project.forge(), workspace.session, workspace.worktree.branch)
     merged = [pull for pull in pulls if pull.state == "merged" and belongs_to(workspace.session, pull)]
     return any(not was_merged_into_the_stack(workspace, pull) for pull in merged) or landed_with_its_stack(workspace)
 

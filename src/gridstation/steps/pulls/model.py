@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from gridstation.engine.outcomes import Finding
 from gridstation.engine.session import Session
-from gridstation.extension.forge import PullRequest
+from gridstation.extension.forge import Forge, PullRequest
 from gridstation.git.target import Foundation
 from gridstation.steps.facts import Fact
 from gridstation.steps.pulls.url import FACT_NAME
@@ -49,6 +49,18 @@ def belongs_to(session: Session, pull: PullRequest) -> bool:
     """Return whether the pull request is the session's. Its mark shows that if the station died before recording it."""
     record = PULL_REQUEST.of(session)
     return bool(record and record.id == pull.id) or mark(session, "receipt") in pull.body
+
+
+def pulls_from(forge: Forge, session: Session, branch: str) -> list[PullRequest]:
+    """Return the branch's latest pull requests, and the session's own even if the forge no longer lists it there.
+
+    Gitea cannot search by branch, so one that ended long ago would be missed, and a second one opened.
+    """
+    pulls = forge.find(branch)
+    record = PULL_REQUEST.of(session)
+    if record and all(pull.id != record.id for pull in pulls):
+        return sorted([*pulls, *forge.poll([record.id])], key=lambda pull: -pull.number)
+    return pulls
 
 
 def reviewers_requests(session: Session) -> tuple[Finding, ...]:

@@ -22,7 +22,7 @@ def waiting_for_merge(target: Target, poll: PollSchedule, record: PullRequestSta
         who = "The station updates it in its turn, once it is approved." if pull.auto_merge else "Update it there."
         remarks.append(f"It is behind {one_line(pull.base)}. {who}")
     if pull.hides_checks:
-        remarks.append("gh's login may not read all of its checks.")
+        remarks.append("The station's login may not read all of its checks.")
     if record.merge_is_held and not pull.auto_merge:
         remarks.append("Auto-merge is off, as nothing was pushed for what was asked.")
     return Review(

@@ -6,7 +6,7 @@ from gridstation.extension.forge import Forge
 from gridstation.steps.project import Project
 from gridstation.steps.pulls.auto_merge import cancel_failure, left_as_is_remark
 from gridstation.steps.pulls.body import withdrawal_comment
-from gridstation.steps.pulls.model import PULL_REQUEST, belongs_to, mark
+from gridstation.steps.pulls.model import PULL_REQUEST, belongs_to, mark, pulls_from
 
 
 def withdraw(project: Project, session: Session, branch: str) -> str:
@@ -23,7 +23,7 @@ def withdraw(project: Project, session: Session, branch: str) -> str:
 
 
 def _withdraw(forge: Forge, session: Session, branch: str) -> str:
-    pull = next((found for found in forge.find(branch) if belongs_to(session, found)), None)
+    pull = next((found for found in pulls_from(forge, session, branch) if belongs_to(session, found)), None)
     if pull is None:
         return ""
     if pull.state != "open":
