@@ -14,6 +14,7 @@ from gridstation.base.text import one_line
 from gridstation.search.embedders import Vector, needing_the_extra
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+"""It has six layers, half as many as most small models. Every search by meaning loads it, and it runs on the CPU."""
 
 
 class LocalModel:
