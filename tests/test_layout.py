@@ -41,6 +41,6 @@ def test_every_module_and_test_that_the_manual_names_exists():
 
 
 def test_the_architecture_names_every_package():
-    manual = (DOCS / "architecture.md").read_text()
+    table = re.findall(r"^\| (`.*?) \|", (DOCS / "architecture.md").read_text(), re.MULTILINE)
     packages = [path.parent.name for path in PACKAGE.glob("*/__init__.py")]
-    assert len(packages) > 15 and [name for name in packages if f"| `{name}`" not in manual] == []
+    assert len(packages) > 15 and [name for name in packages if f"`{name}`" not in "".join(table)] == []

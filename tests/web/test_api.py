@@ -106,7 +106,7 @@ def test_nothing_changes_by_get_by_a_form_from_another_page_or_without_the_token
 
 
 def test_the_manual_names_every_route():
-    manual = (Path(__file__).parents[2] / "docs/dashboard.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/api.md").read_text()
     routes = {*(("GET", name) for name in (*REPORTS, "changes")), *(("POST", name) for name in ACTIONS)}
     assert set(re.findall(r"`(GET|POST) (\w+)", manual)) == routes
 

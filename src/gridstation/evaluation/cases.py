@@ -15,7 +15,7 @@ from gridstation.steps.facts import DeclaredTestChange
 BUILT_IN = Path(__file__).with_name("cases")
 MAX_FILE_BYTES = 5_000_000
 MOST_CASES = 500
-_FORMAT = "The manual's page on evidence has the format."
+_FORMAT = "The manual has the format, in docs/critics.md."
 
 Text = Annotated[str, Meta(pattern=r"\S")]
 
