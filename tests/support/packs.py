@@ -23,10 +23,14 @@ def site_with_packs(site):
 
 def install_example(name, folder):
     """Builds and installs one of the example packs, and returns the folder to import it from."""
-    source = shutil.copytree(EXAMPLES / name, folder / "source")
+    return install(shutil.copytree(EXAMPLES / name, folder / "source"), folder)
+
+
+def install(source, folder):
+    """Builds and installs the project at `source`, and returns the folder to import it from."""
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check"]
-    install = [sys.executable, "-m", "pip", "--isolated", "install", *offline, "--target", folder / "packages", source]
-    subprocess.run(install, check=True, capture_output=True)
+    command = [sys.executable, "-m", "pip", "--isolated", "install", *offline, "--target", folder / "packages", source]
+    subprocess.run(command, check=True, capture_output=True)
     return folder / "packages"
 
 
