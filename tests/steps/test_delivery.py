@@ -85,7 +85,7 @@ def test_a_branch_closes_its_bead_once_the_remotes_base_holds_it(make_site):
     approved(site, "app-1")
     dependant = site.bead("--blocked-by", "app-1", plan="test -f app-1.txt")
     site.drain()
-    assert "git merge grid/app-1" in site.round("app-1")["remedy"]
+    assert "grid merge app-1" in site.round("app-1")["remedy"]
     site.git("switch", "-q", "grid/app-1")
     site.git("switch", "-q", "main")
     site.git("merge", "-q", "--no-ff", "grid/app-1")

@@ -18,7 +18,7 @@ def answer(site, gate, start):
 
 @pytest.mark.long
 def test_a_blank_bead_costs_nothing_a_vague_one_one_call_and_each_remedy_works(make_site):
-    site = make_site(station={"circuit": "auto"})
+    site = make_site(station={"circuit": "screened"})
     questions = "It has two readings.\n1. Which file?" + "\n   Or another?" * 30
     vague = grade("D", questions)
     site.role("readiness", f'if grep -q "The one at the top" "$SITE/briefs/$$"; then\n{grade("A")}else\n{vague}fi')
@@ -46,7 +46,7 @@ def test_a_blank_bead_costs_nothing_a_vague_one_one_call_and_each_remedy_works(m
     assert [RULE in call.brief for call in site.calls() if call.lane == "explore-decision"] == [True] * 3
     assert [len(site.calls("readiness", bead)) for bead in ("blank", "edited", "noted", "ruled")] == [0, 2, 2, 1]
     [build] = site.calls("build", "noted")
-    assert "The one at the top." in build.brief and "sent back" not in build.brief
+    assert "The one at the top." in build.brief and "was sent back" not in build.brief
     assert "A  bead-readiness, ruled by Tester" in site.grid("bead", "round", "ruled").out
     assert "held (not-ready) by readiness.route" in site.grid("bead", "round", "noted").out
 

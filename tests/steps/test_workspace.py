@@ -1,5 +1,6 @@
 """Every repository gives a usable worktree, or a gate that names the cause."""
 
+import shlex
 import shutil
 import subprocess
 from shlex import quote
@@ -150,8 +151,7 @@ def test_awkward_paths_and_ids_get_folders_and_branches_of_their_own(make_site):
     assert len({folder.lower() for folder in folders}) == len(ids)
     assert all(folder.startswith(f"{site.root}/user/.local/state/gridstation/") for folder in folders)
     merge = site.round("app-é~^:")["remedy"].partition("Merge it with: ")[2].splitlines()[0]
-    subprocess.run(["sh", "-c", merge], cwd=site.repo, env=site.env, check=True, capture_output=True)
-    site.drain()
+    site.grid(*shlex.split(merge)[1:])
     assert site.state("app-é~^:") == "landed"
 
 

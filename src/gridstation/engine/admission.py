@@ -44,8 +44,12 @@ def objections(snapshot: StationSnapshot, substation: SubstationParts, bead: Bea
 
 
 def is_approved(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> bool:
+    return not why_unapproved(snapshot, substation, bead)
+
+
+def why_unapproved(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead) -> str:
     found = _approval(snapshot, substation, bead, substation.order_for(bead))
-    return all(objection.cause != "approval" for objection in found)
+    return next((objection.reason for objection in found if objection.cause == "approval"), "")
 
 
 def _approval(snapshot: StationSnapshot, substation: SubstationParts, bead: Bead, order: Order) -> Iterator[Objection]:

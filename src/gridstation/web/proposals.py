@@ -27,8 +27,8 @@ class Proposal(NamedTuple):
 
     order: Order
     verdict: Approved | Refused
-    edited: bool
-    """Whether it has changed since an earlier approval."""
+    lapsed: str
+    """Why an earlier approval no longer holds, if there was one."""
 
     @property
     def is_short(self) -> bool:
@@ -78,7 +78,9 @@ def proposals(request_view: RequestView, status: StationStatus) -> Proposals:
 
 def proposal(request_view: RequestView, substation: SubstationParts, bead: Bead) -> Proposal:
     verdict = judge(request_view.station, request_view.evidence, substation, bead, NO_WAIVER)
-    return Proposal(substation.order_for(bead), verdict, bead.id in request_view.snapshot.approvals)
+    snapshot = request_view.snapshot
+    lapsed = admission.why_unapproved(snapshot, substation, bead) if bead.id in snapshot.approvals else ""
+    return Proposal(substation.order_for(bead), verdict, lapsed)
 
 
 def _chain(request_view: RequestView, first: Proposal) -> Chain | None:
