@@ -137,7 +137,7 @@ def print_scores(heading, by_method):
 def quality(files, folder, options):
     pooled = {}
     for file in files:
-        records = read_backlog(file.read_bytes()).records
+        records = read_backlog(file.read_bytes())
         if not (asked := list(questions(records))):
             print(f"\n{file}: {len(records):,} beads, and no links to ask about")
             continue
@@ -162,7 +162,7 @@ def quality(files, folder, options):
 
 
 def speed(files, folder, options):
-    originals = [record for file in files for record in read_backlog(file.read_bytes()).records]
+    originals = [record for file in files for record in read_backlog(file.read_bytes())]
     copies = itertools.islice(itertools.cycle(originals), options.beads)
     records = [record | {"id": f"app-{number}", "dependencies": []} for number, record in enumerate(copies)]
     home, _, meaning = station_with(records, folder, options)

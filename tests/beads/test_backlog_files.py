@@ -1,4 +1,6 @@
+import io
 import json
+from contextlib import closing
 
 import pytest
 from support.beads import record
@@ -32,13 +34,13 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_backlog_reads_the_same_however_it_was_saved(form):
-    assert read_backlog(FORMS[form]) == (BEADS, {})
+    assert read_backlog(FORMS[form]) == BEADS
 
 
 def test_older_forms_of_a_record_get_the_meaning_that_bd_gives_them():
     far_end = {"id": "a-1", "title": "Whole", "dependency_type": "blocks"}
     old = {"id": "a-2", "title": "Old\u2028line", "wisp": True, "labels": None, "status": "", "dependencies": [far_end]}
-    [read] = read_backlog(json.dumps(old, ensure_ascii=False).encode()).records
+    [read] = read_backlog(json.dumps(old, ensure_ascii=False).encode())
     assert (read["status"], read["issue_type"], read["priority"], read["ephemeral"]) == ("open", "task", 0, True)
     assert read["title"] == "Old\u2028line"
     assert read["dependencies"] == [{"issue_id": "a-2", "depends_on_id": "a-1", "type": "blocks"}]
@@ -47,8 +49,8 @@ def test_older_forms_of_a_record_get_the_meaning_that_bd_gives_them():
 def test_lines_that_add_no_bead_are_counted_and_of_twins_the_newer_is_kept():
     newer = record("a-1", title="Newer", updated_at="2021-01-01T00:00:00Z")
     lines = [newer, record("a-1"), record("a-2", status="tombstone"), {"_type": "memory", "key": "k", "value": "v"}]
-    backlog = read_backlog("\n".join(map(json.dumps, lines)).encode())
-    assert backlog == ([newer], {"duplicate": 1, "tombstone": 1, "memory": 1})
+    with closing(jsonl.Backlog(io.BytesIO("\n".join(map(json.dumps, lines)).encode()))) as backlog:
+        assert (list(backlog), backlog.skipped) == ([newer], {"duplicate": 1, "tombstone": 1, "memory": 1})
 
 
 @pytest.mark.parametrize(
@@ -75,6 +77,12 @@ def test_a_bad_line_is_named_with_its_cause(line, words):
         read_backlog(b"\n".join([LINES[0].encode(), line, LINES[1].encode()]))
 
 
+def test_a_bad_line_is_named_rightly_after_many_that_span_lines():
+    text = "".join(json.dumps(record(f"a-{number}"), indent=2) + "\n" for number in range(500))
+    with pytest.raises(GridError, match=f"merge conflict at line {len(text.splitlines()) + 3}"):
+        read_backlog(f'{text}{{\n  "id": "b",\n<<<<<<< HEAD\n{text}'.encode())
+
+
 def test_a_listing_that_says_it_was_cut_is_refused():
     with pytest.raises(GridError, match="--limit 0"):
         read_backlog(json.dumps({"data": BEADS, "pagination": {"truncated": True}}).encode())
@@ -89,4 +97,4 @@ def test_a_file_past_the_limit_is_refused_unread(monkeypatch):
 def test_a_deferral_that_cannot_be_read_is_refused_and_a_bead_with_an_odd_type_tag_is_kept():
     with pytest.raises(GridError, match=r"line 1.*31/01/2030"):
         read_backlog(b'{"id": "a", "title": "A", "defer_until": "31/01/2030"}')
-    assert len(read_backlog(b'{"_type": "Issue", "id": "a", "title": "A"}').records) == 1
+    assert len(read_backlog(b'{"_type": "Issue", "id": "a", "title": "A"}')) == 1

@@ -90,7 +90,7 @@ def test_a_chain_of_parents_ten_thousand_deep_passes_its_blocker_down():
     beads = snapshot(*chain, record("10000", "blocker"), record("blocker"))
     assert [one.id for one in ready_beads(beads, {}, NOW)] == ["blocker"]
     assert len(blocking_path(beads, "0", "blocker")) == 10_002
-    assert [len(one) for one in cycles(snapshot(*chain, record("10000", "0")))] == [10_001]
+    assert [len(one) for one in cycles(snapshot(*chain, record("10000", "0")), ["0"])] == [10_001]
 
 
 NAMES = st.sampled_from("abcdef")
@@ -111,7 +111,7 @@ def test_in_any_tangle_blocking_and_cycles_are_what_their_definitions_say(tangle
     readiness = Readiness(beads, {})
     assert {name for name in live if readiness.blockers(beads.get(name))} == blocked
 
-    targets, found = {name: {to for _, to in edges} for name, (_, edges) in tangle.items()}, cycles(beads)
+    targets, found = {name: {to for _, to in edges} for name, (_, edges) in tangle.items()}, cycles(beads, beads.beads)
     assert all(cycle[number] in targets[cycle[number - 1]] for cycle in found for number in range(len(cycle)))
     rest = targets.keys() - {name for cycle in found for name in cycle}
     for _ in tangle:

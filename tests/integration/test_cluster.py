@@ -366,7 +366,7 @@ def test_the_reviewed_circuit_runs_confined_and_temporal_sees_no_key_brief_or_lo
     assert log.count("loud") == 1_000_000
     assert not any(os.fspath(site.root) in call.brief for call in machine.calls())
     jobs = [one["job"] for one in story["steps"] if one["where"]]
-    assert len(jobs) == len(machine.calls()) + 2
+    assert len(jobs) == len(machine.calls()) + 3, "the plan, and the runs of the proof"
     for job in jobs:
         history = cluster.history(job)
         assert job.encode() in history

@@ -13,6 +13,7 @@ from gridstation.steps.circuits import CODE_LANES, LENSES, SPEC_LANES
 
 PASS = {"grade": "A", "rationale": "It is sound."}
 REPORT = {"context": [{"note": "README.md is the only text.", "source": "README.md:1"}], "violations": []}
+DEPARTS = ("--design", "This departs from app#no-loose-files on purpose.")
 HAIKU, SONNET, OPUS = "claude-haiku-5", "claude-sonnet-5", "claude-opus-5"
 # By step: the heading of its brief, its model, the keys that its schema has, and the answer.
 CALLS = {
@@ -43,10 +44,10 @@ def model(request):
 
 
 def test_claude_takes_a_feature_through_all_thirteen_calls(make_site, tool):
-    site = make_site(station={"circuit": "auto"}, files=DECISIONS)
+    site = make_site(station={"circuit": "full"}, files=DECISIONS)
     with ModelServer(model) as server:
         give_agent(site, tool("claude"), server)
-        bead = site.bead("--type", "feature")
+        bead = site.bead("--type", "feature", *DEPARTS)
         site.drain()
 
     story = site.round(bead)
@@ -78,7 +79,7 @@ def test_the_other_agents_answer_as_a_lens_the_architect_and_a_spec_critic(make_
     with ModelServer(lambda request: {"result": answers[step_of(request)]}) as server:
         for use in ("explore-decision", "specify", "coherence"):
             give_agent(site, tool(program), server, use=use)
-        bead = site.bead()
+        bead = site.bead(*DEPARTS)
         site.drain()
 
     story = site.round(bead)
@@ -103,7 +104,7 @@ def test_in_the_sandbox_readers_cannot_write_and_the_proof_sees_the_base(make_si
     site.drain()
 
     story = site.round(bead)
-    assert (story["state"], story["calls"], story["proof"]["result"]) == ("landed", 13, "fails-before")
+    assert (story["state"], story["calls"], story["proof"]["result"]) == ("landed", 11, "fails-before")
     assert "Read-only file system" in story["proof"]["output"] and "ls: " in story["proof"]["output"]
     assert (site.landed(), site.refs("refs/grid/saved")) == ({f"{bead}.txt", "test_it"}, [])
 

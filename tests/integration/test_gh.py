@@ -64,7 +64,7 @@ def test_an_issue_goes_through_a_red_check_a_comment_a_kill_and_a_squash(site, h
 
     _, mending, answering = site.calls("build")
     assert "test_rounds FAILED" in mending.brief and "Count once more." in answering.brief
-    assert (hub.pulls, len(pull.comments), len(site.calls("critic"))) == ([pull], 2, 9)
+    assert (hub.pulls, len(pull.comments), len(site.calls("critic"))) == ([pull], 2, 7)
     assert (site.json("show", bead)["status"], issue["state"], other["state"]) == ("closed", "CLOSED", "OPEN")
     assert site.on_base("show", "main:round.txt") == "3" and len(landings(site, bead)) == 1 and debris(site) == []
 

@@ -165,6 +165,9 @@ class Store:
 
     graph = snapshot
 
+    def snapshot_around(self, ids, **_):
+        return self.snapshot()
+
     def closed_since(self, bead_id, moment):
         return False
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import tempfile
 import threading
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -135,6 +134,8 @@ def _folder_of(programs: Path, entries: Mapping[str, Path | str]) -> Path:
     folder = programs / hashlib.sha256(b"\0".join(map(os.fsencode, entries.values()))).hexdigest()[:12]
     if not folder.is_dir():
         programs.mkdir(parents=True, exist_ok=True)
+        import tempfile  # It loads every compressor, and each verb loads this module.
+
         with tempfile.TemporaryDirectory(dir=programs) as scratch:
             draft = Path(scratch, "links")
             draft.mkdir()

@@ -1,10 +1,10 @@
 """How an agent program is started for a person to talk to. Every vendor's flag is a value, never code in a verb."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -50,5 +50,5 @@ class SeatOptions(Struct, frozen=True):
 
 def fill_placeholders(words: Iterable[str], values: Mapping[str, str]) -> list[str]:
     """Fill the placeholders in the words. It takes one pass, so that braces in a value stay text."""
-    values = {**values, "disc_json": json.dumps(values.get("disc"))}
+    values = {**values, "disc_json": msgspec.json.encode(values.get("disc")).decode()}
     return [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), word) for word in words]

@@ -7,7 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -104,6 +104,17 @@ class Database:
             query("BEGIN")
             query("PRAGMA user_version")  # The view begins with the first read.
             yield query
+
+    @contextmanager
+    def one_view(self) -> Iterator[None]:
+        """Have this thread's queries in the block see the file as it is at the first of them."""
+        self.query("SAVEPOINT one_view")
+        try:
+            yield
+        finally:
+            for connection in vars(self._local).values():
+                with suppress(sqlite3.Error):  # An error may have ended it, or the file may have appeared meanwhile.
+                    connection.execute("RELEASE one_view")
 
     @property
     def in_transaction(self) -> bool:

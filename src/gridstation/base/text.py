@@ -1,8 +1,10 @@
 """Small conversions between values and the text that people read and write."""
 
 import codecs
+import io
 import re
 import time
+from typing import BinaryIO
 
 # Control characters, lone surrogates and direction overrides: all can make a terminal show what is not there.
 # Tag characters are an invisible copy of ASCII, which a model reads and the person who approves does not.
@@ -36,17 +38,20 @@ def one_line(text: str, width: int = 200) -> str:
 
 
 def decode_file(data: bytes) -> str:
-    """Decode a text file however an editor saved it: with a byte order mark, as UTF-16, or in the Windows code page."""
+    """Decode a text file however an editor saved it."""
+    return data.decode(encoding_of(io.BytesIO(data)))
+
+
+def encoding_of(file: BinaryIO) -> str:
+    """Return the encoding of a text file: that of its byte order mark, UTF-8, or the Windows code page."""
+    start = file.read(4)
     for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if data.startswith(mark):
-            return data.decode(encoding)
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        # A damaged UTF-8 file still holds some valid sequences; reading it as a code page would garble them.
-        if not data.decode(errors="ignore").isascii():
-            raise
-        return data.decode("cp1252")
+        if start.startswith(mark):
+            return encoding
+    file.seek(0)
+    # A damaged UTF-8 file still holds some valid sequences; reading it as a code page would garble them.
+    has_utf_8 = {not line.decode(errors="ignore").isascii() for line in file if not line.isascii()}
+    return "cp1252" if has_utf_8 == {False} else "utf-8-sig"
 
 
 def parse_duration(text: str) -> float | None:

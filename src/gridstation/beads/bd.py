@@ -1,7 +1,7 @@
 """The work store that bd keeps, reached through the bd program alone."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -52,11 +52,12 @@ class BdStore(BdReader):
         except _StatusChanged:
             return None
 
-    def import_records(self, records: Sequence[Record]) -> ImportReport:
+    def import_records(self, records: Iterable[Record]) -> ImportReport:
         with self._writing(relinks=True):
             before = {record["id"]: record for record in self._list()}
             wanted = [for_bd(record) for record in records]
-            writes, report = plan_import(wanted, before.values(), lambda new, held: not lost_fields(new, held))
+            report = ImportReport()
+            writes = plan_import(report, wanted, before.values(), lambda new, held: not lost_fields(new, held))
             after = self._import(writes) if writes else before
         for record in writes:
             for name in lost_fields(record, after.get(record["id"], {})):

@@ -53,6 +53,11 @@ class BdReader:
     def snapshot(self) -> StoreSnapshot:
         return StoreSnapshot(_beads(self._list_and_cache((), None)))
 
+    def snapshot_around(
+        self, ids: Collection[str], *, unclosed_too: bool = False, whole_up_to: int = 0
+    ) -> StoreSnapshot:
+        return self.snapshot()
+
     def catch_up(self, held: StoreSnapshot, since: float, around: Collection[str] = ()) -> StoreSnapshot:
         """Update `held` with just the beads that have a new `updated_at`, since bd takes 1 to 2 ms to list each."""
         recent = self._bd.supported_flags("list", f"--updated-after={timestamp(int(since - _SLACK_SECONDS))}")
@@ -224,7 +229,7 @@ def _valid_records(done: Completed) -> list[Record]:
 
 def _exported(done: Completed) -> list[Record]:
     check_success(done)
-    return read_backlog(done.stdout).records
+    return read_backlog(done.stdout)
 
 
 def _changed_at(path: Path) -> int | None:

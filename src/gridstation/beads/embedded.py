@@ -1,12 +1,12 @@
 """The work store that needs nothing installed: bd's records in one SQLite file."""
 
-import random
 import sqlite3
-import string
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -17,7 +17,16 @@ from gridstation.beads import fulltext
 from gridstation.beads.edits import Edit, check_edit, check_new, edited
 from gridstation.beads.graph import PROVIDES, Graph, StoreSnapshot
 from gridstation.beads.importing import ImportReport, plan_import
-from gridstation.beads.model import PARENT_CHILD, Bead, Record, encode_checked, timestamp, to_bead
+from gridstation.beads.model import (
+    BLOCKING_EDGES,
+    PARENT_CHILD,
+    WAITS_FOR,
+    Bead,
+    Record,
+    encode_checked,
+    timestamp,
+    to_bead,
+)
 from gridstation.beads.store import OpenBeads
 
 MIGRATIONS = (
@@ -33,6 +42,13 @@ MIGRATIONS = (
 )
 
 _VERSION = "SELECT max(version) FROM beads"
+_AMONG = "IN (SELECT value FROM json_each(?))"
+# The search table has each bead's status, in rows far smaller than the records.
+_UNCLOSED = "documents CROSS JOIN beads USING (id) WHERE status != 'closed' ORDER BY number"
+_NAMED = f"beads WHERE id {_AMONG}"
+_PROVIDERS = "beads WHERE id IN (SELECT bead FROM lookups WHERE kind = 'label')"
+_CHILDREN = f"beads WHERE id IN (SELECT bead FROM lookups WHERE kind = 'parent' AND key {_AMONG})"
+_IMPORTED_AT_ONCE = 1000
 _decode_bead = msgspec.json.Decoder(Bead).decode
 _decode_record = msgspec.json.Decoder(Record).decode
 
@@ -47,21 +63,61 @@ class EmbeddedStore:
         kept = Backups(backups / f"store-{path.stem}", _VERSION) if backups else None
         self.database = Database(path, MIGRATIONS, label="work store", backups=kept)
         self._prefix = prefix
-        self._snapshot = StoreSnapshot({})
-        self._snapshot_version = 0
+        self._last_snapshot: Callable[[], StoreSnapshot | None] = lambda: None
+        self._last_version = 0
         self._refreshing = threading.Lock()
 
     def version(self) -> int:
         return self.database.value(_VERSION) or 0
 
     def snapshot(self) -> StoreSnapshot:
+        """Return every bead. While someone holds the last snapshot, only what has changed since is read."""
         with self._refreshing:
-            rows = self.database.query("SELECT version, record FROM beads WHERE version > ?", self._snapshot_version)
-            if rows:
-                changed = {bead.id: bead for bead in (_decode_bead(record) for _, record in rows)}
-                self._snapshot = StoreSnapshot({**self._snapshot.beads, **changed})
-                self._snapshot_version = max(version for version, _ in rows)
-            return self._snapshot
+            last = self._last_snapshot()
+            since = self._last_version if last else 0
+            rows = self.database.query("SELECT version, record FROM beads WHERE version > ?", since)
+            if last and not rows:
+                return last
+            changed = {bead.id: bead for bead in (_decode_bead(record) for _, record in rows)}
+            snapshot = StoreSnapshot({**last.beads, **changed} if last else changed)
+            self._last_snapshot = weakref.ref(snapshot)
+            self._last_version = max((version for version, _ in rows), default=0)
+            return snapshot
+
+    def snapshot_around(
+        self, ids: Collection[str], *, unclosed_too: bool = False, whole_up_to: int = 0
+    ) -> StoreSnapshot:
+        # No bead is ever deleted, so the last rowid counts them.
+        if (self.database.value("SELECT max(rowid) FROM beads") or 0) <= whole_up_to:
+            return self.snapshot()
+        beads: dict[str, Bead] = {}
+
+        def read(source: str, *values: object) -> list[Bead]:
+            rows = self.database.query(f"SELECT CAST(record AS BLOB) FROM {source}", *values)
+            return [beads.setdefault(bead.id, bead) for bead in (_decode_bead(record) for (record,) in rows)]
+
+        def read_named(names: Set[str]) -> list[Bead]:
+            read(_NAMED, _as_list(names - beads.keys()))
+            return [beads[name] for name in names if name in beads]
+
+        with self.database.one_view():
+            if unclosed_too:
+                # Few closed beads bear on whether these are ready: a deferred parent, and an awaited child.
+                edges = [edge for bead in read(_UNCLOSED) for edge in bead.dependencies]
+                parent_ids = {edge.depends_on_id for edge in edges if edge.type == PARENT_CHILD} - beads.keys()
+                read(f"{_NAMED} AND instr(record, 'defer_until')", _as_list(parent_ids))
+                read(_CHILDREN, _as_list({edge.depends_on_id for edge in edges if edge.type == WAITS_FOR}))
+            read(_PROVIDERS)
+            lineage = read_named(set(ids))
+            followed: set[str] = set()
+            while lineage:
+                followed.update([bead.id for bead in lineage])
+                edges = [edge for bead in lineage for edge in bead.dependencies if edge.type in BLOCKING_EDGES]
+                read(_NAMED, _as_list({edge.depends_on_id for edge in edges} - beads.keys()))
+                read(_CHILDREN, _as_list({edge.depends_on_id for edge in edges if edge.type == WAITS_FOR}))
+                parents = read_named({edge.depends_on_id for edge in edges if edge.type == PARENT_CHILD} - followed)
+                lineage = [parent for parent in parents if not parent.closed]
+        return StoreSnapshot(beads, is_whole=False)
 
     def catch_up(self, held: StoreSnapshot, since: float, around: Collection[str] = ()) -> StoreSnapshot:
         return self.snapshot()
@@ -90,16 +146,12 @@ class EmbeddedStore:
         if ids is None:
             rows = self.database.query("SELECT record FROM beads ORDER BY rowid")
         else:
-            sql = "SELECT record FROM beads WHERE id IN (SELECT value FROM json_each(?)) ORDER BY rowid"
-            rows = self.database.query(sql, msgspec.json.encode(list(ids)).decode())
+            rows = self.database.query(f"SELECT record FROM beads WHERE id {_AMONG} ORDER BY rowid", _as_list(ids))
         return [_decode_record(text) for (text,) in rows]
 
     def open_beads(self, leaving_out: Collection[str], most: int) -> OpenBeads:
-        # The search table has each bead's status, in rows far smaller than the records.
-        others = (
-            "FROM documents WHERE status = 'open' AND type IS NOT 'epic' AND id NOT IN (SELECT value FROM json_each(?))"
-        )
-        left_out = msgspec.json.encode(list(leaving_out)).decode()
+        others = f"FROM documents WHERE status = 'open' AND type IS NOT 'epic' AND id NOT {_AMONG}"
+        left_out = _as_list(leaving_out)
         rows = self.database.query(f"SELECT id {others} ORDER BY number LIMIT ?", left_out, most)
         total = self.database.value(f"SELECT count(*) {others}", left_out)
         return OpenBeads(total, exact=True, ids=[bead_id for (bead_id,) in rows])
@@ -137,10 +189,11 @@ class EmbeddedStore:
             record = edited(record, edit, actor=actor, at=timestamp(time.time()))
             return self._put(connection, [record])[0]
 
-    def import_records(self, records: Sequence[Record]) -> ImportReport:
+    def import_records(self, records: Iterable[Record]) -> ImportReport:
+        report, rest = ImportReport(), iter(records)
         with self.database.transaction() as connection:
-            writes, report = plan_import(records, self.records([record["id"] for record in records]))
-            self._put(connection, writes)
+            while batch := list(islice(rest, _IMPORTED_AT_ONCE)):
+                self._put(connection, plan_import(report, batch, self.records([record["id"] for record in batch])))
         return report
 
     def _text(self, bead_id: str) -> str | None:
@@ -172,6 +225,9 @@ class EmbeddedStore:
 
     def _new_id(self) -> str:
         """Return an unused `prefix-hash`, as in bd. The hash starts with a digit so that it never reads as a word."""
+        import random
+        import string
+
         count = self.database.value("SELECT count(*) FROM beads")
         length = 3
         while 10 * 36 ** (length - 1) < 50 * count:
@@ -181,3 +237,8 @@ class EmbeddedStore:
             bead_id = f"{self._prefix}-{random.choice(string.digits)}{''.join(rest)}"
             if self._text(bead_id) is None:
                 return bead_id
+
+
+def _as_list(names: Iterable[str]) -> str:
+    """Return the parameter for `_AMONG`. A statement may have only so many of its own."""
+    return msgspec.json.encode(list(names)).decode()

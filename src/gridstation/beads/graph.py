@@ -22,10 +22,11 @@ class Graph(Protocol):
 
 
 class StoreSnapshot:
-    """Every bead of one store at one moment."""
+    """The beads of one store at one moment: all of them, or some with all that decides whether those are ready."""
 
-    def __init__(self, beads: Mapping[str, Bead]) -> None:
+    def __init__(self, beads: Mapping[str, Bead], *, is_whole: bool = True) -> None:
         self.beads = beads
+        self.is_whole = is_whole
 
     def get(self, bead_id: str) -> Bead | None:
         return self.beads.get(bead_id)
@@ -84,13 +85,16 @@ def ancestors_and_blockers(graph: Graph, ids: Iterable[str]) -> set[str]:
     return lineage | targets
 
 
-def cycles(snapshot: StoreSnapshot) -> list[list[str]]:
-    """Return cycles of edges that can block, as the ids along each. They share no bead, and any other meets one."""
+def cycles(graph: Graph, starts: Iterable[str]) -> list[list[str]]:
+    """Return the cycles of edges that can block, as the ids along each, that are reached from `starts`.
+
+    They share no bead, and any other meets one.
+    """
     found: list[list[str]] = []
     done: set[str] = set()
-    for start in (bead.id for bead in snapshot.beads.values() if bead.dependencies and bead.id not in done):
+    for start in filter(None, (graph.get(bead_id) for bead_id in starts if bead_id not in done)):
         # The path so far, each id with the edges that it has yet to follow. Not recursion: it may be thousands deep.
-        path = {start: blocking_targets(snapshot.beads[start])}
+        path = {start.id: blocking_targets(start)}
         while path:
             targets = path[next(reversed(path))]
             if not targets:
@@ -103,8 +107,8 @@ def cycles(snapshot: StoreSnapshot) -> list[list[str]]:
                     cycle.append(path.popitem()[0])
                 done.update(cycle)
                 found.append(cycle[::-1])
-            elif target not in done and target in snapshot.beads:
-                path[target] = blocking_targets(snapshot.beads[target])
+            elif target not in done and (bead := graph.get(target)):
+                path[target] = blocking_targets(bead)
     return found
 
 

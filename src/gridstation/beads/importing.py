@@ -26,12 +26,14 @@ class ImportReport(Struct, frozen=True):
 
 
 def plan_import(
-    records: Iterable[Record], held: Iterable[Record], same: Callable[[Record, Record], bool] = operator.eq
-) -> tuple[list[Record], ImportReport]:
-    """Return the records to write over those that the store holds, and the report of having done so."""
+    report: ImportReport,
+    records: Iterable[Record],
+    held: Iterable[Record],
+    same: Callable[[Record, Record], bool] = operator.eq,
+) -> list[Record]:
+    """Return the records to write over those that the store holds, and add each record to the report."""
     by_id = {record["id"]: record for record in held}
     writes = []
-    report = ImportReport()
     for record in records:
         present = by_id.get(record["id"])
         # `bd list` counts a bead's comments and leaves them out, which is no reason to lose them.
@@ -47,7 +49,7 @@ def plan_import(
         else:
             writes.append(record)
             report.added.append(record["id"])
-    return writes, report
+    return writes
 
 
 def is_newer(record: Record, other: Record) -> bool:

@@ -29,9 +29,11 @@ class Readiness:
         self._blocked: dict[str, bool] = {}
 
     def is_ready(self, bead: Bead, now: float) -> bool:
-        return (
-            bead.status == "open" and is_workable(bead) and not self.deferred_by(bead, now) and not self.blockers(bead)
-        )
+        if bead.status != "open" or not is_workable(bead):
+            return False
+        if not (bead.dependencies or bead.defer_until):  # A shortcut for much of a long backlog.
+            return True
+        return not self.blockers(bead) and not self.deferred_by(bead, now)
 
     def blockers(self, bead: Bead) -> list[str]:
         """Return the targets of the bead's own edges that hold it back, a blocked parent among them."""
@@ -89,8 +91,11 @@ class Readiness:
         return False
 
     def _parents(self, bead: Bead) -> list[Bead]:
-        found = (self._graph.get(edge.depends_on_id) for edge in bead.dependencies if edge.type == PARENT_CHILD)
-        return [parent for parent in found if parent]
+        parents = []
+        for edge in bead.dependencies:
+            if edge.type == PARENT_CHILD and (parent := self._graph.get(edge.depends_on_id)):
+                parents.append(parent)
+        return parents
 
     def _is_blocked(self, start: Bead) -> bool:
         """Return whether an edge holds back this live bead or a live ancestor, and remember it for each one met."""

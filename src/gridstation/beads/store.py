@@ -48,6 +48,14 @@ class WorkReader(Protocol):
 
     def snapshot(self) -> StoreSnapshot: ...
 
+    def snapshot_around(
+        self, ids: Collection[str], *, unclosed_too: bool = False, whole_up_to: int = 0
+    ) -> StoreSnapshot:
+        """Return at least these beads, and all that decides whether they are ready.
+
+        A store of up to `whole_up_to` beads is read whole, and so is one for which that costs no more.
+        """
+
     def catch_up(self, held: StoreSnapshot, since: float, around: Collection[str] = ()) -> StoreSnapshot:
         """Return `held`, which was read at `since`, updated with the writes that `version` has noticed.
 
@@ -86,4 +94,4 @@ class WorkStore(WorkReader, Protocol):
     def update(self, bead_id: str, edit: Edit, actor: str, *, if_status: str | None = None) -> Bead | None:
         """Apply `edit`. Return None, and do nothing, if the bead is gone or its status is not `if_status`."""
 
-    def import_records(self, records: Sequence[Record]) -> ImportReport: ...
+    def import_records(self, records: Iterable[Record]) -> ImportReport: ...

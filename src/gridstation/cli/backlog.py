@@ -1,19 +1,19 @@
 """grid bead list, ready, import and export"""
 
-import sys
 import time
 from pathlib import Path
 from shlex import quote
 
 import click
+import msgspec
 
 from gridstation.base.text import counted, listed, one_line
 from gridstation.beads.importing import ImportReport
-from gridstation.beads.jsonl import MAX_FILE_BYTES, write_backlog
-from gridstation.beads.model import Record
-from gridstation.cli.options import current_grid, report_options
+from gridstation.beads.jsonl import write_backlog
+from gridstation.beads.model import Bead, Record, to_bead
+from gridstation.cli.options import current_grid, option_value, report_options
 from gridstation.cli.output import bold, report, say, table, warn
-from gridstation.ops.filing import editing, issues, listing
+from gridstation.ops.filing import listing
 
 MOST_WARNINGS = 10
 
@@ -34,7 +34,11 @@ def list_(everything: bool, substation: str | None) -> None:
 @report_options
 def ready(substation: str | None) -> None:
     """List the open beads that nothing blocks, approved or not."""
-    report(listing.ready_records(current_grid().station, substation, time.time()), _render_records)
+    station = current_grid().station
+    beads = listing.ready_by_urgency(station, substation, time.time())
+    # Each record is encoded as it is read, since thousands of them take far more memory as dicts.
+    records = listing.records_of(station, substation, beads) if option_value("json") else ()
+    report([msgspec.Raw(msgspec.json.encode(record)) for record in records], lambda _: _render_beads(beads))
 
 
 @click.command("import")
@@ -50,6 +54,8 @@ def import_(
     file: Path | None, from_forge: bool, github: str | None, labels: tuple[str, ...], substation: str | None
 ) -> None:
     """Read a backlog in bd's JSONL, as bd list --json prints it, or a forge's issues. No imported bead is approved."""
+    from gridstation.ops.filing import importing, issues  # They would slow the verbs that only list.
+
     sources = [file is not None, from_forge, github is not None]
     if sources.count(True) != 1 or (labels and file):
         raise click.UsageError("Give either FILE, or --issues or --github OWNER/REPO with any --label.")
@@ -60,8 +66,8 @@ def import_(
         forge = grid.projects[target.name].forge() if github is None else issues.github_repository(github)
         report(issues.import_issues(station, target, forge, labels), _render_issues)
         return
-    data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if str(file) == "-" else editing.read_file(file)
-    report(editing.import_backlog(station, target, data), render_import)
+    with importing.open_backlog(file) as backlog:
+        report(importing.import_backlog(station, target, backlog), render_import)
 
 
 @click.command()
@@ -98,9 +104,10 @@ def _render_issues(done: ImportReport) -> None:
 
 
 def _render_records(records: list[Record]) -> None:
-    table(
-        [bold(bead["id"]), f"P{bead['priority']}", bead["issue_type"], bead["status"], bead["title"]]
-        for bead in records
-    )
-    if not records:
+    _render_beads(list(map(to_bead, records)))
+
+
+def _render_beads(beads: list[Bead]) -> None:
+    table([bold(bead.id), f"P{bead.priority}", bead.issue_type, bead.status, bead.title] for bead in beads)
+    if not beads:
         say("No beads.")

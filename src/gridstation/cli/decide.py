@@ -7,7 +7,7 @@ import click
 from gridstation.cli.board import render_bead_status, render_evidence
 from gridstation.cli.commands import call
 from gridstation.cli.options import action_options, current_grid, report_options
-from gridstation.cli.output import bold, dim, indented, report, say, state
+from gridstation.cli.output import COLOURS, Styled, bold, dim, indented, report, say
 from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
 from gridstation.engine.records import Gate
@@ -97,7 +97,7 @@ def resume(bead_id: str) -> None:
 
 
 def render_gate(gate: Gate) -> None:
-    say(bold(gate.id), "  ", state("gated")._replace(text=gate.kind), f"  {gate.bead} at {gate.step}")
+    say(bold(gate.id), "  ", Styled(gate.kind, COLOURS["gated"]), f"  {gate.bead} at {gate.step}")
     indented(gate.reason)
     render_evidence(gate.evidence)
     indented(gate.remedy)

@@ -5,7 +5,8 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
-from typing import NamedTuple, TypeVar
+from itertools import chain
+from typing import TypeVar
 
 import click
 import msgspec
@@ -23,6 +24,7 @@ COLOURS = {
     **dict.fromkeys(("paused", "warning", "rewind", "limit", "budget", "held", "void"), "yellow"),
     **dict.fromkeys(("gated", "gate", "failed", "stuck", "unknown"), "red"),
 }
+_LONGEST_CELL = 2000
 _QUIET_EVENTS = ("claimed", "seated", "unseated", "released", "voiding", "escalate", "wait", "suspending")
 _EVENT_WORDS = {
     "advance": "done",
@@ -35,7 +37,7 @@ _EVENT_WORDS = {
 }
 
 
-class Styled(NamedTuple):
+class Styled(msgspec.Struct, frozen=True):
     text: str
     colour: str | None = None
     bold: bool = False
@@ -113,19 +115,20 @@ def fields(values: Mapping[str, str]) -> None:
 
 def table(rows: Iterable[Sequence[Cell]], *, indent: int = 0) -> None:
     """Print rows in aligned columns. In a terminal the last column is cut to fit."""
-    cells = [[_tidied(cell) for cell in row] for row in rows]
-    widths = [max(len(text) for text, _ in column) + 2 for column in zip(*cells, strict=True)][:-1]
-    room = max(_columns() - indent - sum(widths), 20) if sys.stdout.isatty() else 2000
-    lines = []
-    for *first, (last, look) in cells:
-        row = [(text.ljust(width), style) for (text, style), width in zip(first, widths, strict=True)]
-        row.append((last if len(last) <= room else one_line(last, room), look))
-        while len(row) > 1 and not row[-1][0].strip():
-            row.pop()
-        row[-1] = row[-1][0].rstrip(), row[-1][1]
-        lines.append(" " * indent + "".join(_styled(text, look) if look else text for text, look in row))
-    # All at once, for a backlog has thousands of rows.
-    _echo("\n".join(lines), nl=bool(lines))
+    # A column at a time, and printed all at once, for a backlog has thousands of rows.
+    columns = list(zip(*rows, strict=True))
+    if not columns:
+        return
+    is_terminal = sys.stdout.isatty()
+    texts = [_tidied([cell if isinstance(cell, str) else cell.text for cell in column]) for column in columns]
+    widths = [max(map(len, column)) + 2 for column in texts[:-1]]
+    room = max(_columns() - indent - sum(widths), 20) if is_terminal else _LONGEST_CELL
+    texts[-1] = [text if len(text) <= room else one_line(text, room) for text in texts[-1]]
+    paddings = [[" " * (width - len(text)) for text in column] for column, width in zip(texts, widths, strict=False)]
+    if is_terminal:
+        texts = [list(map(_with_look, column, cells)) for column, cells in zip(texts, columns, strict=True)]
+    pieces = [*chain.from_iterable(zip(texts, paddings, strict=False)), texts[-1]]
+    _echo("\n".join([" " * indent + "".join(row).rstrip() for row in zip(*pieces, strict=True)]))
 
 
 def _columns() -> int:
@@ -134,8 +137,17 @@ def _columns() -> int:
     return shutil.get_terminal_size().columns
 
 
-def _tidied(cell: Cell) -> tuple[str, Styled | None]:
-    return (one_line(cell, 2000), None) if isinstance(cell, str) else (one_line(cell.text, 2000), cell)
+def _tidied(texts: list[str]) -> list[str]:
+    """Return each text as one printable line. Most columns need nothing done, which is quick to see."""
+    joined = f"|{'|'.join(texts)}|"
+    is_plain = joined.isprintable() and not any(gap in joined for gap in ("  ", "| ", " |"))
+    if is_plain and max(map(len, texts)) <= _LONGEST_CELL:
+        return texts
+    return [one_line(text, _LONGEST_CELL) for text in texts]
+
+
+def _with_look(text: str, cell: Cell) -> str:
+    return text if isinstance(cell, str) or not text else _styled(text, cell)
 
 
 def until(moment: float | None) -> str:

@@ -19,7 +19,7 @@ from gridstation.cli.output import fields, indented, report, say, state, warn
 from gridstation.compose import load
 from gridstation.ops import detect
 from gridstation.ops import doctor as doctors
-from gridstation.ops.filing import editing
+from gridstation.ops.filing import importing
 from gridstation.packs.parts import forges_of
 
 
@@ -84,8 +84,8 @@ def offer_import(home: Home, found: detect.Detected) -> None:
     shown = os.path.relpath(found.backlog)
     if _is_terminal() and click.confirm(f"Import {printable(shown)}?", default=True):
         station = load(home).station
-        data = editing.read_file(Path(found.backlog))
-        render_import(editing.import_backlog(station, station.substation(found.name), data))
+        with importing.open_backlog(Path(found.backlog)) as backlog:
+            render_import(importing.import_backlog(station, station.substation(found.name), backlog))
     else:
         say(f"Import its backlog with: grid bead import {quote(shown)} --substation {found.name}")
 
@@ -103,7 +103,11 @@ def doctor() -> None:
     def render(_: object) -> None:
         width = max(len(check.check) for check in checks) + 2
         for check in checks:
-            say(state(check.status)._replace(text=f"{check.status:<9}"), f"{check.check:<{width}}", check.detail)
+            say(
+                msgspec.structs.replace(state(check.status), text=f"{check.status:<9}"),
+                f"{check.check:<{width}}",
+                check.detail,
+            )
             indented(check.remedy, 9 + width, faint=True)
 
     report({"passed": passed, "checks": checks}, render)

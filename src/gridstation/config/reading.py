@@ -1,7 +1,6 @@
 """Reads grid.toml, and refuses settings that cannot work."""
 
 import hashlib
-import json
 import posixpath
 import re
 import tomllib
@@ -43,6 +42,8 @@ def parse_config(text: str) -> Config:
 
 def config_from(tables: Mapping[str, object]) -> Config:
     """Return the settings for tables that a program wrote, which may hold tuples, paths and any kind of mapping."""
+    import json
+
     return _checked(json.loads(json.dumps(tables, default=_plain)))
 
 

@@ -11,10 +11,8 @@ from gridstation.base.errors import GridError
 from gridstation.base.files import write_whole
 from gridstation.base.text import cost, counted, listed, one_line
 from gridstation.engine.records import Event
-from gridstation.engine.snapshot import observe
-from gridstation.ops.board import status_of
 from gridstation.ops.doctor_notify import services_of
-from gridstation.ops.morning.report import night_report
+from gridstation.ops.morning.report import report_since
 from gridstation.packs.grid import Grid
 
 QUIET_SECONDS = 20
@@ -145,9 +143,8 @@ def notify_warnings(addresses: Sequence[str]) -> list[GridError]:
 
 def _summary(grid: Grid, since: float) -> str:
     try:
-        snapshot = observe(grid.station, time.time(), whole=True)
         # The first call's own record is a moment older than its event.
-        night = night_report(grid, snapshot, status_of(snapshot), since - 1)
+        night = report_since(grid, since - 1)
     except GridError:  # The gates in the same message must still go out.
         return "The work is done. Read: grid report"
     counts = {

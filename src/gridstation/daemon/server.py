@@ -6,6 +6,7 @@ import select
 import socket
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import wait
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from aiohttp.web import Application
 
 LOOPBACK = "127.0.0.1"
+_FIRST_READ_SECONDS = 30
 _TOKEN_BYTES = 17
 _CLOSING_SECONDS = 10
 
@@ -133,8 +135,10 @@ class Server:
             return
         # Whatever ends this thread closes the port, so that clients are refused and do not hang.
         with self._port:
+            reading = self.live.look_at_all()
             from gridstation.daemon import routing
 
+            wait(filter(None, [reading]), _FIRST_READ_SECONDS)
             builders = {self._tokens[service.name]: service.build for service in self._services}
             routing.serve(self._port, self._stopped, builders, self.live)
 

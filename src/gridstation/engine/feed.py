@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Set
 from contextlib import suppress
 from functools import partial
 from typing import Literal
@@ -20,6 +20,8 @@ RETRY_SECONDS = 5
 POLL_PER_REFRESH = 9
 # If listing a store takes longer than this, a write triggers only a partial read, and the poll reads the rest.
 SLOW_SECONDS = 0.25
+# A larger store can take hundreds of megabytes, so only the needed beads are held until someone looks at the rest.
+MOST_HELD_UNASKED = 10_000
 
 
 class Feed:
@@ -37,6 +39,9 @@ class Feed:
         self.changed_at = 0.0
         """When the write behind the snapshot was made if its files tell, else when the refresh began."""
         self.requested = False
+        self.needed: Set[str] | None = None
+        """The beads that its owner decides on. None asks for all of them."""
+        self._read_for: Set[str] | None = None
         self._key = (f"store {name}", "refresh")
         self._store = store
         self._tasks = tasks
@@ -68,6 +73,10 @@ class Feed:
         """
         just_read = self._just_read
         self._just_read = False
+        if self._lacks_needed_beads():
+            if not self.refreshing:
+                self._refresh("manual", whole=True)
+            return False
         self._confirmed = self._confirming if just_read else set()
         interval = self._poll_interval()
         if just_read and (self.check_times is None or self.trouble):
@@ -97,6 +106,11 @@ class Feed:
             self._refresh("pollTicker", whole=self._full_read_seconds < SLOW_SECONDS)
         return False
 
+    def _lacks_needed_beads(self) -> bool:
+        if self.snapshot is None or self.snapshot.is_whole or self._read_for is None:
+            return False
+        return self.needed is None or not self.needed <= self._read_for
+
     def _poll_interval(self) -> float | None:
         if self.trouble:
             return min(RETRY_SECONDS, self._store.poll_seconds or RETRY_SECONDS)
@@ -111,6 +125,8 @@ class Feed:
         self._confirming = self._to_confirm
         self._to_confirm = set()
         read: Callable[[], StoreSnapshot] = self._store.snapshot
+        if self.needed is not None:
+            read = partial(self._store.snapshot_around, self.needed, whole_up_to=MOST_HELD_UNASKED)
         if previous and not whole and self._store.poll_seconds:
             read = partial(self._store.catch_up, previous, self._began_at, self._confirming)
         else:
@@ -120,7 +136,9 @@ class Feed:
         self._origin = origin
         self._began_at = now
         self.requested = False
-        self._tasks.start(self._key, partial(self._read, read, previous), partial(self._on_read, changed_at))
+        self._tasks.start(
+            self._key, partial(self._read, read, previous), partial(self._on_read, changed_at, self.needed)
+        )
 
     def _modification_times(self) -> list[float]:
         moments = []
@@ -144,11 +162,14 @@ class Feed:
             snapshot = read()
         except GridError as error:
             return error, time.monotonic() - began
-        if previous and previous.beads == snapshot.beads:
+        if previous and (previous.is_whole, previous.beads) == (snapshot.is_whole, snapshot.beads):
             snapshot = previous
         return snapshot, time.monotonic() - began
 
-    def _on_read(self, changed_at: float, result: tuple[StoreSnapshot | GridError, float]) -> None:
+    def _on_read(
+        self, changed_at: float, read_for: Set[str] | None, result: tuple[StoreSnapshot | GridError, float]
+    ) -> None:
+        self._read_for = read_for
         answer, self.refresh_seconds = result
         self.snapshot = None if isinstance(answer, GridError) else answer
         self.trouble = answer if isinstance(answer, GridError) else None

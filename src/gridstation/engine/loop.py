@@ -99,7 +99,9 @@ class Loop:
             self._chooser.forget()
             self._checked_for_closed.clear()
             self._answer_intents()
-        current = self.graph.advance(self.cache.clock())
+        current = self.graph.advance(
+            self.cache.clock(), {*self.cache.approvals, *self.cache.sessions, *(self.scope or ())}
+        )
         self._revoke_closed()
         while True:
             result = TickResult()

@@ -1,8 +1,9 @@
 """Everything known at one moment. The loop and the verbs that explain it decide from the same value."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from shlex import quote
+from typing import Literal
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from gridstation.base.text import listed
 from gridstation.beads.graph import Graph
 from gridstation.beads.model import PARENT_CHILD, WAITS_FOR, Bead
 from gridstation.beads.ready import EXTERNAL, Readiness
+from gridstation.beads.store import WorkReader
 from gridstation.engine import budget, stacks, turns
 from gridstation.engine.capability import Demand
 from gridstation.engine.outcomes import Escalate
@@ -18,6 +20,9 @@ from gridstation.engine.records import Approval, Charges
 from gridstation.engine.repeated_failures import longer_hold
 from gridstation.engine.session import Hold, Session
 from gridstation.engine.station import StationParts
+
+Reading = Literal["few", "approved", "unclosed", "all"]
+_FEW_BEADS = 500
 
 
 class StationSnapshot(Struct, frozen=True, dict=True):
@@ -138,18 +143,34 @@ def unblock_remedy(bead: Bead, blocker: str) -> str:
     return f"Once a closed bead in {project} provides it, say so with: grid bead ship ID {quote(export)}\nOr {drop}"
 
 
-def observe(station: StationParts, now: float, *, whole: bool = False) -> StationSnapshot:
-    """Take a snapshot for a verb. Pass `whole` to read the stores in full, if the verb looks at most beads."""
+def observe(
+    station: StationParts, now: float, *, reading: Reading = "few", also: Iterable[str] = ()
+) -> StationSnapshot:
+    """Take a snapshot for a verb. `reading` says which beads it will look at, beside those in `also`."""
+    ledger = station.ledger
+    sessions = {session.bead: session for session in ledger.live_sessions()}
+    approvals = ledger.approvals()
     graphs: dict[str, Graph] = {}
     troubles = {}
     for name, substation in station.substations.items():
         try:
-            substation.store.version()
-            graphs[name] = substation.store.snapshot() if whole else substation.store.graph()
+            graphs[name] = _graph_of(substation.store, reading, [*approvals, *sessions, *also])
         except GridError as error:
             troubles[name] = error
-    ledger = station.ledger
-    sessions = {session.bead: session for session in ledger.live_sessions()}
     holds = {resource: hold for resource, (hold, _) in ledger.holds().items()}
     today = budget.charged_today(ledger, now)
-    return StationSnapshot(station, now, graphs, troubles, ledger.approvals(), sessions, holds, today)
+    return StationSnapshot(station, now, graphs, troubles, approvals, sessions, holds, today)
+
+
+def _graph_of(store: WorkReader, reading: Reading, wanted: Collection[str]) -> Graph:
+    store.version()
+    if reading == "all":
+        return store.snapshot()
+    if reading == "unclosed":
+        return store.snapshot_around(wanted, unclosed_too=True)
+    return graph_around(store, wanted) if reading == "approved" else store.graph()
+
+
+def graph_around(store: WorkReader, ids: Collection[str]) -> Graph:
+    """Return the graph in which these beads and their edges are quickest to follow."""
+    return store.graph() if len(ids) < _FEW_BEADS else store.snapshot_around(ids)

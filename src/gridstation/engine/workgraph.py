@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -68,6 +68,7 @@ class WorkGraph:
         self.paths = frozenset(str(path) for store in stores.values() if store.poll_seconds for path in store.touched)
         """The files that bd touches. Whoever watches them should wake the owner."""
         self._wake = wake
+        self._is_looked_at = False
         self._listeners: list[Callable[[GraphChange], None]] = []
         self._recent: deque[GraphChange] = deque(maxlen=REMEMBERED_CHANGES)
         self._requests: deque[Future[GraphStats]] = deque()
@@ -84,6 +85,7 @@ class WorkGraph:
         ready = {name: view.ready_ids[name] for name in kept}
         self.view = GraphState(snapshots, ready, {}, view.captured_at if kept else None)
         self._recent, self._requests = earlier._recent, earlier._requests
+        self._is_looked_at = earlier._is_looked_at
 
     def subscribe(self, listener: Callable[[GraphChange], None]) -> Callable[[], None]:
         """Add a listener, and return what removes it. It runs on the owner's thread, so it must not block or raise."""
@@ -93,6 +95,13 @@ class WorkGraph:
     def recent(self, limit: int = REMEMBERED_CHANGES) -> list[GraphChange]:
         """Return the newest changes, oldest first."""
         return list(self._recent)[-limit:] if limit > 0 else []
+
+    def look_at_all(self) -> Future[GraphStats] | None:
+        """Have `view` show every bead from now on. Return what to wait for, if a store is too large to be shown yet."""
+        self._is_looked_at = True
+        is_shown = all(feed.trouble or name in self.view.snapshots for name, feed in self.feeds.items())
+        is_slow = any(feed.snapshot and not feed.snapshot.is_whole for feed in self.feeds.values())
+        return self.requery() if is_slow or not (is_shown or self.paths) else None
 
     def requery(self) -> Future[GraphStats]:
         """Have every store read afresh. The future resolves once `view` shows the result."""
@@ -120,9 +129,14 @@ class WorkGraph:
         resting = (feed for feed in self.feeds.values() if not feed.refreshing)
         return list(filter(None, [self._deferral_ends, *(feed.check_times for feed in resting)]))
 
-    def advance(self, now: float) -> set[str]:
-        """Start the refreshes that are due, and publish those that have ended. Return the stores that are current."""
+    def advance(self, now: float, needed: Set[str] | None = None) -> set[str]:
+        """Start the refreshes that are due, and publish those that have ended. Return the stores that are current.
+
+        Given the beads that are `needed`, a large store's feed holds no more, and `view` is empty until `look_at_all`.
+        """
         self._take_requests()
+        for feed in self.feeds.values():
+            feed.needed = None if self._is_looked_at else needed
         current = {name for name, feed in self.feeds.items() if feed.is_current(now)}
         arrived = [feed for name, feed in self.feeds.items() if feed.refreshes != self._refreshes[name]]
         self._refreshes = {name: feed.refreshes for name, feed in self.feeds.items()}
@@ -180,6 +194,8 @@ class WorkGraph:
 
         A store's first snapshot waits for the stores that its blockers name, or its ready set would flicker.
         """
+        if any(feed.snapshot and not feed.snapshot.is_whole for feed in self.feeds.values()):
+            return {}
         known = dict(self.view.snapshots)
         unread = tuple(f"{EXTERNAL}{name}:" for name, feed in self.feeds.items() if not feed.refreshes)
         for name, feed in self.feeds.items():

@@ -27,7 +27,6 @@ BOARD_ORDER: tuple[BeadState, ...] = (
     *("gated", "paused", "in_review", "running", "queued", "blocked", "parked", "unapproved", "landed", "closed"),
 )
 RECENT_SECONDS = 24 * 3600
-_FEW_BEADS = 500
 
 
 class BoardRow(Struct, frozen=True):
@@ -94,9 +93,17 @@ class StationStatus(Struct, frozen=True):
 
 def board(station: StationParts, *, everything: bool) -> Board:
     """Return every open bead and those that ended lately, or with `everything`, all beads."""
-    snapshot = observe(station, time.time(), whole=True)
+    now = time.time()
+    snapshot = observe(
+        station, now, reading="all" if everything else "unclosed", also=ended_since(station, now - RECENT_SECONDS)
+    )
     wanted = ((name, bead.id) for name, bead in _on_board(snapshot, everything=everything))
     return Board(unreadable_stores(snapshot), board_rows(snapshot, wanted))
+
+
+def ended_since(station: StationParts, moment: float) -> set[str]:
+    """Return the beads of the sessions that have ended since then."""
+    return {bead for _, bead, _, _ in station.ledger.ended_sessions(moment)}
 
 
 def by_state(snapshot: StationSnapshot, names: Collection[str]) -> dict[BeadState, list[tuple[str, Bead]]]:
@@ -117,7 +124,7 @@ def by_state(snapshot: StationSnapshot, names: Collection[str]) -> dict[BeadStat
 
 
 def _on_board(snapshot: StationSnapshot, *, everything: bool) -> Iterator[tuple[str, Bead]]:
-    recent = {bead for _, bead, _, _ in snapshot.station.ledger.ended_sessions(snapshot.now - RECENT_SECONDS)}
+    recent = ended_since(snapshot.station, snapshot.now - RECENT_SECONDS)
     return (
         (name, bead)
         for name, graph in snapshot.graphs.items()
@@ -128,7 +135,7 @@ def _on_board(snapshot: StationSnapshot, *, everything: bool) -> Iterator[tuple[
 
 
 def status(station: StationParts) -> StationStatus:
-    return status_of(observe(station, time.time(), whole=len(station.ledger.approvals()) > _FEW_BEADS))
+    return status_of(observe(station, time.time(), reading="approved"))
 
 
 def status_of(snapshot: StationSnapshot) -> StationStatus:

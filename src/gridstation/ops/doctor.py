@@ -218,7 +218,7 @@ def _store(substation: SubstationParts, project: Project) -> CheckResult:
     store = substation.store
     setting = f"under [substations.{substation.name}] in grid.toml"
     snapshot = store.snapshot()
-    if found := cycles(snapshot):
+    if found := cycles(snapshot, snapshot.beads):
         problem = f"These beads depend on each other in a cycle: {listed(found[0], 8)}."
         return GridError(problem, "Break it with: grid bead dep remove ID BLOCKER")
     if not isinstance(store, BdStore):

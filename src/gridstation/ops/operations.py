@@ -10,6 +10,7 @@ A row that is offered on the command line also needs a Click command, which pars
 import os
 from collections.abc import Callable
 from enum import Flag, auto
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gridstation.base.errors import GridError
@@ -222,6 +223,5 @@ def is_inside_a_job() -> bool:
 
 
 def _resolve(name: str) -> Any:
-    from pkgutil import resolve_name
-
-    return resolve_name(f"gridstation.ops.{name}")
+    module, _, attribute = name.partition(":")
+    return getattr(import_module(f"gridstation.ops.{module}"), attribute)

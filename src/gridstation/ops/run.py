@@ -49,7 +49,7 @@ def file_and_approve(
         # Here the title is the whole request. The readiness lens will say if that is too little.
         edit = replace(edit, fields=edit.fields | {"description": edit.fields["title"]})
         preview = editing.preview(edit)
-    verdict = judge(station, Evidence(grid), substation, preview, waiver, fix_command="grid run TITLE")
+    verdict = judge(Evidence(grid), substation, preview, waiver, fix_command="grid run TITLE")
     if order.title.strip() and isinstance(verdict, Refused):
         waive = "\nIf the text is right as it is, file it with grid bead create, and use: grid approve ID --waive ROW"
         raise GridError("This bead cannot be run.", verdict.explanation + (waive if verdict.waivable else ""))

@@ -29,7 +29,7 @@ def unapproved(snapshot: StationSnapshot) -> Unapproved:
     found: list[OpenBeads] = []
     for name, graph in snapshot.graphs.items():
         with suppress(GridError):
-            if isinstance(graph, StoreSnapshot):
+            if isinstance(graph, StoreSnapshot) and graph.is_whole:
                 found.append(open_among(graph.beads.values(), known, MOST_NAMED))
             else:
                 found.append(snapshot.station.stores[name].open_beads(known, MOST_NAMED))

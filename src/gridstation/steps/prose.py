@@ -13,6 +13,7 @@ TEXT_FIELDS = ("title", "description", "design", "acceptance_criteria", "notes")
 _FENCE = re.compile(r"^[ \t>]*+(?:[-*+] |\d{1,3}\. )?(`{3,}+(?![^`\n]*+`)|~{3,}+(?![^~\n]*+~))([^\n]*+)", re.M)
 _CRITERIA = r"acceptance[ \xa0_-]{1,3}criteri(?:a|on)"
 _NAMES = rf"{_CRITERIA}|acceptance(?:[ _-]tests)?|success criteria|definition of done|done when|(?-i:ACs?|DoD)"
+_IN_LONG_NAMES = ("accept", "criteria", "done")
 _ACCEPTANCE = re.compile(
     rf"^[ \t]{{0,8}}(?:h\d\. )?(#{{0,6}})[^\w\n]{{0,8}}_{{0,2}}(?:\d{{1,2}}[.)] )?"
     rf"(?:{_CRITERIA} (?:[/&]|and|for) [^:\n]{{1,40}}|{_NAMES})(?: \([^)\n]{{0,60}}\))?"
@@ -60,6 +61,9 @@ def without_fences(text: str) -> str:
 
 def acceptance_section(description: str) -> Mention | None:
     """Return the first section that is headed as acceptance criteria and is not blank."""
+    lowered = description.lower()
+    if not any(word in lowered for word in _IN_LONG_NAMES) and "AC" not in description and "DoD" not in description:
+        return None  # Many times quicker than the search below.
     prose = without_fences(description)
     position = 0
     while heading := _ACCEPTANCE.search(prose, position):

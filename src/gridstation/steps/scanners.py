@@ -6,6 +6,7 @@ and a few characters around it. Where a word could be either, it is prose: a fal
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 from gridstation.steps.prose import Mention, illustrations, without_fences
 
@@ -21,6 +22,8 @@ _NEAR = 48
 """How far a scanner looks on each side of a word."""
 
 _ROOTED = re.compile(r"""(?<![^\s"'`(\[=,;|*])(?<![/.]\*)(?<!/\*\*)(?:/|[A-Za-z]:[\\/])[^\s"'`()|,;]*+""")
+_MAY_BE_ROOTED = re.compile(r"/(?<!\w/)|\\")
+"""A quicker search, which finds something wherever `_ROOTED` does."""
 _WORD = re.compile(r"""[^\s"'`()\[\]|,;=]++""")
 _PLACE_IN_FILE = re.compile(r"(?<=\w)(?:::?|#)[^/\\]{0,200}\Z")
 _STANDS_FOR_MANY = re.compile(r"[*?{}<>\[\]$%…]|\.\.\.|/:|^/(?:some/)?path/|^//|[/\\]logs?[/\\]")
@@ -77,11 +80,14 @@ _AFTER_NO_PIN = re.compile(
 )
 _OUTLINE_NUMBER = re.compile(r"\n[ \t#]*\Z")
 
+_NUL = re.compile("\0")
 _SYMBOL = re.compile(r"`([A-Za-z_]\w*+(?:(?:\.|::)[A-Za-z_]\w*+)*+)(?:\([^`\n]{0,80}\))?`")
 
 
 def absolute_paths(text: str) -> Iterator[Mention]:
     """Yield the source, doc and config files that are named by an absolute path on someone's machine."""
+    if not _MAY_BE_ROOTED.search(text):
+        return
     for found in _ROOTED.finditer(without_fences(text)):
         path = _file_in(found[0])
         if path and not _is_url_path(path) and not _BEFORE_URL_PATH.search(_before(found)):
@@ -102,6 +108,18 @@ def symbol_anchors(text: str) -> Iterator[Mention]:
     for found in _SYMBOL.finditer(without_fences(text)):
         if not _file_in(found[1]):
             yield Mention(found[1], found.start(1))
+
+
+def words_like_ids(text: str, prefixes: Collection[str]) -> set[str]:
+    """Return the words that start as an id does. That is quick, and every id that `bead_ids` yields is among them."""
+    return {word.rstrip(".-_") for word in _like_an_id(frozenset(prefixes)).findall(text)} if prefixes else set()
+
+
+@lru_cache(maxsize=64)
+def _like_an_id(prefixes: frozenset[str]) -> re.Pattern[str]:
+    # Each prefix is matched before what precedes it is checked, since a search for a literal is many times quicker.
+    starts = (rf"{name}(?<![\w./\\@$-]{name})" for name in map(re.escape, sorted(prefixes, key=len, reverse=True)))
+    return re.compile(rf"(?:{'|'.join(starts)})-[\w.-]*+")
 
 
 def bead_ids(text: str, prefixes: Collection[str]) -> Iterator[Mention]:
@@ -140,13 +158,15 @@ def exact_versions(text: str) -> Iterator[Mention]:
 
 def decision_citations(text: str, substations: Collection[str]) -> Iterator[Mention]:
     """Yield each `ADR-0007` and `<substation>#<slug>`. A bare number after the `#` is an issue on a forge."""
-    named = rf"|(?:{_any_of(substations)})#(?!\d++(?![\w-]))\w++(?:[-.]\w++)*+" if substations else ""
-    for found in re.finditer(rf"(?<![\w./-])(?:ADR-\d{{1,9}}\b{named})", without_fences(text)):
+    pattern = r"ADR-(?<![\w./-]ADR-)\d{1,9}\b"
+    if substations and "#" in text:
+        pattern += rf"|(?<![\w./-])(?:{_any_of(substations)})#(?!\d++(?![\w-]))\w++(?:[-.]\w++)*+"
+    for found in re.finditer(pattern, without_fences(text)):
         yield Mention(found[0], found.start())
 
 
 def nul_bytes(text: str) -> Iterator[Mention]:
-    return (Mention("\0", found.start()) for found in re.finditer("\0", text))
+    return (Mention("\0", found.start()) for found in _NUL.finditer(text))
 
 
 def _file_in(word: str) -> str | None:

@@ -77,7 +77,7 @@ def proposals(request_view: RequestView, status: StationStatus) -> Proposals:
 
 
 def proposal(request_view: RequestView, substation: SubstationParts, bead: Bead) -> Proposal:
-    verdict = judge(request_view.station, request_view.evidence, substation, bead, NO_WAIVER)
+    verdict = judge(request_view.evidence, substation, bead, NO_WAIVER)
     snapshot = request_view.snapshot
     lapsed = admission.why_unapproved(snapshot, substation, bead) if bead.id in snapshot.approvals else ""
     return Proposal(substation.order_for(bead), verdict, lapsed)

@@ -37,7 +37,7 @@ class RequestView:
 
     @cached_property
     def snapshot(self) -> StationSnapshot:
-        return observe(self.station, time.time(), whole=True)
+        return observe(self.station, time.time(), reading="all")
 
     @cached_property
     def stores(self) -> dict[str, StoreSnapshot]:
@@ -78,6 +78,9 @@ class _LastRead:
         return self._view.snapshots[self._name]
 
     graph = snapshot
+
+    def snapshot_around(self, ids: Iterable[str], **options: object) -> StoreSnapshot:
+        return self.snapshot()
 
     def record(self, bead_id: str, *, patience: float | None = None) -> Record | None:
         bead = self.snapshot().get(bead_id)

@@ -16,7 +16,7 @@ from gridstation.beads.ready import ready_beads, urgency
 from gridstation.engine import admission, control
 from gridstation.engine.bead_status import BeadStatuses
 from gridstation.engine.records import Approval
-from gridstation.engine.snapshot import StationSnapshot, observe
+from gridstation.engine.snapshot import StationSnapshot, graph_around, observe
 from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.ops.calls import Arguments, Caller, InvalidArguments, Name, OneBead
 from gridstation.ops.filing.estimate import Estimate, estimate
@@ -24,7 +24,6 @@ from gridstation.ops.filing.evidence import Evidence
 from gridstation.ops.filing.requirements import WAIVABLE, FilingRow, examine, update_command
 from gridstation.ops.operations import OPERATIONS
 from gridstation.packs.grid import Grid
-from gridstation.steps.circuits import is_usually_run
 from gridstation.steps.orders import PLAN_TERM, STAMP_KEYS
 from gridstation.steps.screening.description import intake_fault
 
@@ -133,8 +132,9 @@ def run_approve(caller: Caller, arguments: Approve | ApproveOptions) -> Approval
 
 
 def _unapproved_blockers(station: StationParts, approved: list[Approved]) -> dict[str, list[str]]:
-    covered = {*station.ledger.approvals(), *(bead.id for bead in approved)}
-    graphs = {name: station.substations[name].store.graph() for name in {bead.substation for bead in approved}}
+    ids = [bead.id for bead in approved]
+    covered = {*station.ledger.approvals(), *ids}
+    graphs = {name: graph_around(station.stores[name], ids) for name in {bead.substation for bead in approved}}
     found: dict[str, list[str]] = {}
     for passed in approved:
         graph = graphs[passed.substation]
@@ -176,7 +176,7 @@ def approve(
     OPERATIONS["approve"].check_caller()  # Other operations approve too, and none may do so for a job.
     station = grid.station
     evidence = Evidence(grid)
-    verdicts = [judge(station, evidence, *station.locate(bead_id), waiver) for bead_id in dict.fromkeys(bead_ids)]
+    verdicts = [judge(evidence, *station.locate(bead_id), waiver) for bead_id in dict.fromkeys(bead_ids)]
     if refusals := [_refusal(verdict) for verdict in verdicts if isinstance(verdict, Refused)]:
         raise GridError("\n\n".join(refusals), "\nNothing was approved." if len(verdicts) > 1 else "")
     approved = [verdict for verdict in verdicts if isinstance(verdict, Approved)]
@@ -192,13 +192,16 @@ def approve(
 
 def _approve_in_bulk(grid: Grid, actor: str, options: ApproveOptions) -> Approvals:
     """Approve those of the chosen beads that pass and are not approved yet, the most urgent first."""
-    station, evidence = grid.station, Evidence(grid)
-    snapshot = observe(station, time.time(), whole=True)
+    station = grid.station
+    snapshot = observe(station, time.time(), reading="all" if options.ids else "unclosed")
+    evidence = Evidence(grid, snapshot.graphs)
     chosen = {bead.id: (substation, bead) for substation, bead in _chosen(snapshot, options)}
-    already = [name for name, pair in chosen.items() if admission.is_approved(snapshot, *pair)]
+    already = [
+        name for name, pair in chosen.items() if name in snapshot.approvals and admission.is_approved(snapshot, *pair)
+    ]
     wanted = sorted((chosen[name] for name in chosen.keys() - set(already)), key=lambda pair: urgency(pair[1]))
     verdicts = [
-        _only_by_name(snapshot, owner, bead, options) or judge(station, evidence, owner, bead, options.waiver)
+        _only_by_name(snapshot, owner, bead, options) or judge(evidence, owner, bead, options.waiver)
         for owner, bead in wanted
     ]
     passing = [verdict for verdict in verdicts if isinstance(verdict, Approved)]
@@ -247,7 +250,6 @@ def _only_by_name(
 
 
 def judge(
-    station: StationParts,
     evidence: Evidence,
     substation: SubstationParts,
     bead: Bead,
@@ -269,7 +271,6 @@ def judge(
         reasons.append(FilingRow("circuit", "failed", f"{error.problem} {error.remedy}", remedy))
     if reasons:
         return Refused(bead.id, bead.title, reasons)
-    demands = (station.demand(substation.name, order, step) for step in circuit.steps.values() if is_usually_run(step))
     return Approved(
         id=bead.id,
         title=bead.title,
@@ -277,7 +278,7 @@ def judge(
         revision=order.revision(),
         plan=order.terms[PLAN_TERM],
         circuit=circuit.name,
-        agent_calls=sum(bool(demand and demand.model) for demand in demands),
+        agent_calls=evidence.agent_calls(substation.name, order, circuit),
         deferred=is_deferred(bead),
         held=intake_fault(circuit, order),
         waived=waived,

@@ -1,6 +1,7 @@
 """The built-in filing checks: what a bead must have before it can be approved. They do no I/O but through evidence."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
 from shlex import quote
 
@@ -10,7 +11,7 @@ from gridstation.beads.model import DRIVEABLE_TYPES
 from gridstation.ops.filing.dependencies import dependencies
 from gridstation.ops.filing.requirements import FilingInput, RowResult
 from gridstation.steps import scanners
-from gridstation.steps.prose import Mention, criteria, scan
+from gridstation.steps.prose import TEXT_FIELDS, Mention, criteria, scan
 
 _QUOTED = 3
 
@@ -91,10 +92,15 @@ def bead_references(subject: FilingInput) -> RowResult:
     # An imported bead keeps the prefix that it had, and so do the beads that it cites.
     relatives = (bead.id, *(edge.depends_on_id for edge in bead.dependencies if ":" not in edge.depends_on_id))
     prefixes = {*subject.evidence.roster.values(), *(bead_id.rpartition("-")[0] for bead_id in relatives)} - {""}
+    # Whether a word cites a bead or is an example is slow to tell, and matters only if no bead has that id.
+    words = scanners.words_like_ids("\n".join([getattr(bead, name) for name in TEXT_FIELDS]), prefixes)
+    with suppress(GridError):
+        if all(map(subject.evidence.has_bead, words)):
+            return "passed", _none_missing(words, "bead")
     cited = scan(bead, partial(scanners.bead_ids, prefixes=prefixes))
     if missing := _unknown(cited, subject.evidence.has_bead):
         return _refusal(subject, "It cites an id that no store holds", missing, "Correct the id or take it out")
-    return "passed", _none_missing(cited, "bead")
+    return "passed", _none_missing({mention.text for mention in cited}, "bead")
 
 
 def release_versions(subject: FilingInput) -> RowResult:
@@ -119,7 +125,7 @@ def decision_references(subject: FilingInput) -> RowResult:
     if missing := _unknown(cited, recorded):
         advice = "Record it in docs/decisions/ first, or correct the citation"
         return _refusal(subject, "It cites a decision that is not recorded", missing, advice)
-    return "passed", _none_missing(cited, "decision")
+    return "passed", _none_missing({mention.text for mention in cited}, "decision")
 
 
 def no_corrupting_text(subject: FilingInput) -> RowResult:
@@ -144,8 +150,8 @@ def _unknown(cited: list[Mention], exists: Callable[[str], bool]) -> list[Mentio
     return [mention for mention in cited if mention.text in missing]
 
 
-def _none_missing(cited: Collection[Mention], noun: str) -> str:
-    count = len({mention.text for mention in cited})
+def _none_missing(cited: Collection[str], noun: str) -> str:
+    count = len(cited)
     return f"It cites {counted(count, noun)}, and none is missing." if count else f"It cites no {noun}."
 
 

@@ -2,19 +2,16 @@
 
 import re
 import time
-from pathlib import Path
 from shlex import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
-from gridstation.base.text import listed, one_line
+from gridstation.base.text import one_line
 from gridstation.beads.edits import Edit, edited
-from gridstation.beads.graph import PROVIDES, cycles
-from gridstation.beads.importing import ImportReport
-from gridstation.beads.jsonl import MAX_FILE_BYTES, read_backlog
-from gridstation.beads.model import BUILT_IN_STATUSES, HARD_BLOCKS, Bead, to_bead
+from gridstation.beads.graph import PROVIDES
+from gridstation.beads.model import HARD_BLOCKS, Bead, to_bead
 from gridstation.beads.ready import EXTERNAL
 from gridstation.engine import control
 from gridstation.engine.station import StationParts, SubstationParts
@@ -103,33 +100,6 @@ def dependants_of(station: StationParts, bead_id: str) -> list[str]:
     return [bead.id for bead, edge in waiting if edge.depends_on_id == bead_id and edge.type in HARD_BLOCKS]
 
 
-def import_backlog(station: StationParts, substation: SubstationParts, data: bytes) -> ImportReport:
-    """Import a JSONL backlog into the substation's store, and revoke the approvals of the beads that it closes."""
-    backlog = read_backlog(data)
-    ids = [record["id"] for record in backlog.records]
-    for other in station.substations.values():
-        if other is substation:
-            continue
-        if duplicates := [record["id"] for record in other.store.records(ids)]:
-            raise GridError(
-                f"{other.name} already holds {listed(duplicates)}, and an id may be in one store only.",
-                f"Nothing was imported. To update those, import with: --substation {other.name}",
-            )
-    report = substation.store.import_records(backlog.records)
-    snapshot = substation.store.snapshot()
-    approvals = station.ledger.approvals()
-    for bead in map(snapshot.get, approvals.keys() & report.updated):
-        if bead and bead.closed:
-            station.ledger.revoke(approvals[bead.id], "Closed by an import.", time.time())
-    control.wake(station)
-    control.await_suspensions(station)
-    custom: dict[str, list[str]] = {}
-    for record in backlog.records:
-        if record["status"] not in BUILT_IN_STATUSES:
-            custom.setdefault(record["status"], []).append(record["id"])
-    return replace(report, skipped=backlog.skipped, cycles=cycles(snapshot), custom_statuses=custom)
-
-
 def ship(station: StationParts, bead_id: str, export: str, actor: str) -> Shipped:
     """Label a closed bead as providing the export, which releases the beads that wait for it."""
     substation, bead = station.locate(bead_id)
@@ -153,12 +123,3 @@ def _check_edges_stay_in_store(station: StationParts, substation: SubstationPart
                 f"{target} is in {other}, and an edge cannot leave the store of {substation.name}.",
                 f"Wait for external:{other}:NAME instead, and give {target} the label {PROVIDES}NAME.",
             )
-
-
-def read_file(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise GridError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes.", "Split it, and import the parts.")
-        return path.read_bytes()
-    except OSError as error:
-        raise GridError(f"{path} cannot be read: {error.strerror}.", "Name a backlog file, or - for stdin.") from error

@@ -2,17 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line, program_output
+from gridstation.beads.graph import Graph
 from gridstation.beads.model import Bead
+from gridstation.engine.circuit import StepGraph
+from gridstation.engine.session import Order
 from gridstation.engine.station import unanswered
 from gridstation.packs.grid import Grid
 from gridstation.runtime.programs import find_program, run_program
 from gridstation.search.decisions import Decision, read_register
+from gridstation.steps.circuits import is_usually_run
 from gridstation.steps.orders import plan_shell, script_bytes
 
 PARSE_SECONDS = 10
@@ -25,8 +29,11 @@ class Evidence:
     Answers are cached, so that a whole backlog is quick.
     """
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, graphs: Mapping[str, Graph] | None = None) -> None:
+        """`graphs` holds the beads that have been read already, by substation."""
         self._grid = grid
+        self._graphs = graphs or {}
+        self._path = os.environ.get("PATH", os.defpath)
         self._answers: dict[Hashable, Any] = {}
         self.roster = {name: substation.prefix for name, substation in grid.station.substations.items()}
         """The prefix of each substation's ids, by its name."""
@@ -36,7 +43,7 @@ class Evidence:
         """Only these are given this evidence. A pack's check gets the bead's text alone."""
 
     def syntax_error(self, shell: str, plan: str) -> str | None:
-        return self._cached(_syntax_error, shell, plan, os.environ.get("PATH", os.defpath))
+        return self._cached(_syntax_error, shell, plan, self._path)
 
     def has_bead(self, bead_id: str) -> bool:
         store_error = None
@@ -51,6 +58,9 @@ class Evidence:
         return False
 
     def decision(self, substation: str, citation: str) -> Decision | None:
+        return self._cached(self._find_decision, substation, citation)
+
+    def _find_decision(self, substation: str, citation: str) -> Decision | None:
         root = self._grid.projects[substation].repository.root
         register = self._cached(read_register, substation, root)
         if found := register.find(citation):
@@ -67,7 +77,18 @@ class Evidence:
             raise GridError(f"{path} could not be read: {why}.", "Mend that file.")
         return None
 
+    def agent_calls(self, substation: str, order: Order, circuit: StepGraph) -> int:
+        """Return how many calls to expect when all goes well. That follows from the terms, never from the text."""
+        key = (substation, circuit, repr(order.terms))
+        if key not in self._answers:
+            steps = filter(is_usually_run, circuit.steps.values())
+            demands = (self._grid.station.demand(substation, order, step) for step in steps)
+            self._answers[key] = sum(bool(demand and demand.model) for demand in demands)
+        return int(self._answers[key])
+
     def _bead(self, substation: str, bead_id: str) -> Bead | None:
+        if substation in self._graphs and (bead := self._graphs[substation].get(bead_id)):
+            return bead
         try:
             return self._cached(self._grid.station.substations[substation].store.graph).get(bead_id)
         except GridError as error:

@@ -1,6 +1,7 @@
 """Imports a forge's issues as beads."""
 
 import hashlib
+import io
 import re
 import time
 from bisect import bisect
@@ -19,7 +20,7 @@ from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.extension.forge import Forge, Issue
 from gridstation.forge.address import from_name
 from gridstation.forge.github import GitHub
-from gridstation.ops.filing.editing import import_backlog
+from gridstation.ops.filing.importing import import_backlog
 from gridstation.steps.orders import ISSUE_TERM
 
 IMPORTED_TEXT = "grid.imported"
@@ -67,7 +68,7 @@ def import_issues(
             kept.append(bead.id)
         else:
             writes.append(_with_text(record, issue))
-    report = import_backlog(station, substation, write_backlog(writes)) if writes else ImportReport()
+    report = import_backlog(station, substation, io.BytesIO(write_backlog(writes))) if writes else ImportReport()
     return replace(report, unchanged=report.unchanged + unchanged, kept_newer=report.kept_newer + kept)
 
 

@@ -1,7 +1,6 @@
 """Puts a bead through the filing checks, the built-in ones and those of packs, and gives a row for each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from shlex import quote
 from typing import Literal
 
@@ -44,8 +43,7 @@ class FilingReport(Struct, frozen=True):
         return [row for row in self.requirements if row.status == status]
 
 
-@dataclass(frozen=True)
-class FilingInput:
+class FilingInput(Struct, frozen=True):
     """What a built-in filing check is given."""
 
     bead: Bead

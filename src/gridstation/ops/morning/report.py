@@ -10,7 +10,7 @@ from gridstation.base.text import parse_duration
 from gridstation.beads.graph import StoreSnapshot
 from gridstation.beads.model import epoch
 from gridstation.engine.snapshot import StationSnapshot, observe
-from gridstation.ops.board import StationStatus, status_of
+from gridstation.ops.board import StationStatus, ended_since, status_of
 from gridstation.ops.calls import Arguments, Caller, InvalidArguments
 from gridstation.ops.cost import CostReport, cost_since
 from gridstation.ops.morning.review import WaitingChange, waiting_changes
@@ -53,9 +53,14 @@ class NightReport(Struct, frozen=True):
 
 
 def report(caller: Caller, arguments: Since) -> NightReport:
-    snapshot = observe(caller.grid.station, time.time(), whole=True)
-    since = snapshot.now - (_seconds(arguments.since) or 0) if arguments.since else start_of_last_night(snapshot.now)
-    return night_report(caller.grid, snapshot, status_of(snapshot), max(since, 0))
+    now = time.time()
+    since = now - (_seconds(arguments.since) or 0) if arguments.since else start_of_last_night(now)
+    return report_since(caller.grid, max(since, 0))
+
+
+def report_since(grid: Grid, since: float) -> NightReport:
+    snapshot = observe(grid.station, time.time(), reading="unclosed", also=ended_since(grid.station, since))
+    return night_report(grid, snapshot, status_of(snapshot), since)
 
 
 def start_of_last_night(now: float) -> float:

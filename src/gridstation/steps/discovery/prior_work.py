@@ -39,7 +39,7 @@ class PriorWork:
     def bead(self, substation: str, bead_id: str) -> Bead | None:
         """Return the bead, or None if there is none or its store does not answer."""
         try:
-            return self.stores[substation].snapshot().get(bead_id)
+            return self.stores[substation].snapshot_around([bead_id]).get(bead_id)
         except GridError as error:
             stop_if_disk_is_full(error)
             return None
