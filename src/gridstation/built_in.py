@@ -49,6 +49,7 @@ BUILT_IN = Pack(
     },
     forges={
         "github": "gridstation.forge.github:GitHub",
+        "gitlab": "gridstation.forge.gitlab:GitLab",
         "gitea": "gridstation.forge.gitea:Gitea",
         "forgejo": "gridstation.forge.gitea:Gitea",
     },
