@@ -10,7 +10,7 @@ from support.gh_contract import GhContract
 from support.github_state import closed_by, mentioned_in
 
 from gridstation.extension.forge import ForgeUnavailable
-from gridstation.forge.address import from_url
+from gridstation.forge.address import from_name, from_url
 from gridstation.forge.poller import PullRequestPoller
 from gridstation.forge.wording import code_block, inert, prose
 
@@ -105,6 +105,21 @@ def test_prose_stays_readable_and_is_never_markup(text, shown):
 )
 def test_a_remote_names_its_repository(url, address):
     assert str(from_url(url)) == address
+
+
+@pytest.mark.parametrize(
+    ("name", "server", "address"),
+    [
+        ("acme/demo", "github.com", "acme/demo"),
+        ("corp/acme/demo", "github.com", "corp/acme/demo"),
+        ("acme/tools/demo", "lab.example.org:8080", "lab.example.org:8080/acme/tools/demo"),
+        ("other.example.org/acme/demo", "lab.example.org", "other.example.org/acme/demo"),
+        ("localhost:3000/acme/demo", "lab.example.org", "localhost:3000/acme/demo"),
+        ("demo", "lab.example.org", "None"),
+    ],
+)
+def test_a_name_without_a_host_is_on_the_remotes_server(name, server, address):
+    assert str(from_name(name, server)) == address
 
 
 SSH_CONFIG = """

@@ -101,6 +101,21 @@ def test_a_failed_job_reaches_the_builder_and_auto_merge_outlasts_the_push(site,
     assert site.state("app-1") == "landed" and len(site.calls("build")) == 2
 
 
+def test_auto_merge_outlasts_a_push_that_is_no_new_round(site, host):
+    host.require_check("tests")
+    site.configure(app={"pr": {"auto_merge": "squash"}})
+    approved(site, "app-1")
+    site.drain()
+    site.commit({"theirs.txt": "1"}, push=True)
+    host.pull(BRANCH).has_conflicts = True
+    site.drain()
+    assert site.on_base("rev-parse", f"{BRANCH}^") == site.on_base("rev-parse", "main")
+    host.pull(BRANCH).has_conflicts = False
+    host.status(BRANCH, "tests", "success", "")
+    site.drain()
+    assert site.state("app-1") == "landed" and len(site.calls("build")) == 1
+
+
 def test_only_failures_of_the_change_at_its_last_commit_count(site, host, lab, forge, pull):
     pipeline, child = (lab.start_pipeline(host.pull(BRANCH), kind) for kind in ("merge", "child"))
     lab.run(pipeline, "optional", "failed", allow_failure=True)

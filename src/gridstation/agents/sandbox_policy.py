@@ -37,6 +37,7 @@ FORGE_AND_TRACKER = (
     "GITHUB_*TOKEN",
     "GITLAB_*TOKEN",
     "GITEA_*TOKEN",
+    "OAUTH_TOKEN",
     "BEADS_*",
     "DOLT_*",
     "SSH_AUTH_SOCK",

@@ -34,7 +34,11 @@ def from_url(url: str) -> ForgeAddress | None:
 
 def from_name(name: str, server: str = GITHUB) -> ForgeAddress | None:
     """Return the repository that a URL or HOST/OWNER/REPO names, or that OWNER/REPO names on the `server`."""
-    return _parse(name, (_WITH_HOST, *_FORMS)) or _parse(f"{server}/{name.strip()}", (_WITH_HOST,))
+    on_the_server = _parse(f"{server}/{name.strip()}", (_WITH_HOST,))
+    # Where groups are nested, a first word with no dot is a group.
+    if server != GITHUB and "." not in name.partition("/")[0] and on_the_server:
+        return on_the_server
+    return _parse(name, (_WITH_HOST, *_FORMS)) or on_the_server
 
 
 def _parse(text: str, forms: tuple[str, ...]) -> ForgeAddress | None:

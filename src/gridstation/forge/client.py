@@ -54,8 +54,6 @@ class Client(ABC):
     program: str
     page_size: ClassVar[Mapping[str, int]] = {}
     """The query parameter that asks for the largest page."""
-    variables: ClassVar[Mapping[str, str | None]] = {}
-    """What keeps the program quiet and its output plain. None takes a variable away."""
 
     def __init__(self, host: str) -> None:
         self.host = host
@@ -65,6 +63,11 @@ class Client(ABC):
     @abstractmethod
     def login_command(self) -> str:
         """The command by which a person logs in to the host."""
+
+    @property
+    @abstractmethod
+    def variables(self) -> Mapping[str, str | None]:
+        """What keeps the program quiet and its output plain. None takes a variable away."""
 
     @abstractmethod
     def _exchange(self, method: str, path: str, body: Json | None) -> Completed:
@@ -78,11 +81,15 @@ class Client(ABC):
         seen = 0
         for page in count(1):
             response = self._request("GET", _with_query(path, {**query, **self.page_size, "page": page}))
-            items = self._decoded(response) or []
+            items = self._decoded(response, list[Json] | None) or []
             yield from items
             seen += len(items)
             total = response.headers.get("x-total-count", "")
-            if not items or response.headers.get("x-next-page") == "" or (total.isdecimal() and seen >= int(total)):
+            if "x-next-page" in response.headers:
+                has_more = bool(response.headers["x-next-page"])
+            else:
+                has_more = bool(items) and not (total.isdecimal() and seen >= int(total))
+            if not has_more:
                 return
 
     def send(self, method: str, path: str, body: Json | None = None) -> Any:

@@ -1,8 +1,9 @@
 """Runs gh, GitHub's client."""
 
 import re
+from collections.abc import Mapping
 from contextlib import nullcontext, suppress
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -22,12 +23,11 @@ HIDDEN: Json = {}
 
 class Gh(Client):
     program = "gh"
-    variables: ClassVar = {
-        "GH_PROMPT_DISABLED": "1",
-        "GH_NO_UPDATE_NOTIFIER": "1",
-        "GH_TELEMETRY": "false",
-        **dict.fromkeys(("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")),
-    }
+
+    @property
+    def variables(self) -> Mapping[str, str | None]:
+        quiet = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GH_TELEMETRY": "false"}
+        return {**quiet, **dict.fromkeys(("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG"))}
 
     @property
     def login_command(self) -> str:

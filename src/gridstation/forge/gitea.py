@@ -169,7 +169,12 @@ class Gitea(Forge):
         return found
 
     def closing(self, issue_url: str) -> str:
-        pattern = rf"{re.escape(self._tea.login().url.rstrip('/'))}/([\w.-]+/[\w.-]+)/issues/(\d+)"
+        if not issue_url:
+            return ""
+        repository = self._repository(self.address)
+        pattern = (
+            rf"{re.escape(repository['html_url'].removesuffix(repository['full_name']))}([\w.-]+/[\w.-]+)/issues/(\d+)"
+        )
         found = re.fullmatch(pattern, issue_url, re.ASCII | re.IGNORECASE)
         return f"Closes {found[1]}#{found[2]}" if found else ""
 

@@ -1,11 +1,10 @@
 """Runs glab, GitLab's client."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import ClassVar
-from urllib.parse import urlencode
 
 import msgspec
 
@@ -48,21 +47,11 @@ class Glab(Client):
         return f"glab auth login --hostname {host}" + (f" --api-host {name}" if name != host else "")
 
     @property
-    def variables(self) -> Mapping[str, str | None]:  # type: ignore[override]
+    def variables(self) -> Mapping[str, str | None]:
         """Point glab at the server, and keep a token in the environment from a server that it is not meant for."""
         meant = server_in_environment() or known_server(self._address)
         withheld = () if meant and meant.holds(self._address) else _FOR_ONE_SERVER
         return {**_QUIET, "GITLAB_HOST": self.server.name, **dict.fromkeys(withheld)}
-
-    def pages(self, path: str, **query: object) -> Iterator[Json]:
-        """Yield every item of a list. Even an empty page is not the end: GitLab filters a page after it has cut it."""
-        page = "1"
-        while page:
-            response = self._request("GET", f"{path}?{urlencode({**query, **self.page_size, 'page': page})}")
-            items = self._decoded(response, list[Json])
-            yield from items
-            # A proxy may drop the header.
-            page = response.headers.get("x-next-page", str(int(page) + 1) if items else "")
 
     def _exchange(self, method: str, path: str, body: Json | None) -> Completed:
         arguments = ["api", "--include", "--method", method, path]

@@ -124,8 +124,8 @@ class PullRequestFollower:
                 return gate
             taken, facts = self._take_in(record, tip)
             return _conflict(taken, facts) or Rewind(RELAND, "Took in commits pushed to its branch.", facts=facts)
-        # A branch in a merge queue takes no push, and one that was ejected does not return by itself.
-        if pull and (pull.queued or pull.ejection):
+        # A branch in a merge queue takes no push, and GitLab drops auto-merge at one. Neither comes back by itself.
+        if pull and (pull.auto_merge or pull.ejection):
             if again := hold_merge(self._forge, self._settings, self._session, pull):
                 return again
             pull = dataclasses.replace(pull, auto_merge="", queued=False)
