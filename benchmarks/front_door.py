@@ -7,12 +7,12 @@ import argparse
 import time
 from functools import partial
 
+from backlogs import CITING
 from rig import by_turns, command, scratch_site
 from support.site import GRID
 
 from gridstation.steps import prose, scanners
 
-TEXT = "The total in lib/basket.py is wrong for an empty basket, as app-{other} found. See ADR-0001. " * 10
 SCANNERS = (
     scanners.absolute_paths,
     scanners.file_anchors,
@@ -33,11 +33,10 @@ def commands(count):
     with scratch_site(files={"docs/adr/0001-totals.md": "# Totals\n\nStatus: accepted\n"}) as site:
         waits = {"dependencies": [{"depends_on_id": "app-1", "type": "blocks"}]}
         site.load(
-            *({"id": f"app-{n}", "description": TEXT.format(other=n // 2)} for n in range(count - 1)),
-            {"id": "app-last", "description": TEXT.format(other=7), **waits},
+            *({"id": f"app-{n}", "description": CITING.format(other=n // 2)} for n in range(count - 1)),
+            {"id": "app-last", "description": CITING.format(other=7), **waits},
         )
         timed(site, "--version")
-        timed(site, "approve", "--ready", "--dry-run", runs=1)
         timed(site, "approve", "--ready", "--limit", "200", runs=1)
         site.grid("approve", "--ready")
         print(f"With {count:,} beads, all but one approved:")
@@ -47,7 +46,7 @@ def commands(count):
 
 
 def scanning():
-    for unit in ("/", ".", "/a.", "1.", "`a", "app-", TEXT.format(other=7)):
+    for unit in ("/", ".", "/a.", "1.", "`a", "app-", CITING.format(other=7)):
         seconds = []
         for size in (250_000, 1_000_000):
             text, start = unit * (size // len(unit)), time.process_time()

@@ -1,4 +1,4 @@
-"""What a running station costs: its reaction to an approval, its rest, a flood of output, and many waiting agents."""
+"""What a running station costs: its reaction to an approval, a flood of output, and many waiting agents."""
 
 import statistics
 import subprocess
@@ -7,17 +7,11 @@ import time
 from contextlib import contextmanager
 
 import psutil
-from rig import BARE_PYTHON, MB, Figure, by_turns, command, resting, scratch_site
+from rig import BARE_PYTHON, MB, PYTHON, Figure, by_turns, command, scratch_site
 from support.site import GRID, OWN_FILE, until
 
 RUNS = 21
-REST_SECONDS = 60
-PYTHON = "python -c pass"
 ASLEEP = "Python asleep"
-NOTE_EACH_PROCESS = """import sys
-STARTS = {"subprocess.Popen", "os.posix_spawn", "os.fork", "os.system"}
-sys.addaudithook(lambda event, _: event in STARTS and open(%r, "ab", buffering=0).write(b"."))
-"""
 
 
 @contextmanager
@@ -42,32 +36,9 @@ def reaction():
 
         floor = by_turns([command(site, *BARE_PYTHON)], RUNS)[0].wall * 1000
         # The second also holds the start of the command's own interpreter, which comes before the approval.
-        for work, approve, most in (("Approval", site.grid, 250), ("Typing grid approve", site.run, None)):
+        for work, approve, bar in (("Approval", site.grid, None), ("Typing grid approve", site.run, 10)):
             median = statistics.median(delay(approve) for _ in range(RUNS))
-            yield Figure(f"{work} to the agent starting", median, "ms", floor, PYTHON, most=most)
-
-
-def rest():
-    with scratch_site() as site, python_asleep() as bare:
-        site.load(*({"id": f"app-{number}", "description": "Some words. " * 40} for number in range(10_000)))
-        started = site.root / "started"
-        started.touch()
-        (site.root / "sitecustomize.py").write_text(NOTE_EACH_PROCESS % str(started))
-        station = psutil.Process(site.up(env={"PYTHONPATH": str(site.root)}).pid)
-        until(lambda: station.cpu_percent(1) == 0)
-
-        verbs = (["--help"], ["show", "app-5000"], ["status"])
-        floor, *times = by_turns([command(site, *BARE_PYTHON), *(command(site, GRID, *one) for one in verbs)], RUNS)
-        for verb, took in zip(verbs, times, strict=True):
-            work = f"grid {verb[0]} with 10,000 beads"
-            yield Figure(work, took.wall * 1000, "ms", floor.wall * 1000, PYTHON, most_times=10)
-
-        before = started.stat().st_size
-        assert before, "a station runs git as it starts, and that went unseen"
-        share, memory = resting(station, REST_SECONDS)
-        yield Figure("Idle with 10,000 beads: processor", share * 100, "%", most=0.5)
-        yield Figure("Idle with 10,000 beads: memory", memory, "MB", bare.memory_info().rss / MB, ASLEEP, most=100)
-        yield Figure("Idle with 10,000 beads: processes started", started.stat().st_size - before, "", most=0)
+            yield Figure(f"{work} to the agent starting", median, "ms", floor, PYTHON, most_times=bar)
 
 
 def sleepers(count=100):

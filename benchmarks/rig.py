@@ -16,6 +16,7 @@ from support.site import Site
 
 MB = 1e6
 BARE_PYTHON = (sys.executable, "-c", "pass")
+PYTHON = "python -c pass"
 
 
 class Figure(NamedTuple):

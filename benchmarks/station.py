@@ -1,21 +1,23 @@
 """The station's own speed, each figure beside a floor that is measured in the same run. `make bench` runs it.
 
-    python benchmarks/station.py [drain] [train] [checkout] [reaction] [rest] [sleepers] [flood] [growth]
+    python benchmarks/station.py [MEASURE...]
 
 The agent is a shell script that ends at once. It exits 1 if a figure misses its bar.
 """
 
 import sys
 
+from backlogs import large, verbs
 from checkout import checkout
 from drain import drain, growth, train
 from evidence import evidence
-from resident import flood, reaction, rest, sleepers
+from resident import flood, reaction, sleepers
 
 MEASURES = {
-    measure.__name__: measure for measure in (drain, train, checkout, evidence, reaction, rest, sleepers, flood, growth)
+    measure.__name__: measure
+    for measure in (drain, train, checkout, evidence, verbs, large, reaction, sleepers, flood, growth)
 }
-ROW = "{:<46}{:>9}{:>8}  {:<30}{}"
+ROW = "{:<48}{:>9}{:>8}  {:<30}{}"
 
 
 def amount(value, unit):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import statistics
 import subprocess
 import sys
@@ -10,24 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
+from backlogs import RSS_PER_MB, backlog
 from rig import scratch_site
-from support.beads import record, under
+from support.beads import record
 from support.real_bd import BdServer
 from support.site import GRID
-
-WORDS = [f"word{number}" for number in range(5000)]
-RSS_PER_MB = 1e6 if sys.platform == "darwin" else 1e3
-
-
-def backlog(size):
-    """About 800 bytes a bead. Half are closed, and most have a blocker or a parent among the hundred before them."""
-    chance = random.Random(size)
-    for number in range(size):
-        earlier = [f"app-{one}" for one in chance.sample(range(max(number - 100, 0), number), min(number, 2))]
-        edges = [edge for edge in (*earlier[:1], *map(under, earlier[1:])) if chance.random() < 0.6]
-        text = {"title": " ".join(chance.choices(WORDS, k=6)), "description": " ".join(chance.choices(WORDS, k=50))}
-        status = chance.choice(["open", "closed"])
-        yield record(f"app-{number}", *edges, **text, status=status, priority=chance.randrange(5))
 
 
 def chain(size):

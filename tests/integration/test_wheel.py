@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
 from gridstation import __version__
 
@@ -56,19 +57,27 @@ def repository(site):
     [("repository", lambda: sys.executable), ("wheel", newest_python)],
     ids=["from git on this python", "the wheel on the newest"],
 )
-def test_an_installation_runs_the_demo_and_names_a_missing_extra(request, site, source, find_python):
+def test_an_installation_does_the_main_job_without_extras_and_with_them(request, site, source, find_python):
     environment, source = site.root / "environment", request.getfixturevalue(source)
-    subprocess.run([find_python(), "-m", "venv", environment], check=True)
-    install = ["install", "--quiet", "--no-compile", "--constraint", PROJECT / "constraints.txt", source]
-    subprocess.run([environment / "bin/python", "-m", "pip", *install], check=True)
+    subprocess.run([find_python(), "-m", "venv", "--without-pip", environment], check=True)
+
+    def install(extras=""):
+        requirement = f"gridstation{extras} @ {source.as_uri() if isinstance(source, Path) else source}"
+        options = ["--quiet", "--python", environment / "bin/python", "--constraint", PROJECT / "constraints.txt"]
+        subprocess.run([find_uv_bin(), "pip", "install", *options, requirement], cwd=site.root, check=True)
 
     def grid(*arguments, **env):
         argv = [environment / "bin/grid", *arguments]
-        return subprocess.run(argv, cwd=site.repo, env=site.env | env, capture_output=True, text=True)
+        return subprocess.run(argv, cwd=site.repo, env=site.env | env, input="", capture_output=True, text=True)
 
+    install()
     demo = grid("demo")
     assert demo.returncode == 0 and "beads landed" in demo.stdout, demo.stderr
     assert __version__ in grid("--version").stdout
     assert grid(_GRID_COMPLETE="bash_complete", COMP_WORDS="grid bead ro", COMP_CWORD="2").stdout == "plain,round\n"
-    site.bead()
-    assert "[semantic]" in grid("index").stderr
+    bead = site.bead()
+    assert "[semantic]" in grid("index").stderr and "[mcp]" in grid("mcp").stderr
+
+    install("[mcp,notify,otel,semantic,cluster]")
+    assert grid("mcp").returncode == 0 and grid("up", "--until-idle").returncode == 0
+    assert site.state(bead) == "landed"

@@ -69,7 +69,7 @@ def listed_view(lab, request):
         "web_url": f"{lab.url}/{NAMES[PROJECT]}/-/merge_requests/{request.iid}",
         "draft": request.title.startswith("Draft:"),
         "detailed_merge_status": lab.merge_status(request),
-        "has_conflicts": False,
+        "has_conflicts": request.has_conflicts,
         "user_notes_count": sum(not note["system"] for note in request.notes),
     }
 

@@ -61,6 +61,7 @@ class MergeRequest:
     state: str = "opened"
     sha: str | None = None
     squash: bool = False
+    has_conflicts: bool = False
     merge_commit_sha: str | None = None
     squash_commit_sha: str | None = None
     merge_when_pipeline_succeeds: bool = False

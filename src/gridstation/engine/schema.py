@@ -89,4 +89,6 @@ MIGRATIONS = (
     CREATE INDEX events_by_bead ON events (bead);
     CREATE INDEX events_by_session ON events (session)
     """,
+    # No table changes. Sessions now hold steps and stacks that release 0.1 would misread, so it has to refuse them.
+    "-- Format 2",
 )
