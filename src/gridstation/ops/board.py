@@ -45,6 +45,16 @@ class BoardRow(Struct, frozen=True):
     remedies: tuple[Remedy, ...] = ()
 
 
+class _Entry(Struct, frozen=True):
+    """A row before its remedies are worked out, which is the slow part."""
+
+    id: str
+    title: str
+    substation: str
+    priority: int
+    status: BeadStatus
+
+
 class StoreTrouble(Struct, frozen=True):
     substation: str
     reason: str
@@ -143,8 +153,17 @@ def status_of(snapshot: StationSnapshot) -> StationStatus:
     holder = running_station(station.home)
     known = {approval.bead: approval.substation for approval in snapshot.approvals.values()}
     known |= {session.bead: session.substation for session in snapshot.sessions.values()}
-    rows = board_rows(snapshot, ((name, bead) for bead, name in known.items()))
-    rows = [row for row in rows if row.state not in ("landed", "closed")]
+    ranked = _in_board_order(snapshot, ((name, bead) for bead, name in known.items()))
+    ranked = [entry for entry in ranked if entry.status.state not in ("landed", "closed")]
+    # Thousands may be queued or blocked. Of those without a session, only the first of each state is ever shown.
+    first = {entry.status.state: entry for entry in reversed(ranked)}
+    rows = [
+        _row(snapshot, entry)
+        for entry in ranked
+        if entry.status.state not in ("queued", "blocked")
+        or entry.id in snapshot.sessions
+        or entry is first[entry.status.state]
+    ]
     waiting = [row for row in rows if row.state in ("gated", "paused", "in_review", "unapproved")]
     ended = station.ledger.ended_sessions(snapshot.now - RECENT_SECONDS)
     disk = disk_hold(station, up=holder is not None)
@@ -161,7 +180,7 @@ def status_of(snapshot: StationSnapshot) -> StationStatus:
         work_folder=str(station.work_folder),
         config_changed=holder is not None and holder.config_digest != station.config_digest,
         why_idle=idle,
-        counts=dict(Counter(row.state for row in rows)),
+        counts=dict(Counter(entry.status.state for entry in ranked)),
         waiting_on_you=waiting,
         active=[row for row in rows if row.id in snapshot.sessions and row.state in ("running", "queued", "blocked")],
         holds=[*filter(None, [disk, snapshot.day_hold]), *snapshot.active_holds.values()],
@@ -176,6 +195,16 @@ def status_of(snapshot: StationSnapshot) -> StationStatus:
 
 def board_rows(snapshot: StationSnapshot, beads: Iterable[tuple[str, str]]) -> list[BoardRow]:
     """Return a row for each pair of a substation's name and a bead's id, in the board's order."""
+    return [_row(snapshot, entry) for entry in _in_board_order(snapshot, beads)]
+
+
+def _row(snapshot: StationSnapshot, entry: _Entry) -> BoardRow:
+    url = pull_request_url(snapshot.sessions.get(entry.id))
+    fields = status_fields(entry.id, entry.status)
+    return BoardRow(entry.id, entry.title, entry.substation, entry.priority, pull_request_url=url, **fields)
+
+
+def _in_board_order(snapshot: StationSnapshot, beads: Iterable[tuple[str, str]]) -> list[_Entry]:
     statuses = BeadStatuses(snapshot)
     ranked = []
     for name, bead_id in beads:
@@ -190,11 +219,10 @@ def board_rows(snapshot: StationSnapshot, beads: Iterable[tuple[str, str]]) -> l
             bead_status = statuses.of_session(session)
         else:
             continue
-        url = pull_request_url(session) if session else None
-        row = BoardRow(bead_id, title, name, priority, pull_request_url=url, **status_fields(bead_id, bead_status))
-        ranked.append((rank, row))
-    ranked.sort(key=lambda pair: (BOARD_ORDER.index(pair[1].state), pair[0]))
-    return [row for _, row in ranked]
+        ranked.append(
+            ((BOARD_ORDER.index(bead_status.state), rank), _Entry(bead_id, title, name, priority, bead_status))
+        )
+    return [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def status_fields(bead: str, status: BeadStatus) -> dict[str, Any]:

@@ -176,7 +176,8 @@ def approve(
     OPERATIONS["approve"].check_caller()  # Other operations approve too, and none may do so for a job.
     station = grid.station
     evidence = Evidence(grid)
-    verdicts = [judge(evidence, *station.locate(bead_id), waiver) for bead_id in dict.fromkeys(bead_ids)]
+    located = {bead.id: (owner, bead) for owner, bead in map(station.locate, bead_ids)}
+    verdicts = [_verdict(evidence, owner, bead, waiver) for owner, bead in located.values()]
     if refusals := [_refusal(verdict) for verdict in verdicts if isinstance(verdict, Refused)]:
         raise GridError("\n\n".join(refusals), "\nNothing was approved." if len(verdicts) > 1 else "")
     approved = [verdict for verdict in verdicts if isinstance(verdict, Approved)]
@@ -185,9 +186,9 @@ def approve(
             problem = f"{passed.id} was not approved: its text or plan has changed since it was shown to you."
             raise GridError(problem, "Read it as it is now, then approve it again.")
     if not dry_run:
-        for passed in approved:
-            _stamp(station, passed, actor, waiver)
-    return Approvals(approved, dry_run=dry_run)
+        _record(station, approved, actor, waiver)
+    # Counting loads the code of every step, which the station need not wait for.
+    return Approvals([_with_calls(evidence, *located[passed.id], passed) for passed in approved], dry_run=dry_run)
 
 
 def _approve_in_bulk(grid: Grid, actor: str, options: ApproveOptions) -> Approvals:
@@ -207,8 +208,7 @@ def _approve_in_bulk(grid: Grid, actor: str, options: ApproveOptions) -> Approva
     passing = [verdict for verdict in verdicts if isinstance(verdict, Approved)]
     approved = passing[: options.limit]
     if not options.dry_run:
-        for passed in approved:
-            _stamp(station, passed, actor, options.waiver)
+        _record(station, approved, actor, options.waiver)
     refused = [verdict for verdict in verdicts if isinstance(verdict, Refused)]
     unreadable = {name: error.problem for name, error in snapshot.troubles.items()}
     beyond_limit = len(passing) - len(approved)
@@ -257,6 +257,18 @@ def judge(
     fix_command: str = "",
 ) -> Approved | Refused:
     """Return what `approve` would do with the bead, and write nothing. Remedies start with `fix_command`."""
+    verdict = _verdict(evidence, substation, bead, waiver, fix_command)
+    return _with_calls(evidence, substation, bead, verdict) if isinstance(verdict, Approved) else verdict
+
+
+def _with_calls(evidence: Evidence, substation: SubstationParts, bead: Bead, approved: Approved) -> Approved:
+    order = substation.order_for(bead)
+    return replace(approved, agent_calls=evidence.agent_calls(substation.name, order, substation.circuit_for(order)))
+
+
+def _verdict(
+    evidence: Evidence, substation: SubstationParts, bead: Bead, waiver: Waiver, fix_command: str = ""
+) -> Approved | Refused:
     if bead.closed:
         reopen = f"Reopen it with: grid bead reopen {quote(bead.id)}"
         return Refused(bead.id, bead.title, [FilingRow("status", "failed", "It is closed.", reopen)])
@@ -278,12 +290,21 @@ def judge(
         revision=order.revision(),
         plan=order.terms[PLAN_TERM],
         circuit=circuit.name,
-        agent_calls=evidence.agent_calls(substation.name, order, circuit),
+        agent_calls=0,
         deferred=is_deferred(bead),
         held=intake_fault(circuit, order),
         waived=waived,
         unanswered=report.having("unanswered"),
     )
+
+
+def _record(station: StationParts, approved: list[Approved], actor: str, waiver: Waiver) -> None:
+    try:
+        for passed in approved:
+            _stamp(station, passed, actor, waiver)
+    finally:
+        station.home.save_config_copy()
+        control.wake(station)
 
 
 def _stamp(station: StationParts, approved: Approved, actor: str, waiver: Waiver) -> None:
@@ -298,8 +319,6 @@ def _stamp(station: StationParts, approved: Approved, actor: str, waiver: Waiver
     station.ledger.approve(
         Approval(approved.id, approved.substation, approved.revision, actor, now, False, waived, reason)
     )
-    station.home.save_config_copy()
-    control.wake(station)
 
 
 def _refusal(refused: Refused) -> str:
