@@ -24,7 +24,12 @@ def host(site, gitea, tool):
 
 
 class TestGitea(ForgeContract):
-    pass
+    def test_a_resolved_conversation_hides_no_later_one_on_its_line(self, host, forge, pull):
+        said = [{"path": "grid-app-1", "body": text, "new_position": 1} for text in ("Settled.", "A reply.")]
+        host.api("POST", f"pulls/{pull.number}/reviews", {"event": "COMMENT", "comments": said}, "wanda")
+        host.resolve_conversation("Settled.")
+        host.comment_on_line(BRANCH, "wanda", "grid-app-1", "One more thing.")
+        assert [remark.text for remark in forge.remarks(pull)] == ["One more thing."]
 
 
 @pytest.mark.timeout(300)

@@ -100,6 +100,11 @@ class GiteaHost:
     def comment_on_line(self, branch, who, path, text):
         self._review(branch, who, event="COMMENT", comments=[{"path": path, "body": text, "new_position": 1}])
 
+    def resolve_conversation(self, text):
+        """Only Gitea's web pages can do that."""
+        with closing(sqlite3.connect(self.gitea.folder / "data/gitea.db", timeout=20)) as database, database:
+            database.execute("UPDATE comment SET resolve_doer_id = poster_id WHERE content = ?", [text])
+
     def request_changes(self, branch, who, text):
         self._review(branch, who, event="REQUEST_CHANGES", body=text)
 

@@ -222,9 +222,9 @@ class Gitea(Forge):
         path = f"{self._path}/pulls/{pull.number}/reviews"
         commented = (review for review in reviews if review["comments_count"])
         comments = [node for review in commented for node in self._tea.get(f"{path}/{review['id']}/comments")]
-        resolved = {_place(node) for node in comments if node["resolver"]}
+        resolved = {_conversation(node) for node in comments if node["resolver"]}
         for node in comments:
-            if _place(node) not in resolved:
+            if _conversation(node) not in resolved:
                 excerpt = "\n".join(node["diff_hunk"].splitlines()[-8:])
                 yield replace(_remark("line", node), place=_place(node), excerpt=excerpt)
 
@@ -301,6 +301,11 @@ def _failed_check(status: Json, pull: PullRequest) -> FailedCheck:
     return FailedCheck(
         id=f"{commit} {status['id']}", name=status["context"], url=url, report=status["description"], job=job
     )
+
+
+def _conversation(comment: Json) -> tuple[object, ...]:
+    """Return what the comments of one conversation share. A reply joins the review of the comment that it answers."""
+    return comment["pull_request_review_id"], comment["path"], comment["position"], comment["original_position"]
 
 
 def _place(comment: Json) -> str:
