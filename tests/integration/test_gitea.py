@@ -31,6 +31,12 @@ class TestGitea(ForgeContract):
         host.comment_on_line(BRANCH, "wanda", "grid-app-1", "One more thing.")
         assert [remark.text for remark in forge.remarks(pull)] == ["One more thing."]
 
+    def test_a_repository_that_was_renamed_is_reached_by_its_old_name(self, site, host, forge, pull):
+        host.path = "repos/" + host.gitea.api("PATCH", host.path, {"name": f"{host.name}-new"})["full_name"]
+        assert [found.id for found in forge.find(BRANCH)] == [pull.id]
+        forge.comment(pull, "Still here.")
+        assert [remark.text for remark in forge.remarks(pull)] == ["Still here."]
+
 
 @pytest.mark.timeout(300)
 def test_two_dependent_issues_through_a_red_status_a_requested_change_a_kill_and_two_squashes(site, host):

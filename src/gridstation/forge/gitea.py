@@ -34,7 +34,7 @@ class Gitea(Forge):
     def __init__(self, address: ForgeAddress) -> None:
         super().__init__(address)
         self._tea = Tea(address)
-        self._path = f"repos/{_full_name(address)}"
+        self._names: dict[ForgeAddress, str] = {}
 
     @classmethod
     def serves(cls, address: ForgeAddress) -> bool:
@@ -59,13 +59,15 @@ class Gitea(Forge):
         )
 
     def find(self, branch: str) -> list[PullRequest]:
+        # A delivery starts here, so this is where a new name is noticed.
+        repository = self._repository(self.address)
+        source = (self._repository(self.address.fork) if self.address.fork else repository)["full_name"].lower()
         # There is no search by branch, so this reads all that are open, and the last page of those that have ended.
         try:
             nodes = list(self._tea.pages(f"{self._path}/pulls", state="open"))
             nodes += self._tea.get(f"{self._path}/pulls", state="closed", sort="recentupdate", **self._tea.page_size)
         except NotFound:
             raise self._tea.cannot_see(self.address) from None
-        source = _full_name(self.address.fork or self.address).lower()
         ours = {node["number"]: node for node in nodes if _source(node) == (source, branch)}
         return [self._pull(ours[number]) for number in sorted(ours, reverse=True)]
 
@@ -80,7 +82,7 @@ class Gitea(Forge):
 
     def open(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> PullRequest:
         fork = self.address.fork
-        head = f"{_full_name(fork).partition('/')[0]}:{branch}" if fork else branch
+        head = f"{self._name(fork).partition('/')[0]}:{branch}" if fork else branch
         fields = {"head": head, "base": base, "title": DRAFT + title if draft else title, "body": body}
         return self._pull(self._tea.send("POST", f"{self._path}/pulls", fields))
 
@@ -91,7 +93,7 @@ class Gitea(Forge):
         self._tea.send("PATCH", f"{self._path}/pulls/{pull.number}", changes)
 
     def label(self, pull: PullRequest, labels: Sequence[str]) -> None:
-        self._tea.add_labels(_full_name(self.address), pull.number, labels)
+        self._tea.add_labels(self._name(self.address), pull.number, labels)
         present = {label["name"] for label in self._tea.get(f"{self._path}/issues/{pull.number}/labels")}
         if missing := [label for label in labels if label not in present]:
             raise GridError(f"{self.address} has no label {listed(missing)}, or the login may not set it.")
@@ -178,11 +180,21 @@ class Gitea(Forge):
         found = re.fullmatch(pattern, issue_url, re.ASCII | re.IGNORECASE)
         return f"Closes {found[1]}#{found[2]}" if found else ""
 
+    @property
+    def _path(self) -> str:
+        return f"repos/{self._name(self.address)}"
+
+    def _name(self, address: ForgeAddress) -> str:
+        """Return OWNER/REPO as it was last read. An old name redirects, and tea then turns a change into a GET."""
+        return self._names.get(address) or str(self._repository(address)["full_name"])
+
     def _repository(self, address: ForgeAddress) -> Json:
         try:
-            return dict(self._tea.get(f"repos/{_full_name(address)}"))
+            repository: Json = self._tea.get(f"repos/{_full_name(address)}")
         except NotFound:
             raise self._tea.cannot_see(address) from None
+        self._names[address] = repository["full_name"]
+        return repository
 
     def _branch(self, name: str) -> Json:
         return dict(self._tea.get(f"{self._path}/branches/{quote(name, safe='')}"))
