@@ -37,6 +37,14 @@ class TestGitea(ForgeContract):
         forge.comment(pull, "Still here.")
         assert [remark.text for remark in forge.remarks(pull)] == ["Still here."]
 
+    def test_auto_merge_is_seen_at_the_end_of_a_timeline_that_comes_in_pages(self, host, forge, pull, monkeypatch):
+        monkeypatch.setattr(host.gitea, "always_pages", True)
+        host.require_check("tests")
+        for _ in range(2 * PAGE_SIZE):
+            host.comment(BRANCH, "reed", "Any news?")
+        forge.merge_when_ready(pull, "squash")
+        assert forge.poll([pull.id])[0].auto_merge
+
 
 @pytest.mark.timeout(300)
 def test_two_dependent_issues_through_a_red_status_a_requested_change_a_kill_and_two_squashes(site, host):

@@ -58,7 +58,10 @@ class Proxy(github_server.Handler):
         if isinstance(gitea.fault, tuple) and self.path.startswith("/api/v1/"):
             return self.reply(*gitea.fault)
         headers = {name: value for name, value in self.headers.items() if name.lower() != "transfer-encoding"}
-        status, headers, data = gitea.exchange(self.command, self.path, body, headers)
+        path = self.path
+        if gitea.always_pages and "/timeline" in path and "page=" not in path:
+            path += "&page=1" if "?" in path else "?page=1"
+        status, headers, data = gitea.exchange(self.command, path, body, headers)
         if self.command == "POST" and self.path == gitea.fault:
             return None
         self.send_response(status)
@@ -77,6 +80,8 @@ class GiteaServer:
     def __init__(self, folder, port, url):
         self.folder, self.port, self.url = folder, port, url
         self.fault, self.tokens = None, {}
+        self.always_pages = False
+        """Whether a timeline comes in pages unasked, as it does from a later Gitea."""
 
     def exchange(self, method, path, body, headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from typing import Literal
 from urllib.parse import quote, urljoin
 
@@ -259,15 +260,15 @@ class Gitea(Forge):
         has_ended = bool(statuses) and all(status["status"] != "pending" for status in statuses)
         failed = tuple(_failed_check(status, pull) for status in statuses if _has_failed(status))
         is_green = (has_ended or not statuses) and not failed
-        # Only the timeline shows auto-merge. It comes whole if no page is asked for.
-        events = self._tea.get(f"{self._path}/issues/{pull.number}/timeline") or []
+        events = self._timeline(pull)  # Nothing else shows auto-merge.
         said = [event["id"] for event in events if event["type"] in ("comment", "review", "dismiss_review")]
         scheduling = [event["type"] for event in events if event["type"] in (_SCHEDULED, _UNSCHEDULED)]
+        counts = node["comments"], node.get("review_comments")
         pull = replace(
             pull,
             failed_checks=failed,
             checking_since=None if has_ended else epoch(node["updated_at"]),
-            activity=f"{node['updated_at']} {said[-1]} {node.get('review_comments')}" if said else "",
+            activity=f"{node['updated_at']} {said[-1:]} {counts}" if said or any(counts) else "",
             ready=node["mergeable"] and is_green,
         )
         if scheduling[-1:] != [_SCHEDULED]:
@@ -282,6 +283,18 @@ class Gitea(Forge):
         method = node["base"]["repo"]["default_merge_style"]
         ready = pull.ready and is_checked and not (awaits_review or behind)
         return replace(pull, auto_merge=method, awaits_review=awaits_review, behind=behind, ready=ready)
+
+    def _timeline(self, pull: PullRequest) -> list[Json]:
+        """Return its events, oldest first. The count that comes with a page of them is only that page's."""
+        path = f"{self._path}/issues/{pull.number}/timeline"
+        # Asked for no page, Gitea 1.25 gives them all, and a later one gives the first page.
+        events = {event["id"]: event for event in self._tea.get(path, **self._tea.page_size) or []}
+        for page in count(2):
+            found = self._tea.get(path, **self._tea.page_size, page=page) or []
+            if all(event["id"] in events for event in found):
+                break
+            events |= {event["id"]: event for event in found}
+        return list(events.values())
 
     def _statuses(self, commit: str) -> list[Json]:
         """Return the last status of each check on the commit."""
