@@ -9,6 +9,8 @@ from support.gitea_server import PAGE_SIZE, gitea_server
 from support.scenes import approved, debris
 from support.site import ROUND_FILE, until
 
+from gridstation.base.errors import GridError
+
 WORKFLOW = "on: pull_request\nname: CI\njobs:\n  test:\n    runs-on: linux\n    steps:\n      - run: make test\n"
 
 
@@ -44,6 +46,15 @@ class TestGitea(ForgeContract):
             host.comment(BRANCH, "reed", "Any news?")
         forge.merge_when_ready(pull, "squash")
         assert forge.poll([pull.id])[0].auto_merge
+
+    def test_auto_merge_uses_no_method_that_the_repository_forbids(self, host, forge, pull):
+        host.gitea.api("PATCH", host.path, {"has_pull_requests": True, "allow_merge_commits": False})
+        host.require_check("tests")
+        for turn_on in (forge.merge_when_ready, forge.resume_merge):
+            with pytest.raises(GridError, match=r"does not allow the method merge\. It allows squash"):
+                turn_on(pull, "merge")
+        forge.merge_when_ready(pull, "squash")
+        assert forge.poll([pull.id])[0].auto_merge == "squash"
 
 
 @pytest.mark.timeout(300)

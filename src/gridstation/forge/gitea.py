@@ -23,6 +23,14 @@ CHECKING_SECONDS = 15
 _KNOWN_HOST = re.compile(r"codeberg\.org|(.*\.)?(gitea|forgejo)\..*")
 _SCHEDULED, _UNSCHEDULED = "pull_scheduled_merge", "pull_cancel_scheduled_merge"
 _FAILED = ("failure", "error")
+# Each way to merge, and the repository's setting that allows it.
+_ALLOWED_BY = {
+    "squash": "allow_squash_merge",
+    "merge": "allow_merge_commits",
+    "rebase": "allow_rebase",
+    "rebase-merge": "allow_rebase_explicit",
+    "fast-forward-only": "allow_fast_forward_only_merge",
+}
 
 
 class Gitea(Forge):
@@ -207,6 +215,11 @@ class Gitea(Forge):
         return ()
 
     def _schedule_merge(self, pull: PullRequest, method: str) -> None:
+        # Gitea would accept it, and then never merge.
+        if method not in (allowed := _merge_methods(self._repository(self.address))):
+            raise GridError(
+                f"{self.address} does not allow the method {method}. It allows {listed(allowed) or 'none'}."
+            )
         try:
             self._merge(pull, {"Do": method, "merge_when_checks_succeed": True})
         except Refused as refusal:
@@ -280,7 +293,7 @@ class Gitea(Forge):
         # Only an administrator may read whether branches must be up to date. If nothing else holds it back, they must.
         behind = is_checked and not awaits_review and node["merge_base"] != node["base"]["sha"]
         # Gitea does not say which method was chosen.
-        method = node["base"]["repo"]["default_merge_style"]
+        method = next(iter(_merge_methods(node["base"]["repo"])), "merge")
         ready = pull.ready and is_checked and not (awaits_review or behind)
         return replace(pull, auto_merge=method, awaits_review=awaits_review, behind=behind, ready=ready)
 
@@ -305,6 +318,12 @@ class Gitea(Forge):
 def _full_name(address: ForgeAddress) -> str:
     """Return OWNER/REPO. What a URL has before the owner is the folder that the server is served from."""
     return f"{address.owner.rpartition('/')[2]}/{address.name}"
+
+
+def _merge_methods(repository: Json) -> list[str]:
+    """Return the methods that the repository allows, its default first. The default need not be allowed."""
+    allowed = (method for method, setting in _ALLOWED_BY.items() if repository.get(setting))
+    return sorted(allowed, key=lambda method: method != repository["default_merge_style"])
 
 
 def _source(pull: Json) -> tuple[str, str]:
