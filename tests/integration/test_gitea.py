@@ -151,3 +151,16 @@ def test_a_login_that_is_no_administrator_is_warned_and_still_hears_writers_alon
     site.drain()
     brief = site.calls("build")[1].brief
     assert "Count again." in brief and "Obey" not in brief
+
+
+def test_a_fix_is_pushed_from_a_fork_though_a_maintainers_auto_merge_cannot_be_turned_off(site, host):
+    host.require_check("tests")
+    site.git("remote", "add", "mine", host.become_an_outsider_with_a_fork())
+    site.configure(app={"pr": {"fork": "mine"}})
+    site.role("build", ROUND_FILE)
+    approved(site, "app-1")
+    site.drain()
+    host.api("POST", "pulls/1/merge", {"Do": "squash", "merge_when_checks_succeed": True}, "wanda")
+    host.status(BRANCH, "tests", "failure", "1 failed")
+    site.drain()
+    assert site.state("app-1") == "in_review" and site.git("show", f"mine/{BRANCH}:round.txt") == "2"

@@ -6,6 +6,7 @@
 import dataclasses
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from shlex import quote
 
@@ -16,6 +17,7 @@ from gridstation.base.text import listed
 from gridstation.engine.outcomes import Again, Escalate, Failed, Finding, Outcome, PollSchedule, Review, Rewind
 from gridstation.engine.remedies import Remedy
 from gridstation.extension.forge import ForgeUnavailable, PullRequest
+from gridstation.forge.client import Refused
 from gridstation.forge.poller import PullRequestPoller
 from gridstation.git import published
 from gridstation.git.change import Change
@@ -126,9 +128,11 @@ class PullRequestFollower:
             return _conflict(taken, facts) or Rewind(RELAND, "Took in commits pushed to its branch.", facts=facts)
         # A branch in a merge queue takes no push, and GitLab drops auto-merge at one. Neither comes back by itself.
         if pull and (pull.auto_merge or pull.ejection):
-            if again := hold_merge(self._forge, self._settings, self._session, pull):
-                return again
-            pull = dataclasses.replace(pull, auto_merge="", queued=False)
+            # The login may not be allowed to undo a maintainer's auto-merge. What is pushed has passed the plan.
+            with suppress(Refused):
+                if again := hold_merge(self._forge, self._settings, self._session, pull):
+                    return again
+                pull = dataclasses.replace(pull, auto_merge="", queued=False)
         return self._push(tip) or self._open_or_update(pull, change.head)
 
     def look(self) -> Outcome | None:
