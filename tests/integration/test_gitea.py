@@ -56,6 +56,10 @@ class TestGitea(ForgeContract):
         forge.merge_when_ready(pull, "squash")
         assert forge.poll([pull.id])[0].auto_merge == "squash"
 
+    def test_an_import_says_so_if_issues_are_turned_off(self, site, host):
+        host.gitea.api("PATCH", host.path, {"has_issues": False})
+        assert "keeps no issues" in site.grid("bead", "import", "--issues", code=1).err
+
 
 @pytest.mark.timeout(300)
 def test_two_dependent_issues_through_a_red_status_a_requested_change_a_kill_and_two_squashes(site, host):

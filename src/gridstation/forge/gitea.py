@@ -168,7 +168,9 @@ class Gitea(Forge):
         return ""
 
     def issues(self, labels: Sequence[str]) -> list[Issue]:
-        self._repository(self.address)
+        repository = self._repository(self.address)
+        if not repository["has_issues"] or repository.get("external_tracker"):
+            raise GridError(f"{self.address} keeps no issues of its own.", "Turn them on in its settings.")
         wanted = {label.casefold() for label in labels}
         found = []
         # Gitea's own filter ignores a label that it does not know, and would then give every issue.
