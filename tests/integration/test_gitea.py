@@ -168,3 +168,14 @@ def test_a_fix_is_pushed_from_a_fork_though_a_maintainers_auto_merge_cannot_be_t
     host.status(BRANCH, "tests", "failure", "1 failed")
     site.drain()
     assert site.state("app-1") == "in_review" and site.git("show", f"mine/{BRANCH}:round.txt") == "2"
+
+
+def test_a_closed_pull_request_of_a_rejected_bead_does_not_merge_itself_when_it_is_reopened(site, host):
+    host.require_check("tests")
+    site.configure(app={"pr": {"auto_merge": "squash"}})
+    approved(site, "app-1")
+    site.drain()
+    host.close(BRANCH)
+    site.grid("reject", "app-1", "--reason", "Not wanted.")
+    events = host.api("GET", f"issues/{host.pull(BRANCH)['number']}/timeline")
+    assert [one["type"] for one in events if "scheduled" in one["type"]][-1] == "pull_cancel_scheduled_merge"

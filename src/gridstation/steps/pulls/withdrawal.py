@@ -26,9 +26,11 @@ def _withdraw(forge: Forge, session: Session, branch: str) -> str:
     pull = next((found for found in pulls_from(forge, session, branch) if belongs_to(session, found)), None)
     if pull is None:
         return ""
+    # On Gitea a closed one keeps its auto-merge, and would merge if someone reopened it.
+    if pull.state != "merged":
+        forge.cancel_merge(pull)
     if pull.state != "open":
         return f"Its pull request, {pull.url}, is {pull.state}."
-    forge.cancel_merge(pull)
     done = f"Its pull request, {pull.url}, stays open, with auto-merge off."
     record = PULL_REQUEST.of(session)
     if record and record.foundation.has_own_branch:
