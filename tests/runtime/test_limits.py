@@ -25,10 +25,9 @@ GREEDY = {
     "orphans in sessions of their own": (forking(80, "setsid -f sleep 30") + "; sleep 30", "limits.processes"),
 }
 AS_NOBODY = """
-import ctypes, os, runpy, sys
-wrapper = runpy.run_path({wrapper!r})
+import ctypes, os, runpy
+main = runpy.run_path({wrapper!r})["main"]
 os.setgid(65534); os.setuid(65534)
-wrapper["main"](*sys.argv[1:])
 """
 
 

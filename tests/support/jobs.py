@@ -15,13 +15,13 @@ import os, runpy, sys
 sys.path.append(os.environ["GRID_WRAPPER_SETTINGS"].split(" ", 2)[2])
 import psutil
 sys.platform = "darwin"
-runpy.run_path({wrapper!r}, run_name="__main__")
+main = runpy.run_path({wrapper!r})["main"]
 """
 
 
 def as_on_macos(folder, monkeypatch):
-    (folder / "macos_wrapper.py").write_text(MACOS_WRAPPER.format(wrapper=str(local._WRAPPER)))
-    monkeypatch.setattr(local, "_WRAPPER", folder / "macos_wrapper.py")
+    (folder / "wrapper.py").write_text(MACOS_WRAPPER.format(wrapper=str(local._WRAPPER)))
+    monkeypatch.setattr(local, "_WRAPPER", folder / "wrapper.py")
 
 
 class Bench:

@@ -15,7 +15,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
@@ -32,6 +32,8 @@ SETTINGS_VARIABLE = "GRID_WRAPPER_SETTINGS"
 NO_LIMITS = JobLimits(0, 0)
 STOP_SECONDS = 15
 _WRAPPER = Path(__file__).with_name("wrapper.py")
+# Imported, because Python would compile a script anew for every job.
+_START_WRAPPER = "import sys; sys.path.append(sys.argv[1]); import wrapper; wrapper.main(*sys.argv[2:])"
 T = TypeVar("T")
 
 
@@ -66,11 +68,12 @@ class LocalRunner:
             token = os.urandom(16).hex()
             env = inherited_variables(job.inherit)
             command = sandbox.confined(job, files) if job.confinement else job.command
+            start = sys.executable, "-I", "-S", "-c", _START_WRAPPER, _WRAPPER.parent
             time_limits = str(job.timeout), str(job.stall or 0)
             settings = _wrapper_settings(job.limits or self._limits)
             with effect(f"spawn {job_id.rpartition('-')[2]}"):
                 wrapper = subprocess.Popen(
-                    [sys.executable, "-I", "-S", _WRAPPER, folder, token, *time_limits, *command],
+                    [*start, folder, token, *time_limits, *command],
                     cwd=job.workdir,
                     env=env | job.env | {"PWD": str(job.workdir), TOKEN_VARIABLE: token, SETTINGS_VARIABLE: settings},
                     stdin=opened.enter_context((files / job.stdin).open("rb")) if job.stdin else subprocess.DEVNULL,
@@ -195,10 +198,14 @@ def _psutil_folder() -> Path:
 
 def inherited_variables(patterns: tuple[str, ...]) -> dict[str, str]:
     """Return this process's variables that match a pattern. One that starts with `!` keeps its matches out."""
-    names = list(os.environ)
+    return {name: os.environ[name] for name in _matching_names(tuple(os.environ), patterns)}
+
+
+@lru_cache(maxsize=16)
+def _matching_names(names: tuple[str, ...], patterns: tuple[str, ...]) -> set[str]:
     wanted = {name for pattern in patterns for name in fnmatch.filter(names, pattern)}
     barred = {name for pattern in patterns if pattern[0] == "!" for name in fnmatch.filter(wanted, pattern[1:])}
-    return {name: os.environ[name] for name in wanted - barred}
+    return wanted - barred
 
 
 def is_locked(path: Path) -> bool:

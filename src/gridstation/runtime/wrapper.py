@@ -7,7 +7,7 @@ It inherits the attempt's lock, so the lock is held exactly while the job lives.
 launches anything, and `exit` once no descendant is left. It keeps the first and the last of the output.
 
 One of these runs beside every job, so it imports next to nothing. A station that was started before an upgrade runs
-the new file, so the arguments never change and the variable may be missing.
+the new file, as a script or by calling `main`. So the arguments never change, and the variable may be missing.
 """
 
 import errno
@@ -408,10 +408,16 @@ def adopt_orphans() -> bool:
     if sys.platform != "linux":
         return False
     try:
-        import ctypes
+        import _ctypes  # All of ctypes would add a fifth to this program's start.
     except ImportError:
         return False
-    adopts: bool = ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+    class Function(_ctypes.CFuncPtr):
+        _flags_ = _ctypes.FUNCFLAG_CDECL
+
+    this_program = _ctypes.dlopen(None)  # type: ignore[arg-type]
+    prctl = Function(_ctypes.dlsym(this_program, "prctl"))
+    adopts: bool = prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
     return adopts and os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 
 
