@@ -16,6 +16,7 @@ from gridstation.base.text import printable
 from gridstation.git.change import Change
 from gridstation.git.conflicts import Conflict, conflicts_in
 from gridstation.git.git import GitError, literal
+from gridstation.git.repository import Repository, tree_diff
 from gridstation.git.working_copy import WorkingCopyStatus, remove_tree
 from gridstation.git.worktree import PINNED, Worktree
 
@@ -88,6 +89,8 @@ def rebase(worktree: Worktree, change: Change, base: str, branch: str) -> Change
     if change.is_empty:
         worktree.force_to(base)
         return Change(base, base, worktree.git("write-tree"), parents=_parents_with_base(worktree, parents, base))
+    if not parents and (moved := _move_without_merging(worktree, change, base, message)):
+        return moved
     if len(parents) == 1:
         message = f"Merge {branch} into {worktree.branch}\n\nRefs: {worktree.bead}\n"
         parents = (change.head,)
@@ -138,8 +141,10 @@ def as_left_on_branch(worktree: Worktree, change: Change) -> Change | None:
 
 def is_whole(worktree: Worktree, moved: Change, before: Change) -> bool:
     """Return whether a move has left every edit in the change. One that the new base has too drops out."""
-    patch = worktree.repository.bare_patch
-    return moved.head == before.head or patch(moved.base, moved.head) == patch(before.base, before.head)
+    repository = worktree.repository
+    if moved.head == before.head or _has_the_same_files(repository, before, moved.base, repository.tree_of(moved.head)):
+        return True
+    return repository.bare_patch(moved.base, moved.head) == repository.bare_patch(before.base, before.head)
 
 
 def describe_conflicts(change: Change) -> str:
@@ -159,7 +164,31 @@ def builders_commits(worktree: Worktree) -> list[str]:
 
 
 def message_of(worktree: Worktree, change: Change) -> str:
-    return worktree.git("cat-file", "commit", change.head).partition("\n\n")[2] + "\n"
+    return worktree.repository.message_of(change.head)
+
+
+def _move_without_merging(worktree: Worktree, change: Change, base: str, message: str) -> Change | None:
+    """Move the change with a single checkout, if `base` has left its files alone. Otherwise return None.
+
+    That is the usual case, and the whole merge train waits for each move. A git older than 2.38 cannot do it.
+    """
+    # Submodules are fetched as the base says, so for those the base has to be checked out first.
+    submodules = worktree.path / ".gitmodules"
+    if submodules.exists():
+        return None
+    merged = worktree.git.attempt("merge-tree", "--write-tree", base, change.head)
+    tree = merged.text
+    # Git chose the common ancestor itself. Where the base was rewound, that would bring back what was withdrawn.
+    if merged.code or not _has_the_same_files(worktree.repository, change, base, tree):
+        return None
+    head = _commit(worktree, base, (), tree, message)
+    worktree.force_to(head)
+    return None if submodules.exists() else Change(base, head, tree)
+
+
+def _has_the_same_files(repository: Repository, change: Change, base: str, tree: str) -> bool:
+    """Return whether `tree` differs from `base` in just the change's files, from and to the very same contents."""
+    return tree_diff(repository, base, tree).entries == tree_diff(repository, change.base, change.head).entries
 
 
 def _parents_with_base(worktree: Worktree, parents: tuple[str, ...], base: str) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from io import BytesIO
 from msgspec import Struct
 
 from gridstation.git.git import Git, nul_joined, nul_split
-from gridstation.git.repository import Repository
+from gridstation.git.repository import Repository, tree_diff
 
 LARGEST_TEXT_BYTES = 5_000_000
 """A larger file gets no hunks."""
@@ -76,11 +76,10 @@ Edits = Mapping[str, FileVersion | tuple[str, str]]
 @lru_cache(maxsize=8)
 def file_diffs(repository: Repository, base: str, head: str) -> tuple[FileDiff, ...]:
     """Return what differs between two commits. A renamed file counts as one deleted and one added."""
-    words = nul_split(repository.git("diff-tree", "-r", "-z", "--no-renames", base, head))
-    versions = {}
-    for row, path in zip(words[::2], words[1::2], strict=True):
-        old_mode, new_mode, old_blob, new_blob, _ = row.lstrip(":").split()
-        versions[path] = FileVersion(old_mode, old_blob), FileVersion(new_mode, new_blob)
+    versions = {
+        path: (FileVersion(old_mode, old_blob), FileVersion(new_mode, new_blob))
+        for path, (old_mode, new_mode, old_blob, new_blob) in tree_diff(repository, base, head).entries.items()
+    }
     sizes = _sizes(repository, [version for pair in versions.values() for version in pair])
     too_large = [
         path for path, pair in versions.items() if max(sizes[version] for version in pair) > LARGEST_TEXT_BYTES

@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import time
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -28,6 +28,7 @@ _PLAIN_DIFF = ("-p", "--no-color", "--no-ext-diff", "--no-textconv")
 # two indentations are the same.
 _BARE = ("-U0", "--full-index", "--no-renames")
 _MOST_PATHSPECS = 200
+_MOST_REMEMBERED_COMMITS = 1000
 # A binary file's index line is all that its patch says of its content.
 _POSITIONS = re.compile(rb"^index .*\n(?!Binary )|^@@ .*\n", re.MULTILINE)
 _OUT_OF_ORDER = re.compile(
@@ -57,6 +58,21 @@ class FileChange(Struct, frozen=True):
     removed: int | None
 
 
+class TreeDiff(Struct, frozen=True):
+    """What differs between two trees. A renamed file counts as one deleted and one added."""
+
+    entries: dict[str, tuple[str, ...]]
+    """By path: the old mode, the new mode, the old blob and the new blob."""
+    files: tuple[FileChange, ...]
+
+
+class _OwnCommit(Struct, frozen=True):
+    """A commit that this process made, and so need not ask git about."""
+
+    first_parent: str
+    message: str
+
+
 class Repository:
     """The user's git repository. `base` and `remote` are found on first use if the configuration omits them."""
 
@@ -71,6 +87,7 @@ class Repository:
         self.names_its_remote = remote is not None
         self._fetched: tuple[float, str] | None = None
         self._trees: dict[str, str] = {}
+        self._own_commits: dict[str, _OwnCommit] = {}
         self.siblings: dict[str, Repository] = {}
         """The repositories that its path dependencies point at, by the relative path to each."""
         self.sibling_commits: dict[Path, str] = {}
@@ -267,7 +284,17 @@ class Repository:
             self._trees[commit] = self.git("rev-parse", f"{commit}^{{tree}}")
         return self._trees[commit]
 
+    def message_of(self, commit: str) -> str:
+        if own := self._own_commits.get(commit):
+            return own.message
+        return self.git("cat-file", "commit", commit).partition("\n\n")[2] + "\n"
+
     def is_ancestor(self, commit: str, of: str) -> bool:
+        own = self._own_commits.get(of)
+        while own:
+            if own.first_parent == commit:
+                return True
+            own = self._own_commits.get(own.first_parent)
         return self.git.answer("merge-base", "--is-ancestor", commit, of) is not None
 
     def fork_point(self, one: str, other: str) -> str | None:
@@ -334,7 +361,11 @@ class Repository:
             options.append("-S")
         commit = Git(self.root, settings=self.identity)("commit-tree", *options, tree, stdin=message.encode())
         if to_ship:
-            self._trees[commit] = tree  # It is likely to be the next change's base.
+            # It is likely to be moved, and to be the next change's base.
+            self._trees[commit] = tree
+            if len(self._own_commits) >= _MOST_REMEMBERED_COMMITS:
+                self._own_commits.clear()
+            self._own_commits[commit] = _OwnCommit(parents[0], message.removesuffix("\n") + "\n")
         return commit
 
     def keep(self, ref: str, tree: str, commits: list[str | None], message: str) -> None:
@@ -360,8 +391,7 @@ class Repository:
         return nul_split(self.git("diff-tree", "-r", "--name-only", "-z", base, head))
 
     def changed_files(self, base: str, head: str) -> list[FileChange]:
-        rows = (row.split("\t", 2) for row in nul_split(self.git("diff-tree", "-r", "--numstat", "-z", base, head)))
-        return [FileChange(printable(path), *(None if n == "-" else int(n) for n in counts)) for *counts, path in rows]
+        return list(tree_diff(self, base, head).files)
 
     def contains_change(self, tip: str, base: str, head: str) -> bool:
         """Return whether `tip` has the change from `base` to `head`, as an ancestor or as an equal patch (a squash)."""
@@ -447,3 +477,17 @@ class Repository:
 
     def _no_base(self) -> BaseMissing:
         return BaseMissing(f"{self.root} has no branch {self.base}.", "Create it, or correct `base` in grid.toml.")
+
+
+@lru_cache(maxsize=32)
+def tree_diff(repository: Repository, base: str, head: str) -> TreeDiff:
+    """Compare two commits or trees. They are given by their ids, because the answer is remembered."""
+    words = nul_split(repository.git("diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", base, head))
+    # Each file has two words in the first part, and one in the second.
+    split = len(words) // 3 * 2
+    pairs = zip(words[:split:2], words[1:split:2], strict=True)
+    rows = (row.split("\t", 2) for row in words[split:])
+    return TreeDiff(
+        {path: tuple(entry.lstrip(":").split()[:4]) for entry, path in pairs},
+        tuple(FileChange(printable(path), *(None if n == "-" else int(n) for n in counts)) for *counts, path in rows),
+    )
