@@ -25,7 +25,8 @@ exec corepack {program} "$@"
 _PYTHON = re.compile(r"(python|pypy|pip)[\d.]*w?(-config)?")
 _SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
 _TIMEOUT_SECONDS = 20
-_UV_LOCK = threading.Lock()
+# Sessions start together. With these, one of them finds an answer out and the others have it from the cache.
+_UV_LOCK, _PYTHON_LOCK = threading.Lock(), threading.Lock()
 
 
 def job_path(root: Path, checkout: Path, programs: Path, kept: Collection[str]) -> list[str]:
@@ -38,12 +39,11 @@ def job_path(root: Path, checkout: Path, programs: Path, kept: Collection[str]) 
     if os.environ.get("CONDA_DEFAULT_ENV") == "base":
         # That one is the machine's Python, and no project's.
         active.discard(os.environ.get("CONDA_PREFIX", ""))
+    environments = {Path(prefix).resolve() for prefix in active}
     folders = []
-    for entry in os.environ.get("PATH", os.defpath).split(os.pathsep):
-        folder = Path(entry).resolve() if entry.startswith("/") else Path(entry)
-        inside = folder.is_relative_to(root) and root != Path.home()
+    for entry, folder, inside in _entries_of(os.environ.get("PATH", os.defpath), root, Path.home()):
         is_environment = inside and (folder.parent / "pyvenv.cfg").exists() and "VIRTUAL_ENV" not in kept
-        if folder.is_dir() and (is_environment or any(folder.parent == Path(prefix).resolve() for prefix in active)):
+        if (is_environment or folder.parent in environments) and folder.is_dir():
             folders.append(str(_without_python(folder, programs)))
         else:
             folders.append(str(checkout / folder.relative_to(root)) if inside else entry)
@@ -57,11 +57,9 @@ def is_available(program: str) -> bool:
 
 def own_programs(programs: Path) -> Path:
     """Return a folder with links to uv, which comes with gridstation."""
-    from uv import find_uv_bin
-
     # It asks sysconfig, whose first use is not safe on several threads at once.
     with _UV_LOCK:
-        uv = Path(find_uv_bin())
+        uv = _uv()
     return _folder_of_links(programs, [uv, uv.with_name("uvx")])
 
 
@@ -74,11 +72,28 @@ def python_path(root: Path, checkout: Path, path: str, *, has_environment: bool)
         folders = _editable_folders(checkout.glob(f"{ENVIRONMENT}/lib/*/site-packages"), root)
     else:
         python = find_program("python3", path) or find_program("python", path)
-        folders = _editable_folders_of(python, root) if python else []
+        with _PYTHON_LOCK:
+            folders = _editable_folders_of(python, root) if python else []
     # The work folder may itself lie under a repository in the user's home.
     return [
         str(checkout / folder.relative_to(root)) for folder in folders if not folder.is_relative_to(checkout.parent)
     ]
+
+
+@cache
+def _entries_of(path: str, root: Path, home: Path) -> list[tuple[str, Path, bool]]:
+    """Return each entry of a PATH, its real folder, and whether that is part of the project at `root`."""
+    entries = [
+        (entry, Path(entry).resolve() if entry.startswith("/") else Path(entry)) for entry in path.split(os.pathsep)
+    ]
+    return [(entry, folder, folder.is_relative_to(root) and root != home) for entry, folder in entries]
+
+
+@cache
+def _uv() -> Path:
+    from uv import find_uv_bin
+
+    return Path(find_uv_bin())
 
 
 @cache

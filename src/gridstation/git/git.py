@@ -5,12 +5,13 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
 
 from gridstation.base.crashpoints import effect
-from gridstation.runtime.programs import Completed, ProgramError, run_program
+from gridstation.runtime.programs import Completed, ProgramError, find_program, run_program
 
 # Long enough for a large checkout through a slow filter.
 LOCAL_SECONDS = 1800
@@ -86,21 +87,19 @@ class Git(Struct, frozen=True):
 
         Hooks are off unless asked for: with a relative hooks path, a job's own files would be the hooks.
         """
-        settings = [*_FORCED_SETTINGS, *self.settings]
-        if not hooks:
-            settings.append(f"core.hooksPath={os.devnull}")
-        argv = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
+        argv = ["git", *_options(self.settings, hooks=hooks), *arguments]
         env = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith("GIT_") or _KEPT_VARIABLES.fullmatch(name)
         }
         env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", **self.env}
+        program = _program(env.get("PATH"))
         deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
         pause = 0.01
         while True:
             with nullcontext() if arguments[0] in _READ_ONLY_COMMANDS else effect(f"git {arguments[0]}"):
-                done = run_program(argv, cwd=self.folder, env=env, stdin=stdin, timeout=timeout)
+                done = run_program(argv, program=program, cwd=self.folder, env=env, stdin=stdin, timeout=timeout)
             if not (done.code and _TRANSIENT.search(done.stderr)):
                 return done
             lock = _HELD_LOCK.search(done.stderr)
@@ -121,6 +120,19 @@ class Git(Struct, frozen=True):
             own = str(lock.parent) == self.env.get("GIT_DIR") or _OWN_LOCK.search(str(lock))
             if own and lock.stat().st_mtime < psutil.boot_time():
                 lock.unlink()
+
+
+@lru_cache(maxsize=64)
+def _options(settings: tuple[str, ...], *, hooks: bool) -> list[str]:
+    no_hooks = () if hooks else (f"core.hooksPath={os.devnull}",)
+    return [word for setting in (*_FORCED_SETTINGS, *settings, *no_hooks) for word in ("-c", setting)]
+
+
+@lru_cache(maxsize=8)
+def _program(path: str | None) -> str | None:
+    """Return the git on that PATH, so that it is not searched for at each of a bead's dozens of calls."""
+    found = find_program("git", path)
+    return found if found and found.startswith("/") else None
 
 
 def literal(paths: list[str]) -> list[str]:

@@ -43,15 +43,20 @@ def run_program(
     argv: Sequence[str | Path],
     *,
     timeout: float,
+    program: str | None = None,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     stdin: bytes = b"",
 ) -> Completed:
-    """Run a program to its end. Raise ProgramError if it cannot start or times out, but not for its exit code."""
+    """Run a program to its end. Raise ProgramError if it cannot start or times out, but not for its exit code.
+
+    `program` is the file that `argv[0]` was last found at. If that is gone, the PATH is searched again.
+    """
     try:
         # Its own session: it cannot prompt on the terminal, and a Ctrl-C there does not cut it off half way.
         process = subprocess.Popen(
             argv,
+            executable=program if program and os.access(program, os.X_OK) else None,
             cwd=cwd,
             env=env,
             stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
