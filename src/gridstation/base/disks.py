@@ -14,7 +14,7 @@ NETWORK_FILE_SYSTEMS = frozenset((
 
 def disk_shortage(folder: Path) -> str | None:
     """Say what the folder's disk has run out of, or return None if it has room. The folder need not exist yet."""
-    disk = os.statvfs(next(path for path in (folder, *folder.parents) if path.exists()))
+    disk = os.statvfs(folder if folder.exists() else next(path for path in folder.parents if path.exists()))
     # A file system that sets no bound reports a total of zero.
     if disk.f_blocks and disk.f_bavail * disk.f_frsize < LEAST_FREE_BYTES:
         return f"less than {LEAST_FREE_BYTES // 1_000_000} MB is free under {folder}"

@@ -51,8 +51,12 @@ def front_matter_value(front_matter: str, key: str) -> str:
 
 def first_symlink(root: Path, path: Path) -> Path | None:
     """Return the first symbolic link below `root` that a write to `path` would go through, or replace."""
-    steps = [root / step for step in reversed(path.relative_to(root).parents[:-1])]
-    return next((step for step in (*steps, path) if step.is_symlink()), None)
+    step = root
+    for name in path.relative_to(root).parts:
+        step /= name
+        if step.is_symlink():
+            return step
+    return None
 
 
 def write_whole(path: Path, data: bytes, mode: int | None = None, *, make_folders: bool = True) -> None:
@@ -69,8 +73,9 @@ def write_whole(path: Path, data: bytes, mode: int | None = None, *, make_folder
         if mode is not None:
             draft.chmod(mode)
         draft.replace(path)
-    finally:
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise
 
 
 @contextmanager

@@ -78,11 +78,8 @@ def _is_ahead(retry_at: float, now: float) -> bool:
 
 def due(circuit: StepGraph, state: SessionState) -> list[str]:
     """Return the pending steps whose dependencies are all done."""
-    return [
-        path
-        for path in state.paths_with("pending")
-        if all(state.steps[earlier].status == "done" for earlier in circuit.steps[path].depends_on)
-    ]
+    done = set(state.paths_with("done"))
+    return [path for path in state.paths_with("pending") if done.issuperset(circuit.steps[path].depends_on)]
 
 
 def startable(circuit: StepGraph, state: SessionState) -> list[str]:

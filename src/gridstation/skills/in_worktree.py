@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
@@ -26,8 +27,11 @@ class WorktreeSkill(Struct, frozen=True):
     vended: bool
 
 
-def place_skills(worktree: Worktree, catalog: AssetCatalog, base: str) -> None:
-    """Add the selected skills that the worktree lacks. A skill folder that the repository has is left wholly alone."""
+def place_skills(worktree: Worktree, catalog: AssetCatalog, base: str, *, is_new: bool = False) -> None:
+    """Add the selected skills that the worktree lacks. A skill folder that the repository has is left wholly alone.
+
+    A worktree that `is_new` holds exactly the base.
+    """
     root = worktree.path
     selected = resolve(catalog, [observe(worktree.git, catalog)])
     placements = [file for file in selected if _skill_folder(file.target)]
@@ -38,7 +42,7 @@ def place_skills(worktree: Worktree, catalog: AssetCatalog, base: str) -> None:
     folders = {_skill_folder(file.path) for file in missing}
     if new := {folder for folder in folders if f"{folder}/{SKILL_FILE}" not in worktree.exclusions}:
         # The base is asked too, or a change that deletes a skill would see it come back.
-        listing = worktree.git("ls-tree", "-r", "-z", "--name-only", base, "--", *SKILL_FOLDERS)
+        listing = "" if is_new else worktree.git("ls-tree", "-r", "-z", "--name-only", base, "--", *SKILL_FOLDERS)
         tracked = set(map(_skill_folder, nul_split(listing)))
         submodules = tuple(f"{path}/" for path in worktree.submodules(base))
         folders -= {
@@ -61,9 +65,10 @@ def skills_in(root: Path) -> list[WorktreeSkill]:
     Where the two skill folders hold different skills of one name, the repository's own is the one that applies.
     """
     skills: dict[str, WorktreeSkill] = {}
+    real_root = root.resolve()
     for path in (path for folder in SKILL_FOLDERS for path in sorted((root / folder).glob(f"*/{SKILL_FILE}"))):
         with suppress(GridError):
-            if Path(os.path.realpath(path)).is_relative_to(root.resolve()):
+            if Path(os.path.realpath(path)).is_relative_to(real_root):
                 found = _skill(root, path)
                 if found.name not in skills or (skills[found.name].vended and not found.vended):
                     skills[found.name] = found
@@ -80,6 +85,7 @@ def _skill(root: Path, path: Path) -> WorktreeSkill:
     return WorktreeSkill(name or path.parent.name, description, relative, text, vended=bool(stamp and stamp.intact))
 
 
+@lru_cache(maxsize=1024)
 def _skill_folder(path: str) -> str:
     """Return the folder of the skill that a path is in, or "" if it is in none."""
     parts = PurePosixPath(path).parts

@@ -69,10 +69,12 @@ def survey(root: Path, placements: Sequence[Placement], variables: Mapping[str, 
     sources = {real_root / placement.target: placement.source for placement in placements}
     entries = []
     for placement in placements:
+        path = root / placement.target
+        link = first_symlink(root, path)
         # Many repositories link one skill folder to the other, and then one copy serves both.
-        real = Path(os.path.realpath(root / placement.target))
+        real = Path(os.path.realpath(path)) if link else real_root / placement.target
         if real == real_root / placement.target or sources.get(real) != placement.source:
-            entries.append(_entry(root, placement, rendered(placement, variables)))
+            entries.append(_entry(root, placement, rendered(placement, variables), link))
     return entries
 
 
@@ -98,7 +100,7 @@ def stale(root: Path, candidates: Iterable[Path]) -> list[VendedFile]:
     return entries
 
 
-def _entry(root: Path, placement: Placement, body: str) -> VendedFile:
+def _entry(root: Path, placement: Placement, body: str, link: Path | None) -> VendedFile:
     path = root / placement.target
     asset = placement.asset
     wanted = stamped(body, asset.id, placement.target)
@@ -106,7 +108,6 @@ def _entry(root: Path, placement: Placement, body: str) -> VendedFile:
     def entry(state: FileState, obstacle: str = "", found: str = "", *, shared: bool = False) -> VendedFile:
         return VendedFile(placement.target, asset.id, state, obstacle, found, body if shared else wanted, shared)
 
-    link = first_symlink(root, path)
     if link and not (asset.marker and path.is_file()):
         return entry("HAND-EDITED", f"{link.relative_to(root)} is a symbolic link, and nothing is written through one.")
     if not os.path.lexists(path):

@@ -31,7 +31,7 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
         _forget_merges(worktree)
     if change is None:
         _remove_half_made(worktree)
-        return CleanUp(" ".join(_where_work_is_saved(worktree)))
+        return CleanUp(" ".join(_where_work_is_saved(worktree, repository.resolve(worktree.saved_ref))))
     if worktree.exists:
         # A ledger that was restored does not know of the builder that ran last.
         for git_folder in filter(private.holds_commits, sorted(folder.glob("git-*"))):
@@ -42,14 +42,16 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
     landed = recorded_as_landed or _is_on_base(repository, change)
     if MERGED_WITHOUT_IT.of(session):
         repository.keep(worktree.saved_ref, change.tree, [change.head], "Made after its pull request had merged")
-    tip, drafts, pushed = repository.tips(worktree.branch_ref, worktree.drafts_ref, worktree.pushed_ref)
+    refs = worktree.branch_ref, worktree.drafts_ref, worktree.pushed_ref, worktree.saved_ref
+    tip, drafts, pushed, saved = repository.tips(*refs)
     settled = change.head if landed else change.base
     commits = []
     if not landed:
         commits = [tip, change.head, drafts]
     elif not recorded_as_landed:
         commits = [tip]
-    _save(worktree, change, [commit for commit in commits if commit and commit != settled], settled)
+    if _save(worktree, change, [commit for commit in commits if commit and commit != settled], settled):
+        saved = repository.resolve(worktree.saved_ref)
 
     in_siblings = save_siblings(worktree, worktree.saved_ref)
     edited = worktree.edited_submodules(change.base) if worktree.exists else []
@@ -59,7 +61,7 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
     else:
         worktree.remove()
     remarks = [] if landed == recorded_as_landed else [f"Its change is on {repository.base_label} already."]
-    remarks += _where_work_is_saved(worktree) + in_siblings
+    remarks += _where_work_is_saved(worktree, saved) + in_siblings
     if withdrawn:
         remarks.append(withdrawn)
     if edited:
@@ -78,7 +80,7 @@ def save_and_clean_up(services: StepServices, session: Session, folder: Path) ->
     if recorded_as_landed:
         remarks += after_landing(services, session)
     # A builder that was stopped has made no change yet, and its work is missing from the base all the same.
-    has_work = not change.is_empty or repository.resolve(worktree.saved_ref) is not None
+    has_work = not change.is_empty or saved is not None
     return CleanUp(" ".join(remarks), unlanded=has_work and not landed)
 
 
@@ -115,27 +117,31 @@ def _is_on_base(repository: Repository, change: Change) -> bool:
     return False
 
 
-def _where_work_is_saved(worktree: Worktree) -> list[str]:
-    remarks = []
-    if worktree.repository.resolve(worktree.saved_ref):
-        remarks.append(f"Work that did not land is saved as {worktree.saved_ref}.")
+def _where_work_is_saved(worktree: Worktree, saved: str | None) -> list[str]:
+    remarks = [f"Work that did not land is saved as {worktree.saved_ref}."] if saved else []
     return remarks + [f"What git could not save is kept in {folder}." for folder in worktree.unsavable]
 
 
-def _save(worktree: Worktree, change: Change, unlanded: list[str], settled: str) -> None:
-    """Save the `unlanded` commits and the worktree's edits. At the commit `settled`, it has nothing to save."""
+def _save(worktree: Worktree, change: Change, unlanded: list[str], settled: str) -> bool:
+    """Save the `unlanded` commits and the worktree's edits, and return whether that took anything.
+
+    At the commit `settled`, the worktree has nothing to save.
+    """
     repository = worktree.repository
     why = f"Unlanded work of {worktree.branch}"
     if worktree.exists:
         status = worktree.status()
-        if unlanded or not status.is_at(settled):
-            worktree.save(status, change.base, *unlanded, why=why)
-        return
+        if not unlanded and status.is_at(settled):
+            return False
+        worktree.save(status, change.base, *unlanded, why=why)
+        return True
     # Either someone deleted the worktree, or an earlier try saved it and was cut off after removing it.
     saved = repository.resolve(worktree.saved_ref)
     unlanded = list(filter(repository.resolve, unlanded))
-    if any(saved is None or not repository.is_ancestor(commit, saved) for commit in unlanded):
-        repository.keep(worktree.saved_ref, f"{unlanded[0]}^{{tree}}", [*unlanded], why)
+    if all(saved and repository.is_ancestor(commit, saved) for commit in unlanded):
+        return False
+    repository.keep(worktree.saved_ref, f"{unlanded[0]}^{{tree}}", [*unlanded], why)
+    return True
 
 
 def _remove_half_made(worktree: Worktree) -> None:

@@ -155,7 +155,7 @@ def _create_worktree(workspace: StepWorkspace, base: str, facts: Facts) -> Outco
         # An earlier attempt's worktree is made anew on the present base. A person may have worked in it.
         remark = workspace.save_and_reset("a person") if worktree.exists and CHANGE.of(workspace.session) else ""
         remark = f"{remark} {worktree.create(base)}".strip()
-        workspace.copy_support_files(base)
+        workspace.copy_support_files(base, is_new=True)
     except GitError as error:
         stop_if_disk_is_full(error)
         return Failed(f"Its worktree could not be made. {error.problem}", "workspace")

@@ -1,7 +1,7 @@
 """What every code step works with: the session's worktree, its pinned change, and the jobs that run there."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from shlex import quote
 from typing import TYPE_CHECKING, Any
@@ -51,7 +51,6 @@ class StepWorkspace:
         foundation = FOUNDATION.of(context.session) or Foundation()
         self.project = _with_siblings_placed(services.projects, context.session.substation, foundation)
         self.repository = self.project.repository
-        self.worktree = Worktree(self.repository, context.folder, context.session.bead)
         self.label = label_for(self.project.compute, context.step)
         self.plans = plans_of(context.session.order, self.project.config.validation_plan)
         self.target = Target(self.repository, foundation)
@@ -59,6 +58,10 @@ class StepWorkspace:
         self.attempt = self.step_state.attempt
         self.git_folder = context.folder / f"git-{self.attempt}"
         """Where this attempt's job has its own git repository."""
+
+    @cached_property
+    def worktree(self) -> Worktree:
+        return Worktree(self.repository, self.context.folder, self.session.bead)
 
     @property
     def change(self) -> Change:
@@ -133,10 +136,13 @@ class StepWorkspace:
         if was_left and self.repository.resolve(self.worktree.branch_ref):
             self.worktree.git("checkout", "--quiet", self.worktree.branch, "--")
 
-    def copy_support_files(self, base: str) -> None:
-        """Add what a job needs in the worktree and no commit may hold: copied files, skills and siblings."""
+    def copy_support_files(self, base: str, *, is_new: bool = False) -> None:
+        """Add what a job needs in the worktree and no commit may hold: copied files, skills and siblings.
+
+        A worktree that `is_new` holds exactly the base.
+        """
         self.worktree.copy_in(self.project.config.copy)
-        place_skills(self.worktree, self.project.assets, base)
+        place_skills(self.worktree, self.project.assets, base, is_new=is_new)
         save_siblings(self.worktree, self.worktree.saved_ref)
         place_siblings(self.worktree)
 
