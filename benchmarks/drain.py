@@ -12,7 +12,7 @@ from rig import Figure, scratch_site, timed
 from support.site import OWN_FILE
 
 BEADS = 200
-RUNS = 3
+FEW_BEADS = 60
 TRAIN_BEADS = 8
 PLAN_SECONDS = 4
 FINISHED_SESSIONS = 10_000
@@ -74,9 +74,12 @@ def milliseconds_a_bead(prepare, count, build=OWN_FILE):
 
 
 def drain():
-    runs = [[milliseconds_a_bead(side, BEADS) for side in (by_hand, by_station)] for _ in range(RUNS)]
-    floor, station = map(statistics.median, zip(*runs, strict=True))
-    yield Figure(f"Drain {BEADS} beads, for each", station, "ms", floor, "a shell loop of git", most_times=3)
+    # The short drain bears more of the station's start, and needs more runs to even out the machine's slow spells.
+    for count, runs, most_times in ((BEADS, 5, 2), (FEW_BEADS, 9, 2.5)):
+        times = [[milliseconds_a_bead(side, count) for side in (by_hand, by_station)] for _ in range(runs)]
+        floor, station = map(statistics.median, zip(*times, strict=True))
+        work = f"Drain {count} beads, for each"
+        yield Figure(work, station, "ms", floor, "a shell loop of git", most_times=most_times)
 
 
 def train():
