@@ -75,7 +75,7 @@ def milliseconds_a_bead(prepare, count, build=OWN_FILE):
 
 def drain():
     # The short drain bears more of the station's start, and needs more runs to even out the machine's slow spells.
-    for count, runs, most_times in ((BEADS, 5, 2), (FEW_BEADS, 9, 2.5)):
+    for count, runs, most_times in ((BEADS, 5, 1.5), (FEW_BEADS, 9, 2)):
         times = [[milliseconds_a_bead(side, count) for side in (by_hand, by_station)] for _ in range(runs)]
         floor, station = map(statistics.median, zip(*times, strict=True))
         work = f"Drain {count} beads, for each"

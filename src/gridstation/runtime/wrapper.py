@@ -408,16 +408,10 @@ def adopt_orphans() -> bool:
     if sys.platform != "linux":
         return False
     try:
-        import _ctypes  # All of ctypes would add a fifth to this program's start.
+        import ctypes
     except ImportError:
         return False
-
-    class Function(_ctypes.CFuncPtr):
-        _flags_ = _ctypes.FUNCFLAG_CDECL
-
-    this_program = _ctypes.dlopen(None)  # type: ignore[arg-type]
-    prctl = Function(_ctypes.dlsym(this_program, "prctl"))
-    adopts: bool = prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    adopts: bool = ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
     return adopts and os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 
 
