@@ -94,7 +94,9 @@ def work(site):
 
 def keep(site, folder):
     def anonymous(member):
-        return member.replace(uid=0, gid=0, uname="", gname="", deep=False) if member.name != "./station.log" else None
+        # The programs are links into this machine, which a station makes again.
+        is_left_out = member.name.endswith(("/station.log", "/programs"))
+        return None if is_left_out else member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
     folder.mkdir()
     with tarfile.open(folder / "home.tar.xz", "w:xz") as archive:
