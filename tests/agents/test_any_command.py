@@ -63,6 +63,7 @@ def test_a_command_is_told_where_it_is_and_inherits_only_what_is_allowed(site):
     assert "Added it." in site.on_base("log", "-1", "--format=%B")
 
 
+@pytest.mark.long
 def test_a_failing_command_gets_three_attempts_further_and_further_apart_and_a_bad_wish_gates_its_bead_alone(site):
     site.role("build", f'[ "$GRID_BEAD_ID" = app-fails ] && {{ echo "out of ideas"; exit 3; }}\n{OWN_FILE}')
     wishes = {"fails": None, "garbled": "opus", "absent": {"env": "nope"}, "own": {"params": {"model": "tiny"}}}

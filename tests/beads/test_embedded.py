@@ -56,7 +56,8 @@ FIELDS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=150)
+@pytest.mark.long
+@settings(max_examples=400)
 @given(st.dictionaries(NAMES, st.tuples(st.lists(EDGES, max_size=3), FIELDS), min_size=4))
 def test_a_part_of_the_store_says_of_its_beads_what_the_whole_does(tmp_path_factory, tangle):
     def verdict(graph, name):

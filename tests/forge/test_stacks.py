@@ -113,6 +113,7 @@ def test_a_commit_that_a_person_pushed_survives_the_restack(site, hub, method):
     assert theirs in site.on_base("rev-list", second.branch) and len(site.calls("build")) == 3
 
 
+@pytest.mark.long
 def test_a_move_of_the_base_pushes_only_to_the_pull_request_that_it_breaks(site, hub):
     site.configure(app={"pr": {"auto_merge": "squash"}})
     hub.requires_checks = True

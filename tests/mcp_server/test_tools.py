@@ -79,6 +79,7 @@ def test_a_wrong_call_says_what_is_wrong_and_files_nothing(site, call, name, arg
     assert load(home_at(site.repo)).station.substation(None).store.records() == []
 
 
+@pytest.mark.long
 def test_a_long_answer_is_cut_and_names_the_command_for_all_of_it(site, call):
     site.load(*({"id": f"app-{number}", "description": "Words. " * 3000} for number in range(60)))
     assert call("show", id="app-1")["withheld"]["command"] == "grid show --full --json app-1"

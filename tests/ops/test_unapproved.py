@@ -18,11 +18,11 @@ def test_with_the_station_down_they_are_counted_and_a_few_are_named_without_read
     assert "7 unapproved beads" in said and "app-2" in said and "grid approve" in said
 
 
-def test_a_whole_reading_of_the_store_gives_the_same_answer(site, monkeypatch):
+def test_reading_many_beads_at_once_gives_the_same_answer(site, monkeypatch):
     site.load({"id": "app-1"}, {"id": "app-2"}, {"id": "app-3", "status": "deferred"})
     site.grid("approve", "app-1")
     quick = site.json("status")["unapproved"]
-    monkeypatch.setattr("gridstation.ops.board._FEW_BEADS", 0)
+    monkeypatch.setattr("gridstation.engine.snapshot._FEW_BEADS", 0)
     assert site.json("status")["unapproved"] == quick == {"count": 1, "exact": True, "ids": ["app-2"]}
 
 

@@ -4,12 +4,14 @@ import re
 import sys
 import tomllib
 
+import pytest
 from support.packs import EXAMPLES, install
 from support.site import OWN_FILE, result
 
 MANUAL = (EXAMPLES.parent / "docs/extending.md").read_text()
 
 
+@pytest.mark.long
 def test_its_check_its_agent_step_and_its_verb_work(site, tmp_path):
     source, project, settings = re.findall(r"```\w+\n(.*?)```", MANUAL, re.DOTALL)[:3]
     (folder := tmp_path / "careful").mkdir()

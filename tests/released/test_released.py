@@ -33,6 +33,7 @@ def test_every_prompt_with_its_variables_and_their_attributes_is_still_there(rel
 
 
 @every_release
+@pytest.mark.long
 def test_a_home_that_overrides_every_prompt_with_the_released_one_lands_a_bead(release, make_site):
     site = make_site(station={"circuit": "full"}, files=DECISIONS)
     shutil.copytree(release / "prompts", site.repo / ".grid/prompts")

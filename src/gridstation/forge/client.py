@@ -35,7 +35,7 @@ class Response(Struct, frozen=True):
     body: bytes
 
 
-class Refused(GridError):
+class ForgeRefusal(GridError):
     """The forge understood the request, and said no."""
 
     def __init__(self, host: str, message: str, status: int) -> None:
@@ -44,11 +44,11 @@ class Refused(GridError):
         self.status = status
 
 
-class NotFound(Refused):
+class NotFound(ForgeRefusal):
     pass
 
 
-class Client(ABC):
+class ForgeClient(ABC):
     """Sends requests to one host's API, and sorts failures into outages and refusals."""
 
     program: str
@@ -156,7 +156,7 @@ class Client(ABC):
             return self.logged_out(f"{self.host} refused {self.program}'s login: {message}.")
         if response.status >= 500:
             return ForgeUnavailable(f"{self.host} is having trouble (HTTP {response.status}).")
-        kind = NotFound if response.status in (404, 410) else Refused
+        kind = NotFound if response.status in (404, 410) else ForgeRefusal
         return kind(self.host, message, response.status)
 
 

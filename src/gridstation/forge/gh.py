@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gridstation.base.crashpoints import effect
 from gridstation.base.errors import GridError
 from gridstation.extension.forge import ForgeUnavailable
-from gridstation.forge.client import Client, Json, Response
+from gridstation.forge.client import ForgeClient, Json, Response
 from gridstation.runtime.programs import Completed
 
 _LOGGED_OUT = 4
@@ -21,7 +21,7 @@ HIDDEN: Json = {}
 """Stands in an answer for a part that the login may not read. Compare it with `is`."""
 
 
-class Gh(Client):
+class Gh(ForgeClient):
     program = "gh"
 
     @property

@@ -13,7 +13,7 @@ from gridstation.base.errors import GridError
 from gridstation.base.text import listed
 from gridstation.beads.model import epoch
 from gridstation.extension.forge import FailedCheck, Forge, ForgeAddress, ForgeUnavailable, Issue, PullRequest, Remark
-from gridstation.forge.client import Json, NotFound, Refused
+from gridstation.forge.client import ForgeRefusal, Json, NotFound
 from gridstation.forge.logs import readable_log
 from gridstation.forge.tea import Tea
 
@@ -118,7 +118,7 @@ class Gitea(Forge):
         try:
             # Without `force_merge`, the branch's rules bind an administrator too.
             self._merge(pull, {"Do": method, "head_commit_id": pull.head})
-        except Refused as refusal:
+        except ForgeRefusal as refusal:
             if refusal.status != 405:
                 raise
             self._schedule_merge(pull, method)
@@ -149,7 +149,7 @@ class Gitea(Forge):
             access = self._tea.get(f"{self._path}/collaborators/{quote(author, safe='')}/permission")
         except NotFound:
             return False
-        except Refused:  # Only an administrator may ask. `check` warns of what this answer includes.
+        except ForgeRefusal:  # Only an administrator may ask. `check` warns of what this answer includes.
             return any(user["login"] == author for user in self._tea.get(f"{self._path}/assignees"))
         return access["permission"] in ("write", "admin", "owner")
 
@@ -163,7 +163,7 @@ class Gitea(Forge):
                     if job["html_url"] == check.url:
                         log = self._tea.download(f"{self._path}/actions/jobs/{job['id']}/logs")
                         return readable_log(log)
-        except Refused as error:
+        except ForgeRefusal as error:
             return f"Its log could not be read. {error.problem}"
         return ""
 
@@ -224,7 +224,7 @@ class Gitea(Forge):
             )
         try:
             self._merge(pull, {"Do": method, "merge_when_checks_succeed": True})
-        except Refused as refusal:
+        except ForgeRefusal as refusal:
             if "already scheduled" not in refusal.message:
                 raise
 
@@ -234,7 +234,7 @@ class Gitea(Forge):
             try:
                 self._tea.send("POST", f"{self._path}/pulls/{pull.number}/merge", options)
                 return
-            except Refused as refusal:
+            except ForgeRefusal as refusal:
                 if "try again later" not in refusal.message:
                     raise
             time.sleep(0.5)

@@ -12,7 +12,7 @@ from gridstation.extension.forge import FailedCheck, Forge, ForgeAddress, ForgeU
 from gridstation.forge import github_checks
 from gridstation.forge import github_queries as queries
 from gridstation.forge.address import GITHUB
-from gridstation.forge.client import NotFound, Refused
+from gridstation.forge.client import ForgeRefusal, NotFound
 from gridstation.forge.gh import HIDDEN, Gh
 from gridstation.forge.github_checks import Node
 from gridstation.forge.logs import readable_log
@@ -118,7 +118,7 @@ class GitHub(Forge):
             access = self._gh.get(f"{self._rest_path}/collaborators/{quote(author, safe='')}/permission")
         except NotFound:
             return False
-        except Refused:
+        except ForgeRefusal:
             if not self.address.fork:
                 raise
             # Only those who may write are told who else may. Anyone may see who can be assigned.

@@ -14,7 +14,7 @@ from gridstation.base.text import listed
 from gridstation.beads.model import epoch
 from gridstation.extension.forge import FailedCheck, Forge, ForgeAddress, ForgeUnavailable, Issue, PullRequest, Remark
 from gridstation.forge import gitlab_checks
-from gridstation.forge.client import Json, NotFound, Refused
+from gridstation.forge.client import ForgeRefusal, Json, NotFound
 from gridstation.forge.gitlab_notes import ejection_in, remarks_in
 from gridstation.forge.glab import Glab
 from gridstation.forge.glab_servers import known_server
@@ -138,7 +138,7 @@ class GitLab(Forge):
     def log(self, check: FailedCheck) -> str:
         try:
             return gitlab_checks.job_log(self._glab, check.job) if check.job else ""
-        except Refused as error:
+        except ForgeRefusal as error:
             return f"Its log could not be read. {error.problem}"
 
     def issues(self, labels: Sequence[str]) -> list[Issue]:
@@ -179,7 +179,7 @@ class GitLab(Forge):
         return self._projects[address]
 
     def _read_parents(self, project: int, commit: str) -> list[str]:
-        with suppress(Refused):
+        with suppress(ForgeRefusal):
             return list(self._glab.get(f"projects/{project}/repository/commits/{commit}")["parent_ids"])
         return []
 
@@ -211,7 +211,7 @@ class GitLab(Forge):
         ejection = "" if auto_merge else ejection_in(notes)
         on_train = bool(auto_merge or ejection) and _has_train_pipeline(node)
         pipeline = node["head_pipeline"] if on_train else self._pipeline(node)
-        with suppress(Refused):  # Only members may be allowed to see jobs.
+        with suppress(ForgeRefusal):  # Only members may be allowed to see jobs.
             failed = gitlab_checks.failed_checks(self._glab, pipeline) if pipeline else ()
         has_ci = self._project(self.address).get("builds_access_level") != "disabled"
         has_ended = pipeline and pipeline["status"] in _ENDED
@@ -285,12 +285,12 @@ class GitLab(Forge):
             else:
                 options |= dict.fromkeys(("auto_merge", "merge_when_pipeline_succeeds"), True)
                 self._glab.send("PUT", f"{path}/merge", options)
-        except Refused as refusal:
+        except ForgeRefusal as refusal:
             if refusal.status not in (405, 422):
                 raise
             # These say no more than that it cannot be merged.
             why = "its pipeline has not passed" if _status(node) == "mergeable" else f"its status is {_status(node)}"
-            raise Refused(self._glab.host, f"{refusal.message} ({why})", refusal.status) from None
+            raise ForgeRefusal(self._glab.host, f"{refusal.message} ({why})", refusal.status) from None
 
 
 def _pull(node: Json) -> PullRequest:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from gridstation.extension.forge import FailedCheck
-from gridstation.forge.client import Json, Refused
+from gridstation.forge.client import ForgeRefusal, Json
 from gridstation.forge.glab import Glab
 from gridstation.forge.logs import readable_log
 
@@ -56,7 +56,7 @@ def _job_checks(glab: Glab, pipeline: Json, jobs: list[Json], prefix: str = "") 
         name, child = prefix + job["name"], job.get("downstream_pipeline")
         inner: list[Json] = []
         if child:
-            with suppress(Refused):  # It may belong to a project that the login cannot see.
+            with suppress(ForgeRefusal):  # It may belong to a project that the login cannot see.
                 inner = _failed_jobs(glab, child)
         if child and inner:
             yield from _job_checks(glab, child, inner, f"{name} / ")

@@ -10,8 +10,8 @@ import msgspec
 
 from gridstation.base.errors import GridError
 from gridstation.extension.forge import ForgeAddress, ForgeUnavailable
-from gridstation.forge.client import Client, Json, Response
-from gridstation.forge.glab_servers import Server, known_server, server_in_environment
+from gridstation.forge.client import ForgeClient, Json, Response
+from gridstation.forge.glab_servers import GlabServer, known_server, server_in_environment
 from gridstation.runtime.programs import Completed
 
 _QUIET = {
@@ -27,7 +27,7 @@ _LOGGED_OUT = re.compile(rb"unauthenticated|invalid_grant", re.IGNORECASE)
 _STATUS_LINE = re.compile(rb"^HTTP/", re.MULTILINE)
 
 
-class Glab(Client):
+class Glab(ForgeClient):
     program = "glab"
     page_size: ClassVar = {"per_page": 100}
 
@@ -36,9 +36,9 @@ class Glab(Client):
         self._address = address
 
     @property
-    def server(self) -> Server:
+    def server(self) -> GlabServer:
         """The server as glab knows it now. A person may log in while the station runs."""
-        return known_server(self._address) or Server(self._address.server)
+        return known_server(self._address) or GlabServer(self._address.server)
 
     @property
     def login_command(self) -> str:

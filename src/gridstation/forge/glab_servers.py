@@ -15,7 +15,7 @@ _HOST = re.compile(r"""^([ \t]+)["']?([\w.:/-]+?)["']?:[ \t]*\n((?:\1[ \t].*\n|[
 _SETTING = re.compile(r"""^[ \t]+(api_host|ssh_host|subfolder):[ \t]*["']?([\w.:/-]+)""", re.MULTILINE)
 
 
-class Server(Struct, frozen=True):
+class GlabServer(Struct, frozen=True):
     name: str
     """What glab calls it: a host, perhaps with a port and a folder."""
     api_host: str = ""
@@ -33,26 +33,26 @@ class Server(Struct, frozen=True):
         return address.server in hosts or address.server in (host.partition(":")[0] for host in hosts)
 
 
-GITLAB_COM = Server("gitlab.com", ssh_host="altssh.gitlab.com")
+GITLAB_COM = GlabServer("gitlab.com", ssh_host="altssh.gitlab.com")
 
 
-def known_server(address: ForgeAddress) -> Server | None:
+def known_server(address: ForgeAddress) -> GlabServer | None:
     """Return the server that holds the repository, if glab's settings or variables name it."""
     servers = filter(None, [*_in_settings(), server_in_environment(), GITLAB_COM])
     fitting = [server for server in servers if server.holds(address)]
     return max(fitting, key=lambda server: server.name == address.server, default=None)
 
 
-def server_in_environment() -> Server | None:
+def server_in_environment() -> GlabServer | None:
     url = next(filter(None, map(os.environ.get, ("GITLAB_HOST", "GITLAB_URI", "GL_HOST"))), "")
     settings = {name: os.environ.get(f"GITLAB_{name.upper()}", "") for name in ("api_host", "ssh_host", "subfolder")}
-    return Server(url.rpartition("://")[2].rstrip("/"), **settings) if url else None
+    return GlabServer(url.rpartition("://")[2].rstrip("/"), **settings) if url else None
 
 
-def _in_settings() -> Iterator[Server]:
+def _in_settings() -> Iterator[GlabServer]:
     hosts = _HOSTS.search(_settings_text() + "\n")
     for _, name, settings in _HOST.findall(hosts[1] if hosts else ""):
-        yield Server(name, **dict(_SETTING.findall(settings)))
+        yield GlabServer(name, **dict(_SETTING.findall(settings)))
 
 
 def _settings_text() -> str:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gridstation.base.crashpoints import effect
 from gridstation.extension.forge import ForgeAddress, ForgeUnavailable
-from gridstation.forge.client import Client, Json
+from gridstation.forge.client import ForgeClient, Json
 from gridstation.runtime.programs import Completed
 
 
@@ -22,7 +22,7 @@ class Login(Struct, frozen=True):
     default: str = "false"
 
 
-class Tea(Client):
+class Tea(ForgeClient):
     program = "tea"
     page_size: ClassVar = {"limit": 50}
 

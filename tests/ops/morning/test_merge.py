@@ -50,6 +50,7 @@ def test_a_stack_lands_in_order_on_a_base_that_has_moved(site, is_up):
     assert (site.on_base("show", "main:shared.txt"), len(site.calls()), debris(site)) == ("app-3", 3, [])
 
 
+@pytest.mark.long
 def test_a_change_does_not_conflict_with_the_one_beneath_it_once_that_has_landed(site):
     site.role("build", ONE_FILE)
     chain(site, 3)

@@ -73,6 +73,7 @@ def test_tests_that_show_nothing_are_noticed(make_site):
     outcomes(shop(make_site), table)
 
 
+@pytest.mark.long
 def test_what_is_asked_for_or_only_rearranged_is_no_offence(make_site):
     merged = TESTS.replace("\n    def test_label(self):\n", "").replace("test_gross", "test_all")
     table = {

@@ -1,5 +1,6 @@
 """Calls follow risk."""
 
+import pytest
 from support.screening import DECISIONS, OFFENCE, backlog, cases, gates_by_bead, report, steps_of
 from support.shop import write
 from support.site import OWN_FILE, grade
@@ -45,6 +46,7 @@ def test_decisions_bind_a_small_task_within_its_three_calls(make_site):
     assert gates_by_bead(site)["offends"]["kind"] == "offence"
 
 
+@pytest.mark.long
 def test_a_later_round_asks_only_the_lanes_that_need_asking(make_site):
     site = make_site(station={"circuit": "reviewed"}, app={"delivery": "branch"})
     mends = {

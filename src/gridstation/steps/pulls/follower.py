@@ -17,7 +17,7 @@ from gridstation.base.text import listed
 from gridstation.engine.outcomes import Again, Escalate, Failed, Finding, Outcome, PollSchedule, Review, Rewind
 from gridstation.engine.remedies import Remedy
 from gridstation.extension.forge import ForgeUnavailable, PullRequest
-from gridstation.forge.client import Refused
+from gridstation.forge.client import ForgeRefusal
 from gridstation.forge.poller import PullRequestPoller
 from gridstation.git import published
 from gridstation.git.change import Change
@@ -129,7 +129,7 @@ class PullRequestFollower:
         # A branch in a merge queue takes no push, and GitLab drops auto-merge at one. Neither comes back by itself.
         if pull and (pull.auto_merge or pull.ejection):
             # The login may not be allowed to undo a maintainer's auto-merge. What is pushed has passed the plan.
-            with suppress(Refused):
+            with suppress(ForgeRefusal):
                 if again := hold_merge(self._forge, self._settings, self._session, pull):
                     return again
                 pull = dataclasses.replace(pull, auto_merge="", queued=False)
