@@ -21,8 +21,9 @@ tools:
 test-integration: .venv/.extras tools
 	GRID_TEST_TOOLS="$(TOOLS)" $(PYTEST) -n 3 -m long
 
-# The deterministic simulation, over many more seeds than the tests run.
-soak: .venv/.development
+# A kill at every crash point, and the deterministic simulation over many more seeds than the tests run.
+soak: .venv/.development tools
+	GRID_TEST_TOOLS="$(TOOLS)" GRID_CRASH_STRIDE=1 $(PYTEST) -n 3 tests/integration/test_crash_points.py
 	PYTHONPATH=tests $(BIN)/python -m simulation --seeds 10000
 
 # The station's speed, each figure beside a floor that is measured in the same run. It wants a quiet machine.

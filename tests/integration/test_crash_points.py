@@ -1,9 +1,13 @@
-"""Kills the real station at every crash point of each scenario. It must end as it does when it is left alone."""
+"""Kills the real station at the crash points of each scenario. It must end as it does when it is left alone."""
+
+import os
 
 import pytest
 from support.crashes import SCENARIOS, player
 
 KILLS_PER_SITE = 12
+STRIDE = int(os.environ.get("GRID_CRASH_STRIDE", "5"))
+"""Every how many places it is killed. An odd number takes "before" and "after" by turns. `make soak` sets it to 1."""
 
 
 @pytest.mark.timeout(900)
@@ -13,7 +17,7 @@ def test_a_station_killed_at_any_point_finishes_the_bead_once(make_site, tool, n
         tool(program)
     with player(make_site, SCENARIOS[name]) as play:
         clean = play()
-        chosen = [place for place in clean.passed if SCENARIOS[name].is_killed_at(place)]
+        chosen = [place for place in clean.passed if SCENARIOS[name].is_killed_at(place)][::STRIDE]
         waiting, missed, sites = chosen, [], 1
         while waiting:
             # Far apart, so that each kill meets a station that has recovered from the last.
@@ -28,4 +32,4 @@ def test_a_station_killed_at_any_point_finishes_the_bead_once(make_site, tool, n
         sep="\n",
     )
     # A few places depend on timing, such as the reading of a running agent's spend.
-    assert chosen and len(missed) <= len(chosen) // 10, missed
+    assert chosen and len(missed) <= max(len(chosen) // 10, 1), missed

@@ -22,7 +22,7 @@ CALLS = {
     "specify": ("Write the spec for one task", OPUS, [*SPEC], SPEC),
     **{f"spec.{one}": (f"Review one spec for {one}", SONNET, [*PASS, "owner"], PASS) for one in SPEC_LANES},
     "build": ("Make one change", OPUS, None, None),
-    **{one: (f"Review one change for {one}", SONNET, [*PASS], PASS) for one in CODE_LANES},
+    **{one: (f"Review one change for {one}", SONNET, [*PASS, "findings"], PASS) for one in CODE_LANES},
 }
 
 

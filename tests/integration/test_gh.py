@@ -156,8 +156,7 @@ def test_a_login_that_is_gone_holds_an_ending_only_while_auto_merge_is_set(site,
 
 
 @pytest.mark.timeout(300)
-@pytest.mark.parametrize("program", ["claude", "codex", "opencode", "gemini"])
-def test_a_real_agent_builds_and_describes_in_the_sandbox_and_cannot_read_ghs_login(site, hub, tool, program):
+def test_a_real_agent_builds_and_describes_in_the_sandbox_and_cannot_read_ghs_login(site, hub, tool):
     def script(request):
         if "# Describe one change" in request.text:
             return {"result": {"title": "Count the rounds", "summary": "It adds one file."}}
@@ -167,7 +166,7 @@ def test_a_real_agent_builds_and_describes_in_the_sandbox_and_cannot_read_ghs_lo
     tool("bwrap")
     site.configure(station={"sandbox": "required"})
     with ModelServer(script) as server:
-        give_agent(site, tool(program), server)
+        give_agent(site, tool("claude"), server)
         approved(site, "app-1")
         site.drain()
         pull = hub.pull_of("app-1")

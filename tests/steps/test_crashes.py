@@ -1,18 +1,10 @@
-"""A sample of the crash points. The integration tests go through them all."""
+"""Crashes that need a scene of their own. The integration tests sweep the crash points."""
 
 import signal
 
 import pytest
-from support.crashes import SCENARIOS, player
 from support.scenes import approved, debris, hook, landings, shipped
 from support.site import until, wait_for
-
-
-@pytest.mark.long
-def test_a_station_killed_at_a_sample_of_points_ends_as_if_it_had_not_been(make_site):
-    with player(make_site, SCENARIOS["reviewed"]) as play:
-        clean = play()
-        assert len(play(clean.passed[::9], like=clean).killed) >= 15
 
 
 def test_a_station_killed_just_after_its_push_does_not_land_twice(site):

@@ -78,7 +78,7 @@ def test_a_station_killed_during_the_proof_gives_the_next_builder_its_own_work_b
     site.role("build", f'ls one.txt >> "$SITE/seen"\n{OWN_FILE}echo "$GRID_ROUND" > test_round')
     waiting = site.root / "waiting"
     backlog(
-        site, one=plan(f"test -f one.txt || {{ grep -q 2 test_round || {{ touch '{waiting}'; sleep 60; }}; false; }}")
+        site, one=plan(f"test -f one.txt || {{ test -e '{waiting}' || {{ touch '{waiting}'; sleep 60; }}; false; }}")
     )
     station = site.up()
     until(waiting.exists)
