@@ -14,7 +14,13 @@ RUNS = 21
 REST_SECONDS = 60
 WORDS = [f"word{number}" for number in range(5000)]
 CITING = "The total in lib/basket.py is wrong for an empty basket, as app-{other} found. See ADR-0001. " * 10
-LIBRARIES = (sys.executable, "-c", "import click, hashlib, msgspec, pathlib, sqlite3, tomllib")
+# It treats the garbage collector as `grid` does, or the libraries would seem dearer than they are in a verb.
+IMPORT_LIBRARIES = """import gc
+gc.set_threshold(100_000)
+import click, hashlib, msgspec, pathlib, sqlite3, tomllib
+gc.freeze()
+"""
+LIBRARIES = (sys.executable, "-c", IMPORT_LIBRARIES)
 RSS_PER_MB = 1e6 if sys.platform == "darwin" else 1e3
 PRINT_PEAK = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
