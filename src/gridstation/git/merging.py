@@ -33,7 +33,6 @@ def merge(checkout: CleanCheckout, ours: str, theirs: str, base: str) -> Merged:
     return Merged(tree, conflicts)
 
 
-@lru_cache(maxsize=256)
 # The dashboard asks again at each refresh, and the answer for the same commits stays the same.
 @lru_cache(maxsize=1000)
 def conflicts_between(repository: Repository, tip: str, base: str, head: str, landed: str = "") -> tuple[str, ...]:
