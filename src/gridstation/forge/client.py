@@ -8,7 +8,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, ClassVar
@@ -106,10 +106,15 @@ class ForgeClient(ABC):
         problem = problem or f"{self.program} is not logged in to {self.host}."
         return ForgeUnavailable(problem, f"Log in with: {self.login_command}", needs_person=True)
 
-    def cannot_see(self, repository: ForgeAddress) -> ForgeUnavailable:
-        problem = f"There is no repository {repository}, or {self.program}'s login may not see it."
-        remedy = f"Check its name, or log in as someone who may: {self.login_command}"
-        return ForgeUnavailable(problem, remedy, needs_person=True)
+    @contextmanager
+    def asking_about(self, repository: ForgeAddress) -> Iterator[None]:
+        """Treat a "not found" in the block as a repository that is out of sight, which a person has to mend."""
+        try:
+            yield
+        except NotFound:
+            problem = f"There is no repository {repository}, or {self.program}'s login may not see it."
+            remedy = f"Check its name, or log in as someone who may: {self.login_command}"
+            raise ForgeUnavailable(problem, remedy, needs_person=True) from None
 
     def may_not_write(self, login: str, repository: ForgeAddress) -> GridError:
         return GridError(
@@ -155,9 +160,12 @@ class ForgeClient(ABC):
         if response.status == 401:
             return self.logged_out(f"{self.host} refused {self.program}'s login: {message}.")
         if response.status >= 500:
-            return ForgeUnavailable(f"{self.host} is having trouble (HTTP {response.status}).")
+            return self._server_failure(response)
         kind = NotFound if response.status in (404, 410) else ForgeRefusal
         return kind(self.host, message, response.status)
+
+    def _server_failure(self, response: Response) -> ForgeUnavailable:
+        return ForgeUnavailable(f"{self.host} is having trouble (HTTP {response.status}).")
 
 
 def _with_query(path: str, query: Mapping[str, object]) -> str:

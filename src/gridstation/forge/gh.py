@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from gridstation.base.crashpoints import effect
 from gridstation.base.errors import GridError
-from gridstation.extension.forge import ForgeUnavailable
 from gridstation.forge.client import ForgeClient, Json, Response
 from gridstation.runtime.programs import Completed
 
@@ -71,7 +70,7 @@ class Gh(ForgeClient):
         if _LIMITED.search(message):
             return super()._error_for(replace(response, status=429), message)
         if _SERVER_FAILED.search(message):
-            return ForgeUnavailable(f"{self.host} is having trouble (HTTP {response.status}).")
+            return self._server_failure(response)
         return super()._error_for(response, message)
 
 

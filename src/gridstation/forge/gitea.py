@@ -72,11 +72,9 @@ class Gitea(Forge):
         repository = self._repository(self.address)
         source = (self._repository(self.address.fork) if self.address.fork else repository)["full_name"].lower()
         # There is no search by branch, so this reads all that are open, and the last page of those that have ended.
-        try:
+        with self._tea.asking_about(self.address):
             nodes = list(self._tea.pages(f"{self._path}/pulls", state="open"))
             nodes += self._tea.get(f"{self._path}/pulls", state="closed", sort="recentupdate", **self._tea.page_size)
-        except NotFound:
-            raise self._tea.cannot_see(self.address) from None
         ours = {node["number"]: node for node in nodes if _source(node) == (source, branch)}
         return [self._pull(ours[number]) for number in sorted(ours, reverse=True)]
 
@@ -200,10 +198,8 @@ class Gitea(Forge):
         return self._names.get(address) or str(self._repository(address)["full_name"])
 
     def _repository(self, address: ForgeAddress) -> Json:
-        try:
+        with self._tea.asking_about(address):
             repository: Json = self._tea.get(f"repos/{_full_name(address)}")
-        except NotFound:
-            raise self._tea.cannot_see(address) from None
         self._names[address] = repository["full_name"]
         return repository
 

@@ -131,9 +131,7 @@ class GitHub(Forge):
             return ""
         try:
             text = readable_log(self._gh.download(f"{self._rest_path}/actions/jobs/{check.job}/logs"))
-        except ForgeUnavailable:
-            raise
-        except GridError as error:
+        except ForgeRefusal as error:
             return f"Its log could not be read. {error.problem}"
         # What follows the last error is the runner cleaning up.
         before, error_mark, after = text.rpartition("##[error]")
@@ -168,10 +166,8 @@ class GitHub(Forge):
 
     def _query_repository(self, document: str, address: ForgeAddress | None = None, **variables: Any) -> Any:
         address = address or self.address
-        try:
+        with self._gh.asking_about(address):
             return self._gh.graphql(document, owner=address.owner, name=address.name, **variables)
-        except NotFound:
-            raise self._gh.cannot_see(address) from None
 
     def _pages(self, document: str, owner_id: str, after: str | None = None, **variables: Any) -> Iterator[Node]:
         while True:

@@ -65,10 +65,8 @@ class GitLab(Forge):
 
     def find(self, branch: str) -> list[PullRequest]:
         source = self._project(self.address.fork or self.address)["id"]
-        try:
+        with self._glab.asking_about(self.address):
             nodes = list(self._glab.pages(f"{self._path}/merge_requests", source_branch=branch, state="all"))
-        except NotFound:
-            raise self._glab.cannot_see(self.address) from None
         # Anybody's fork may have a branch of that name.
         numbers = {node["iid"] for node in nodes if node["source_project_id"] == source}
         return self.poll([str(number) for number in sorted(numbers, reverse=True)])
@@ -172,10 +170,8 @@ class GitLab(Forge):
 
     def _read_project(self, address: ForgeAddress) -> Json:
         name = f"{address.owner}/{address.name}".removeprefix(f"{self._glab.server.folder}/")
-        try:
+        with self._glab.asking_about(address):
             self._projects[address] = self._glab.get(f"projects/{quote(name, safe='')}")
-        except NotFound:
-            raise self._glab.cannot_see(address) from None
         return self._projects[address]
 
     def _read_parents(self, project: int, commit: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import ClassVar
 import msgspec
 
 from gridstation.base.errors import GridError
-from gridstation.extension.forge import ForgeAddress, ForgeUnavailable
+from gridstation.extension.forge import ForgeAddress
 from gridstation.forge.client import ForgeClient, Json, Response
 from gridstation.forge.glab_servers import GlabServer, known_server, server_in_environment
 from gridstation.runtime.programs import Completed
@@ -69,5 +69,5 @@ class Glab(ForgeClient):
 
     def _error_for(self, response: Response, message: str) -> GridError:
         if response.status == 408:  # A query of GitLab's own took too long.
-            return ForgeUnavailable(f"{self.host} is having trouble (HTTP 408).")
+            return self._server_failure(response)
         return super()._error_for(response, message)
