@@ -103,19 +103,18 @@ class EmbeddedStore:
         with self.database.one_view():
             if unclosed_too:
                 # Few closed beads bear on whether these are ready: a deferred parent, and an awaited child.
-                edges = [edge for bead in read(_UNCLOSED) for edge in bead.dependencies]
-                parent_ids = {edge.depends_on_id for edge in edges if edge.type == PARENT_CHILD} - beads.keys()
+                unclosed = read(_UNCLOSED)
+                parent_ids = _targets(unclosed, [PARENT_CHILD]) - beads.keys()
                 read(f"{_NAMED} AND instr(record, 'defer_until')", _as_list(parent_ids))
-                read(_CHILDREN, _as_list({edge.depends_on_id for edge in edges if edge.type == WAITS_FOR}))
+                read(_CHILDREN, _as_list(_targets(unclosed, [WAITS_FOR])))
             read(_PROVIDERS)
             lineage = read_named(set(ids))
             followed: set[str] = set()
             while lineage:
                 followed.update([bead.id for bead in lineage])
-                edges = [edge for bead in lineage for edge in bead.dependencies if edge.type in BLOCKING_EDGES]
-                read(_NAMED, _as_list({edge.depends_on_id for edge in edges} - beads.keys()))
-                read(_CHILDREN, _as_list({edge.depends_on_id for edge in edges if edge.type == WAITS_FOR}))
-                parents = read_named({edge.depends_on_id for edge in edges if edge.type == PARENT_CHILD} - followed)
+                read_named(_targets(lineage, BLOCKING_EDGES))
+                read(_CHILDREN, _as_list(_targets(lineage, [WAITS_FOR])))
+                parents = read_named(_targets(lineage, [PARENT_CHILD]) - followed)
                 lineage = [parent for parent in parents if not parent.closed]
         return StoreSnapshot(beads, is_whole=False)
 
@@ -237,6 +236,11 @@ class EmbeddedStore:
             bead_id = f"{self._prefix}-{random.choice(string.digits)}{''.join(rest)}"
             if self._text(bead_id) is None:
                 return bead_id
+
+
+def _targets(beads: Iterable[Bead], edge_types: Collection[str]) -> set[str]:
+    """Return the ids that the beads' edges of those types point at."""
+    return {edge.depends_on_id for bead in beads for edge in bead.dependencies if edge.type in edge_types}
 
 
 def _as_list(names: Iterable[str]) -> str:

@@ -100,8 +100,10 @@ class WorkGraph:
         """Have `view` show every bead from now on. Return what to wait for, if a store is too large to be shown yet."""
         self._is_looked_at = True
         is_shown = all(feed.trouble or name in self.view.snapshots for name, feed in self.feeds.items())
-        is_slow = any(feed.snapshot and not feed.snapshot.is_whole for feed in self.feeds.values())
-        return self.requery() if is_slow or not (is_shown or self.paths) else None
+        return self.requery() if self._holds_only_a_part() or not (is_shown or self.paths) else None
+
+    def _holds_only_a_part(self) -> bool:
+        return any(feed.snapshot and not feed.snapshot.is_whole for feed in self.feeds.values())
 
     def requery(self) -> Future[GraphStats]:
         """Have every store read afresh. The future resolves once `view` shows the result."""
@@ -194,7 +196,7 @@ class WorkGraph:
 
         A store's first snapshot waits for the stores that its blockers name, or its ready set would flicker.
         """
-        if any(feed.snapshot and not feed.snapshot.is_whole for feed in self.feeds.values()):
+        if self._holds_only_a_part():
             return {}
         known = dict(self.view.snapshots)
         unread = tuple(f"{EXTERNAL}{name}:" for name, feed in self.feeds.items() if not feed.refreshes)
