@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gridstation.engine.circuit import StepGraph, StepNode
-from gridstation.git.repository import FileChange
+from gridstation.git.comparing import FileChange
 from gridstation.web import bead_page, patch
 from gridstation.web.circuit_diagram import circuit_diagram
 from gridstation.web.graph_layout import BOX_HEIGHT, BOX_WIDTH, lay_out

@@ -14,9 +14,10 @@ from msgspec.structs import replace
 from gridstation.base.crashpoints import effect
 from gridstation.base.text import printable
 from gridstation.git.change import Change
+from gridstation.git.comparing import bare_patch, changed_paths, patch_between, tree_diff
 from gridstation.git.conflicts import Conflict, conflicts_in
 from gridstation.git.git import GitError, literal
-from gridstation.git.repository import Repository, tree_diff
+from gridstation.git.repository import Repository
 from gridstation.git.working_copy import WorkingCopyStatus, remove_tree
 from gridstation.git.worktree import PINNED, Worktree
 
@@ -144,7 +145,7 @@ def is_whole(worktree: Worktree, moved: Change, before: Change) -> bool:
     repository = worktree.repository
     if moved.head == before.head or _has_the_same_files(repository, before, moved.base, repository.tree_of(moved.head)):
         return True
-    return repository.bare_patch(moved.base, moved.head) == repository.bare_patch(before.base, before.head)
+    return bare_patch(repository, moved.base, moved.head) == bare_patch(repository, before.base, before.head)
 
 
 def describe_conflicts(change: Change) -> str:
@@ -250,9 +251,10 @@ def _still_marked(worktree: Worktree, base: str, head: str, paths: tuple[str, ..
     repository = worktree.repository
     return tuple(
         printable(path)
-        for path in repository.changed_paths(base, head)
+        for path in changed_paths(repository, base, head)
         # Diff as text, because lock files are often marked as not worth a diff.
-        if printable(path) in paths and _ADDED_MARKER.search(repository.diff(base, head, "--text", paths=[path]))
+        if printable(path) in paths
+        and _ADDED_MARKER.search(patch_between(repository, base, head, "--text", paths=[path]))
     )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gridstation.base.crashpoints import effect
+from gridstation.git.comparing import changed_paths
 from gridstation.git.git import GitError
 from gridstation.git.repository import Repository
 from gridstation.git.working_copy import WorkingCopy, remove_tree
@@ -70,7 +71,7 @@ class CleanCheckout(WorkingCopy):
         self._check_out(base)
         self.update_submodules("--force")
         if commit != base:
-            if set(self.submodules(base)) & set(self.repository.changed_paths(base, commit)):
+            if set(self.submodules(base)) & set(changed_paths(self.repository, base, commit)):
                 self.git(*inside_each, "git fetch --quiet")
             self._check_out(commit)
             self.update_submodules("--force", "--no-fetch")

@@ -8,8 +8,9 @@ from io import BytesIO
 
 from msgspec import Struct
 
+from gridstation.git.comparing import tree_diff
 from gridstation.git.git import Git, nul_joined, nul_split
-from gridstation.git.repository import Repository, tree_diff
+from gridstation.git.repository import Repository
 
 LARGEST_TEXT_BYTES = 5_000_000
 """A larger file gets no hunks."""

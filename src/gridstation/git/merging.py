@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from gridstation.base.text import printable
 from gridstation.git.clean_checkout import CleanCheckout
+from gridstation.git.comparing import changed_paths, contains_change
 from gridstation.git.git import GitError, nul_split
 from gridstation.git.repository import Repository
 
@@ -41,10 +42,10 @@ def conflicts_between(repository: Repository, tip: str, base: str, head: str, la
     `landed` is a commit beneath the change whose work `tip` holds, though perhaps as a squash or a rebase.
     A git older than 2.38 cannot tell, and none is returned. The landing finds them in any case.
     """
-    if repository.contains_change(tip, base, head):
+    if contains_change(repository, tip, base, head):
         return ()
     # A conflict in another file is that of a change beneath it.
-    paths = _conflicts(repository, tip, head) & set(repository.changed_paths(base, head))
+    paths = _conflicts(repository, tip, head) & set(changed_paths(repository, base, head))
     if paths and landed:
         # Git does not know a squash for the same work, so it is given the tip as a child of the original.
         paths &= _conflicts(repository, repository.commit(repository.tree_of(tip), [landed], "The base\n"), head)

@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import time
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from msgspec import Struct
 from gridstation.base.errors import GridError, Outage, RemoteError
 from gridstation.base.home import find_checkout
 from gridstation.base.text import printable, program_output
-from gridstation.git.git import NETWORK_SECONDS, Git, literal, nul_split
+from gridstation.git.git import NETWORK_SECONDS, Git
 from gridstation.git.names import ref_component
 from gridstation.runtime.programs import Completed, ProgramError, find_program
 
@@ -23,19 +23,11 @@ STAND_IN_IDENTITY = {"user.name": "gridstation", "user.email": "gridstation@loca
 SIGNING_SECONDS = 30
 ASKING_SECONDS = 30
 REFUSAL_CHARACTERS = 2000
-_PLAIN_DIFF = ("-p", "--no-color", "--no-ext-diff", "--no-textconv")
-# No context lines, so that a patch is the same one when the lines around it have changed. Not `git patch-id`, to which
-# two indentations are the same.
-_BARE = ("-U0", "--full-index", "--no-renames")
-_MOST_PATHSPECS = 200
 _MOST_REMEMBERED_COMMITS = 1000
-# A binary file's index line is all that its patch says of its content.
-_POSITIONS = re.compile(rb"^index .*\n(?!Binary )|^@@ .*\n", re.MULTILINE)
 _OUT_OF_ORDER = re.compile(
     r"(?i)no space left|disk quota exceeded|could not resolve host|connection (?:refused|reset|timed out)"
     r"|returned error: 5\d\d|internal server error"
 )
-_COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,}\n", re.MULTILINE)
 
 
 class BaseUnavailable(Outage):
@@ -48,22 +40,6 @@ class BaseMissing(BaseUnavailable):
 
 class RemoteUnavailable(BaseUnavailable, RemoteError):
     """The remote is out of order for now."""
-
-
-class FileChange(Struct, frozen=True):
-    """The lines added to and removed from one file. The counts are None for a binary file."""
-
-    path: str
-    added: int | None
-    removed: int | None
-
-
-class TreeDiff(Struct, frozen=True):
-    """What differs between two trees. A renamed file counts as one deleted and one added."""
-
-    entries: dict[str, tuple[str, ...]]
-    """By path: the old mode, the new mode, the old blob and the new blob."""
-    files: tuple[FileChange, ...]
 
 
 class _OwnCommit(Struct, frozen=True):
@@ -383,34 +359,6 @@ class Repository:
                 found.append(Path(folder))
         return found
 
-    def diff(self, base: str, head: str, *options: str, paths: list[str] | None = None) -> bytes:
-        # Run here and not in the worktree, whose .gitattributes could mark any file as not worth showing.
-        return self.git.checked("diff-tree", *_PLAIN_DIFF, *options, base, head, "--", *literal(paths or [])).stdout
-
-    def changed_paths(self, base: str, head: str) -> list[str]:
-        return nul_split(self.git("diff-tree", "-r", "--name-only", "-z", base, head))
-
-    def changed_files(self, base: str, head: str) -> list[FileChange]:
-        return list(tree_diff(self, base, head).files)
-
-    def contains_change(self, tip: str, base: str, head: str) -> bool:
-        """Return whether `tip` has the change from `base` to `head`, as an ancestor or as an equal patch (a squash)."""
-        if tip == base:
-            return head == base
-        if self.is_ancestor(head, tip):
-            return True
-        if not (paths := self.changed_paths(base, head)):
-            return False
-        only = ("--", *literal(paths if len(paths) < _MOST_PATHSPECS else []))
-        lineage = self.git("rev-list", "--first-parent", "--parents", f"{base}..{tip}").splitlines()
-        pairs = "".join(" ".join(line.split()[:2]) + "\n" for line in lineage)
-        theirs = self.git.checked("diff-tree", "--stdin", *_PLAIN_DIFF, *_BARE, *only, stdin=pairs.encode()).stdout
-        return self.bare_patch(base, head) in _COMMIT_LINE.split(_POSITIONS.sub(b"", theirs))
-
-    def bare_patch(self, base: str, head: str) -> bytes:
-        """Return the lines that differ, in a form that stays the same when the change is moved and loses nothing."""
-        return _POSITIONS.sub(b"", self.diff(base, head, *_BARE))
-
     def remote_tip(self, branch: str) -> str | None:
         """Fetch the remote's branch and return its commit, or None if the remote has no such branch."""
         with self.structure:
@@ -477,17 +425,3 @@ class Repository:
 
     def _no_base(self) -> BaseMissing:
         return BaseMissing(f"{self.root} has no branch {self.base}.", "Create it, or correct `base` in grid.toml.")
-
-
-@lru_cache(maxsize=32)
-def tree_diff(repository: Repository, base: str, head: str) -> TreeDiff:
-    """Compare two commits or trees. They are given by their ids, because the answer is remembered."""
-    words = nul_split(repository.git("diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", base, head))
-    # Each file has two words in the first part, and one in the second.
-    split = len(words) // 3 * 2
-    pairs = zip(words[:split:2], words[1:split:2], strict=True)
-    rows = (row.split("\t", 2) for row in words[split:])
-    return TreeDiff(
-        {path: tuple(entry.lstrip(":").split()[:4]) for entry, path in pairs},
-        tuple(FileChange(printable(path), *(None if n == "-" else int(n) for n in counts)) for *counts, path in rows),
-    )

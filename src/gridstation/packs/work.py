@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gridstation.base.text import printable
 from gridstation.extension.checks import Misuse
+from gridstation.git.comparing import changed_paths
 from gridstation.packs.circuits import bead_of
 from gridstation.steps.commit_tree import CommitTree
 from gridstation.steps.facts import CHANGE
@@ -43,7 +44,7 @@ class WorkAtStep:
 
     @cached_property
     def changed_files(self) -> Sequence[str]:
-        return tuple(self._workspace.repository.changed_paths(self.base, self.head))
+        return tuple(changed_paths(self._workspace.repository, self.base, self.head))
 
     def read(self, path: str | Path, /, *, at_base: bool = False) -> str | None:
         tree, name = self._trees[at_base], printable(posixpath.normpath(path))

@@ -3,6 +3,7 @@
 from gridstation.base.text import listed, printable
 from gridstation.engine.outcomes import Escalate, Rewind
 from gridstation.engine.remedies import Remedy
+from gridstation.git.comparing import changed_paths, patch_between
 from gridstation.steps.circuits import RELAND
 from gridstation.steps.facts import BRANCH_HANDED_OVER, Fact
 from gridstation.steps.plans.passed import ON_WITHDRAWN
@@ -59,12 +60,12 @@ def brings_back_withdrawn(workspace: StepWorkspace) -> Escalate | None:
     before, after = rewound
     if not repository.resolve(before):
         return None  # The user has purged it.
-    withdrawn = _added_lines(repository.diff(after, before, "-U0"))
-    withdrawn -= _added_lines(repository.diff(before, after, "-U0"))
+    withdrawn = _added_lines(patch_between(repository, after, before, "-U0"))
+    withdrawn -= _added_lines(patch_between(repository, before, after, "-U0"))
     paths = [
         printable(path)
-        for path in repository.changed_paths(change.base, change.head)
-        if withdrawn & _added_lines(repository.diff(change.base, change.head, "-U0", paths=[path]))
+        for path in changed_paths(repository, change.base, change.head)
+        if withdrawn & _added_lines(patch_between(repository, change.base, change.head, "-U0", paths=[path]))
     ]
     if not paths:
         return None

@@ -8,6 +8,7 @@ from gridstation.engine.capability import Context
 from gridstation.engine.session import CleanUp, Session
 from gridstation.git import private
 from gridstation.git.change import Change
+from gridstation.git.comparing import contains_change
 from gridstation.git.git import GitError
 from gridstation.git.repository import Repository
 from gridstation.git.siblings import save_siblings
@@ -113,7 +114,7 @@ def _is_on_base(repository: Repository, change: Change) -> bool:
         return False
     # A rewritten history may have lost its commits, and that must not keep the session from ending.
     with suppress(GitError):
-        return repository.contains_change(tip, change.base, change.head)
+        return contains_change(repository, tip, change.base, change.head)
     return False
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gridstation.engine.session import Session
 from gridstation.git.change import Change
-from gridstation.git.repository import FileChange
+from gridstation.git.comparing import FileChange
 from gridstation.git.target import Foundation
 
 T = TypeVar("T")

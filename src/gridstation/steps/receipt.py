@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 from gridstation.base.text import cost, counted, duration
 from gridstation.engine.records import Attempt
 from gridstation.engine.session import Session
-from gridstation.git.repository import FileChange
+from gridstation.git.comparing import FileChange
 from gridstation.steps.call_totals import call_totals
 from gridstation.steps.checks.expectations import ExpectationChange, expectation_changes
 from gridstation.steps.checks.hooks import HOOKS_VERDICT

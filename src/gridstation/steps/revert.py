@@ -4,6 +4,7 @@ from gridstation.base.text import listed
 from gridstation.engine.outcomes import Advance, Escalate, Outcome
 from gridstation.git.change import Change
 from gridstation.git.changing import rebase
+from gridstation.git.comparing import changed_files
 from gridstation.steps.code_step import BaseBranchStep, or_wait
 from gridstation.steps.facts import BUILT, CHANGE, Built
 from gridstation.steps.message import commit_message
@@ -42,7 +43,7 @@ def _revert(workspace: StepWorkspace) -> Outcome:
         problem = f"Later changes on {repository.base_label} touch the same lines, in {listed(list(change.conflicts))}."
         worktree.force_to(tip)
         return Escalate("revert", problem, _GIVE_UP, facts=CHANGE.set(Change(tip, tip)))
-    files = repository.changed_files(change.base, change.head)
+    files = changed_files(repository, change.base, change.head)
     built = Built(order.description, files=files[:MOST_FILES_IN_A_RECEIPT], file_count=len(files))
     summary = f"Took back the change of {reverted.bead}. {remark}".strip()
     return Advance(summary, {"commit": change.head}, facts=CHANGE.set(change) | BUILT.set(built))

@@ -19,6 +19,7 @@ from gridstation.git import private
 from gridstation.git.change import Change
 from gridstation.git.changing import seal
 from gridstation.git.clean_checkout import CleanCheckout
+from gridstation.git.comparing import patch_between
 from gridstation.git.hunks import FileDiff, file_diffs
 from gridstation.git.siblings import place_siblings, save_siblings
 from gridstation.git.target import Foundation, Target
@@ -88,7 +89,7 @@ class StepWorkspace:
 
     def diff(self) -> str:
         """Return the change as a patch for an agent to read. Even a credential that a person has allowed is hidden."""
-        patch = self.repository.diff(self.change.base, self.change.head, "--find-renames")
+        patch = patch_between(self.repository, self.change.base, self.change.head, "--find-renames")
         return self.without_credentials(patch.decode(errors="replace"))
 
     def without_credentials(self, text: str) -> str:

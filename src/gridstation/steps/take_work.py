@@ -9,6 +9,7 @@ from gridstation.engine.outcomes import Advance, Again, Escalate, Finding, Outco
 from gridstation.engine.remedies import Remedy
 from gridstation.git.change import Change
 from gridstation.git.changing import builders_commits, describe_conflicts
+from gridstation.git.comparing import changed_files, changed_paths
 from gridstation.steps.circuits import REBUILD
 from gridstation.steps.facts import BUILT, CHANGE, Built, DeclaredTestChange, Fact, Facts
 from gridstation.steps.leaks import without_leaks
@@ -74,7 +75,7 @@ def _problem_with(change: Change, summary: str) -> str:
 
 
 def _with_files(workspace: StepWorkspace, change: Change, built: Built) -> Built:
-    files = workspace.repository.changed_files(change.base, change.head)
+    files = changed_files(workspace.repository, change.base, change.head)
     return replace(built, files=files[:MOST_FILES_IN_A_RECEIPT], file_count=len(files))
 
 
@@ -83,5 +84,5 @@ def _left_unresolved(workspace: StepWorkspace, change: Change) -> str:
     before = workspace.change
     if not before.unmarked:
         return workspace.built.unresolved
-    touched = [printable(path) for path in workspace.repository.changed_paths(before.head, change.head)]
+    touched = [printable(path) for path in changed_paths(workspace.repository, before.head, change.head)]
     return "\n".join(line for line in before.unmarked if not any(line.startswith(f"{path}: ") for path in touched))

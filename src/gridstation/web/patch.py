@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from gridstation.base.errors import GridError
 from gridstation.engine.session import Session
-from gridstation.git.repository import FileChange, Repository
+from gridstation.git.comparing import FileChange, changed_files, patch_between
+from gridstation.git.repository import Repository
 from gridstation.packs.grid import Grid
 from gridstation.steps.facts import CHANGE
 
@@ -44,7 +45,9 @@ def patch_of(grid: Grid, session: Session) -> Patch | None:
 
 @lru_cache(maxsize=64)
 def _read_patch(repository: Repository, base: str, head: str) -> Patch:
-    return parse_patch(base, head, repository.diff(base, head, "--no-renames"), repository.changed_files(base, head))
+    return parse_patch(
+        base, head, patch_between(repository, base, head, "--no-renames"), changed_files(repository, base, head)
+    )
 
 
 def parse_patch(base: str, head: str, diff: bytes, files: list[FileChange]) -> Patch:

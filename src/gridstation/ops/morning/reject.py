@@ -8,6 +8,7 @@ from msgspec import Struct
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
 from gridstation.engine.session import Session
+from gridstation.git.comparing import contains_change
 from gridstation.git.repository import Repository
 from gridstation.ops.calls import Caller, InvalidArguments, Note, OneBead
 from gridstation.ops.filing.editing import dependants_of
@@ -57,5 +58,5 @@ def _is_on_base(repository: Repository, session: Session) -> bool:
     change = CHANGE.of(session)
     if change and not change.is_empty and session.state.paths_with("in_review"):
         with suppress(GridError):  # A remote that is down must not keep anyone from turning a change down.
-            return repository.contains_change(repository.latest_base(), change.base, change.head)
+            return contains_change(repository, repository.latest_base(), change.base, change.head)
     return False

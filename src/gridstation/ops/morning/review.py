@@ -12,8 +12,9 @@ from gridstation.engine import admission
 from gridstation.engine.session import Session
 from gridstation.engine.snapshot import StationSnapshot, observe
 from gridstation.git.changing import as_left_on_branch
+from gridstation.git.comparing import FileChange, changed_files, patch_between
 from gridstation.git.merging import conflicts_between
-from gridstation.git.repository import BaseUnavailable, FileChange, Repository
+from gridstation.git.repository import BaseUnavailable, Repository
 from gridstation.git.worktree import Worktree
 from gridstation.ops.calls import Arguments, Caller, OneBead
 from gridstation.ops.morning.landed_change import as_landed
@@ -99,8 +100,8 @@ def diff(caller: Caller, arguments: OneBead) -> ChangeDiff:
     if commits is None:
         find = f"git log --grep {quote(f'Refs: {bead.id}')} {quote(repository.base_label)}"
         raise GridError(f"git no longer has the commit of {bead.id}.", f"If it landed, find it with: {find}")
-    patch = repository.diff(*commits, "--find-renames").decode(errors="replace")
-    return ChangeDiff(bead.id, *commits, repository.changed_files(*commits), patch)
+    patch = patch_between(repository, *commits, "--find-renames").decode(errors="replace")
+    return ChangeDiff(bead.id, *commits, changed_files(repository, *commits), patch)
 
 
 def attention_in(receipt: Receipt) -> list[str]:

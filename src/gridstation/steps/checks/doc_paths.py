@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from gridstation.base.text import counted, listed, one_line
 from gridstation.engine.outcomes import Advance, Finding, Rewind
+from gridstation.git.comparing import changed_files
 from gridstation.git.git import nul_joined, nul_split
 from gridstation.steps.checks.file_kinds import PROSE_SUFFIXES, is_prose
 from gridstation.steps.circuits import REBUILD
@@ -41,7 +42,7 @@ class DocPaths(CodeStep):
         before, after = CommitTree(repository, change.base), CommitTree(repository, change.head)
         broken = [
             (file.path, cited, path)
-            for file in repository.changed_files(change.base, change.head)
+            for file in changed_files(repository, change.base, change.head)
             for cited, path in newly_broken(file.path, before.text(file.path), after.text(file.path), after)
         ]
         # Docs may well name what a build makes.

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from gridstation.base.text import counted, printable
 from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Failed, Outcome
+from gridstation.git.comparing import changed_files, changed_paths, patch_between
 from gridstation.git.git import nul_split
 from gridstation.runtime.jobs import Exit
 from gridstation.steps.checks.changed_tests import changed_tests
@@ -76,7 +77,7 @@ class Prove(RunsStep):
         beside_old_code = [file for file in trials.beside_code if file.diff.old.exists]
         if not any(file.diff.new.exists for file in (*trials.tests, *beside_old_code)):
             return _proof_outcome(workspace, "no-tests")
-        left_out = workspace.repository.changed_paths(trials.without_code, workspace.change.head)
+        left_out = changed_paths(workspace.repository, trials.without_code, workspace.change.head)
         if all(map(is_prose, left_out)):
             return _proof_outcome(workspace, "only-tests")
         is_fix = workspace.session.order.issue_type == "bug" and _adds_a_test(trials)
@@ -115,13 +116,13 @@ def _proof_outcome(
     workspace: StepWorkspace, result: ProofResult, output: str = "", changes: Sequence[ExpectationChange] = ()
 ) -> Outcome:
     repository, base, head = workspace.repository, workspace.change.base, workspace.change.head
-    changed = changed_tests(repository.diff(base, head, "-U0", "--no-renames").decode(errors="replace"))
+    changed = changed_tests(patch_between(repository, base, head, "-U0", "--no-renames").decode(errors="replace"))
     gone = repository.git("diff-tree", "-r", "-z", "--name-only", "--find-renames", "--diff-filter=D", base, head)
     deleted_files = [printable(path) for path in nul_split(gone) if is_test(path)]
     deleted = [*deleted_files, *(test for test in changed.deleted if test.partition(": ")[0] not in deleted_files)]
     tests = [
         file.path
-        for file in repository.changed_files(base, head)
+        for file in changed_files(repository, base, head)
         if is_test(file.path) and file.path not in deleted_files
     ]
     if result == "no-tests" and changed.beside_code:

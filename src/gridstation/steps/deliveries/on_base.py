@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from gridstation.engine.outcomes import Advance
 from gridstation.git.change import Change
+from gridstation.git.comparing import contains_change
 from gridstation.git.repository import Repository
 from gridstation.steps.facts import CHANGE, FOUNDATION
 from gridstation.steps.stacks.model import trial_of
@@ -23,7 +24,7 @@ def found_on_base(workspace: "StepWorkspace") -> Advance | None:
     """Fetch the base, and return the landing if someone has put the change there, in whatever form."""
     repository, change = workspace.repository, workspace.change
     tip = repository.latest_base()
-    is_on_base = repository.contains_change(tip, change.base, change.head) or _as_a_person_left_it(workspace, tip)
+    is_on_base = contains_change(repository, tip, change.base, change.head) or _as_a_person_left_it(workspace, tip)
     return landed(repository, change, tip) if is_on_base or in_a_squashed_stack(workspace, tip) else None
 
 
@@ -34,7 +35,7 @@ def _as_a_person_left_it(workspace: "StepWorkspace", tip: str) -> bool:
     if not branch or branch == change.head or workspace.session.bead not in repository.beads_named(branch, change.base):
         return False
     bases = {repository.fork_point(branch, other) for other in (change.base, tip)}
-    return any(base and repository.contains_change(tip, base, branch) for base in bases)
+    return any(base and contains_change(repository, tip, base, branch) for base in bases)
 
 
 def in_a_squashed_stack(workspace: "StepWorkspace", tip: str) -> bool:
@@ -54,4 +55,4 @@ def in_a_squashed_stack(workspace: "StepWorkspace", tip: str) -> bool:
         if head and repository.is_ancestor(change.head, head):
             heads.append(head)
     forks = ((repository.fork_point(head, tip), head) for head in heads)
-    return any(fork and repository.contains_change(tip, fork, head) for fork, head in forks)
+    return any(fork and contains_change(repository, tip, fork, head) for fork, head in forks)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gridstation.base.text import listed, program_output
 from gridstation.engine.outcomes import Escalate, Finding, Rewind
+from gridstation.git.comparing import patch_between
 from gridstation.steps.circuits import REBUILD
 from gridstation.steps.orders import reverted_by
 from gridstation.steps.plans import gates
@@ -149,7 +150,7 @@ def _rewind(workspace: StepWorkspace, run: ScriptRun, result: ScriptResult) -> R
     summary = f"{result.describe(run.what)}{when}."
     evidence = result.output
     if result.ending == "rewrote":
-        diff = program_output(workspace.repository.diff(run.commit, result.tree)[:DIFF_BYTES])
+        diff = program_output(patch_between(workspace.repository, run.commit, result.tree)[:DIFF_BYTES])
         evidence = f"Only a commit that passes unchanged can land, so make these edits part of the change:\n\n{diff}"
     if result.in_setup:
         command = workspace.project.config.setup

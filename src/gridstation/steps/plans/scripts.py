@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from gridstation.base.text import printable
 from gridstation.engine.lease import lease_in
 from gridstation.git.clean_checkout import CleanCheckout
+from gridstation.git.comparing import changed_paths
 from gridstation.git.git import nul_split
 from gridstation.git.siblings import place_siblings
 from gridstation.runtime.jobs import Exit, Runner
@@ -106,7 +107,7 @@ def collect_from_worker(project: Project, run: ScriptRun, runner: Runner, job_id
     rewritten = lease.notes.get("rewritten") if lease else None
     if not rewritten:
         return result
-    paths = tuple(map(printable, project.repository.changed_paths(run.commit, rewritten)))
+    paths = tuple(map(printable, changed_paths(project.repository, run.commit, rewritten)))
     return replace(result, ending="rewrote", rewritten=paths, tree=project.repository.tree_of(rewritten))
 
 
@@ -141,7 +142,7 @@ def _with_rewrites(
         message, staged = (runner.output(job_id, name, _LONGEST_FILE) or b"" for name in ("message", "staged"))
         result = replace(result, message=message.decode(errors="replace"))
         # As in a person's commit, what a hook does to files that are not staged stays out.
-        wanted = {*nul_split(os.fsdecode(staged)), *checkout.repository.changed_paths(run.base, run.commit)}
+        wanted = {*nul_split(os.fsdecode(staged)), *changed_paths(checkout.repository, run.base, run.commit)}
         paths = [path for path in (*status.edited, *status.untracked) if path in wanted]
     if not paths:
         return result

@@ -3,6 +3,7 @@
 from gridstation.base.text import one_line
 from gridstation.engine.outcomes import Advance, Escalate, PollSchedule
 from gridstation.extension.forge import PullRequest
+from gridstation.git.comparing import contains_change
 from gridstation.steps.deliveries.on_base import in_a_squashed_stack
 from gridstation.steps.deliveries.protocol import FRESH_SECONDS
 from gridstation.steps.pulls.model import MERGED_WITHOUT_IT, PULL_REQUEST, PullRequestState, belongs_to, pulls_from
@@ -19,7 +20,7 @@ def final_outcome(workspace: StepWorkspace, pull: PullRequest) -> Advance | Esca
     commit = repository.resolve(pull.merged_as) if pull.merged_as else None
     facts = PULL_REQUEST.set(record or PullRequestState(pull.id, pull.url))
     if not (commit and repository.is_ancestor(commit, tip)):
-        is_on_base = repository.contains_change(tip, change.base, change.head)
+        is_on_base = contains_change(repository, tip, change.base, change.head)
         if not (is_on_base or in_a_squashed_stack(workspace, tip)):
             is_astray = pull.state == "merged" and not was_merged_into_the_stack(workspace, pull)
             return _not_on_base_gate(workspace, pull) if is_astray else None

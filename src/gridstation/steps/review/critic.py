@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from gridstation.base.text import counted, fenced, one_line
 from gridstation.engine.outcomes import Advance, Outcome
+from gridstation.git.comparing import changed_files
 from gridstation.runtime.jobs import Job
 from gridstation.steps.answers import clipped, well_formed
 from gridstation.steps.checks.expectations import BASE_TESTS, expectation_changes
@@ -61,7 +62,7 @@ class Critic(Grader):
             "spec": SPEC.of(session),
             "requests": reviewers_requests(session),
             "proof": PROOF.of(session),
-            "files": workspace.repository.changed_files(change.base, change.head),
+            "files": changed_files(workspace.repository, change.base, change.head),
             "diff": workspace.diff(),
             "subject": workspace.built.subject,
             "summary": workspace.built.summary,

@@ -6,6 +6,7 @@ from shlex import quote
 from gridstation.base.text import listed
 from gridstation.engine.outcomes import Again, Escalate, Finding
 from gridstation.engine.remedies import Remedy
+from gridstation.git.comparing import contains_change
 from gridstation.git.git import GitError
 from gridstation.git.repository import BaseUnavailable
 from gridstation.git.target import UnmergedChange
@@ -134,7 +135,7 @@ def _was_dropped(workspace: StepWorkspace, lower: UnmergedChange) -> bool:
     change = CHANGE.of(session) if session else None
     tip = repository.latest_base()
     with suppress(GitError):  # Its commits may be gone.
-        return not (change and (change.is_empty or repository.contains_change(tip, change.base, change.head)))
+        return not (change and (change.is_empty or contains_change(repository, tip, change.base, change.head)))
     return True
 
 
