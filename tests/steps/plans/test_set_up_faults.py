@@ -1,5 +1,7 @@
 """`grid check` names what is wrong with a set-up, and no model is paid while it is."""
 
+import sys
+
 import pytest
 from support.scenes import approved, debris
 from support.site import OWN_FILE
@@ -7,6 +9,10 @@ from support.site import OWN_FILE
 from gridstation.steps.plans.first_program import first_program
 from gridstation.steps.plans.setup_record import only_installs
 
+PYTEST = f"{sys.executable} -m pytest -p no:cacheprovider"
+RUNNER = ".venv/lib/site-packages/runner"
+# Like a test runner that was written for an older Python.
+OLD_RUNNER = f"mkdir -p {RUNNER} && echo 'import collections; collections.Callable' > {RUNNER}/main.py"
 FAULTS = {
     "a program": ({"validation_plan": "no-such-runner -q"}, "It needs no-such-runner", "`setup`"),
     "a program under make": ({"validation_plan": "make test"}, "It needs absent-tool", "`setup`"),
@@ -17,6 +23,9 @@ FAULTS = {
     "time": ({"validation_plan": "sleep 30", "validation_timeout": "0.2s"}, "time limit", "`validation_timeout`"),
     "setup": ({"validation_plan": "true", "setup": "echo no index; exit 3"}, "setup failed with exit 3", "`setup`"),
     "no environment": ({"validation_plan": "true", "setup": "uv pip install six"}, "of its own", "uv venv"),
+    "a crash": ({"validation_plan": f"python3 {RUNNER}/main.py", "setup": OLD_RUNNER}, "package runner", "`setup`"),
+    "a plugin": ({"validation_plan": f"{PYTEST} --no-such-option"}, "does not know --no-such-option", "`setup`"),
+    "a version": ({"validation_plan": f"{PYTEST} -o minversion=99"}, "requires pytest-99", "`setup`"),
 }
 
 
@@ -137,3 +146,19 @@ def test_a_package_that_a_beads_own_plan_lacks_costs_no_rebuild_unless_the_bead_
     approved(site, "app-1", plan="python3 t.py", title=title)
     site.drain()
     assert (site.gates()[0]["kind"], len(site.calls())) == ends
+
+
+@pytest.mark.long
+def test_a_runner_that_crashes_under_a_beads_own_plan_costs_no_rebuild(make_site):
+    site = make_site(app={"setup": OLD_RUNNER})
+    approved(site, "app-1", plan=f"python3 {RUNNER}/main.py")
+    site.drain()
+    assert ([gate["kind"] for gate in site.gates()], len(site.calls())) == (["plan"], 1)
+
+
+@pytest.mark.long
+def test_a_failing_test_that_prints_a_tools_complaint_is_a_red_base_and_no_fault_of_the_set_up(make_site):
+    test = "def test_it():\n    print('CMake 99.0 or higher is required')\n    assert False\n"
+    site = make_site(files={"test_it.py": test}, app={"validation_plan": f"{PYTEST} -q"})
+    [checked] = site.json("check", code=1)["substations"]
+    assert "CMake 99.0" in checked["output"] and "mend" in checked["remedy"] and "CMake" not in checked["summary"]

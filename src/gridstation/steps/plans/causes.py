@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from gridstation.base.text import listed, one_line
 from gridstation.runtime.local import inherited_variables
+from gridstation.steps.plans.crashes import crashed_package
 from gridstation.steps.plans.ignored import ignored_in
 from gridstation.steps.plans.model import LikelyCause, ScriptResult
 from gridstation.steps.plans.setup_record import PACKAGE_FOLDERS
@@ -32,6 +33,15 @@ _READ_ONLY = re.compile(r"(?im)^.*(?:read-only file system|\bEROFS\b).*$")
 _NOTHING_TO_RUN = re.compile(
     r"(?im)^.*(?:No rule to make target .test|Missing script|no tests ran|no test specified).*$"
 )
+_OTHER_VERSION = re.compile(
+    r"(?m)^.*(?:CMake [\d.]+ or higher is required|requires rustc [\d.]+|requires go >= [\d.]+"
+    r"|Unsupported class file major version|release version \d+ not supported|invalid (?:source|target) release"
+    r"|requires pytest-[\d.]+, actual|ERR_PNPM_UNSUPPORTED_ENGINE|The engine \"node\" is incompatible).*$"
+)
+_UNKNOWN_TO_PYTEST = re.compile(
+    r"(?m)^(?:pytest|py\.test|__main__\.py|.* -m pytest): error: unrecognized arguments: (\S+)"
+    r"|^ERROR: Missing required plugins: (.+)"
+)
 
 
 class FailedRun(Struct, frozen=True):
@@ -45,6 +55,11 @@ class FailedRun(Struct, frozen=True):
     @property
     def where_to_set(self) -> str:
         return f"under [substations.{self.project.name}] in grid.toml"
+
+    @property
+    def ran_tests(self) -> bool:
+        """Whether it reports any test. If so its tools work, and an error of theirs is one that a test printed."""
+        return bool(self.result.tally.ran or self.result.tally.failed)
 
 
 def likely_cause(failure: FailedRun) -> LikelyCause | None:
@@ -178,6 +193,39 @@ def _nothing_to_run(failure: FailedRun) -> LikelyCause | None:
     return LikelyCause(problem, f"Correct `validation_plan` {failure.where_to_set}.", sure=False)
 
 
+def _other_version(failure: FailedRun) -> LikelyCause | None:
+    line = _OTHER_VERSION.search(failure.result.output)
+    if failure.ran_tests or not line:
+        return None
+    return LikelyCause(
+        f"It needs another version of a tool: {one_line(line[0]).rstrip('.')}.",
+        f"Have `setup` install that version, {failure.where_to_set}. Or install it, and put it first on PATH.",
+    )
+
+
+def _pytest_plugin(failure: FailedRun) -> LikelyCause | None:
+    found = _UNKNOWN_TO_PYTEST.search(failure.result.output)
+    if failure.ran_tests or not found:
+        return None
+    return LikelyCause(
+        f"pytest does not know {one_line(found[1] or found[2], 80)}, so one of its plugins is probably missing.",
+        f"Have `setup` install it, or correct `validation_plan`, {failure.where_to_set}.",
+    )
+
+
+def _crashed_tool(failure: FailedRun) -> LikelyCause | None:
+    package = crashed_package(failure.result.output)
+    if failure.ran_tests or failure.result.in_setup or not package:
+        return None
+    return LikelyCause(
+        f"It crashed in the installed package {package}, before it reached the project's code.",
+        "That package may be too old or too new for this Python or Node. "
+        f"Have `setup` install versions that suit each other, {failure.where_to_set}.",
+        # Hooks have no script here. They are handed the change's files, which may be what crashes one.
+        sure=bool(failure.script),
+    )
+
+
 _DETECTORS: tuple[Callable[[FailedRun], LikelyCause | None], ...] = (
     _timeout,
     _ignored_file,
@@ -188,4 +236,7 @@ _DETECTORS: tuple[Callable[[FailedRun], LikelyCause | None], ...] = (
     _variable,
     _package,
     _nothing_to_run,
+    _other_version,
+    _pytest_plugin,
+    _crashed_tool,
 )
