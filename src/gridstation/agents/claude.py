@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from gridstation.agents import troubles
 from gridstation.agents.harness import (
@@ -18,6 +19,7 @@ from gridstation.agents.harness import (
     ExitOutput,
     Harness,
     Launch,
+    Transcript,
     narrate_tool,
 )
 from gridstation.agents.journal import Journal, user_home
@@ -84,6 +86,76 @@ class ClaudeResult(Struct, frozen=True):
     api_error: str | None = None
 
 
+class ClaudeTranscript(Transcript):
+    conversation: str = ""
+    replies: dict[str, ModelReply] = field(default_factory=dict)
+    result: ClaudeResult | None = None
+    resets_at: float | None = None
+    last_error: str = ""
+
+    @cached_property
+    def journal(self) -> Journal:
+        folder = Path(self.env.get("CLAUDE_CONFIG_DIR") or user_home(self.env) / ".claude")
+        return Journal(self.call, folder, "projects/*/{}.jsonl")
+
+    def read_message(self, message: dict[str, Any]) -> None:
+        with suppress(msgspec.ValidationError):
+            match message:
+                case {"type": "system", "subtype": "init", "session_id": str(conversation)}:
+                    self.conversation = conversation
+                case {"type": "assistant", "message": body}:
+                    self._count(msgspec.convert(body, ClaudeMessage))
+                    self.last_error = str(message.get("error", ""))
+                case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
+                    self.resets_at = moment
+                case {"type": "result"}:
+                    self.result = msgspec.convert(message, ClaudeResult)
+
+    def usage(self, result_file: bytes | None) -> Usage:
+        # The stream shows a reply before its output is counted. The journal has the count.
+        for record in self.journal.new_records(self.conversation):
+            if record.get("type") == "assistant":
+                with suppress(msgspec.ValidationError):
+                    self._count(msgspec.convert(record.get("message"), ClaudeMessage))
+        estimate = usage_of(self.replies.values(), self.call.model, {**self.prices, **LIST_PRICES, **self.prices})
+        if self.result is None or self.result.total_cost_usd is None:
+            return estimate
+        stated = self.result.total_cost_usd
+        earlier = self.call.resume.cost_usd if self.call.resume else 0
+        cost = stated - earlier if stated >= earlier else stated
+        # Its own count lacks the last reply when it stops at the budget.
+        tokens = self.result.usage.tokens()
+        read = max(tokens.read, estimate.input_tokens or 0)
+        written = max(tokens.output, estimate.output_tokens or 0)
+        return Usage(estimate.models, cost, False, read, written)
+
+    def report(self, exit_output: ExitOutput) -> CallReport:
+        result, name = self.result, self.call.environment
+        if result and not result.is_error:
+            return CallReport(result.structured_output, result.result or "")
+        if result is None:
+            return CallReport(trouble=troubles.unfinished(name, exit_output))
+        trouble = outcome_if_interrupted(f"The agent {name}", exit_output.ended) or self._trouble(result)
+        return CallReport(trouble=trouble, conversation=Conversation(result.session_id, result.total_cost_usd or 0))
+
+    def _count(self, message: ClaudeMessage) -> None:
+        # Only here does the model that really answered show. "<synthetic>" is claude's own error text.
+        known = self.replies.get(message.id)
+        if message.model != "<synthetic>" and not (known and known.tokens.output > message.usage.output_tokens):
+            self.replies[message.id] = ModelReply(message.usage.tokens(), message.model)
+
+    def _trouble(self, result: ClaudeResult) -> Wait | Failed | Again:
+        error_text = result.result or " ".join(result.errors) or result.subtype
+        name = self.call.environment
+        if result.subtype == "error_max_budget_usd":
+            return Again(f"The agent {name} stopped at the budget.")
+        if result.subtype == "error_max_structured_output_retries":
+            return Failed(f"The agent {name} gave no valid result: {one_line(error_text).rstrip('.')}.", "no-verdict")
+        named = STATUS_OF_ERROR.get(result.api_error or "") or STATUS_OF_ERROR.get(self.last_error, 0)
+        status = result.api_error_status or named
+        return troubles.refusal(name, status, error_text, LOGIN_REMEDY, self.resets_at)
+
+
 class ClaudeHarness(Harness):
     command = ("claude",)
     install = "Install it with: npm install -g @anthropic-ai/claude-code"
@@ -105,6 +177,7 @@ class ClaudeHarness(Harness):
         prime_mode="hook",
         hook_files=(".claude/settings.json", ".claude/settings.local.json"),
     )
+    transcript = ClaudeTranscript
 
     def launch(self, call: Call) -> Launch:
         arguments = ["-p", f"--model={call.model}", "--output-format", "stream-json", "--verbose"]
@@ -124,11 +197,6 @@ class ClaudeHarness(Harness):
         if call.resume:
             arguments += [f"--resume={call.resume.id}"]
         return Launch(arguments)
-
-    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "ClaudeTranscript":
-        folder = Path(env.get("CLAUDE_CONFIG_DIR") or user_home(env) / ".claude")
-        journal = Journal(call, folder, "projects/*/{}.jsonl")
-        return ClaudeTranscript(call, {**prices, **LIST_PRICES, **prices}, journal)
 
     def narrate(self, message: dict[str, Any]) -> str | None:
         match message:
@@ -150,75 +218,6 @@ class ClaudeHarness(Harness):
         if run_program([*command, "auth", "status"], env=env, timeout=CHECK_SECONDS).code:
             raise GridError("claude is not logged in.", LOGIN_REMEDY)
         return None
-
-
-class ClaudeTranscript:
-    def __init__(self, call: Call, prices: Mapping[str, Price], journal: Journal) -> None:
-        self._call = call
-        self._prices = prices
-        self._journal = journal
-        self._conversation = ""
-        self._replies: dict[str, ModelReply] = {}
-        self._result: ClaudeResult | None = None
-        self._resets_at: float | None = None
-        self._last_error = ""
-
-    def read_message(self, message: dict[str, Any]) -> None:
-        with suppress(msgspec.ValidationError):
-            match message:
-                case {"type": "system", "subtype": "init", "session_id": str(conversation)}:
-                    self._conversation = conversation
-                case {"type": "assistant", "message": body}:
-                    self._count(msgspec.convert(body, ClaudeMessage))
-                    self._last_error = str(message.get("error", ""))
-                case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(moment)}}:
-                    self._resets_at = moment
-                case {"type": "result"}:
-                    self._result = msgspec.convert(message, ClaudeResult)
-
-    def usage(self, result_file: bytes | None) -> Usage:
-        # The stream shows a reply before its output is counted. The journal has the count.
-        for record in self._journal.new_records(self._conversation):
-            if record.get("type") == "assistant":
-                with suppress(msgspec.ValidationError):
-                    self._count(msgspec.convert(record.get("message"), ClaudeMessage))
-        estimate = usage_of(self._replies.values(), self._call.model, self._prices)
-        if self._result is None or self._result.total_cost_usd is None:
-            return estimate
-        stated = self._result.total_cost_usd
-        earlier = self._call.resume.cost_usd if self._call.resume else 0
-        cost = stated - earlier if stated >= earlier else stated
-        # Its own count lacks the last reply when it stops at the budget.
-        tokens = self._result.usage.tokens()
-        read = max(tokens.read, estimate.input_tokens or 0)
-        written = max(tokens.output, estimate.output_tokens or 0)
-        return Usage(estimate.models, cost, False, read, written)
-
-    def report(self, exit_output: ExitOutput) -> CallReport:
-        result, name = self._result, self._call.environment
-        if result and not result.is_error:
-            return CallReport(result.structured_output, result.result or "")
-        if result is None:
-            return CallReport(trouble=troubles.unfinished(name, exit_output))
-        trouble = outcome_if_interrupted(f"The agent {name}", exit_output.ended) or self._trouble(result)
-        return CallReport(trouble=trouble, conversation=Conversation(result.session_id, result.total_cost_usd or 0))
-
-    def _count(self, message: ClaudeMessage) -> None:
-        # Only here does the model that really answered show. "<synthetic>" is claude's own error text.
-        known = self._replies.get(message.id)
-        if message.model != "<synthetic>" and not (known and known.tokens.output > message.usage.output_tokens):
-            self._replies[message.id] = ModelReply(message.usage.tokens(), message.model)
-
-    def _trouble(self, result: ClaudeResult) -> Wait | Failed | Again:
-        error_text = result.result or " ".join(result.errors) or result.subtype
-        name = self._call.environment
-        if result.subtype == "error_max_budget_usd":
-            return Again(f"The agent {name} stopped at the budget.")
-        if result.subtype == "error_max_structured_output_retries":
-            return Failed(f"The agent {name} gave no valid result: {one_line(error_text).rstrip('.')}.", "no-verdict")
-        named = STATUS_OF_ERROR.get(result.api_error or "") or STATUS_OF_ERROR.get(self._last_error, 0)
-        status = result.api_error_status or named
-        return troubles.refusal(name, status, error_text, LOGIN_REMEDY, self._resets_at)
 
 
 def _narrate_block(block: Any) -> str:

@@ -6,11 +6,12 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from gridstation.agents import troubles
 from gridstation.agents.harness import (
@@ -21,15 +22,15 @@ from gridstation.agents.harness import (
     ExitOutput,
     Harness,
     Launch,
+    Transcript,
     narrate_tool,
 )
 from gridstation.agents.journal import Journal, user_home
-from gridstation.agents.prices import NOTHING, Amount, ModelReply, Tokens, usage_of
+from gridstation.agents.prices import NOTHING, Amount, ModelReply, Tokens
 from gridstation.agents.results import strict
 from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
-from gridstation.config import Price
 from gridstation.engine.outcomes import Usage
 from gridstation.runtime.programs import run_program
 
@@ -57,6 +58,61 @@ class CodexTokens(Struct, frozen=True):
         return Tokens(max(self.input_tokens - sum(cached), 0), self.output_tokens, *cached)
 
 
+class CodexTranscript(Transcript):
+    thread: str = ""
+    last_message: str = ""
+    rerouted_to: str | None = None
+    error: str | None = None
+    acted: bool = False
+    total: Tokens | None = None
+    replies: list[ModelReply] = field(default_factory=list)
+
+    @cached_property
+    def journal(self) -> Journal:
+        return Journal(self.call, _folder(self.env), "sessions/*/*/*/rollout-*-{}.jsonl")
+
+    def read_message(self, message: dict[str, Any]) -> None:
+        item = message.get("item")
+        self.acted |= isinstance(item, dict) and item.get("type") != "error"
+        with suppress(msgspec.ValidationError):
+            match message:
+                case {"type": "thread.started", "thread_id": str(thread)}:
+                    self.thread = thread
+                case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                    self.last_message = text
+                case {"type": "item.completed", "item": {"type": "error", "message": str(error_text)}}:
+                    if found := re.match(r"model rerouted: \S+ -> (\S+)", error_text):
+                        self.rerouted_to = found[1]
+                case {"type": "turn.completed", "usage": counts}:
+                    self.total = msgspec.convert(counts, CodexTokens).tokens()
+                case {"type": "turn.failed", "error": {"message": str(error_text)}}:
+                    self.error = error_text
+
+    def usage(self, result_file: bytes | None) -> Usage:
+        # Its output has tokens only at a good end, and then for the whole conversation. The journal has each reply's.
+        for record in self.journal.new_records(self.thread):
+            match record:
+                case {"type": "token_usage_record", "payload": {"usage": counts, "model": str(model)}}:
+                    with suppress(msgspec.ValidationError):
+                        tokens = msgspec.convert(counts, CodexTokens).tokens()
+                        self.replies.append(ModelReply(tokens, self.rerouted_to or model))
+        if self.error is not None and not (self.acted or self.replies):
+            return NOTHING
+        replies = self.replies
+        if not replies and self.total:
+            replies = [ModelReply(self.total, self.rerouted_to)]
+        return self.priced(replies)
+
+    def report(self, exit_output: ExitOutput) -> CallReport:
+        name = self.call.environment
+        if self.error is not None:
+            trouble = troubles.refusal(name, _status(self.error), self.error, LOGIN_REMEDY, reset_time(self.error))
+            return CallReport(trouble=trouble, conversation=Conversation(self.thread))
+        if self.total is None:
+            return CallReport(trouble=troubles.unfinished(name, exit_output))
+        return CallReport(last_message=self.last_message)
+
+
 class CodexHarness(Harness):
     command = ("codex",)
     install = "Install it with: npm install -g @openai/codex"
@@ -66,6 +122,7 @@ class CodexHarness(Harness):
     state = ("~/.codex", "$CODEX_HOME")
     guarded = ("config.toml", "hooks.json", "AGENTS.md", "rules", "prompts")
     seat_options = SeatOptions(prompt_args=("--", "{prompt}"))
+    transcript = CodexTranscript
 
     def launch(self, call: Call) -> Launch:
         sandbox = "read-only" if call.read_only else "workspace-write"
@@ -94,9 +151,6 @@ class CodexHarness(Harness):
         if call.resume:
             arguments += ["resume", call.resume.id]
         return Launch([*arguments, "-"], files=files)
-
-    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "CodexTranscript":
-        return CodexTranscript(call, prices, Journal(call, _folder(env), "sessions/*/*/*/rollout-*-{}.jsonl"))
 
     def narrate(self, message: dict[str, Any]) -> str | None:
         match message:
@@ -136,60 +190,6 @@ class CodexHarness(Harness):
         if len(command) > 1:
             return GridError("codex is not logged in, which is fine if its arguments name a provider.", LOGIN_REMEDY)
         raise GridError("codex is not logged in.", LOGIN_REMEDY)
-
-
-class CodexTranscript:
-    def __init__(self, call: Call, prices: Mapping[str, Price], journal: Journal) -> None:
-        self._call = call
-        self._prices = prices
-        self._journal = journal
-        self._thread = self._last_message = ""
-        self._rerouted_to: str | None = None
-        self._error: str | None = None
-        self._acted = False
-        self._total: Tokens | None = None
-        self._replies: list[ModelReply] = []
-
-    def read_message(self, message: dict[str, Any]) -> None:
-        item = message.get("item")
-        self._acted |= isinstance(item, dict) and item.get("type") != "error"
-        with suppress(msgspec.ValidationError):
-            match message:
-                case {"type": "thread.started", "thread_id": str(thread)}:
-                    self._thread = thread
-                case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
-                    self._last_message = text
-                case {"type": "item.completed", "item": {"type": "error", "message": str(error_text)}}:
-                    if found := re.match(r"model rerouted: \S+ -> (\S+)", error_text):
-                        self._rerouted_to = found[1]
-                case {"type": "turn.completed", "usage": counts}:
-                    self._total = msgspec.convert(counts, CodexTokens).tokens()
-                case {"type": "turn.failed", "error": {"message": str(error_text)}}:
-                    self._error = error_text
-
-    def usage(self, result_file: bytes | None) -> Usage:
-        # Its output has tokens only at a good end, and then for the whole conversation. The journal has each reply's.
-        for record in self._journal.new_records(self._thread):
-            match record:
-                case {"type": "token_usage_record", "payload": {"usage": counts, "model": str(model)}}:
-                    with suppress(msgspec.ValidationError):
-                        tokens = msgspec.convert(counts, CodexTokens).tokens()
-                        self._replies.append(ModelReply(tokens, self._rerouted_to or model))
-        if self._error is not None and not (self._acted or self._replies):
-            return NOTHING
-        replies = self._replies
-        if not replies and self._total:
-            replies = [ModelReply(self._total, self._rerouted_to)]
-        return usage_of(replies, self._call.model, self._prices)
-
-    def report(self, exit_output: ExitOutput) -> CallReport:
-        name = self._call.environment
-        if self._error is not None:
-            trouble = troubles.refusal(name, _status(self._error), self._error, LOGIN_REMEDY, reset_time(self._error))
-            return CallReport(trouble=trouble, conversation=Conversation(self._thread))
-        if self._total is None:
-            return CallReport(trouble=troubles.unfinished(name, exit_output))
-        return CallReport(last_message=self._last_message)
 
 
 def reset_time(error_text: str) -> float | None:

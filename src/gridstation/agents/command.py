@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import asdict
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import MAX_RESULT_BYTES, Call, CallReport, ExitOutput, Harness, Launch
-from gridstation.agents.prices import Amount, Cost, ModelReply, Tokens, usage_of
+from gridstation.agents.harness import MAX_RESULT_BYTES, Call, CallReport, ExitOutput, Harness, Launch, Transcript
+from gridstation.agents.prices import Amount, Cost, ModelReply, Tokens
 from gridstation.base.text import decode_file, one_line
-from gridstation.config import Price, Tier
+from gridstation.config import Tier
 from gridstation.engine.capability import outcome_if_interrupted
 from gridstation.engine.outcomes import Failed, Usage
 
@@ -25,39 +25,24 @@ class ReportedUsage(Struct, frozen=True):
     output_tokens: Amount | None = None
 
 
-class CommandHarness(Harness):
-    models: Mapping[Tier, str] = {"frontier": "opus", "mid": "sonnet", "cheap": "haiku"}
-    answers_in = "file"
-    credentials = ("ANTHROPIC_*", "OPENAI_*", "OPENROUTER_*", "GEMINI_*", "GOOGLE_API_KEY")
-
-    def launch(self, call: Call) -> Launch:
-        return Launch()
-
-    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "CommandTranscript":
-        return CommandTranscript(call, prices)
-
-
-class CommandTranscript:
+class CommandTranscript(Transcript):
     """A command's output. A line `{"usage": {...}}` is its running total, and the result's `usage` overrides that."""
 
-    def __init__(self, call: Call, prices: Mapping[str, Price]) -> None:
-        self._call = call
-        self._prices = prices
-        self._streamed: dict[str, Any] = {}
+    streamed: dict[str, Any] = field(default_factory=dict)
 
     def read_message(self, message: dict[str, Any]) -> None:
-        self._streamed |= _usage_in(message)
+        self.streamed |= _usage_in(message)
 
     def usage(self, result_file: bytes | None) -> Usage:
-        stated = ReportedUsage(**self._streamed | _usage_in(_parsed(result_file)))
+        stated = ReportedUsage(**self.streamed | _usage_in(_parsed(result_file)))
         if stated.input_tokens is None and stated.output_tokens is None:
             return Usage((one_line(stated.model, 100),) if stated.model else (), stated.cost_usd)
         reply = ModelReply(Tokens(stated.input_tokens or 0, stated.output_tokens or 0), stated.model, stated.cost_usd)
-        return usage_of([reply], self._call.model, self._prices)
+        return self.priced([reply])
 
     def report(self, exit_output: ExitOutput) -> CallReport:
         result = _parsed(exit_output.result_file)
-        ended, name = exit_output.ended, self._call.environment
+        ended, name = exit_output.ended, self.call.environment
         if ended.succeeded:
             return CallReport(result)
         if ended.ending == "exited" and ended.code == os.EX_TEMPFAIL:
@@ -65,6 +50,16 @@ class CommandTranscript:
         return CallReport(
             trouble=outcome_if_interrupted("The agent", ended) or Failed(f"The agent failed with exit {ended.code}.")
         )
+
+
+class CommandHarness(Harness):
+    models: Mapping[Tier, str] = {"frontier": "opus", "mid": "sonnet", "cheap": "haiku"}
+    answers_in = "file"
+    credentials = ("ANTHROPIC_*", "OPENAI_*", "OPENROUTER_*", "GEMINI_*", "GOOGLE_API_KEY")
+    transcript = CommandTranscript
+
+    def launch(self, call: Call) -> Launch:
+        return Launch()
 
 
 def _parsed(result_file: bytes | None) -> Any:

@@ -4,20 +4,29 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import Call, CallReport, Conversation, ExitOutput, Harness, Launch, narrate_tool
+from gridstation.agents.harness import (
+    Call,
+    CallReport,
+    Conversation,
+    ExitOutput,
+    Harness,
+    Launch,
+    Transcript,
+    narrate_tool,
+)
 from gridstation.agents.journal import Journal, user_home
-from gridstation.agents.prices import NOTHING, Amount, ModelReply, Tokens, usage_of
+from gridstation.agents.prices import NOTHING, Amount, ModelReply, Tokens
 from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
-from gridstation.config import Price
 from gridstation.engine.outcomes import Failed, Usage, Wait
 
 LOGIN_REMEDY = "Log in by running: gemini\nOr start the station with GEMINI_API_KEY set."
@@ -72,9 +81,73 @@ class GeminiResult(Struct, frozen=True):
     stats: GeminiStats = GeminiStats()
 
 
+class GeminiTranscript(Transcript):
+    session: str = ""
+    gave_up: str = ""
+    """Why it stopped, where only an `error` event tells."""
+    last_message: list[str] = field(default_factory=list)
+    replies: dict[str, ModelReply] = field(default_factory=dict)
+    result: GeminiResult | None = None
+
+    @cached_property
+    def journal(self) -> Journal:
+        return Journal(self.call, _folder(self.env), "tmp/*/chats/session-*-{}.jsonl")
+
+    def read_message(self, message: dict[str, Any]) -> None:
+        match message:
+            case {"type": "init", "session_id": str(session)}:
+                self.session = session
+            case {"type": "message", "role": "assistant", "content": str(piece)}:
+                self.last_message.append(piece)
+            case {"type": "tool_use"}:
+                self.last_message.clear()
+                self.gave_up = ""
+            case {"type": "error", "severity": severity, "message": str(text)} if severity == "error" or _LOOP in text:
+                self.gave_up = text
+            case {"type": "result"}:
+                with suppress(msgspec.ValidationError):
+                    self.result = msgspec.convert(message, GeminiResult)
+
+    def usage(self, result_file: bytes | None) -> Usage:
+        if self.result:
+            models = self.result.stats.models
+            used = [ModelReply(totals.tokens(), name) for name, totals in models.items() if totals.total_tokens]
+            if not used and self.result.status != "success":
+                return NOTHING
+            return self.priced(used)
+        for record in self.journal.new_records(self.session[:8]):
+            match record:
+                case {"id": str(key), "model": str(model), "tokens": {"total": total, "input": read, "cached": cached}}:
+                    with suppress(msgspec.ValidationError):
+                        counts = {"total_tokens": total, "input_tokens": read, "cached": cached}
+                        self.replies[key] = ModelReply(msgspec.convert(counts, ModelTotals).tokens(), model)
+        return self.priced(self.replies.values())
+
+    def report(self, exit_output: ExitOutput) -> CallReport:
+        name, ended = self.call.environment, exit_output.ended
+        if self.result and self.result.status == "success" and not self.gave_up:
+            return CallReport(last_message="".join(self.last_message))
+        if self.result and ended.ending == "exited":
+            trouble = self._trouble(self.result.error.message or self.gave_up, ended.code or 0)
+            return CallReport(trouble=trouble, conversation=Conversation(self.session))
+        if (ended.ending, ended.code) == ("exited", NO_LOGIN_EXIT):
+            return CallReport(trouble=troubles.refusal(name, troubles.UNAUTHORIZED, "", LOGIN_REMEDY))
+        return CallReport(trouble=troubles.unfinished(name, exit_output))
+
+    def _trouble(self, text: str, code: int) -> Wait | Failed:
+        status = STATUS_OF_EXIT.get(code) or troubles.first_match(STATUS_OF_WORDS, text) or 0
+        delay = re.search(r"retry (?:after|in) (\d+(?:\.\d+)?)s", text)
+        until = time.time() + float(delay[1]) if delay else None
+        # What follows the brackets is advice for its own terminal.
+        if found := re.match(r"\[API Error: (.*)\]", text, re.DOTALL):
+            text = found[1]
+        return troubles.refusal(self.call.environment, status, text, LOGIN_REMEDY, until)
+
+
 class GeminiHarness(Harness):
     command = ("gemini",)
     install = "Install it with: npm install -g @google/gemini-cli"
+    escapes_at_signs = True
     states_cost = False
     credentials = (
         *("GEMINI_API_KEY", "GEMINI_CLI_HOME", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"),
@@ -86,6 +159,7 @@ class GeminiHarness(Harness):
         *("agents", "commands", "extensions", "policies", "skills"),
     )
     seat_options = SeatOptions(prompt_args=("--prompt-interactive={prompt}",))
+    transcript = GeminiTranscript
 
     def launch(self, call: Call) -> Launch:
         arguments = [f"--model={call.model}", "--output-format=stream-json", "--skip-trust"]
@@ -93,12 +167,9 @@ class GeminiHarness(Harness):
         if call.resume:
             arguments.append(f"--resume={call.resume.id}")
         if not call.read_only:
-            return Launch([*arguments, "--approval-mode=yolo"], escapes_at_signs=True)
+            return Launch([*arguments, "--approval-mode=yolo"])
         arguments += ["--approval-mode=default", f"--policy={call.files}/{POLICY_FILE}"]
-        return Launch(arguments, files={POLICY_FILE: READER}, escapes_at_signs=True)
-
-    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "GeminiTranscript":
-        return GeminiTranscript(call, prices, Journal(call, _folder(env), "tmp/*/chats/session-*-{}.jsonl"))
+        return Launch(arguments, files={POLICY_FILE: READER})
 
     def narrate(self, message: dict[str, Any]) -> str | None:
         match message:
@@ -124,69 +195,6 @@ class GeminiHarness(Harness):
             return None
         # It has no command that tells, and may keep a login in the system's keychain.
         return GridError("No key or login was found for gemini.", LOGIN_REMEDY)
-
-
-class GeminiTranscript:
-    def __init__(self, call: Call, prices: Mapping[str, Price], journal: Journal) -> None:
-        self._call = call
-        self._prices = prices
-        self._journal = journal
-        self._session = ""
-        self._gave_up = ""
-        """Why it stopped, where only an `error` event tells."""
-        self._last_message: list[str] = []
-        self._replies: dict[str, ModelReply] = {}
-        self._result: GeminiResult | None = None
-
-    def read_message(self, message: dict[str, Any]) -> None:
-        match message:
-            case {"type": "init", "session_id": str(session)}:
-                self._session = session
-            case {"type": "message", "role": "assistant", "content": str(piece)}:
-                self._last_message.append(piece)
-            case {"type": "tool_use"}:
-                self._last_message.clear()
-                self._gave_up = ""
-            case {"type": "error", "severity": severity, "message": str(text)} if severity == "error" or _LOOP in text:
-                self._gave_up = text
-            case {"type": "result"}:
-                with suppress(msgspec.ValidationError):
-                    self._result = msgspec.convert(message, GeminiResult)
-
-    def usage(self, result_file: bytes | None) -> Usage:
-        if self._result:
-            models = self._result.stats.models
-            used = [ModelReply(totals.tokens(), name) for name, totals in models.items() if totals.total_tokens]
-            if not used and self._result.status != "success":
-                return NOTHING
-            return usage_of(used, self._call.model, self._prices)
-        for record in self._journal.new_records(self._session[:8]):
-            match record:
-                case {"id": str(key), "model": str(model), "tokens": {"total": total, "input": read, "cached": cached}}:
-                    with suppress(msgspec.ValidationError):
-                        counts = {"total_tokens": total, "input_tokens": read, "cached": cached}
-                        self._replies[key] = ModelReply(msgspec.convert(counts, ModelTotals).tokens(), model)
-        return usage_of(self._replies.values(), self._call.model, self._prices)
-
-    def report(self, exit_output: ExitOutput) -> CallReport:
-        name, ended = self._call.environment, exit_output.ended
-        if self._result and self._result.status == "success" and not self._gave_up:
-            return CallReport(last_message="".join(self._last_message))
-        if self._result and ended.ending == "exited":
-            trouble = self._trouble(self._result.error.message or self._gave_up, ended.code or 0)
-            return CallReport(trouble=trouble, conversation=Conversation(self._session))
-        if (ended.ending, ended.code) == ("exited", NO_LOGIN_EXIT):
-            return CallReport(trouble=troubles.refusal(name, troubles.UNAUTHORIZED, "", LOGIN_REMEDY))
-        return CallReport(trouble=troubles.unfinished(name, exit_output))
-
-    def _trouble(self, text: str, code: int) -> Wait | Failed:
-        status = STATUS_OF_EXIT.get(code) or troubles.first_match(STATUS_OF_WORDS, text) or 0
-        delay = re.search(r"retry (?:after|in) (\d+(?:\.\d+)?)s", text)
-        until = time.time() + float(delay[1]) if delay else None
-        # What follows the brackets is advice for its own terminal.
-        if found := re.match(r"\[API Error: (.*)\]", text, re.DOTALL):
-            text = found[1]
-        return troubles.refusal(self._call.environment, status, text, LOGIN_REMEDY, until)
 
 
 def _folder(env: Mapping[str, str]) -> Path:

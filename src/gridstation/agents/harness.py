@@ -2,12 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, Literal, Protocol
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
+from gridstation.agents.prices import ModelReply, usage_of
 from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
@@ -56,8 +57,6 @@ class Launch(Struct, frozen=True):
     files: dict[str, bytes] = {}
     json_env: dict[str, dict[str, Any]] = {}
     """Variables that hold a JSON object. Each is merged into what the user has there."""
-    escapes_at_signs: bool = False
-    """For a program that would rewrite a brief in which some `@word` resembles the name of a file."""
 
 
 class ExitOutput(Struct, frozen=True):
@@ -77,16 +76,27 @@ class CallReport(Struct, frozen=True):
     conversation: Conversation | None = None
 
 
-class Transcript(Protocol):
-    """A reader of one call's output, as it comes."""
+class Transcript(Struct, dict=True):
+    """A reader of one call's output, as it comes. A subclass adds a field for each thing that it remembers."""
+
+    call: Call
+    prices: Mapping[str, Price]
+    env: Mapping[str, str]
+    """The program's variables, which say where it keeps its own records."""
 
     def read_message(self, message: dict[str, Any]) -> None:
         """Take in one line of output that was a JSON object."""
+        raise NotImplementedError
 
     def usage(self, result_file: bytes | None) -> Usage:
         """Return what this call has used so far, without the earlier calls of its conversation."""
+        raise NotImplementedError
 
-    def report(self, exit_output: ExitOutput) -> CallReport: ...
+    def report(self, exit_output: ExitOutput) -> CallReport:
+        raise NotImplementedError
+
+    def priced(self, replies: Collection[ModelReply]) -> Usage:
+        return usage_of(replies, self.call.model, self.prices)
 
 
 class Harness(ABC):
@@ -99,6 +109,8 @@ class Harness(ABC):
     """Empty if the user must name one."""
     answers_in: Literal["file", "schema", "message"] = "message"
     """A program that takes no schema is asked for JSON in its last message."""
+    escapes_at_signs: bool = False
+    """For a program that would rewrite a brief in which some `@word` resembles the name of a file."""
     states_cost: bool = True
     """False if it never does, so that only the price table can put its calls against a budget in dollars."""
     env: Mapping[str, str] = {}
@@ -109,12 +121,11 @@ class Harness(ABC):
     guarded: tuple[str, ...] = ()
     """Paths in those folders from which the user's own sessions take commands and instructions. Jobs only read them."""
     seat_options: SeatOptions = SeatOptions()
+    transcript: Callable[[Call, Mapping[str, Price], Mapping[str, str]], Transcript]
+    """Its class of `Transcript`."""
 
     @abstractmethod
     def launch(self, call: Call) -> Launch: ...
-
-    @abstractmethod
-    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> Transcript: ...
 
     def narrate(self, message: dict[str, Any]) -> str | None:
         """Return a line of output as text for a person, "" to leave it out, or None if it is not this program's."""

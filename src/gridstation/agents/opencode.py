@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from gridstation.agents import troubles
 from gridstation.agents.harness import (
@@ -17,13 +17,13 @@ from gridstation.agents.harness import (
     ExitOutput,
     Harness,
     Launch,
+    Transcript,
     narrate_tool,
 )
-from gridstation.agents.prices import NOTHING, Amount, Cost, ModelReply, Tokens, usage_of
+from gridstation.agents.prices import NOTHING, Amount, Cost, ModelReply, Tokens
 from gridstation.agents.seat_options import SeatOptions
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import one_line
-from gridstation.config import Price
 from gridstation.engine.outcomes import Failed, Usage, Wait
 from gridstation.runtime.programs import run_program
 
@@ -72,6 +72,61 @@ class OpencodeError(Struct, frozen=True):
     data: OpencodeErrorDetails = OpencodeErrorDetails()
 
 
+class OpencodeTranscript(Transcript):
+    session: str = ""
+    last_message: str = ""
+    tool_error: str = ""
+    steps: list[StepEnd] = field(default_factory=list)
+    error: OpencodeError | None = None
+
+    def read_message(self, message: dict[str, Any]) -> None:
+        session = message.get("sessionID")
+        if isinstance(session, str):
+            self.session = session
+        with suppress(msgspec.ValidationError):
+            match message:
+                case {"type": "step_start"}:
+                    self.last_message, self.tool_error, self.error = "", "", None
+                case {"type": "tool_use", "part": {"state": {"error": str(text)}}}:
+                    self.tool_error = text
+                case {"type": "text", "part": {"text": str(text)}}:
+                    self.last_message += text
+                case {"type": "step_finish", "part": part}:
+                    self.steps.append(msgspec.convert(part, StepEnd))
+                case {"type": "error", "error": error}:
+                    self.error = msgspec.convert(error, OpencodeError)
+
+    def usage(self, result_file: bytes | None) -> Usage:
+        if self.error and not self.steps:
+            return NOTHING
+        return self.priced([step.reply() for step in self.steps])
+
+    def report(self, exit_output: ExitOutput) -> CallReport:
+        name, conversation = self.call.environment, Conversation(self.session)
+        if self.error:
+            return CallReport(trouble=self._trouble(self.error), conversation=conversation)
+        if exit_output.ended.succeeded and self.steps:
+            reason = self.steps[-1].reason
+            if reason not in _UNFINISHED:
+                return CallReport(last_message=self.last_message)
+            detail = f": {one_line(self.tool_error).rstrip('.')}" if self.tool_error else ""
+            return CallReport(trouble=Failed(f"The agent {name} stopped before its work was done ({reason}){detail}."))
+        if exit_output.ended.ending in ("stalled", "timeout") and 'message="stream error"' in exit_output.last_line:
+            # It sleeps through a Retry-After of any length.
+            text = exit_output.last_line.partition("error.error=")[2].strip('"')
+            return CallReport(trouble=troubles.refusal(name, troubles.LIMITED, text, ""), conversation=conversation)
+        return CallReport(trouble=troubles.unfinished(name, exit_output))
+
+    def _trouble(self, error: OpencodeError) -> Wait | Failed:
+        details = error.data
+        status = details.status_code or (troubles.UNAVAILABLE if details.is_retryable else 0)
+        if error.name == "ProviderAuthError":
+            status = troubles.UNAUTHORIZED
+        delay = details.response_headers.get("retry-after", "")
+        until = time.time() + float(delay) if delay.isdecimal() and float(delay) else None
+        return troubles.refusal(self.call.environment, status, details.message or error.name, LOGIN_REMEDY, until)
+
+
 class OpencodeHarness(Harness):
     command = ("opencode",)
     install = "Install it with: npm install -g opencode-ai"
@@ -89,6 +144,7 @@ class OpencodeHarness(Harness):
         f"{top}/opencode{name}" for top in ("~/.config", "$XDG_CONFIG_HOME") for name in ("", "/.gitignore")
     )
     seat_options = SeatOptions(prompt_args=("--prompt={prompt}",))
+    transcript = OpencodeTranscript
 
     def launch(self, call: Call) -> Launch:
         # Without a title it pays a model to write one. Its log is the only sign that it is waiting out a limit.
@@ -105,9 +161,6 @@ class OpencodeHarness(Harness):
             return Launch(arguments, {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}, json_env=settings)
         # Otherwise the first thing that it would ask about, such as reading .env.local, ends the run with exit 0.
         return Launch([*arguments, "--auto"], json_env=settings)
-
-    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "OpencodeTranscript":
-        return OpencodeTranscript(call, prices)
 
     def narrate(self, message: dict[str, Any]) -> str | None:
         match message:
@@ -135,59 +188,3 @@ class OpencodeHarness(Harness):
                 raise GridError(f"opencode is not logged in to {provider}.", LOGIN_REMEDY)
             raise GridError(f'opencode has no model "{model}".', nearest(model, offered))
         return None
-
-
-class OpencodeTranscript:
-    def __init__(self, call: Call, prices: Mapping[str, Price]) -> None:
-        self._call = call
-        self._prices = prices
-        self._session = self._last_message = self._tool_error = ""
-        self._steps: list[StepEnd] = []
-        self._error: OpencodeError | None = None
-
-    def read_message(self, message: dict[str, Any]) -> None:
-        session = message.get("sessionID")
-        if isinstance(session, str):
-            self._session = session
-        with suppress(msgspec.ValidationError):
-            match message:
-                case {"type": "step_start"}:
-                    self._last_message, self._tool_error, self._error = "", "", None
-                case {"type": "tool_use", "part": {"state": {"error": str(text)}}}:
-                    self._tool_error = text
-                case {"type": "text", "part": {"text": str(text)}}:
-                    self._last_message += text
-                case {"type": "step_finish", "part": part}:
-                    self._steps.append(msgspec.convert(part, StepEnd))
-                case {"type": "error", "error": error}:
-                    self._error = msgspec.convert(error, OpencodeError)
-
-    def usage(self, result_file: bytes | None) -> Usage:
-        if self._error and not self._steps:
-            return NOTHING
-        return usage_of([step.reply() for step in self._steps], self._call.model, self._prices)
-
-    def report(self, exit_output: ExitOutput) -> CallReport:
-        name, conversation = self._call.environment, Conversation(self._session)
-        if self._error:
-            return CallReport(trouble=self._trouble(self._error), conversation=conversation)
-        if exit_output.ended.succeeded and self._steps:
-            reason = self._steps[-1].reason
-            if reason not in _UNFINISHED:
-                return CallReport(last_message=self._last_message)
-            detail = f": {one_line(self._tool_error).rstrip('.')}" if self._tool_error else ""
-            return CallReport(trouble=Failed(f"The agent {name} stopped before its work was done ({reason}){detail}."))
-        if exit_output.ended.ending in ("stalled", "timeout") and 'message="stream error"' in exit_output.last_line:
-            # It sleeps through a Retry-After of any length.
-            text = exit_output.last_line.partition("error.error=")[2].strip('"')
-            return CallReport(trouble=troubles.refusal(name, troubles.LIMITED, text, ""), conversation=conversation)
-        return CallReport(trouble=troubles.unfinished(name, exit_output))
-
-    def _trouble(self, error: OpencodeError) -> Wait | Failed:
-        details = error.data
-        status = details.status_code or (troubles.UNAVAILABLE if details.is_retryable else 0)
-        if error.name == "ProviderAuthError":
-            status = troubles.UNAUTHORIZED
-        delay = details.response_headers.get("retry-after", "")
-        until = time.time() + float(delay) if delay.isdecimal() and float(delay) else None
-        return troubles.refusal(self._call.environment, status, details.message or error.name, LOGIN_REMEDY, until)

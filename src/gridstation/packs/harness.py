@@ -1,15 +1,16 @@
 """Makes a pack's `Harness` into one that the station can use as it does its own."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, cast
 
 import msgspec
 
 from gridstation.agents import troubles
-from gridstation.agents.harness import Call, CallReport, ExitOutput, Harness, Launch
-from gridstation.agents.prices import Amount, Cost, ModelReply, Tokens, usage_of
+from gridstation.agents.harness import Call, CallReport, ExitOutput, Harness, Launch, Transcript
+from gridstation.agents.prices import Amount, Cost, ModelReply, Tokens
 from gridstation.base.errors import GridError
-from gridstation.config import Price, Tier
+from gridstation.config import Tier
 from gridstation.engine.capability import outcome_if_interrupted
 from gridstation.engine.outcomes import Failed, Usage
 from gridstation.extension import harness as public
@@ -18,6 +19,38 @@ from gridstation.extension.harness import AgentReply, AgentRequest
 from gridstation.packs.installed import what_broke
 
 _LOGIN_REMEDY = "Log it in, or give the station its key."
+
+
+class PackTranscript(Transcript, kw_only=True):
+    harness: public.Harness
+    reply: AgentReply = AgentReply()
+    broke: str = ""
+
+    def read_message(self, message: dict[str, Any]) -> None:
+        """A line that the harness cannot read is passed over, so that what the others say of spend still counts."""
+        try:
+            self.reply = _checked(self.harness.read(message, self.reply))
+        except (Exception, SystemExit) as error:
+            self.broke = what_broke(error)
+
+    def usage(self, result_file: bytes | None) -> Usage:
+        reply = self.reply
+        if not (reply.input_tokens or reply.output_tokens or reply.cost_usd is not None):
+            return Usage()
+        used = ModelReply(Tokens(reply.input_tokens, reply.output_tokens), reply.model, reply.cost_usd)
+        return self.priced([used])
+
+    def report(self, exit_output: ExitOutput) -> CallReport:
+        reply, name = self.reply, self.call.environment
+        if interrupted := outcome_if_interrupted(f"The agent {name}", exit_output.ended):
+            return CallReport(trouble=interrupted)
+        if reply.error or reply.status:
+            return CallReport(trouble=troubles.refusal(name, reply.status, reply.error, _LOGIN_REMEDY))
+        if reply.message is None and self.broke:
+            return CallReport(trouble=Failed(f"The harness of {name} broke: {self.broke}"))
+        if reply.message is None or not exit_output.ended.succeeded:
+            return CallReport(trouble=troubles.unfinished(name, exit_output))
+        return CallReport(last_message=reply.message)
 
 
 class PackHarness(Harness):
@@ -30,6 +63,7 @@ class PackHarness(Harness):
         self.models = cast(Mapping[Tier, str], harness.models)
         self.credentials = tuple(harness.credentials)
         self.state = tuple(harness.state)
+        self.transcript = partial(PackTranscript, harness=harness)
 
     def launch(self, call: Call) -> Launch:
         request = AgentRequest(model=call.model, read_only=call.read_only, allowance_usd=call.allowance_usd)
@@ -39,44 +73,6 @@ class PackHarness(Harness):
         except (Exception, SystemExit) as error:
             raise GridError(f"The harness of {call.environment} broke: {what_broke(error)}") from error
         return Launch(tuple(arguments))
-
-    def transcript(self, call: Call, prices: Mapping[str, Price], env: Mapping[str, str]) -> "PackTranscript":
-        return PackTranscript(self._harness, call, prices)
-
-
-class PackTranscript:
-    def __init__(self, harness: public.Harness, call: Call, prices: Mapping[str, Price]) -> None:
-        self._harness = harness
-        self._call = call
-        self._prices = prices
-        self._reply = AgentReply()
-        self._broke = ""
-
-    def read_message(self, message: dict[str, Any]) -> None:
-        """A line that the harness cannot read is passed over, so that what the others say of spend still counts."""
-        try:
-            self._reply = _checked(self._harness.read(message, self._reply))
-        except (Exception, SystemExit) as error:
-            self._broke = what_broke(error)
-
-    def usage(self, result_file: bytes | None) -> Usage:
-        reply = self._reply
-        if not (reply.input_tokens or reply.output_tokens or reply.cost_usd is not None):
-            return Usage()
-        used = ModelReply(Tokens(reply.input_tokens, reply.output_tokens), reply.model, reply.cost_usd)
-        return usage_of([used], self._call.model, self._prices)
-
-    def report(self, exit_output: ExitOutput) -> CallReport:
-        reply, name = self._reply, self._call.environment
-        if interrupted := outcome_if_interrupted(f"The agent {name}", exit_output.ended):
-            return CallReport(trouble=interrupted)
-        if reply.error or reply.status:
-            return CallReport(trouble=troubles.refusal(name, reply.status, reply.error, _LOGIN_REMEDY))
-        if reply.message is None and self._broke:
-            return CallReport(trouble=Failed(f"The harness of {name} broke: {self._broke}"))
-        if reply.message is None or not exit_output.ended.succeeded:
-            return CallReport(trouble=troubles.unfinished(name, exit_output))
-        return CallReport(last_message=reply.message)
 
 
 def _checked(reply: AgentReply) -> AgentReply:

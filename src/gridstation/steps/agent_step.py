@@ -70,7 +70,6 @@ class InterruptedConversation(Struct, frozen=True):
 class TranscriptReader(Struct, frozen=True):
     """A call's transcript so far, and the log that it is read from."""
 
-    call: Call
     log: LogReader
     transcript: Transcript
 
@@ -158,7 +157,7 @@ class AgentStep(CodeStep):
             reader = self._read_new_output(context, final=True)
             usage = reader.transcript.usage(exit_output.result_file)
             report = reader.transcript.report(exit_output)
-        call = reader.call
+        call = reader.transcript.call
         usage = _usage_from_worker(context) or usage
         if ended.reason:
             # Its log may tell of a success whose work never came back.
@@ -266,7 +265,7 @@ class AgentStep(CodeStep):
             **(environment.env if environment else {}),
         }
         transcript = harness.transcript(call, self.agents.config.prices, env)
-        return TranscriptReader(call, LogReader(context.runner, context.job_id), transcript)
+        return TranscriptReader(LogReader(context.runner, context.job_id), transcript)
 
 
 def _files_in_question(workspace: StepWorkspace) -> set[str]:

@@ -42,7 +42,7 @@ def invocation(briefs: Briefs, environment: AgentEnvironment, call: Call, questi
     text = brief.text
     if call.schema and harness.answers_in == "message":
         text += "\n" + briefs.write("answer", files, {"schema": msgspec.json.encode(call.schema).decode()}).text
-    if "@" in text and harness.launch(call).escapes_at_signs:
+    if "@" in text and harness.escapes_at_signs:
         text = briefs.write("escaped", files, {}).text + "\n" + text.replace("@", "\\@")
     launch = launch_invocation(environment, call, question.role, question.lane)
     schema = result_schema(question.result)
