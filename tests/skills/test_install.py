@@ -2,12 +2,13 @@ import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from support.files import contents
 
 from gridstation.base.errors import GridError
 from gridstation.git.git import Git
 from gridstation.skills import stamp
-from gridstation.skills.catalog import AllOf, Asset, AssetCatalog, DependsOn, PathExists, skill
+from gridstation.skills.catalog import Asset, AssetCatalog, skill
 from gridstation.skills.facts import RepositoryFacts, observe
 from gridstation.skills.install import install, list_assets
 from gridstation.skills.resolution import resolve
@@ -33,7 +34,7 @@ def tidy(tmp_path):
 
     def make(text="Run {{ grid }} gc.", files=None, **selector):
         folder = put(tmp_path / "pack/tidy", {"SKILL.md": f"---\nname: tidy\n---\n{text}\n", **(files or {})})
-        return AssetCatalog((skill(folder, **selector),), {"grid": "grid"})
+        return AssetCatalog((replace(skill(folder), **selector),), {"grid": "grid"})
 
     return make
 
@@ -98,7 +99,7 @@ def test_neither_a_new_version_nor_how_a_file_was_saved_is_a_difference(home, ti
 
 def test_a_file_that_is_no_longer_selected_is_stale_and_is_kept(home, tidy):
     put(home, {"Makefile": "", ".claude/skills/own/SKILL.md": "Mine.\n"})
-    registry = tidy(when=AllOf((PathExists("Makefile"),)))
+    registry = tidy(if_paths=["Makefile"])
     install(registry, home, {})
     (home / "Makefile").unlink()
     for without in (registry, AssetCatalog()):
@@ -166,7 +167,7 @@ def test_a_registry_refuses_a_collision_and_a_target_outside_the_repository(tidy
 
 
 def test_the_home_gets_an_asset_when_one_substation_meets_its_whole_selector(home, tidy, tmp_path):
-    registry = tidy(when=AllOf((PathExists("manage.py"), DependsOn("Django"))))
+    registry = tidy(if_paths=["manage.py"], if_dependencies=["Django"])
     path_only, package_only = (
         RepositoryFacts(paths=frozenset({"manage.py"})),
         RepositoryFacts(packages=frozenset({"django"})),
@@ -198,4 +199,4 @@ def test_the_home_gets_an_asset_when_one_substation_meets_its_whole_selector(hom
     ],
 )
 def test_direct_dependencies_are_read_from_each_kind_of_manifest(home, tidy, manifest, text):
-    assert observe(Git(put(home, {manifest: text})), tidy(when=AllOf((DependsOn("one"),)))).packages == {"one", "t-wo"}
+    assert observe(Git(put(home, {manifest: text})), tidy(if_dependencies=["one"])).packages == {"one", "t-wo"}

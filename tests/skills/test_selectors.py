@@ -1,13 +1,14 @@
 """Selectors in a monorepo, on real repositories."""
 
 import pytest
+from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
 from gridstation.git.git import Git
 from gridstation.git.repository import Repository
 from gridstation.git.worktree import Worktree
 from gridstation.skills import facts
-from gridstation.skills.catalog import AllOf, Asset, AssetCatalog, DependsOn, PathExists, skill
+from gridstation.skills.catalog import Asset, AssetCatalog, skill
 from gridstation.skills.in_worktree import place_skills, skills_in
 from gridstation.skills.install import install, list_assets
 
@@ -33,16 +34,16 @@ def put(folder, files):
     return folder
 
 
-def asking(*selectors):
-    return AssetCatalog((Asset("tidy", "skill", {}, AllOf(selectors)),))
+def asking(**selector):
+    return AssetCatalog((Asset("tidy", "skill", {}, **selector),))
 
 
 def matching(root, patterns):
-    return facts.observe(Git(root), asking(*map(PathExists, patterns))).paths
+    return facts.observe(Git(root), asking(if_paths=patterns)).paths
 
 
 def dependencies(root):
-    return facts.observe(Git(root), asking(DependsOn("react")))
+    return facts.observe(Git(root), asking(if_dependencies=["react"]))
 
 
 @pytest.fixture
@@ -92,12 +93,12 @@ def test_a_folder_outside_git_or_a_missing_one_matches_no_glob(repo, tmp_path):
 @pytest.mark.parametrize("pattern", ["/etc/*", "../other/*.toml", "packages/*/../../..", "a\0*"])
 def test_a_pattern_that_leaves_the_repository_is_refused(pattern):
     with pytest.raises(GridError, match="The if_paths of the asset tidy cannot hold"):
-        asking(PathExists(pattern))
+        asking(if_paths=[pattern])
 
 
 def test_the_home_and_a_worktree_each_get_what_their_own_files_select(site, repo, tmp_path):
     folder = put(tmp_path / "pack/tidy", {"SKILL.md": "---\nname: tidy\n---\nTidy up.\n"})
-    catalog = AssetCatalog((skill(folder, AllOf((PathExists("packages/*/pubspec.yaml"), DependsOn("serde")))),))
+    catalog = AssetCatalog((replace(skill(folder), if_paths=["packages/*/pubspec.yaml"], if_dependencies=["serde"]),))
     assert list_assets(catalog, repo, {"app": repo})[0].selected_by == ["app"]
     assert [path.written for path in install(catalog, repo, {"app": repo}).paths] == [True, True]
     for number, (commit, names) in enumerate({"HEAD": ["tidy"], "HEAD~": []}.items()):

@@ -21,7 +21,7 @@ from gridstation.extension.pack import Environment, Pack, Role, Skill
 from gridstation.packs.circuits import check_open, graph_of
 from gridstation.packs.registry import BUILT_IN_PACK, by_name, table_of, taken
 from gridstation.skills.built_in import HOOK
-from gridstation.skills.catalog import ALWAYS, AllOf, Asset, AssetCatalog, DependsOn, PathExists, Selector, role, skill
+from gridstation.skills.catalog import Asset, AssetCatalog, role, skill
 from gridstation.steps.circuits import built_in_circuits
 from gridstation.steps.services import StepServices
 
@@ -156,9 +156,8 @@ def _assets(pack: Pack) -> list[Asset]:
 
 
 def _asset(vended: Skill | Role) -> Asset:
-    needs: tuple[Selector, ...] = (*map(PathExists, vended.if_paths), *map(DependsOn, vended.if_dependencies))
     make = skill if isinstance(vended, Skill) else role
-    return make(Path(vended.path), AllOf(needs) if needs else ALWAYS)
+    return replace(make(Path(vended.path)), if_paths=vended.if_paths, if_dependencies=vended.if_dependencies)
 
 
 def _environments(pack: Pack) -> dict[str, EnvironmentConfig]:

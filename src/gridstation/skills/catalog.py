@@ -1,6 +1,6 @@
 """What can be vended, as plain values: assets, and the selectors that say where each applies."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -13,34 +13,6 @@ SKILL_FILE = "SKILL.md"
 ROLE_FOLDER = ".claude/agents"
 
 
-class PathExists(Struct, frozen=True):
-    path: str
-    """A path from the substation's root, or a glob if it holds `*` or `?`."""
-
-    def __str__(self) -> str:
-        return f"{self.path} exists"
-
-
-class DependsOn(Struct, frozen=True):
-    package: str
-
-    def __str__(self) -> str:
-        return f"{self.package} is a dependency"
-
-
-Selector = PathExists | DependsOn
-
-
-class AllOf(Struct, frozen=True):
-    selectors: tuple[Selector, ...]
-
-    def __str__(self) -> str:
-        return " and ".join(map(str, self.selectors)) or "always"
-
-
-ALWAYS = AllOf(())
-
-
 class Asset(Struct, frozen=True):
     """A skill, role or hook that can be vended. Each file is a Jinja template, filled with `variables`."""
 
@@ -48,26 +20,41 @@ class Asset(Struct, frozen=True):
     kind: Literal["skill", "role", "hook"]
     files: Mapping[str, Path]
     """The source of each target. A target is a path from the home or worktree."""
-    when: AllOf = ALWAYS
+    if_paths: Sequence[str] = ()
+    """It applies where all of these exist. Each is a path from the root, or a glob if it holds `*` or `?`."""
+    if_dependencies: Sequence[str] = ()
+    """And where all of these packages are direct dependencies."""
     marker: str = ""
     """For a target that the user owns too, such as a settings file: text that shows that the asset is in it."""
 
+    @property
+    def placements(self) -> list["Placement"]:
+        return [Placement(self, source, target) for target, source in self.files.items()]
 
-def skill(folder: Path, when: AllOf = ALWAYS) -> Asset:
+
+class Placement(Struct, frozen=True):
+    """One file of an asset, and the path that it goes to."""
+
+    asset: Asset
+    source: Path
+    target: str
+
+
+def skill(folder: Path) -> Asset:
     """Return the asset for a folder in the Agent Skills format. The skill has the folder's name."""
     if not (folder / SKILL_FILE).is_file():
         raise GridError(f"{folder} is no skill, for it has no {SKILL_FILE}.", "Correct the pack that declares it.")
     inside = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
     wanted = [path for path in inside if not any(part.startswith((".", "__pycache__")) for part in path.parts)]
     files = {f"{tree}/{folder.name}/{path}": folder / path for tree in SKILL_FOLDERS for path in wanted}
-    return Asset(folder.name, "skill", files, when)
+    return Asset(folder.name, "skill", files)
 
 
-def role(file: Path, when: AllOf = ALWAYS) -> Asset:
+def role(file: Path) -> Asset:
     """Return the asset for a seat's role, a Markdown file. The seat has the file's name."""
     if not file.is_file():
         raise GridError(f"{file} is no role, for there is no such file.", "Correct the pack that declares it.")
-    return Asset(file.stem, "role", {f"{ROLE_FOLDER}/{file.name}": file}, when)
+    return Asset(file.stem, "role", {f"{ROLE_FOLDER}/{file.name}": file})
 
 
 class AssetCatalog(Struct, frozen=True):
@@ -102,7 +89,7 @@ class AssetCatalog(Struct, frozen=True):
 
 
 def _check_if_paths(asset: Asset) -> None:
-    for path in (selector.path for selector in asset.when.selectors if isinstance(selector, PathExists)):
+    for path in asset.if_paths:
         if path.startswith("/") or ".." in path.split("/") or "\0" in path:
             raise GridError(
                 f'The if_paths of the asset {asset.id} cannot hold "{path}": it must stay inside the repository.',

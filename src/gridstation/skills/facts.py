@@ -15,7 +15,7 @@ from gridstation.base.errors import GridError
 from gridstation.base.files import read_text
 from gridstation.base.home import find_checkout
 from gridstation.git.git import Git, nul_split
-from gridstation.skills.catalog import AssetCatalog, DependsOn, PathExists
+from gridstation.skills.catalog import AssetCatalog
 
 MAX_MANIFEST_BYTES = 1_000_000
 MAX_MANIFESTS = 500
@@ -38,9 +38,8 @@ class RepositoryFacts(Struct, frozen=True):
 
 def observe(git: Git, catalog: AssetCatalog) -> RepositoryFacts:
     """Gather the facts that the catalog's selectors ask about, from the folder that `git` runs in."""
-    asked = [selector for asset in catalog.assets for selector in asset.when.selectors]
-    paths = _matching(git, {selector.path for selector in asked if isinstance(selector, PathExists)})
-    if not any(isinstance(selector, DependsOn) for selector in asked):
+    paths = _matching(git, {path for asset in catalog.assets for path in asset.if_paths})
+    if not any(asset.if_dependencies for asset in catalog.assets):
         return RepositoryFacts(paths)
     packages: set[str] = set()
     unreadable = []

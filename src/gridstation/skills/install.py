@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from gridstation.base.files import folder_lock, front_matter_value, split_front_matter
 from gridstation.git.git import Git
-from gridstation.skills.catalog import ROLE_FOLDER, SKILL_FOLDERS, Asset, AssetCatalog
+from gridstation.skills.catalog import ROLE_FOLDER, SKILL_FOLDERS, Asset, AssetCatalog, Placement
 from gridstation.skills.facts import RepositoryFacts, observe
-from gridstation.skills.resolution import Placement, holds, resolve
+from gridstation.skills.resolution import applies, resolve
 from gridstation.skills.writer import FileState, VendedFile, rendered, stale, survey, write
 
 
@@ -80,8 +80,8 @@ def list_assets(catalog: AssetCatalog, home: Path, roots: Mapping[str, Path]) ->
             asset.id,
             asset.kind,
             _description(asset, catalog),
-            str(asset.when),
-            [name for name, facts in places.items() if holds(asset.when, facts)],
+            _condition(asset),
+            [name for name, facts in places.items() if applies(asset, facts)],
             list(asset.files),
         )
         for asset in catalog.assets
@@ -92,8 +92,8 @@ def show_asset(catalog: AssetCatalog, asset_id: str) -> ShownAsset:
     """Return an asset's files as they would be installed, less their stamps."""
     asset = catalog.find(asset_id)
     files: dict[Path, Placement] = {}
-    for target, source in asset.files.items():
-        files.setdefault(source, Placement(asset, source, target))
+    for placement in asset.placements:
+        files.setdefault(placement.source, placement)
     return ShownAsset(asset.id, {file.target: rendered(file, catalog.variables) for file in files.values()})
 
 
@@ -115,6 +115,12 @@ def _report(entry: VendedFile, *, written: bool) -> PathReport:
     diff = "".join(changes) if entry.is_to_write else ""
     to_add = entry.wanted if entry.shared else ""
     return PathReport(entry.path, entry.asset, entry.state, written, entry.obstacle, diff, to_add)
+
+
+def _condition(asset: Asset) -> str:
+    paths = [f"{path} exists" for path in asset.if_paths]
+    packages = [f"{package} is a dependency" for package in asset.if_dependencies]
+    return " and ".join(paths + packages) or "always"
 
 
 def _description(asset: Asset, catalog: AssetCatalog) -> str:

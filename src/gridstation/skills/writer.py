@@ -10,8 +10,7 @@ from msgspec import Struct
 
 from gridstation.base.errors import GridError
 from gridstation.base.files import first_symlink, front_matter_value, read_text, split_front_matter, write_whole
-from gridstation.skills.catalog import SKILL_FILE, AssetCatalog
-from gridstation.skills.resolution import Placement
+from gridstation.skills.catalog import SKILL_FILE, AssetCatalog, Placement
 from gridstation.skills.stamp import read_stamp, stamped
 
 MAX_FILE_BYTES = 1_000_000
@@ -52,9 +51,9 @@ def rendered(placement: Placement, variables: Mapping[str, str]) -> str:
 def check_templates(catalog: AssetCatalog) -> None:
     """Raise for an asset that cannot be installed, so that a station refuses once in place of gating each bead."""
     for asset in catalog.assets:
-        for target, source in asset.files.items():
-            text = rendered(Placement(asset, source, target), catalog.variables)
-            stamped(text, asset.id, target)
+        for placement in asset.placements:
+            text, source = rendered(placement, catalog.variables), placement.source
+            stamped(text, asset.id, placement.target)
             if source.name == SKILL_FILE and not front_matter_value(split_front_matter(text)[0], "description"):
                 problem = f"The skill {asset.id} has no description, so no agent would know when to use it."
                 raise GridError(problem, f"Start {source} with front matter that has `name` and `description`.")
