@@ -60,6 +60,12 @@ def as_words(requirements: Iterable[str]) -> Command:
     return [word for line in requirements for word in (line.split(None, 1) if line.startswith("-") else [line])]
 
 
+def install_command(requirements: Iterable[str], extras: list[str], groups: list[str]) -> Command:
+    """Return the `pip install` that stands for what a tool such as tox or hatch puts in an environment."""
+    options = [f"--extra={name}" for name in extras] + [f"--group={name}" for name in groups]
+    return ["pip", "install", *options, *as_words(requirements)]
+
+
 def installed_by(project: ProjectFiles, command: Command) -> list[Requirement]:
     """List what a command of pip, uv, poetry or pdm asks for, whether or not the project declares it."""
     if command[0].startswith(("python", "$")) and command[1:2] == ["-m"]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gridstation.toolchains.project import ProjectFiles, dig, string, strings, table
-from gridstation.toolchains.python.requirements import as_words
+from gridstation.toolchains.python.requirements import install_command
 from gridstation.toolchains.shell import Command, split
 
 # The part of what hatch puts into its own test environment that tests call on.
@@ -21,12 +21,8 @@ def hatch_jobs(project: ProjectFiles) -> Iterator[list[Command]]:
         inherited = {} if is_built_in else table(environments, "default")
         settings = inherited | table(environments, name)
         requirements = strings(settings, "dependencies") + strings(settings, "extra-dependencies")
-        install = [
-            *("pip", "install"),
-            *(f"--extra={extra}" for extra in strings(settings, "features")),
-            *(f"--group={group}" for group in strings(settings, "dependency-groups")),
-            *as_words(line.replace("{root:uri}", ".") for line in requirements),
-        ]
+        lines = [line.replace("{root:uri}", ".") for line in requirements]
+        install = install_command(lines, strings(settings, "features"), strings(settings, "dependency-groups"))
         if is_built_in and "dependencies" not in settings:
             install += _HATCH_TEST
         scripts = [line for key in ("test", "run", "cov") for line in strings(settings, "scripts", key)]

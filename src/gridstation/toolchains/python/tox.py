@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from gridstation.toolchains.project import ProjectFiles, array, parse_ini, string, strings, table
-from gridstation.toolchains.python.requirements import as_words, lines_of
+from gridstation.toolchains.python.requirements import install_command, lines_of
 from gridstation.toolchains.shell import UNKNOWN, Command, split
 
 Sections = dict[str, dict[str, str]]
@@ -46,7 +46,7 @@ def _from_ini(sections: Sections) -> Iterator[list[Command]]:
         commands = split("\n".join(line.removeprefix("-") for line in values.get("commands", [])))
         variables = [re.sub(r" *= *", "=", line, count=1) for line in values.get("setenv", [])]
         moves = [["cd", folder] for folder in values.get("changedir", [])]
-        yield [["export", *variables], _install(values.get("deps", []), extras, groups), *moves, *commands]
+        yield [["export", *variables], install_command(values.get("deps", []), extras, groups), *moves, *commands]
 
 
 def _from_toml(settings: dict[str, object]) -> list[Command]:
@@ -56,14 +56,9 @@ def _from_toml(settings: dict[str, object]) -> list[Command]:
     ]
     requirements = [_substituted(line) for line in strings(settings, "deps")]
     variables = [f"{name}={_substituted(string(value))}" for name, value in table(settings, "set_env").items()]
-    install = _install(requirements, strings(settings, "extras"), strings(settings, "dependency_groups"))
+    install = install_command(requirements, strings(settings, "extras"), strings(settings, "dependency_groups"))
     commands = [[word for word in command if word] for command in commands]
     return [["export", *variables], install, *filter(None, commands)]
-
-
-def _install(requirements: list[str], extras: list[str], groups: list[str]) -> Command:
-    options = [f"--extra={name}" for name in extras] + [f"--group={name}" for name in groups]
-    return ["pip", "install", *options, *as_words(requirements)]
 
 
 def _lines(value: str, sections: Sections, factors: set[str]) -> list[str]:
