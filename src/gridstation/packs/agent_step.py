@@ -20,7 +20,6 @@ from gridstation.packs.calling import SUMMARY_CHARACTERS, Trouble, called, fault
 from gridstation.packs.work import WorkAtStep
 from gridstation.runtime.jobs import Job
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.answers import answer_as
 from gridstation.steps.services import StepServices
 from gridstation.steps.step_workspace import StepWorkspace
 from gridstation.steps.worktree_access import with_remark
@@ -91,11 +90,8 @@ class PackAgentStep(AgentStep):
         }
 
     def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
-        answer: object = answer_as(self.result, result, "answer")
-        if isinstance(answer, Failed):
-            return answer
         work = WorkAtStep(workspace)
-        outcome = outcome_of(workspace, called(self._step.conclude, work, answer))
+        outcome = outcome_of(workspace, called(self._step.conclude, work, result))
         if isinstance(outcome, Failed):
             # The agent did its part, so asking it again would only spend.
             outcome = Escalate("failed", outcome.summary, FIX_REMEDY)

@@ -35,6 +35,7 @@ from gridstation.engine.remedies import Remedy
 from gridstation.engine.session import Order
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.runtime.logs import LogReader, excerpt
+from gridstation.steps.answers import answer_as
 from gridstation.steps.briefs import BRIEF_FILE, USUAL_BRIEF_BYTES
 from gridstation.steps.code_step import CodeStep
 from gridstation.steps.compute.placement import is_elsewhere
@@ -81,6 +82,8 @@ class AgentStep(CodeStep):
     access: Access = "read"
     result: type
     """The shape of the agent's answer."""
+    result_name = "answer"
+    """What that answer is called when it is missing or malformed."""
     result_required = True
     brief_bytes = USUAL_BRIEF_BYTES
     gate_kind = "no-verdict"
@@ -110,9 +113,13 @@ class AgentStep(CodeStep):
             "objections": objections_for(self.services.ledger, session, _files_in_question(workspace)),
         }
 
+    def mend(self, workspace: StepWorkspace, result: Any) -> Any:
+        """Return the agent's JSON with whatever should be put right before its shape is checked."""
+        return result
+
     @abstractmethod
     def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
-        """Judge the `result` of an agent that ended by itself. Nothing has checked its shape yet."""
+        """Judge the `result` of an agent that ended by itself. It has its shape, unless it is not required."""
 
     def demand(self, substation: str, order: Order, step: StepNode) -> Demand:
         environment, model = self.choose(order, step)
@@ -236,7 +243,10 @@ class AgentStep(CodeStep):
                 workspace.after_job(self.access)
             if report.trouble:
                 return report.trouble
-            return self.conclude(workspace, result_of(report, call.schema, result_schema(self.result)["properties"]))
+            result = result_of(report, call.schema, result_schema(self.result)["properties"])
+            if self.result_required:
+                result = answer_as(self.result, self.mend(workspace, result), self.result_name)
+            return result if isinstance(result, Failed) else self.conclude(workspace, result)
         except (GridError, OSError) as error:
             # The agent did its part, so asking it again would only spend.
             stop_if_disk_is_full(error)

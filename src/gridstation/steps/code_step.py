@@ -54,6 +54,10 @@ class CodeStep(Capability):
         """Judge the job that `run` returned, however it ended."""
         raise NotImplementedError(f"{self.name} started a job and cannot collect one")
 
+    def give_up(self, workspace: StepWorkspace, failed: Failed) -> Outcome:
+        """Return the outcome for a job that failed on the step's last try. The failure itself opens a gate."""
+        return failed
+
     def workspace(self, context: Context) -> StepWorkspace:
         return StepWorkspace(self.services, context)
 
@@ -68,7 +72,7 @@ class CodeStep(Capability):
         if not isinstance(result, Job):
             return with_remark(result, remark)
         # A job carries no remark, so the remark is recorded first. Only once, in case the worktree never stays clean.
-        if remark and not context.session.state.steps[context.step.name].repeats:
+        if remark and not workspace.step_state.repeats:
             return Again(remark)
         return result
 
@@ -79,11 +83,16 @@ class CodeStep(Capability):
 
     def finish(self, context: Context, ended: Exit) -> Outcome:
         workspace = self.workspace(context)
+        outcome = self.after_job(workspace, ended)
+        return self.give_up(workspace, outcome) if isinstance(outcome, Failed) and is_last_try(context) else outcome
+
+    def after_job(self, workspace: StepWorkspace, ended: Exit) -> Outcome:
+        """Clear up what the job left in the worktree, and collect it."""
         try:
             remark = clear_up_after_job(workspace, self.access)
         except (GridError, OSError) as error:
             stop_if_disk_is_full(error)
-            return Failed(str(error), "workspace", usage=self.spent(context))
+            return Failed(str(error), "workspace", usage=self.spent(workspace.context))
         return with_remark(self.collect(workspace, ended), remark)
 
 

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from gridstation.base.text import one_line
 from gridstation.engine.capability import Context
-from gridstation.engine.outcomes import Advance, Failed, Outcome
+from gridstation.engine.outcomes import Advance, Outcome
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.answers import answer_as, clipped
+from gridstation.steps.answers import clipped
 from gridstation.steps.circuits import lane_of
 from gridstation.steps.code_step import CodeStep
 from gridstation.steps.facts import as_stored
@@ -23,14 +23,12 @@ class Grader(AgentStep):
     """An agent that grades on the rubric which its step's `lane` names."""
 
     result: type[Verdict] = Verdict
+    result_name = "verdict"
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         return super().material(workspace) | {"rubric": self.briefs.rubric(workspace.lane)}
 
-    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
-        verdict = answer_as(self.result, result, "verdict")
-        if isinstance(verdict, Failed):
-            return verdict
+    def conclude(self, workspace: StepWorkspace, verdict: Verdict) -> Outcome:
         verdict = replace(verdict, rationale=clipped(verdict.rationale, MAX_RATIONALE_CHARACTERS))
         return Advance(f"{verdict.grade}: {one_line(verdict.rationale)}", as_stored(verdict))
 

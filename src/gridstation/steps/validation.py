@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from gridstation.base.text import listed
-from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Finding, Outcome, Rewind
 from gridstation.steps import train
 from gridstation.steps.base_guards import pushed_by_the_builder
@@ -83,9 +82,6 @@ class Validation(RunsStep):
         latest = PassedPlans(change.tree, change.base, plans.substations, excused, flaky)
         facts = pass_facts(workspace.session, change, latest) | _CLEAR_SUSPICIONS
         return _unless_hooks_are_due(workspace, Advance(" ".join(remarks), {"commit": change.head}, facts=facts))
-
-    def look(self, context: Context) -> Outcome | None:
-        return gates.look(self.workspace(context))
 
 
 def _is_in_landing(workspace: StepWorkspace) -> bool:

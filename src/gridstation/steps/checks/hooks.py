@@ -1,7 +1,6 @@
 """The step that runs the repository's commit hooks on the change."""
 
 from gridstation.base.text import listed, printable
-from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Again, Finding, Outcome, Rewind
 from gridstation.git.changing import amend, message_of
 from gridstation.steps.circuits import REBUILD, REHOOK
@@ -71,9 +70,6 @@ class CommitHooks(RunsStep):
             change = amend(workspace.worktree, change, change.tree, printable(result.message))
         facts = CHANGE.set(change) | _JUDGED.set(change.head) | _REWRITES.set(0) | gates.GATE_CAUSE.set(None)
         return Advance(f"{result.describe(hooks.WHAT)}.", {"hooks": "They passed."}, facts=facts)
-
-    def look(self, context: Context) -> Outcome | None:
-        return gates.look(self.workspace(context))
 
 
 def awaits_hooks(workspace: StepWorkspace) -> bool:

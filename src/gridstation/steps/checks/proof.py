@@ -10,18 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.base.text import counted, printable
-from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Failed, Outcome
 from gridstation.git.comparing import changed_files, changed_paths, patch_between
 from gridstation.git.git import nul_split
-from gridstation.runtime.jobs import Exit
 from gridstation.steps.checks.changed_tests import changed_tests
 from gridstation.steps.checks.code_edits import code_lines
 from gridstation.steps.checks.expectations import DECLARE_ADVICE, ExpectationChange, sorted_out
 from gridstation.steps.checks.file_kinds import is_prose, is_test
 from gridstation.steps.checks.objections import send_back
 from gridstation.steps.checks.trial import TrialCommits, trial_commits
-from gridstation.steps.code_step import is_last_try
 from gridstation.steps.facts import Output, as_stored
 from gridstation.steps.plans.model import Procedure, ScriptRun
 from gridstation.steps.plans.step import RunsStep
@@ -97,11 +94,8 @@ class Prove(RunsStep):
         )
         return send_back(workspace, objections, _ADVICE) or _proof_outcome(workspace, "passes-before", changes=changes)
 
-    def finish(self, context: Context, ended: Exit) -> Outcome:
-        outcome = super().finish(context, ended)
-        if isinstance(outcome, Failed) and is_last_try(context):
-            return replace(_proof_outcome(self.workspace(context), "unfinished"), facts=outcome.facts)
-        return outcome
+    def give_up(self, workspace: StepWorkspace, failed: Failed) -> Outcome:
+        return replace(_proof_outcome(workspace, "unfinished"), facts=failed.facts)
 
 
 def _adds_a_test(trials: TrialCommits) -> bool:

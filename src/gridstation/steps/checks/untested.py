@@ -6,15 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.base.text import counted, duration, listed, printable
-from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Failed, Outcome
 from gridstation.git.hunks import Hunk, commit_with, taken_back
-from gridstation.runtime.jobs import Exit
 from gridstation.steps.checks.changed_tests import indentation
 from gridstation.steps.checks.code_edits import code_lines
 from gridstation.steps.checks.file_kinds import is_lock, is_manifest, is_prose, is_source
 from gridstation.steps.checks.trial import ChangedFile, first_test_line, trial_commits
-from gridstation.steps.code_step import is_last_try
 from gridstation.steps.facts import CHANGE, Output, as_stored
 from gridstation.steps.plans.model import Procedure, ScriptRun
 from gridstation.steps.plans.passed import PASSED, binding_plans
@@ -94,11 +91,8 @@ class FindUntested(RunsStep):
             as_stored(found if tried else Untested()),
         )
 
-    def finish(self, context: Context, ended: Exit) -> Outcome:
-        outcome = super().finish(context, ended)
-        if isinstance(outcome, Failed) and is_last_try(context):
-            return Advance(f"It could not be found out. {outcome.summary}", facts=outcome.facts)
-        return outcome
+    def give_up(self, workspace: StepWorkspace, failed: Failed) -> Outcome:
+        return Advance(f"It could not be found out. {failed.summary}", facts=failed.facts)
 
 
 def _without(workspace: StepWorkspace, file: ChangedFile, hunk: Hunk) -> str:

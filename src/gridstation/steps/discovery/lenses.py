@@ -8,13 +8,11 @@ from typing import Any
 import msgspec
 
 from gridstation.base.text import counted, one_line, printable
-from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Failed, Outcome
-from gridstation.runtime.jobs import Exit
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.answers import answer_as, clipped
+from gridstation.steps.answers import clipped
 from gridstation.steps.circuits import lane_of
-from gridstation.steps.code_step import CodeStep, is_last_try
+from gridstation.steps.code_step import CodeStep
 from gridstation.steps.commit_tree import CommitTree, path_in_repository, split_line_number
 from gridstation.steps.discovery.model import DOSSIER, GATHERED, Coverage, Gathered, LensNote, LensReport, Violation
 from gridstation.steps.discovery.offences import Standard, Standards, decide
@@ -56,6 +54,7 @@ class Lens(AgentWithDossier):
     reads = (CHANGE, GATHERED)
     brief_bytes = 60_000
     result = LensReport
+    result_name = "report"
 
     def skip(self, workspace: StepWorkspace) -> str | None:
         gathered = GATHERED.of(workspace.session) or Gathered()
@@ -70,19 +69,13 @@ class Lens(AgentWithDossier):
         return None
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
-        question = self.briefs.rubric(workspace.context.step.params["lane"])
+        question = self.briefs.rubric(workspace.lane)
         return super().material(workspace) | {"question": question, "most_notes": MOST_NOTES}
 
-    def finish(self, context: Context, ended: Exit) -> Outcome:
-        outcome = super().finish(context, ended)
-        if isinstance(outcome, Failed) and is_last_try(context):
-            return Advance(f"It gave no report. {outcome.summary}", facts=outcome.facts, usage=outcome.usage)
-        return outcome
+    def give_up(self, workspace: StepWorkspace, failed: Failed) -> Outcome:
+        return Advance(f"It gave no report. {failed.summary}", facts=failed.facts, usage=failed.usage)
 
-    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
-        report = answer_as(LensReport, result, "report")
-        if isinstance(report, Failed):
-            return report
+    def conclude(self, workspace: StepWorkspace, report: LensReport) -> Outcome:
         summary = f"{counted(len(report.context), 'note')}, {counted(len(report.violations), 'violation')}."
         return Advance(summary, as_stored(clipped_report(report)))
 

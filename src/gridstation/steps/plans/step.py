@@ -26,7 +26,7 @@ from gridstation.steps.code_step import BaseBranchStep, or_wait
 from gridstation.steps.compute.placement import is_elsewhere
 from gridstation.steps.facts import Fact, Facts
 from gridstation.steps.jobs import end_job
-from gridstation.steps.plans import pool, scripts
+from gridstation.steps.plans import gates, pool, scripts
 from gridstation.steps.plans.ignored import lacked_by
 from gridstation.steps.plans.model import Procedure, ScriptResult, ScriptRun
 from gridstation.steps.step_workspace import StepWorkspace
@@ -83,8 +83,11 @@ class RunsStep(BaseBranchStep):
     def run(self, workspace: StepWorkspace) -> Job | Outcome:
         return self.begin(workspace) or self._next(workspace)
 
-    def finish(self, context: Context, ended: Exit) -> Outcome:
-        workspace = self.workspace(context)
+    def look(self, context: Context) -> Outcome | None:
+        return gates.look(self.workspace(context))
+
+    def after_job(self, workspace: StepWorkspace, ended: Exit) -> Outcome:
+        context = workspace.context
         if not _started_run_file(workspace).exists():
             workspace.after_job("scratch")
             workspace.save_and_reset("a plan")
@@ -94,11 +97,7 @@ class RunsStep(BaseBranchStep):
         checkout = CleanCheckout.inside(folder, workspace.repository) if folder else None
         if checkout:
             end_job(checkout, workspace.git_folder)
-        if (
-            ended.ending == "lost"
-            and ended.code is not None
-            and context.session.state.steps[context.step.name].failures
-        ):
+        if ended.ending == "lost" and ended.code is not None and workspace.step_state.failures:
             # An earlier try reported a full disk too, and the station checks for room. So a test printed that.
             ended = replace(ended, ending="exited", reason="")
         interrupted = None if ended.ending == "timeout" else outcome_if_interrupted(started.run.what, ended)

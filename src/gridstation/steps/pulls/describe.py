@@ -9,7 +9,7 @@ from gridstation.engine.outcomes import Advance, Escalate, Failed, Outcome
 from gridstation.engine.session import Session
 from gridstation.runtime.jobs import Exit, Job
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.answers import answer_as, clipped
+from gridstation.steps.answers import clipped
 from gridstation.steps.facts import BUILT, CHANGE, Built, Fact
 from gridstation.steps.message import MAX_SUMMARY_CHARACTERS
 from gridstation.steps.pulls.model import PULL_REQUEST
@@ -32,6 +32,7 @@ class Describe(AgentStep):
     tier = "cheap"
     reads = (CHANGE, BUILT)
     result = Description
+    result_name = "description"
 
     def skip(self, workspace: StepWorkspace) -> str | None:
         return "Its pull request has a title already." if PULL_REQUEST.of(workspace.session) else None
@@ -51,10 +52,7 @@ class Describe(AgentStep):
             "diff": workspace.diff(),
         }
 
-    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
-        answer = answer_as(Description, result, "description")
-        if isinstance(answer, Failed):
-            return answer
+    def conclude(self, workspace: StepWorkspace, answer: Description) -> Outcome:
         if not (title := one_line(answer.title, TITLE_CHARACTERS)):
             return Failed("The agent's title is empty.")
         summary = clipped(answer.summary, MAX_SUMMARY_CHARACTERS)

@@ -75,9 +75,9 @@ class Critic(Grader):
             "most_checks": MOST_CHECKS,
         }
 
-    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
+    def mend(self, workspace: StepWorkspace, result: Any) -> Any:
         if not isinstance(result, dict):
-            return super().conclude(workspace, result)
+            return result
         given = result.get("findings")
         findings = _within_limits(well_formed(CriticFinding, given))
         if isinstance(given, list) and len(given) > len(findings):
@@ -90,7 +90,7 @@ class Critic(Grader):
         rationale = result.get("rationale")
         if isinstance(rationale, str):
             rationale = workspace.without_credentials(rationale)
-        return super().conclude(workspace, result | {"rationale": rationale, "findings": as_stored(findings)})
+        return result | {"rationale": rationale, "findings": as_stored(findings)}
 
 
 def _is_runnable(check: str) -> bool:

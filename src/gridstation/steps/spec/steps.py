@@ -7,8 +7,7 @@ from typing import Any
 import msgspec
 
 from gridstation.base.text import counted, one_line
-from gridstation.engine.outcomes import Advance, Failed, Finding, Outcome, Rewind
-from gridstation.steps.answers import answer_as
+from gridstation.engine.outcomes import Advance, Finding, Outcome, Rewind
 from gridstation.steps.circuits import RESPEC, lanes_of
 from gridstation.steps.code_step import CodeStep
 from gridstation.steps.discovery.lenses import AgentWithDossier
@@ -32,6 +31,7 @@ class Specify(AgentWithDossier):
     reads = (CHANGE, GATHERED)
     writes = (DRAFT,)
     result = Spec
+    result_name = "spec"
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         session = workspace.session
@@ -42,10 +42,7 @@ class Specify(AgentWithDossier):
             "most_bytes": MAX_SPEC_BYTES,
         }
 
-    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
-        spec = answer_as(Spec, result, "spec")
-        if isinstance(spec, Failed):
-            return spec
+    def conclude(self, workspace: StepWorkspace, spec: Spec) -> Outcome:
         size = len(msgspec.json.encode(spec))
         if size > MAX_SPEC_BYTES:
             problem = f"The spec has {size:,} bytes, and may have {MAX_SPEC_BYTES:,}."
@@ -89,8 +86,8 @@ class SpecCritic(AgentWithDossier, Grader):
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         return super().material(workspace) | {"spec": SPEC.of(workspace.session)}
 
-    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
+    def mend(self, workspace: StepWorkspace, result: Any) -> Any:
         # Only a D or an E has an owner. Beside another grade, a word such as "none" there spoils nothing.
         if isinstance(result, dict) and result.get("grade") not in ("D", "E"):
-            result = result | {"owner": ""}
-        return super().conclude(workspace, result)
+            return result | {"owner": ""}
+        return result
