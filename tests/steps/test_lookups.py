@@ -195,13 +195,13 @@ def test_a_store_that_does_not_answer_is_unavailable_and_refutes_no_citation(sit
     with mock.patch.multiple(EmbeddedStore, snapshot=Down.snapshot, full_text=Down.full_text):
         brief = site.grid("brief", bead, "specify").out
     assert "decisions is unavailable" in brief and "prior art is unavailable" in brief and "The store is down" in brief
-    assert not PriorWork({}, {"app": Down()}).decisions("app", site.repo).is_unrecorded("app-law")
+    assert not PriorWork({}, {"app": Down()}, "app", site.repo).is_unrecorded("app-law")
 
 
 def test_a_decision_is_cited_by_id_number_or_path_in_its_own_substation(make_site):
     site = make_site(files=DECISIONS)
     grid = load(home_at(site.repo))
-    decisions = PriorWork(grid.projects, {"app": grid.station.substations["app"].store}).decisions("app", site.repo)
+    decisions = PriorWork(grid.projects, {"app": grid.station.substations["app"].store}, "app", site.repo)
     for citation in (
         "app#0002-tabs",
         "ADR-0002",

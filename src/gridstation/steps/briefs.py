@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from gridstation.base.errors import GridError, nearest
+from gridstation.base.files import as_text
 from gridstation.base.installed_code import read_package_file
-from gridstation.base.text import decode_file, fenced, one_line
+from gridstation.base.text import fenced, one_line
 
 if TYPE_CHECKING:
     import jinja2
@@ -175,6 +176,6 @@ class Briefs:
         try:
             if path.stat().st_size > MAX_SOURCE_BYTES:
                 raise GridError(f"{path} is larger than {MAX_SOURCE_BYTES:,} bytes.", "Shorten or remove it.")
-            return re.sub(r"\r\n?", "\n", decode_file(path.read_bytes()))
+            return as_text(path.read_bytes())
         except (OSError, UnicodeError) as error:
             raise GridError(f"{path} cannot be read: {error}.", "Save it as a readable UTF-8 file.") from error

@@ -5,12 +5,12 @@ import re
 from functools import cached_property
 
 from gridstation.base.text import printable
-from gridstation.git.git import nul_split
+from gridstation.git.hunks import FileVersion, versions_in
 from gridstation.git.repository import Repository
 
 _OUTSIDE_REPOSITORY = re.compile(r"[/~]|\$HOME\b|[A-Za-z]:/|[A-Za-z][A-Za-z0-9+.-]*://")
 _WITHIN_A_FILE = re.compile(r"(?::L?(\d{1,9})(?:[-:,]L?\d+)*|#L(\d{1,9})(?:-L?\d+)?|(?:::|#|:(?=[A-Za-z_]))[^/]*)\Z")
-_LINK, _SUBMODULE = "120000", "160000"
+_SUBMODULE = "160000"
 
 
 class CommitTree:
@@ -19,13 +19,12 @@ class CommitTree:
         self._commit = commit
 
     @cached_property
-    def _entries(self) -> dict[str, str]:
-        rows = (row.partition("\t") for row in nul_split(self._repository.git("ls-tree", "-r", "-z", self._commit)))
-        return {printable(path): entry for entry, _, path in rows}
+    def _versions(self) -> dict[str, FileVersion]:
+        return {printable(path): version for path, version in versions_in(self._repository, self._commit).items()}
 
     @cached_property
     def files(self) -> set[str]:
-        return set(self._entries)
+        return set(self._versions)
 
     @cached_property
     def folders(self) -> set[str]:
@@ -36,15 +35,14 @@ class CommitTree:
 
     def is_opaque(self, path: str) -> bool:
         """Return whether `path` leads through a link or a submodule, whose contents this commit does not list."""
-        return any(self._entries.get(part, "").startswith((_LINK, _SUBMODULE)) for part in _ancestry(path))
+        return any(part in self._versions and not self._versions[part].is_plain for part in _ancestry(path))
 
     def text(self, path: str) -> str:
         """Return the file's contents, or an empty string if there is no such file."""
-        entry = self._entries.get(path)
-        if entry is None or entry.startswith(_SUBMODULE):
+        version = self._versions.get(path)
+        if version is None or version.mode == _SUBMODULE:
             return ""
-        _, _, name = entry.split()
-        return self._repository.git.checked("cat-file", "blob", name).stdout.decode(errors="replace")
+        return self._repository.git.checked("cat-file", "blob", version.blob).stdout.decode(errors="replace")
 
 
 def path_in_repository(cited: str) -> str | None:

@@ -20,7 +20,7 @@ from gridstation.steps.code_step import CodeStep
 from gridstation.steps.commit_tree import CommitTree
 from gridstation.steps.discovery.anchors import cut_at, files_of, symbols_of
 from gridstation.steps.discovery.model import GATHERED, Coverage, Gathered, Reference
-from gridstation.steps.discovery.prior_work import Decisions, prior_work_of
+from gridstation.steps.discovery.prior_work import PriorWork, prior_work_of
 from gridstation.steps.facts import as_stored
 from gridstation.steps.moving import catch_up
 from gridstation.steps.prose import scan
@@ -51,7 +51,6 @@ class Gather(CodeStep):
     def gather(self, workspace: StepWorkspace) -> Gathered:
         """Ask every source. It writes nothing."""
         session, order = workspace.session, workspace.session.order
-        root = workspace.checkout
         prior_work = prior_work_of(workspace)
         git = workspace.worktree.git if workspace.worktree.exists else workspace.repository.git
         coverage: dict[str, Coverage] = {}
@@ -70,25 +69,22 @@ class Gather(CodeStep):
         symbols = ask("symbols", partial(symbols_of, order, git))
         anchors = [path for file in files for path in file.paths or [file.cited]]
         anchors += [symbol.name for symbol in symbols]
-        cited = [mention.text for mention in scan(order, partial(decision_citations, substations=prior_work.stores))]
-        decisions = ask(
-            "decisions",
-            lambda: _relevant_decisions(order, cited, anchors, prior_work.decisions(session.substation, root)),
-        )
-        skills = ask("skills", partial(_skills, root))
-        earlier = ask("prior art", partial(_prior_art, order, prior_work.sources(session.substation, root)))
+        cited = [mention.text for mention in scan(order, partial(decision_citations, substations=self.services.stores))]
+        decisions = ask("decisions", partial(_relevant_decisions, order, cited, anchors, prior_work))
+        skills = ask("skills", partial(_skills, workspace.checkout))
+        earlier = ask("prior art", partial(_prior_art, order, prior_work.sources()))
         return Gathered(coverage, rubrics, files, symbols, decisions, skills, earlier)
 
 
 def _relevant_decisions(
-    order: Order, cited: Sequence[str], anchors: Sequence[str], decisions: Decisions
+    order: Order, cited: Sequence[str], anchors: Sequence[str], prior_work: PriorWork
 ) -> tuple[list[Reference], Coverage]:
     """Return the decisions that the bead cites, then the accepted ones.
 
     Of those, any that name one of the bead's anchors come first. The rest are ranked by its words if not all fit.
     """
-    reasons = {decision: "The bead cites it." for name in cited[:_MOST_CITATIONS] for decision in decisions.find(name)}
-    accepted = [decision for decision in decisions.own.decisions if decision.binds]
+    reasons = {decision: "The bead cites it." for name in cited[:_MOST_CITATIONS] for decision in prior_work.find(name)}
+    accepted = [decision for decision in prior_work.own.decisions if decision.binds]
     ranked = _ranked_by_words(order, accepted) if len(accepted) > MOST_DECISIONS else accepted
     for decision in ranked:
         if named := [anchor for anchor in anchors if anchor in decision.text]:
@@ -104,7 +100,7 @@ def _relevant_decisions(
         )
         for decision in chosen[:MOST_DECISIONS]
     ]
-    if unreadable := decisions.own.unreadable:
+    if unreadable := prior_work.own.unreadable:
         why = listed([f"{what} cannot be read ({reason})" for what, reason in unreadable.items()], 3)
         return references, Coverage("truncated" if references else "unavailable", one_line(why, 500))
     return references, cut_at(MOST_DECISIONS, len(chosen))

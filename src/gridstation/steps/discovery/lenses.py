@@ -36,12 +36,12 @@ class AgentWithDossier(AgentStep):
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         session = workspace.session
         gathered = GATHERED.of(session)
-        decisions = prior_work_of(workspace).decisions(session.substation, workspace.checkout)
+        prior_work = prior_work_of(workspace)
         references = gathered.decisions if gathered else []
         records = [
             record
             for reference in references
-            for record in decisions.find(reference.id)
+            for record in prior_work.find(reference.id)
             if printable(record.path) == reference.path
         ]
         return super().material(workspace) | {"gathered": gathered, "dossier": DOSSIER.of(session), "records": records}
@@ -122,11 +122,11 @@ class DiscoveryRoute(CodeStep):
         session = workspace.session
         root = workspace.worktree.path
         tree = CommitTree(workspace.repository, workspace.change.base)
-        decisions = prior_work_of(workspace).decisions(session.substation, root)
+        prior_work = prior_work_of(workspace)
         gathered = GATHERED.of(session)
 
         def decision(name: str) -> list[Standard]:
-            found = decisions.find(name)
+            found = prior_work.find(name)
             return [
                 Standard(record.id, f"{record.title}\n{record.text}", record.path, record.binds, record.title)
                 for record in found
@@ -142,7 +142,7 @@ class DiscoveryRoute(CodeStep):
             ]
 
         def precedent(name: str) -> list[Standard]:
-            bead = prior_work_of(workspace).bead(session.substation, name) if name != session.bead else None
+            bead = prior_work.bead(name) if name != session.bead else None
             return [Standard(name, f"{bead.title}\n{bead.description}")] if bead else file_precedent(name, tree)
 
         return Standards(decision, skill, precedent)

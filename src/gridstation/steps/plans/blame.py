@@ -11,7 +11,7 @@ from gridstation.git.comparing import patch_between
 from gridstation.steps.circuits import REBUILD
 from gridstation.steps.orders import reverted_by
 from gridstation.steps.plans import gates
-from gridstation.steps.plans.model import LikelyCause, Procedure, ScriptResult, ScriptRun, with_second_try
+from gridstation.steps.plans.model import LikelyCause, Procedure, ScriptResult, ScriptRun, run_on_base
 from gridstation.steps.plans.passed import LATEST_PASS, RECHECK
 from gridstation.steps.step_workspace import StepWorkspace
 
@@ -44,7 +44,7 @@ def blame(
             return gate
         return (yield from _back_to_builder(workspace, run, result))
 
-    on_base = yield from _run_on_base(base, plan)
+    on_base = yield from run_on_base(base, plan)
     breaks_setup = result.in_setup and not on_base.in_setup
     base_only_rewrites = on_base.ending == "rewrote" and result.ending != "rewrote"
     if on_base.passed or breaks_setup or base_only_rewrites:
@@ -68,7 +68,7 @@ def _gate_for_own_plan(workspace: StepWorkspace, run: ScriptRun, result: ScriptR
     """
     project, base, plan = workspace.project, run.base, run.script
     if result.cause and _is_beyond_the_bead(workspace, result.cause):
-        on_base = yield from _run_on_base(base, plan)
+        on_base = yield from run_on_base(base, plan)
         if on_base.cause == result.cause:
             return gates.fault_gate(workspace, base, run.what, result.cause, result)
     if gates.is_meant_to_mend(workspace):
@@ -76,12 +76,12 @@ def _gate_for_own_plan(workspace: StepWorkspace, run: ScriptRun, result: ScriptR
     earlier = LATEST_PASS.of(workspace.session)
     once_passed = _has_passed_on_an_ancestor(workspace, plan)
     if not once_passed and earlier and earlier.base != base:
-        once_passed = (yield from _run_on_base(earlier.base, plan)).passed
+        once_passed = (yield from run_on_base(earlier.base, plan)).passed
     if not once_passed:
         suite = workspace.plans.substations
-        if not suite or (yield from _run_on_base(base, suite)).passed:
+        if not suite or (yield from run_on_base(base, suite)).passed:
             return None
-    on_base = yield from _run_on_base(base, plan)
+    on_base = yield from run_on_base(base, plan)
     if on_base.passed or not (once_passed or _fail_alike(result, on_base)):
         return None
     fault = gates.set_up_fault(project, plan, on_base) if once_passed else None
@@ -95,10 +95,6 @@ def _is_beyond_the_bead(workspace: StepWorkspace, cause: LikelyCause) -> bool:
     order = workspace.session.order
     text = " ".join([order.title, order.description, order.design, order.acceptance_criteria, workspace.plans.own])
     return cause.sure or bool(cause.package and cause.package.casefold() not in text.casefold())
-
-
-def _run_on_base(base: str, plan: str) -> Procedure[ScriptResult]:
-    return with_second_try(ScriptRun("On the base, the plan", base, base, plan))
 
 
 def _has_passed_on_an_ancestor(workspace: StepWorkspace, plan: str) -> bool:

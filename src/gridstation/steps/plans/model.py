@@ -107,3 +107,7 @@ def with_second_try(run: ScriptRun) -> Procedure[ScriptResult]:
         )
         return replace(second, cause=LikelyCause(problem, "Stop tracking that file, or have the plan leave it alone."))
     return second
+
+
+def run_on_base(base: str, plan: str) -> Procedure[ScriptResult]:
+    return with_second_try(ScriptRun("On the base, the plan", base, base, plan))

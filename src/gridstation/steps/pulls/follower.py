@@ -66,7 +66,7 @@ class PullRequestFollower:
 
     def _merge(self, waiting: Review) -> Outcome:
         """Have the forge merge it by its own rules: at once, through its queue, or when its checks have passed."""
-        record = PULL_REQUEST.of(self._session)
+        record = self._record
         if record is None or record.head != self._change.head or self._aimed_at != self._target.foundation:
             return Again("Its pull request is up to date.", facts=waiting.facts)
         pull = next(iter(self._forge.poll([record.id])), None)

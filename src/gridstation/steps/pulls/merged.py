@@ -6,6 +6,7 @@ from gridstation.extension.forge import PullRequest
 from gridstation.git.comparing import contains_change
 from gridstation.steps.deliveries.on_base import in_a_squashed_stack
 from gridstation.steps.deliveries.protocol import FRESH_SECONDS
+from gridstation.steps.facts import Facts
 from gridstation.steps.pulls.model import MERGED_WITHOUT_IT, PULL_REQUEST, PullRequestState, belongs_to, pulls_from
 from gridstation.steps.pulls.stacked import was_merged_into_the_stack
 from gridstation.steps.step_workspace import StepWorkspace
@@ -23,7 +24,7 @@ def final_outcome(workspace: StepWorkspace, pull: PullRequest) -> Advance | Esca
         is_on_base = contains_change(repository, tip, change.base, change.head)
         if not (is_on_base or in_a_squashed_stack(workspace, tip)):
             is_astray = pull.state == "merged" and not was_merged_into_the_stack(workspace, pull)
-            return _not_on_base_gate(workspace, pull) if is_astray else None
+            return _not_on_base_gate(workspace, pull, facts) if is_astray else None
         commit = tip
     elif change.head not in (pull.head, record.head if record else None) and not change.is_empty:
         facts |= MERGED_WITHOUT_IT.set(True)
@@ -45,12 +46,12 @@ def landed_with_its_stack(workspace: StepWorkspace) -> bool:
     return in_a_squashed_stack(workspace, workspace.repository.latest_base(within=FRESH_SECONDS))
 
 
-def _not_on_base_gate(workspace: StepWorkspace, pull: PullRequest) -> Escalate:
+def _not_on_base_gate(workspace: StepWorkspace, pull: PullRequest, facts: Facts) -> Escalate:
     label = workspace.repository.base_label
     return Escalate(
         "delivery",
         f"{pull.url} was merged into {one_line(pull.base)}, and {label} does not hold the change.",
         f"Once {label} holds it, this goes on by itself.\nOr end it with: grid bead close {{bead}}",
         poll=PollSchedule(workspace.project.config.pr.poll.seconds),
-        facts=PULL_REQUEST.set(PULL_REQUEST.of(workspace.session) or PullRequestState(pull.id, pull.url)),
+        facts=facts,
     )

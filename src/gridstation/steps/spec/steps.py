@@ -61,13 +61,12 @@ class SpecValidation(CodeStep):
         session, root = workspace.session, workspace.worktree.path
         spec = DRAFT.of(session)
         assert spec
-        decisions = prior_work_of(workspace).decisions(session.substation, root)
 
         def escapes(path: str) -> bool:
             return not Path(os.path.realpath(root / path)).is_relative_to(root.resolve())
 
         beads_criteria = "\n".join(criterion.text for criterion in criteria(session.order))
-        if found := list(faults(spec, escapes, decisions.is_unrecorded, beads_criteria)):
+        if found := list(faults(spec, escapes, prior_work_of(workspace).is_unrecorded, beads_criteria)):
             summary = f"The spec has {counted(len(found), 'fault')}. {found[0]}"
             finding = Finding("spec validation", "\n".join(found[:MOST_FAULTS]))
             return Rewind(RESPEC, summary, (finding,), EDIT_AT_CAP)

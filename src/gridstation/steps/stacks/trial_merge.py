@@ -13,7 +13,7 @@ from gridstation.steps.circuits import RELAND
 from gridstation.steps.deliveries.protocol import Delivery
 from gridstation.steps.facts import CHANGE
 from gridstation.steps.plans import gates
-from gridstation.steps.plans.model import Procedure, ScriptRun, with_second_try
+from gridstation.steps.plans.model import Procedure, ScriptRun, run_on_base, with_second_try
 from gridstation.steps.stacks.foundation import is_outdated, merge_aside
 from gridstation.steps.stacks.model import TRIAL_MERGE, TrialMerge, trial_of
 from gridstation.steps.step_workspace import StepWorkspace
@@ -99,7 +99,7 @@ def _base_passes(workspace: StepWorkspace, tip: str) -> Procedure[bool]:
         return True
     if project.record.failure(plan, state) is not None:
         return False
-    ran = yield from with_second_try(ScriptRun("On the base, the plan", tip, tip, plan))
+    ran = yield from run_on_base(tip, plan)
     project.record.note(plan, state, ran)
     return ran.passed
 
@@ -109,7 +109,7 @@ def _base_passes_own_plan(workspace: StepWorkspace, tip: str) -> Procedure[bool]
     plan, earlier = workspace.plans.own, workspace.target.root_of(workspace.change.base)
     if not (yield ScriptRun("On its earlier base, the plan", earlier, earlier, plan)).passed:
         return True
-    return (yield from with_second_try(ScriptRun("On the base, the plan", tip, tip, plan))).passed
+    return (yield from run_on_base(tip, plan)).passed
 
 
 def _fits(workspace: StepWorkspace, session: Session, tip: str) -> bool:
