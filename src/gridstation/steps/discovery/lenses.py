@@ -8,13 +8,11 @@ from typing import Any
 import msgspec
 
 from gridstation.base.text import counted, one_line, printable
-from gridstation.engine.capability import Context
 from gridstation.engine.outcomes import Advance, Failed, Outcome
-from gridstation.runtime.jobs import Exit
 from gridstation.steps.agent_step import AgentStep
-from gridstation.steps.answers import answer_as, clipped
+from gridstation.steps.answers import clipped
 from gridstation.steps.circuits import lane_of
-from gridstation.steps.code_step import CodeStep, is_last_try
+from gridstation.steps.code_step import CodeStep
 from gridstation.steps.commit_tree import CommitTree, path_in_repository, split_line_number
 from gridstation.steps.discovery.model import DOSSIER, GATHERED, Coverage, Gathered, LensNote, LensReport, Violation
 from gridstation.steps.discovery.offences import Standard, Standards, decide
@@ -38,12 +36,12 @@ class AgentWithDossier(AgentStep):
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
         session = workspace.session
         gathered = GATHERED.of(session)
-        decisions = prior_work_of(workspace).decisions(session.substation, workspace.checkout)
+        prior_work = prior_work_of(workspace)
         references = gathered.decisions if gathered else []
         records = [
             record
             for reference in references
-            for record in decisions.find(reference.id)
+            for record in prior_work.find(reference.id)
             if printable(record.path) == reference.path
         ]
         return super().material(workspace) | {"gathered": gathered, "dossier": DOSSIER.of(session), "records": records}
@@ -56,6 +54,7 @@ class Lens(AgentWithDossier):
     reads = (CHANGE, GATHERED)
     brief_bytes = 60_000
     result = LensReport
+    result_name = "report"
 
     def skip(self, workspace: StepWorkspace) -> str | None:
         gathered = GATHERED.of(workspace.session) or Gathered()
@@ -70,19 +69,13 @@ class Lens(AgentWithDossier):
         return None
 
     def material(self, workspace: StepWorkspace) -> dict[str, Any]:
-        question = self.briefs.rubric(workspace.context.step.params["lane"])
+        question = self.briefs.rubric(workspace.lane)
         return super().material(workspace) | {"question": question, "most_notes": MOST_NOTES}
 
-    def finish(self, context: Context, ended: Exit) -> Outcome:
-        outcome = super().finish(context, ended)
-        if isinstance(outcome, Failed) and is_last_try(context):
-            return Advance(f"It gave no report. {outcome.summary}", facts=outcome.facts, usage=outcome.usage)
-        return outcome
+    def give_up(self, workspace: StepWorkspace, failed: Failed) -> Outcome:
+        return Advance(f"It gave no report. {failed.summary}", facts=failed.facts, usage=failed.usage)
 
-    def conclude(self, workspace: StepWorkspace, result: Any) -> Outcome:
-        report = answer_as(LensReport, result, "report")
-        if isinstance(report, Failed):
-            return report
+    def conclude(self, workspace: StepWorkspace, report: LensReport) -> Outcome:
         summary = f"{counted(len(report.context), 'note')}, {counted(len(report.violations), 'violation')}."
         return Advance(summary, as_stored(clipped_report(report)))
 
@@ -129,11 +122,11 @@ class DiscoveryRoute(CodeStep):
         session = workspace.session
         root = workspace.worktree.path
         tree = CommitTree(workspace.repository, workspace.change.base)
-        decisions = prior_work_of(workspace).decisions(session.substation, root)
+        prior_work = prior_work_of(workspace)
         gathered = GATHERED.of(session)
 
         def decision(name: str) -> list[Standard]:
-            found = decisions.find(name)
+            found = prior_work.find(name)
             return [
                 Standard(record.id, f"{record.title}\n{record.text}", record.path, record.binds, record.title)
                 for record in found
@@ -149,7 +142,7 @@ class DiscoveryRoute(CodeStep):
             ]
 
         def precedent(name: str) -> list[Standard]:
-            bead = prior_work_of(workspace).bead(session.substation, name) if name != session.bead else None
+            bead = prior_work.bead(name) if name != session.bead else None
             return [Standard(name, f"{bead.title}\n{bead.description}")] if bead else file_precedent(name, tree)
 
         return Standards(decision, skill, precedent)
