@@ -68,9 +68,6 @@ class MakeWorktree(RunsStep):
         outcome = _after_setup(workspace, ended)
         return replace(outcome, facts=outcome.facts | _AWAITS_SETUP.set(False))
 
-    def look(self, context: Context) -> Outcome | None:
-        return gates.look(self.workspace(context))
-
     def begin(self, workspace: StepWorkspace) -> Outcome:
         project, label = workspace.project, workspace.target.label
         foundation = foundation_for(workspace, with_latest_base=gates.GATE_CAUSE.of(workspace.session) is not None)
