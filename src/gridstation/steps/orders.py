@@ -22,14 +22,15 @@ def order_for(default_plan: str, bead: Bead) -> Order:
 
     Notes, labels, priority, status and dependencies are left out: they may change, and no agent is told them.
     """
-    plan = bead.meta(PLAN_TERM)
+    metadata = bead.metadata if isinstance(bead.metadata, dict) else {}
+    plan = metadata.get(PLAN_TERM)
     if isinstance(plan, bool):  # bd stores `--set-metadata validation_plan=true` as a boolean.
         plan = str(plan).lower()
     has_own = isinstance(plan, str) and plan.strip()
     terms = {PLAN_TERM: plan if has_own else default_plan}
-    terms |= {
-        key: bead.meta(key) for key in (AGENT_TERM, CIRCUIT_TERM, ISSUE_TERM, REVERT_TERM) if bead.meta(key) is not None
-    }
+    for key in (AGENT_TERM, CIRCUIT_TERM, ISSUE_TERM, REVERT_TERM):
+        if metadata.get(key) is not None:
+            terms[key] = metadata[key]
     text = bead.title, bead.description, bead.design, bead.acceptance_criteria
     return Order(bead.id, *text, bead.issue_type, terms, () if has_own else (PLAN_TERM,))
 

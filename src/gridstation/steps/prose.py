@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -31,7 +32,7 @@ _ILLUSTRATES = re.compile(
 """The whole of a heading, or of a table's header, that introduces an example."""
 
 
-class Mention(Struct, frozen=True):
+class Mention(Struct, frozen=True, gc=False):
     """A piece of text that a scanner found. `offset` counts characters from the start of its field."""
 
     text: str
@@ -44,8 +45,12 @@ Scanner = Callable[[str], Iterable[Mention]]
 
 def scan(bead: Bead | Order, scanner: Scanner, fields: Iterable[str] = TEXT_FIELDS) -> list[Mention]:
     """Return what `scanner` finds in the bead's `fields`. A missing field, such as an order's notes, is skipped."""
-    texts = ((name, getattr(bead, name, "")) for name in fields)
-    return [Mention(found.text, found.offset, name) for name, text in texts if text for found in scanner(text)]
+    mentions = []
+    for name in fields:
+        if text := getattr(bead, name, ""):
+            for found in scanner(text):
+                mentions.append(Mention(found.text, found.offset, name))
+    return mentions
 
 
 def without_fences(text: str) -> str:
@@ -59,6 +64,7 @@ def without_fences(text: str) -> str:
     return "".join([*pieces, text[position:]])
 
 
+@lru_cache(maxsize=1)  # Several checks in a row ask about one bead.
 def acceptance_section(description: str) -> Mention | None:
     """Return the first section that is headed as acceptance criteria and is not blank."""
     lowered = description.lower()

@@ -128,7 +128,9 @@ def run_approve(caller: Caller, arguments: Approve | ApproveOptions) -> Approval
     else:
         done = _approve_in_bulk(grid, actor, arguments)
     expected = estimate(grid.station, {bead.id: bead.circuit for bead in done.approved})
-    return replace(done, estimate=expected, waits_for=_unapproved_blockers(grid.station, done.approved))
+    all_are_ready = isinstance(arguments, ApproveOptions) and arguments.ready
+    waits_for = {} if all_are_ready else _unapproved_blockers(grid.station, done.approved)
+    return replace(done, estimate=expected, waits_for=waits_for)
 
 
 def _unapproved_blockers(station: StationParts, approved: list[Approved]) -> dict[str, list[str]]:
@@ -274,8 +276,9 @@ def _verdict(
         return Refused(bead.id, bead.title, [FilingRow("status", "failed", "It is closed.", reopen)])
     order = substation.order_for(bead)
     report = examine(evidence, substation, bead, fix_command)
-    waived = [row.requirement for row in report.having("failed") if row.requirement in set(waiver.rows) & set(WAIVABLE)]
-    reasons = [row for row in report.having("failed") if row.requirement not in waived]
+    failed = report.having("failed")
+    waived = [row.requirement for row in failed if row.requirement in set(waiver.rows) & set(WAIVABLE)]
+    reasons = [row for row in failed if row.requirement not in waived]
     try:
         circuit = substation.circuit_for(order)
     except GridError as error:

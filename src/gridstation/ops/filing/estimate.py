@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
-from statistics import mean
 
 from msgspec import Struct
 
@@ -39,10 +38,14 @@ def estimate(station: StationParts, circuits: Mapping[str, str]) -> Estimate | N
     alike = {
         name: [effort for effort in history if effort.circuit == name] or history for name in set(circuits.values())
     }
-    priced = {name: _costs(efforts) or _costs(history) for name, efforts in alike.items()}
-    calls = sum(mean(effort.calls for effort in alike[name]) for name in circuits.values())
-    seconds = {bead: mean(effort.seconds for effort in alike[name]) for bead, name in circuits.items()}
-    cost = round(sum(mean(priced[name]) for name in circuits.values()), 2) if _costs(history) else None
+    usual_calls = {name: _mean([effort.calls for effort in efforts]) for name, efforts in alike.items()}
+    usual_seconds = {name: _mean([effort.seconds for effort in efforts]) for name, efforts in alike.items()}
+    calls = sum(usual_calls[name] for name in circuits.values())
+    seconds = {bead: usual_seconds[name] for bead, name in circuits.items()}
+    cost = None
+    if _costs(history):
+        usual_cost = {name: _mean(_costs(efforts) or _costs(history)) for name, efforts in alike.items()}
+        cost = round(sum(usual_cost[name] for name in circuits.values()), 2)
     side_by_side = sum(seconds.values()) / station.limits.max_sessions
     return Estimate(round(calls), cost, max(side_by_side, _longest_chain(station, seconds)) / 3600, len(history))
 
@@ -58,6 +61,10 @@ def _history(station: StationParts) -> list[_Effort]:
             cost = None if totals.unpriced_calls else totals.cost_usd
             efforts.append(_Effort(session.circuit.name, totals.calls, cost, _seconds_at_work(attempts)))
     return efforts
+
+
+def _mean(numbers: list[float]) -> float:
+    return sum(numbers) / len(numbers)
 
 
 def _costs(efforts: list[_Effort]) -> list[float]:

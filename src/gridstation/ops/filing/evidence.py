@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Hashable, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 from gridstation.base.errors import GridError
@@ -38,9 +38,12 @@ class Evidence:
         self.roster = {name: substation.prefix for name, substation in grid.station.substations.items()}
         """The prefix of each substation's ids, by its name."""
         self.shell = plan_shell()
-        self.checks = grid.filing_checks
         self.built_in_checks = grid.packs[0].filing_checks
         """Only these are given this evidence. A pack's check gets the bead's text alone."""
+
+    @cached_property
+    def checks(self) -> dict[str, Callable[..., Any]]:
+        return dict(self._grid.filing_checks)
 
     def syntax_error(self, shell: str, plan: str) -> str | None:
         return self._cached(_syntax_error, shell, plan, self._path)

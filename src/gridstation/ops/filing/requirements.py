@@ -24,7 +24,7 @@ WAIVABLE = ("repo_relative_paths", "bead_references", "release_versions", "decis
 RowStatus = Literal["passed", "failed", "unanswered"]
 
 
-class FilingRow(Struct, frozen=True):
+class FilingRow(Struct, frozen=True, gc=False):
     requirement: str
     status: RowStatus
     detail: str
