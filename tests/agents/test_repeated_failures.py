@@ -14,6 +14,7 @@ from gridstation.agents.troubles import symptom
 from gridstation.engine import repeated_failures, transitions
 from gridstation.engine.outcomes import Failed
 from gridstation.engine.repeated_failures import Failure, History, after_failure, after_success
+from gridstation.engine.snapshot import HEAD_START_SECONDS
 from gridstation.runtime.jobs import Exit
 
 BROKEN = 'echo "Error: region closed for $GRID_BEAD_ID in $PWD (request req_$$)"; exit 3\n'
@@ -29,7 +30,7 @@ def let_the_hold_end(site, *, for_all=False):
     """Moves its end to the moment past, in place of waiting for it."""
     with closing(sqlite3.connect(next((site.repo / ".git").rglob("ledger.db")))) as ledger, ledger:
         [(hold,)] = ledger.execute("SELECT hold FROM holds")
-        until = time.time() - (repeated_failures.HEAD_START_SECONDS if for_all else 0)
+        until = time.time() - (HEAD_START_SECONDS if for_all else 0)
         ledger.execute("UPDATE holds SET hold = ?", (json.dumps(json.loads(hold) | {"until": until, "since": 0}),))
 
 

@@ -34,6 +34,8 @@ UNWANTED = {
     ],
     "status": [*LIBRARIES, *STEPS, *NOT_FOR_READING],
     "show app-1": [*LIBRARIES, *STEPS, *NOT_FOR_READING],
+    "bead ready": [*LIBRARIES, *STEPS, *NOT_FOR_READING],
+    "gate ls": [*LIBRARIES, *STEPS, *NOT_FOR_READING],
     "filing app-1": [*LIBRARIES, *STEPS],
     "mount app-1": [*LIBRARIES, *STEPS],
     "search file": [*LIBRARIES, *STEPS],

@@ -22,7 +22,7 @@ _COREPACK_SHIM = """#!/bin/sh
 export COREPACK_ENABLE_DOWNLOAD_PROMPT=0 COREPACK_ENABLE_AUTO_PIN=0 COREPACK_DEFAULT_TO_LATEST=0
 exec corepack {program} "$@"
 """
-_PYTHON = re.compile(r"(python|pypy|pip)[\d.]*w?(-config)?")
+_PYTHON = r"(python|pypy|pip)[\d.]*w?(-config)?"
 _SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
 _TIMEOUT_SECONDS = 20
 # Sessions start together. With these, one of them finds an answer out and the others have it from the cache.
@@ -134,7 +134,7 @@ def _other_programs(folder: Path, changed_at: int) -> list[Path]:
     for program in sorted(folder.iterdir()):
         with suppress(OSError), program.open("rb") as file:
             start = file.read(400)
-            runs_python = _PYTHON.fullmatch(program.name) or (start.startswith(b"#!") and b"/python" in start)
+            runs_python = re.fullmatch(_PYTHON, program.name) or (start.startswith(b"#!") and b"/python" in start)
             if program.name == "grid" or not runs_python:
                 others.append(program)
     return others

@@ -9,7 +9,7 @@ from typing import BinaryIO
 # Control characters, lone surrogates and direction overrides: all can make a terminal show what is not there.
 # Tag characters are an invisible copy of ASCII, which a model reads and the person who approves does not.
 _UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"
-_COLOUR = re.compile(r"\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B|\]8;[^\x1b\x07]*(?:\x07|\x1b\\))")
+_COLOUR = r"\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B|\]8;[^\x1b\x07]*(?:\x07|\x1b\\))"
 _DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([smh])\s*", re.IGNORECASE)
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _BYTE_ORDER_MARKS = {
@@ -29,7 +29,7 @@ def printable(text: str) -> str:
 
 def program_output(data: bytes) -> str:
     """Decode what a program printed, without its colours and safe to print."""
-    return printable(_COLOUR.sub("", data.decode(errors="replace")))
+    return printable(re.sub(_COLOUR, "", data.decode(errors="replace")))
 
 
 def one_line(text: str, width: int = 200) -> str:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,8 +14,10 @@ from gridstation.engine.outcomes import Finding
 from gridstation.ops import board as boards
 from gridstation.ops.calls import OneBead
 from gridstation.ops.reports import BoardOptions
-from gridstation.ops.rounds import RoundReport, StepReport
-from gridstation.steps.receipt import receipt_sections
+
+# A round's report loads most steps, which the other verbs of `grid bead` must not wait for.
+if TYPE_CHECKING:
+    from gridstation.ops.rounds import RoundReport, StepReport
 
 FINDING_LINES = 20
 
@@ -55,7 +58,7 @@ def _render_board(shown: boards.Board) -> None:
         say("No beads. File one with: grid bead create TITLE")
 
 
-def render_round(bead: RoundReport) -> None:
+def render_round(bead: "RoundReport") -> None:
     say(bold(bead.id), f"  {bead.title}")
     render_bead_status(bead)
     if bead.session:
@@ -78,7 +81,7 @@ def render_round(bead: RoundReport) -> None:
         say(dim(f"Worktree: {bead.worktree}"))
 
 
-def _render_findings(bead: RoundReport) -> None:
+def _render_findings(bead: "RoundReport") -> None:
     dossier = bead.dossier
     if dossier and (dossier.departures or dossier.doubts):
         heading("Discovery")
@@ -114,7 +117,7 @@ def _abridged(text: str) -> str:
     return "\n".join([*lines[:half], f"[{left_out:,} lines left out. --json has them.]", *lines[-half:]])
 
 
-def render_bead_status(bead: RoundReport) -> None:
+def render_bead_status(bead: "RoundReport") -> None:
     reason = f": {bead.reason}" if bead.reason else ""
     if rest := after_word(bead.state, bead.reason):
         reason = f" {rest}"
@@ -122,13 +125,15 @@ def render_bead_status(bead: RoundReport) -> None:
     indented(bead.remedy)
 
 
-def render_receipt(bead: RoundReport) -> None:
+def render_receipt(bead: "RoundReport") -> None:
+    from gridstation.steps.receipt import receipt_sections
+
     if bead.receipt:
         heading("Receipt")
         fields(receipt_sections(bead.receipt))
 
 
-def step_facts(step: StepReport) -> str:
+def step_facts(step: "StepReport") -> str:
     """Return a step's time, machine, tries, model and cost. If it asked for another model, name that too."""
     facts = []
     if step.started_at:

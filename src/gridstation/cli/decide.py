@@ -1,6 +1,7 @@
 """grid gate, answer, rework, pause, resume and bead rearm"""
 
 from shlex import quote
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,8 +13,9 @@ from gridstation.engine.bead_status import START_REMEDY
 from gridstation.engine.lock import running_station
 from gridstation.engine.records import Gate
 from gridstation.ops.calls import Arguments, OneBead
-from gridstation.ops.decide import AnswerQuestion, ResolveOptions, Rework
-from gridstation.ops.rounds import RoundReport
+
+if TYPE_CHECKING:
+    from gridstation.ops.rounds import RoundReport
 
 bead_argument = click.argument("bead_id", metavar="ID")
 
@@ -38,6 +40,8 @@ def ls() -> None:
 @action_options
 def resolve(gates: tuple[str, ...], kind: str | None, grades: tuple[str, ...], rationale: str) -> None:
     """Run a gated step again. A bead's id stands for all of its gates."""
+    from gridstation.ops.decide import ResolveOptions
+
     by_lane = {lane: letter for lane, _, letter in (text.partition("=") for text in grades)}
     arguments = ResolveOptions(gates, kind, grades=by_lane, rationale=rationale)
     grid = current_grid()
@@ -60,6 +64,8 @@ def resolve(gates: tuple[str, ...], kind: str | None, grades: tuple[str, ...], r
 @action_options
 def answer(bead_id: str, text: str) -> None:
     """Answer a builder that asked or declined. It goes on in the same worktree, in the same round."""
+    from gridstation.ops.decide import AnswerQuestion
+
     _decide("answer", AnswerQuestion(bead_id, text))
 
 
@@ -69,6 +75,8 @@ def answer(bead_id: str, text: str) -> None:
 @action_options
 def rework(bead_id: str, note: str) -> None:
     """Start a new round, with your note and a fresh cap on rounds."""
+    from gridstation.ops.decide import Rework
+
     _decide("rework", Rework(bead_id, note))
 
 
@@ -115,7 +123,7 @@ def _render_gates(gates: list[Gate]) -> None:
 def _decide(operation: str, arguments: Arguments) -> None:
     """Run an operation on one bead, and print where the bead stands after it."""
 
-    def render(bead: RoundReport) -> None:
+    def render(bead: "RoundReport") -> None:
         say(bold(bead.id), f"  {bead.title}")
         render_bead_status(bead)
 

@@ -11,6 +11,8 @@ from gridstation.engine.session import Hold
 from gridstation.engine.station import Limits
 
 BUDGET_GATE = "budget"
+REARMED_GATES = ("cap", BUDGET_GATE)
+"""The kinds of gate that `bead rearm` answers."""
 
 
 def start_of_day(now: float, days_later: int = 0) -> float:

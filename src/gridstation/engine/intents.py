@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gridstation.engine import transitions
-from gridstation.engine.budget import BUDGET_GATE
+from gridstation.engine.budget import REARMED_GATES
 from gridstation.engine.ledger import Ledger, to_json
 from gridstation.engine.ledger_cache import LedgerCache
 from gridstation.engine.outcomes import Escalate, Finding
@@ -17,7 +17,6 @@ from gridstation.engine.records import Event
 from gridstation.engine.session import Ending, Session
 from gridstation.engine.station import StationParts
 
-REARMED_GATES = ("cap", BUDGET_GATE)
 ExitMode = Literal["down", "leave", "reload"]
 """Only `down` stops the jobs. The other two leave them for the next loop to adopt."""
 

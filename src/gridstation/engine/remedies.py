@@ -17,7 +17,7 @@ COMMANDS = {
     "round": "grid bead round {bead}",
 }
 """The operations that a remedy can name, each as a person types it."""
-_ENDS_IN_A_COMMAND = re.compile(r"(?P<text>.*?:) (?P<command>(?:grid|git|gh|bd|cd) .*|https?://\S+)")
+_ENDS_IN_A_COMMAND = r"(?P<text>.*?:) (?P<command>(?:grid|git|gh|bd|cd) .*|https?://\S+)"
 
 
 class Reason(Struct, frozen=True):
@@ -81,7 +81,7 @@ def _completed(remedy: Remedy, bead: str, gate: str) -> Remedy:
 
 def _from_line(line: str, bead: str, gate: str) -> Remedy:
     """Return a line of text as a value. Its command is an operation only if it is about this very bead or gate."""
-    found = _ENDS_IN_A_COMMAND.fullmatch(line)
+    found = re.fullmatch(_ENDS_IN_A_COMMAND, line)
     if found is None:
         return Remedy(line)
     text, command = found["text"], found["command"]

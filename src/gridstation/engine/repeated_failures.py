@@ -4,8 +4,6 @@ The same failure on several beads holds the resource, and withdraws the gates th
 tried last, so that another can show that the resource works. Once one has, each failure is its bead's own.
 """
 
-from collections.abc import Mapping
-
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,15 +16,13 @@ from gridstation.engine.ledger_cache import LONGEST_BACKOFF_FACTOR, LedgerCache
 from gridstation.engine.outcomes import Again, Failed, Outcome, Wait
 from gridstation.engine.records import Event
 from gridstation.engine.remedies import Remedy, remedy_text
-from gridstation.engine.session import Hold, Session
+from gridstation.engine.session import Session
 
 BEADS_FOR_A_HOLD = 3
 FIRST_HOLD_SECONDS = 300
 MOST_HOLDS = 5
 """How many holds in a row end by themselves within the night. Each is followed by paid calls."""
 LAST_HOLD_SECONDS = 7 * 24 * 3600
-HEAD_START_SECONDS = 60
-"""How much sooner a hold ends for the beads that have not met the failure."""
 
 
 class Failure(Struct, frozen=True):
@@ -86,16 +82,6 @@ def after_success(history: History, session: str, path: str, work: str) -> Histo
     others = (failure for failure in history.failures if (failure.session, failure.path) != (session, path))
     failures = tuple(replace(failure, is_own=failure.is_own or failure.work == work) for failure in others)
     return History(failures, 0 if all(failure.is_own for failure in failures) else history.holds)
-
-
-def longer_hold(holds: Mapping[str, Hold], session: Session, now: float) -> Hold | None:
-    """Return the hold on a session that has met the failure, which outlasts the hold on the others."""
-    for hold in holds.values():
-        if session.id in hold.last_for:
-            longer = replace(hold, until=(hold.until or 0) + HEAD_START_SECONDS, last_for=())
-            if longer.lasts_at(now):
-                return longer
-    return None
 
 
 def _hold(

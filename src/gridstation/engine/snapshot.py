@@ -6,6 +6,7 @@ from shlex import quote
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gridstation.base.errors import GridError
 from gridstation.base.text import listed
@@ -17,12 +18,13 @@ from gridstation.engine import budget, stacks, turns
 from gridstation.engine.capability import Demand
 from gridstation.engine.outcomes import Escalate
 from gridstation.engine.records import Approval, Charges
-from gridstation.engine.repeated_failures import longer_hold
 from gridstation.engine.session import Hold, Session
 from gridstation.engine.station import StationParts
 
 Reading = Literal["few", "approved", "unclosed", "all"]
 _FEW_BEADS = 500
+HEAD_START_SECONDS = 60
+"""How much sooner a hold for a repeated failure ends for the beads that have not met it."""
 
 
 class StationSnapshot(Struct, frozen=True, dict=True):
@@ -128,6 +130,16 @@ class StationSnapshot(Struct, frozen=True, dict=True):
             return longer
         # Asking a step loads its code, which `status` can mostly do without.
         return self.hold_on(self.station.demand_of(session, path)) if self.day_hold or self.active_holds else None
+
+
+def longer_hold(holds: Mapping[str, Hold], session: Session, now: float) -> Hold | None:
+    """Return the hold on a session that has met the failure, which outlasts the hold on the others."""
+    for hold in holds.values():
+        if session.id in hold.last_for:
+            longer = replace(hold, until=(hold.until or 0) + HEAD_START_SECONDS, last_for=())
+            if longer.lasts_at(now):
+                return longer
+    return None
 
 
 def unblock_remedy(bead: Bead, blocker: str) -> str:

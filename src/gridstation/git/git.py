@@ -20,7 +20,7 @@ LOCK_PATIENCE_SECONDS = 10
 
 # The GIT_* variables that hold the user's settings, say who they are, or how to reach a remote. The others would
 # redirect a command, or change what a checkout holds.
-_KEPT_VARIABLES = re.compile(
+_KEPT_VARIABLES = (
     r"GIT_(SSH.*|ASKPASS|SSL_.*|PROXY_.*|HTTP_.*|ALLOW_PROTOCOL|EXEC_PATH|(AUTHOR|COMMITTER)_(NAME|EMAIL)"
     r"|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|PARAMETERS|COUNT|KEY_\d+|VALUE_\d+))"
 )
@@ -44,12 +44,10 @@ _READ_ONLY_COMMANDS = frozenset((
     "ls-remote", "merge-base", "reflog", "remote", "rev-list", "rev-parse", "status", "write-tree",
 ))  # fmt: skip
 # Another git has a lock, or is half way through adding or removing a worktree.
-_TRANSIENT = re.compile(
-    rb"\.lock': File exists|could not lock config|is at \w+ but expected|worktrees/[^/]+/(commondir|HEAD)"
-)
+_TRANSIENT = rb"\.lock': File exists|could not lock config|is at \w+ but expected|worktrees/[^/]+/(commondir|HEAD)"
 
-_HELD_LOCK = re.compile(rb"Unable to create '(.+\.lock)': File exists")
-_OWN_LOCK = re.compile(r"/refs/(heads/)?grid/")
+_HELD_LOCK = rb"Unable to create '(.+\.lock)': File exists"
+_OWN_LOCK = r"/refs/(heads/)?grid/"
 
 
 class GitError(ProgramError):
@@ -91,7 +89,7 @@ class Git(Struct, frozen=True):
         env = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith("GIT_") or _KEPT_VARIABLES.fullmatch(name)
+            if not name.startswith("GIT_") or re.fullmatch(_KEPT_VARIABLES, name)
         }
         env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", **self.env}
         program = _program(env.get("PATH"))
@@ -100,9 +98,9 @@ class Git(Struct, frozen=True):
         while True:
             with nullcontext() if arguments[0] in _READ_ONLY_COMMANDS else effect(f"git {arguments[0]}"):
                 done = run_program(argv, program=program, cwd=self.folder, env=env, stdin=stdin, timeout=timeout)
-            if not (done.code and _TRANSIENT.search(done.stderr)):
+            if not (done.code and re.search(_TRANSIENT, done.stderr)):
                 return done
-            lock = _HELD_LOCK.search(done.stderr)
+            lock = re.search(_HELD_LOCK, done.stderr)
             if time.monotonic() > deadline:
                 # Git's own advice is so long that its end, the remedy, would be cut.
                 advice = b"another git holds %s, or crashed and left it; if none is running, delete that file"
@@ -117,7 +115,7 @@ class Git(Struct, frozen=True):
         import psutil
 
         with suppress(FileNotFoundError):
-            own = str(lock.parent) == self.env.get("GIT_DIR") or _OWN_LOCK.search(str(lock))
+            own = str(lock.parent) == self.env.get("GIT_DIR") or re.search(_OWN_LOCK, str(lock))
             if own and lock.stat().st_mtime < psutil.boot_time():
                 lock.unlink()
 

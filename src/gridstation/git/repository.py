@@ -24,7 +24,7 @@ SIGNING_SECONDS = 30
 ASKING_SECONDS = 30
 REFUSAL_CHARACTERS = 2000
 _MOST_REMEMBERED_COMMITS = 1000
-_OUT_OF_ORDER = re.compile(
+_OUT_OF_ORDER = (
     r"(?i)no space left|disk quota exceeded|could not resolve host|connection (?:refused|reset|timed out)"
     r"|returned error: 5\d\d|internal server error"
 )
@@ -379,7 +379,7 @@ class Repository:
             return None
         # A refusal's reason comes last.
         complaint = " ".join(program_output(done.stdout + done.stderr).split())[-REFUSAL_CHARACTERS:].rstrip(".")
-        if _OUT_OF_ORDER.search(complaint):
+        if re.search(_OUT_OF_ORDER, complaint):
             remedy = "It is tried again by itself. If it lasts, tell whoever runs that remote."
             raise RemoteUnavailable(f"{remote} could not take the push.", remedy, detail=complaint)
         return complaint

@@ -14,7 +14,7 @@ from gridstation.beads.model import Bead
 from gridstation.engine import admission, budget
 from gridstation.engine.admission import Cause, Objection
 from gridstation.engine.bead_status import BeadStatuses
-from gridstation.engine.intents import REARMED_GATES
+from gridstation.engine.budget import REARMED_GATES
 from gridstation.engine.session import Session
 from gridstation.engine.snapshot import StationSnapshot, observe
 from gridstation.engine.station import SubstationParts, unanswered

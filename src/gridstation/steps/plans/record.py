@@ -4,6 +4,7 @@ import hashlib
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -11,8 +12,10 @@ from msgspec import Struct
 from gridstation.base.files import write_whole
 from gridstation.base.home import Home
 from gridstation.config import Config
-from gridstation.steps.plans.model import ScriptResult
-from gridstation.steps.plans.tally import Tally
+
+if TYPE_CHECKING:
+    from gridstation.steps.plans.model import ScriptResult
+    from gridstation.steps.plans.tally import Tally
 
 FAILURE_SECONDS = 3600
 """How long a recorded failure is trusted, since its cause may lie outside the commit."""
@@ -51,14 +54,16 @@ class PlanRecord:
                 return path.read_text()
         return None
 
-    def tally(self, script: str, state: str) -> Tally | None:
+    def tally(self, script: str, state: str) -> "Tally | None":
         """Return what the script said of its tests when it passed on that state, if that is known."""
+        from gridstation.steps.plans.tally import Tally
+
         with suppress(FileNotFoundError, msgspec.DecodeError):
             path = self._folder / self.settings_digest(script) / "passed" / state
             return msgspec.json.decode(path.read_bytes(), type=Tally)
         return None
 
-    def note(self, script: str, state: str, result: ScriptResult) -> None:
+    def note(self, script: str, state: str, result: "ScriptResult") -> None:
         """Record that the script passed on that state, with its tally, or that it failed, with its output."""
         outcome, opposite = ("passed", "failed") if result.passed else ("failed", "passed")
         contents = msgspec.json.encode(result.tally) if result.passed else result.output.encode()
