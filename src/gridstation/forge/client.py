@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, ClassVar
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import msgspec
 from msgspec import Struct
@@ -101,6 +101,13 @@ class ForgeClient(ABC):
 
     def download(self, path: str) -> bytes:
         return self._request("GET", path).body
+
+    def permission(self, repository_path: str, user: str) -> Any:
+        """Return the name of a user's access, as GitHub and Gitea both tell it, or None for nobody whom they know."""
+        if user:
+            with suppress(NotFound):
+                return self.get(f"{repository_path}/collaborators/{quote(user, safe='')}/permission").get("permission")
+        return None
 
     def logged_out(self, problem: str = "") -> ForgeUnavailable:
         problem = problem or f"{self.program} is not logged in to {self.host}."

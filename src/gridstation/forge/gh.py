@@ -1,7 +1,6 @@
 """Runs gh, GitHub's client."""
 
 import re
-from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -16,17 +15,19 @@ from gridstation.runtime.programs import Completed
 _LOGGED_OUT = 4
 _LIMITED = re.compile(r"rate.limit|submitted too quickly", re.IGNORECASE)
 _SERVER_FAILED = re.compile(r"something went wrong|timed ?out", re.IGNORECASE)
+_QUIET = {
+    "GH_PROMPT_DISABLED": "1",
+    "GH_NO_UPDATE_NOTIFIER": "1",
+    "GH_TELEMETRY": "false",
+    **dict.fromkeys(("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")),
+}
 HIDDEN: Json = {}
 """Stands in an answer for a part that the login may not read. Compare it with `is`."""
 
 
 class Gh(ForgeClient):
     program = "gh"
-
-    @property
-    def variables(self) -> Mapping[str, str | None]:
-        quiet = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GH_TELEMETRY": "false"}
-        return {**quiet, **dict.fromkeys(("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG"))}
+    variables = _QUIET
 
     @property
     def login_command(self) -> str:
@@ -74,7 +75,7 @@ class Gh(ForgeClient):
         return super()._error_for(response, message)
 
 
-def _hide_checks(data: Any, error: dict[str, Any], operation: str) -> bool:
+def _hide_checks(data: Any, error: Json, operation: str) -> bool:
     """Mark the checks that the error is about as `HIDDEN`. Return False if it is about anything else.
 
     A fine-grained token cannot be allowed to read check runs, and GitHub then sends all the rest with errors.

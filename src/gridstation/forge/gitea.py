@@ -141,15 +141,10 @@ class Gitea(Forge):
         return sorted(found, key=lambda remark: remark.at)
 
     def may_write(self, author: str) -> bool:
-        if not author:
-            return False
         try:
-            access = self._tea.get(f"{self._path}/collaborators/{quote(author, safe='')}/permission")
-        except NotFound:
-            return False
+            return self._tea.permission(self._path, author) in ("write", "admin", "owner")
         except ForgeRefusal:  # Only an administrator may ask. `check` warns of what this answer includes.
             return any(user["login"] == author for user in self._tea.get(f"{self._path}/assignees"))
-        return access["permission"] in ("write", "admin", "owner")
 
     def log(self, check: FailedCheck) -> str:
         """Return the log of a job of Gitea Actions. Its status links to the job's page, and does not give its id."""
@@ -198,8 +193,10 @@ class Gitea(Forge):
         return self._names.get(address) or str(self._repository(address)["full_name"])
 
     def _repository(self, address: ForgeAddress) -> Json:
+        # What a URL has before the owner is the folder that the server is served from.
+        owner = address.owner.rpartition("/")[2]
         with self._tea.asking_about(address):
-            repository: Json = self._tea.get(f"repos/{_full_name(address)}")
+            repository: Json = self._tea.get(f"repos/{owner}/{address.name}")
         self._names[address] = repository["full_name"]
         return repository
 
@@ -250,7 +247,8 @@ class Gitea(Forge):
         for node in comments:
             if _conversation(node) not in resolved:
                 excerpt = "\n".join(node["diff_hunk"].splitlines()[-8:])
-                yield replace(_remark("line", node), place=_place(node), excerpt=excerpt)
+                place = f"{node['path']}:{node['position'] or node['original_position']}"
+                yield replace(_remark("line", node), place=place, excerpt=excerpt)
 
     def _pull(self, node: Json) -> PullRequest:
         pull = PullRequest(
@@ -313,11 +311,6 @@ class Gitea(Forge):
         return list({status["context"]: status for status in statuses}.values())
 
 
-def _full_name(address: ForgeAddress) -> str:
-    """Return OWNER/REPO. What a URL has before the owner is the folder that the server is served from."""
-    return f"{address.owner.rpartition('/')[2]}/{address.name}"
-
-
 def _merge_methods(repository: Json) -> list[str]:
     """Return the methods that the repository allows, its default first. The default need not be allowed."""
     allowed = (method for method, setting in _ALLOWED_BY.items() if repository.get(setting))
@@ -335,23 +328,18 @@ def _has_failed(status: Json) -> bool:
 
 
 def _failed_check(status: Json, pull: PullRequest) -> FailedCheck:
-    commit = pull.head
     # Actions gives a link without the server.
     url = urljoin(pull.url, status["target_url"]) if status["target_url"] else ""
-    job = commit if "/actions/runs/" in url else ""
+    job = pull.head if "/actions/runs/" in url else ""
     # Statuses are numbered anew for each commit.
     return FailedCheck(
-        id=f"{commit} {status['id']}", name=status["context"], url=url, report=status["description"], job=job
+        id=f"{pull.head} {status['id']}", name=status["context"], url=url, report=status["description"], job=job
     )
 
 
 def _conversation(comment: Json) -> tuple[object, ...]:
     """Return what the comments of one conversation share. A reply joins the review of the comment that it answers."""
     return comment["pull_request_review_id"], comment["path"], comment["position"], comment["original_position"]
-
-
-def _place(comment: Json) -> str:
-    return f"{comment['path']}:{comment['position'] or comment['original_position']}"
 
 
 def _remark(kind: Literal["review", "line", "talk"], node: Json) -> Remark:

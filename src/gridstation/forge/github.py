@@ -4,17 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
-from urllib.parse import quote
 
 from gridstation.base.errors import GridError
 from gridstation.beads.model import epoch
-from gridstation.extension.forge import FailedCheck, Forge, ForgeAddress, ForgeUnavailable, Issue, PullRequest, Remark
+from gridstation.extension.forge import FailedCheck, Forge, ForgeAddress, Issue, PullRequest, Remark
 from gridstation.forge import github_checks
 from gridstation.forge import github_queries as queries
 from gridstation.forge.address import GITHUB
-from gridstation.forge.client import ForgeRefusal, NotFound
+from gridstation.forge.client import ForgeRefusal, Json
 from gridstation.forge.gh import HIDDEN, Gh
-from gridstation.forge.github_checks import Node
 from gridstation.forge.logs import readable_log
 
 POLLED_AT_ONCE = 50
@@ -112,19 +110,14 @@ class GitHub(Forge):
 
     def may_write(self, author: str) -> bool:
         # Not `authorAssociation`: a member or a collaborator may well have read access alone.
-        if not author:
-            return False
         try:
-            access = self._gh.get(f"{self._rest_path}/collaborators/{quote(author, safe='')}/permission")
-        except NotFound:
-            return False
+            return self._gh.permission(self._rest_path, author) in ("admin", "write")
         except ForgeRefusal:
             if not self.address.fork:
                 raise
             # Only those who may write are told who else may. Anyone may see who can be assigned.
             users = self._pages(queries.ASSIGNABLE, self._repository_id(), login=author)
             return any(user["login"] == author for user in users)
-        return access.get("permission") in ("admin", "write")
 
     def log(self, check: FailedCheck) -> str:
         if not check.job:
@@ -153,7 +146,7 @@ class GitHub(Forge):
         found = re.fullmatch(pattern, issue_url, re.ASCII)
         return f"Closes {found[1]}#{found[2]}" if found else ""
 
-    def _is_from_our_remote(self, pull: Node) -> bool:
+    def _is_from_our_remote(self, pull: Json) -> bool:
         """Return whether its branch is where the station pushes. Anybody's fork may have a branch of that name."""
         fork = self.address.fork
         if fork is None:
@@ -169,14 +162,14 @@ class GitHub(Forge):
         with self._gh.asking_about(address):
             return self._gh.graphql(document, owner=address.owner, name=address.name, **variables)
 
-    def _pages(self, document: str, owner_id: str, after: str | None = None, **variables: Any) -> Iterator[Node]:
+    def _pages(self, document: str, owner_id: str, after: str | None = None, **variables: Any) -> Iterator[Json]:
         while True:
             page = self._gh.graphql(document, id=owner_id, after=after, **variables)["node"]["page"]
             yield from filter(None, page["nodes"])
             if not (after := _next_cursor(page)):
                 return
 
-    def _pull(self, node: Node) -> PullRequest:
+    def _pull(self, node: Json) -> PullRequest:
         counts = node["comments"]["totalCount"], node["reviews"]["totalCount"]
         pull = PullRequest(
             id=node["id"],
@@ -192,7 +185,7 @@ class GitHub(Forge):
         )
         return self._with_progress(pull, node) if pull.state == "open" else pull
 
-    def _with_progress(self, pull: PullRequest, node: Node) -> PullRequest:
+    def _with_progress(self, pull: PullRequest, node: Json) -> PullRequest:
         """Add what stands between an open pull request and its merge."""
         pull = replace(
             pull,
@@ -225,9 +218,9 @@ class GitHub(Forge):
         )
         return replace(pull, ejection=reason, failed_checks=(*pull.failed_checks, *in_queue))
 
-    def _failed_checks(self, commit: Node) -> tuple[FailedCheck, ...]:
+    def _failed_checks(self, commit: Json) -> tuple[FailedCheck, ...]:
         rollup = commit["statusCheckRollup"]
-        nodes: list[Node] = []
+        nodes: list[Json] = []
         if rollup:
             nodes += filter(None, rollup["contexts"]["nodes"])
             if after := _next_cursor(rollup["contexts"]):
@@ -245,35 +238,33 @@ class GitHub(Forge):
             for run in github_checks.failed_workflow_runs(listing["workflow_runs"]):
                 jobs = self._gh.get(f"{self._rest_path}/actions/runs/{run['id']}/jobs?per_page=100")["jobs"]
                 runs += [github_checks.run_of_job(run, job) for job in jobs]
-        except ForgeUnavailable:
-            raise
-        except GridError:
+        except ForgeRefusal:
             return []
         return runs
 
 
-def _next_cursor(page: Node) -> str | None:
+def _next_cursor(page: Json) -> str | None:
     return page["pageInfo"]["endCursor"] if page["pageInfo"]["hasNextPage"] else None
 
 
-def _commits(pull: Node) -> Iterator[Node]:
+def _commits(pull: Json) -> Iterator[Json]:
     return (node["commit"] for node in pull["commits"]["nodes"])
 
 
-def _has_hidden_checks(commit: Node) -> bool:
+def _has_hidden_checks(commit: Json) -> bool:
     """Return whether the commit has checks that the login may not read."""
     rollup = commit["statusCheckRollup"]
     return rollup is HIDDEN or bool(rollup and any(node is HIDDEN for node in rollup["contexts"]["nodes"]))
 
 
-def _merge_method(pull: Node) -> str:
+def _merge_method(pull: Json) -> str:
     """Return the auto-merge method, or an empty string if it is off. A merge queue ignores the one it is given."""
     if request := pull["autoMergeRequest"]:
         return str(request["mergeMethod"]).lower()
     return "merge" if pull["isInMergeQueue"] else ""
 
 
-def _standing_reviews(nodes: list[Node]) -> Iterator[Remark]:
+def _standing_reviews(nodes: list[Json]) -> Iterator[Remark]:
     """Yield the reviews that ask for something. An approval withdraws its author's earlier requests."""
     approved_at = {_author(node): number for number, node in enumerate(nodes) if node["state"] == "APPROVED"}
     for number, node in enumerate(nodes):
@@ -282,7 +273,7 @@ def _standing_reviews(nodes: list[Node]) -> Iterator[Remark]:
             yield _remark("review", node)
 
 
-def _thread_remarks(thread: Node) -> Iterator[Remark]:
+def _thread_remarks(thread: Json) -> Iterator[Remark]:
     line = thread["line"] or thread["originalLine"]
     place = ":".join(str(part) for part in (thread["path"], line) if part)
     for node in thread["comments"]["nodes"]:
@@ -290,7 +281,7 @@ def _thread_remarks(thread: Node) -> Iterator[Remark]:
             yield _remark("line", node, place, "\n".join(node["diffHunk"].splitlines()[-8:]))
 
 
-def _remark(kind: Literal["review", "line", "talk"], node: Node, place: str = "", excerpt: str = "") -> Remark:
+def _remark(kind: Literal["review", "line", "talk"], node: Json, place: str = "", excerpt: str = "") -> Remark:
     return Remark(
         id=node["id"],
         kind=kind,
@@ -302,7 +293,7 @@ def _remark(kind: Literal["review", "line", "talk"], node: Node, place: str = ""
     )
 
 
-def _author(node: Node) -> str:
+def _author(node: Json) -> str:
     """Return the login, or an empty string for a deleted account or an app. An app may share a person's login."""
     author = node["author"] or {}
     return author["login"] if author.get("__typename") == "User" else ""

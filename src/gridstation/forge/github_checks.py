@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 from msgspec import Struct
 
 from gridstation.extension.forge import FailedCheck
+from gridstation.forge.client import Json
 
-Node = dict[str, Any]
 # A run that was cancelled, could not start or awaits approval says nothing about the change.
 _FAILED = ("FAILURE", "TIMED_OUT", "ERROR")
 
@@ -36,7 +35,7 @@ def failed_checks(runs: Iterable[CheckRun]) -> tuple[FailedCheck, ...]:
     )
 
 
-def run_of_context(node: Node) -> CheckRun:
+def run_of_context(node: Json) -> CheckRun:
     """Return the run for a node of a commit's rollup, which is a commit status or a check run."""
     if "context" in node:
         run_id = f"{node['id']} {node['createdAt']}"
@@ -54,13 +53,13 @@ def run_of_context(node: Node) -> CheckRun:
     return CheckRun(check, node["conclusion"] in _FAILED, node["databaseId"] or 0, source, event)
 
 
-def failed_workflow_runs(runs: list[Node]) -> Iterator[Node]:
+def failed_workflow_runs(runs: list[Json]) -> Iterator[Json]:
     """Yield the last run of each workflow and event, if it failed. The `runs` are from the Actions API."""
     latest = {(run["workflow_id"], run["event"]): run for run in sorted(runs, key=lambda run: run["id"])}
     return (run for run in latest.values() if _has_failed(run))
 
 
-def run_of_job(workflow_run: Node, job: Node) -> CheckRun:
+def run_of_job(workflow_run: Json, job: Json) -> CheckRun:
     """Return the run for a job from the Actions API."""
     name = f"{workflow_run['name']} / {job['name']}"
     check = FailedCheck(id=job["node_id"], name=name, url=job["html_url"] or "", job=str(job["id"]))
@@ -68,5 +67,5 @@ def run_of_job(workflow_run: Node, job: Node) -> CheckRun:
     return CheckRun(check, _has_failed(job), job["id"], source, event)
 
 
-def _has_failed(node: Node) -> bool:
+def _has_failed(node: Json) -> bool:
     return (node["conclusion"] or "").upper() in _FAILED

@@ -1,6 +1,6 @@
 """Runs tea, the client of Gitea and Forgejo. Its `api` command came with version 0.12."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import ClassVar
@@ -25,6 +25,8 @@ class Login(Struct, frozen=True):
 class Tea(ForgeClient):
     program = "tea"
     page_size: ClassVar = {"limit": 50}
+    # With these two, tea would ignore the login that it is told to use.
+    variables = dict.fromkeys(("GITEA_TOKEN", "GITEA_INSTANCE_URL"))
 
     def __init__(self, address: ForgeAddress) -> None:
         super().__init__(address.server)
@@ -34,11 +36,6 @@ class Tea(ForgeClient):
     @property
     def login_command(self) -> str:
         return f"tea login add --url https://{self.host}"
-
-    @property
-    def variables(self) -> Mapping[str, str | None]:
-        # With these two, tea would ignore the login that it is told to use.
-        return {"GITEA_TOKEN": None, "GITEA_INSTANCE_URL": None}
 
     def login(self) -> Login:
         """Return tea's login for the server. It knows the address of the API, which an SSH remote does not tell."""
