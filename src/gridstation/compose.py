@@ -52,7 +52,7 @@ from gridstation.steps.orders import order_for
 from gridstation.steps.plans.record import PlanRecord
 from gridstation.steps.project import Project, Projects
 from gridstation.steps.services import StepServices
-from gridstation.workers.providers import Providers
+from gridstation.workers.providers import lease_providers
 
 Resolvers = Mapping[str, Resolver]
 
@@ -117,7 +117,7 @@ def compose(
     ledger = Ledger(home.control / "ledger.db", backups=home.backups)
     doorbell = Doorbell()
     jobs_folder = partial(work_folder, home, ledger)
-    providers = Providers(config.compute, projects, home.path, jobs_folder)
+    providers = lease_providers(config.compute, projects, home.path, jobs_folder)
     runner = LeasingRunner(jobs_folder, doorbell.ring, providers, job_limits(config))
     stores = {name: _store(home, project) for name, project in projects.items()}
     services = StepServices(projects, agents, Briefs(home.path), stores, ledger, runner)

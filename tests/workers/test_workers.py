@@ -22,7 +22,7 @@ from gridstation.runtime.jobs import Exit
 from gridstation.steps.compute.recipes import JobReply
 from gridstation.workers import connection
 from gridstation.workers.offer import Offer
-from gridstation.workers.remote import Workers
+from gridstation.workers.remote import RemoteJob, Workers
 from gridstation.workers.tickets import Heartbeat, LeaseStatus
 from gridstation.workers.transport import JobTransport, TransportUnavailable
 from gridstation.workers.worker_job import WorkerJob
@@ -40,11 +40,11 @@ class StandIn:
 
     def start(self, ticket, queue):
         grid = load(home_at(self.machine.repo))
-        worker_job = WorkerJob(grid, self.offer, ticket.job, ticket.substation, ticket.parcel, lambda news: None)
+        worker_job = WorkerJob(grid, self.offer, ticket, lambda news: None)
         self.jobs[ticket.job] = worker_job, threading.Thread(target=worker_job.run)
         self.jobs[ticket.job][1].start()
 
-    def lease_status(self, job_id, within=0):
+    def lease_status(self, job_id, within):
         worker_job, thread = self.jobs[job_id]
         thread.join(0.05)
         return LeaseStatus(thread.is_alive(), self.offer.name, object(), worker_job.heartbeat)
@@ -141,12 +141,21 @@ def test_a_worker_in_the_stations_own_clone_clears_away_only_its_own_refs(make_s
     assert site.git("for-each-ref", "--format=%(objectname)", "refs/grid") == reply
 
 
+def workers_with(monkeypatch, lease_status, receive):
+    """The station's end, with these in the place of Temporal and the git remote."""
+    monkeypatch.setattr("gridstation.workers.remote.JobTransport", Mock())
+    monkeypatch.setattr(OpenLease, "job", None)
+    monkeypatch.setattr(RemoteJob, "receive", receive)
+    workers = Workers(ComputeConfig(), {}, SimpleNamespace(lease_status=lease_status))
+    monkeypatch.setattr(workers, "_remote_job", lambda open_lease: RemoteJob(open_lease, None, Mock(), None))
+    return workers
+
+
 def test_spend_is_counted_while_the_remote_is_away_and_after_a_reply_that_cannot_be_read(tmp_path, monkeypatch):
     statuses = [LeaseStatus(True, "box", 1, Heartbeat(replies=1, used=Usage(cost_usd=1)))] * 2
     statuses += [LeaseStatus(True, "box", 2, Heartbeat(used=Usage(cost_usd=2), cut_off=True)), LeaseStatus(False)]
-    workers = Workers(ComputeConfig(), {}, SimpleNamespace(lease_status=lambda *_: statuses.pop(0)))
     receive = Mock(side_effect=[TransportUnavailable("Away.")] * 2 + [JobReply("box", Exit("lost", reason="Garbled."))])
-    monkeypatch.setattr(workers, "_remote_job", lambda _: SimpleNamespace(receive=receive))
+    workers = workers_with(monkeypatch, lambda *_: statuses.pop(0), receive)
     open_lease = OpenLease("job", tmp_path, Lease("any", "box", waiting="Away."), lambda: None)
 
     for _ in range(2):
@@ -162,9 +171,7 @@ def test_spend_is_counted_while_the_remote_is_away_and_after_a_reply_that_cannot
 
 @pytest.mark.parametrize("status", [None, LeaseStatus(False)], ids=["forgotten", "ended"])
 def test_a_job_that_ran_while_the_station_was_away_counts_with_what_its_log_came_with(tmp_path, monkeypatch, status):
-    workers = Workers(ComputeConfig(), {}, SimpleNamespace(lease_status=lambda *_: status))
-    remote_job = SimpleNamespace(receive=lambda: JobReply("box", used=Usage(cost_usd=3)))
-    monkeypatch.setattr(workers, "_remote_job", lambda _: remote_job)
+    workers = workers_with(monkeypatch, lambda *_: status, lambda _: JobReply("box", used=Usage(cost_usd=3)))
     open_lease = OpenLease("job", tmp_path, Lease("any", notes={"asked": ""}), lambda: None)
 
     workers.acquire(open_lease)

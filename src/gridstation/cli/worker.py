@@ -2,6 +2,7 @@
 
 import socket
 import time
+from typing import Any
 
 import click
 
@@ -20,21 +21,14 @@ from gridstation.cli.streams import outlast_output
 @click.option("--plans", is_flag=True, help="Allow validation plans, which are shell code.")
 @click.option("--agent", "agents", multiple=True, metavar="NAME", help="Allow this agent, on your login. Repeatable.")
 @click.option("--program", "programs", multiple=True, metavar="NAME", help="Allow this program. Repeatable.")
-@click.option("--max-time", default="2h", callback=seconds, metavar="TIME", help="The longest job. Default: 2h.")
+@click.option(
+    "--max-time", "max_seconds", default="2h", callback=seconds, metavar="TIME", help="The longest job. Default: 2h."
+)
 @click.option(
     "--name", default=lambda: socket.gethostname()[:64], callback=checked_label, help="Default: the host's name."
 )
 @home_option
-def worker(
-    temporal: str | None,
-    slots: int,
-    labels: tuple[str, ...],
-    plans: bool,
-    agents: tuple[str, ...],
-    programs: tuple[str, ...],
-    max_time: float,
-    name: str,
-) -> None:
+def worker(temporal: str | None, **offered: Any) -> None:
     """Offer this machine to a station. Run it in a clone of the repository; it takes only what you allow.
 
     Agents, setup, copied files, variables and the sandbox come from this clone's own grid.toml, never from a job.
@@ -42,7 +36,7 @@ def worker(
     from gridstation.workers.offer import Offer, check_offer
 
     grid = current_grid()
-    offer = Offer(name, slots, labels, plans, agents, programs, max_time)
+    offer = Offer(**offered)
     config = check_offer(grid, offer, temporal)
     if warning := grid.sandbox.check():
         warn(str(warning))

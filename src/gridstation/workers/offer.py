@@ -8,7 +8,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from gridstation.agents.environments import Agents
-from gridstation.agents.harness import Harness
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import listed, one_line
 from gridstation.config import ADDRESS, ComputeConfig
@@ -137,22 +136,14 @@ class JobBuilder:
         return self._job(
             launch.command,
             access_of(work),
-            environment.harness,
             launch.env,
+            harness=environment.harness,
             inputs=inputs | launch.inputs,
             stdin=BRIEF_FILE,
             **limits,
         )
 
-    def _job(
-        self,
-        command: tuple[str, ...],
-        access: Access,
-        harness: Harness | None = None,
-        env: Mapping[str, str] = {},
-        network: bool = True,
-        **more: Any,
-    ) -> Job:
+    def _job(self, command: tuple[str, ...], access: Access, env: Mapping[str, str] = {}, **more: Any) -> Job:
         where = {name: value for name, value in self.recipe.where.items() if name in STEP_VARIABLES}
         return local_job(
             self.project,
@@ -163,8 +154,6 @@ class JobBuilder:
             commit=self.recipe.commit,
             base=self.recipe.job_details.base,
             git_folder=self.git_folder,
-            harness=harness,
-            network=network,
             **more,
         )
 

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,30 +17,27 @@ if TYPE_CHECKING:
     from gridstation.steps.project import Project
 
 
-class Providers:
-    """A callable that returns a label's provider: this machine's own slots for `local`, else the workers."""
+def lease_providers(
+    config: ComputeConfig, projects: Mapping[str, "Project"], home: Path, root: Callable[[], Path]
+) -> Callable[[str], Provider]:
+    """Return the function that gives a label's provider: this machine's own slots for `local`, else the workers."""
+    lock = threading.Lock()
 
-    def __init__(
-        self, config: ComputeConfig, projects: Mapping[str, "Project"], home: Path, root: Callable[[], Path]
-    ) -> None:
-        self._config = config
-        self._projects = projects
-        self._home = home
-        self._root = root
-        self._workers: Provider | None = None
-        self._lock = threading.Lock()
+    @cache
+    def workers() -> Provider:
+        check_workers(config, home, ())
+        from gridstation.workers.remote import Workers
+        from gridstation.workers.temporal_client import TemporalClient
 
-    def __call__(self, label: str) -> Provider:
+        return Workers(config, projects, TemporalClient(config, home))
+
+    def provider(label: str) -> Provider:
         if label == LOCAL:
-            return OwnSlots(self._root(), self._config.slots or os.cpu_count() or 1)
-        with self._lock:
-            if self._workers is None:
-                check_workers(self._config, self._home, ())
-                from gridstation.workers.remote import Workers
-                from gridstation.workers.temporal_client import TemporalClient
+            return OwnSlots(root(), config.slots or os.cpu_count() or 1)
+        with lock:  # Each lease has its own thread, and all must share one connection.
+            return workers()
 
-                self._workers = Workers(self._config, self._projects, TemporalClient(self._config, self._home))
-            return self._workers
+    return provider
 
 
 def check_workers(config: ComputeConfig, home: Path, projects: Iterable["Project"]) -> None:

@@ -59,16 +59,16 @@ class Workers:
         status = self._poll(open_lease)
         if status is None:
             # Never started, or forgotten by the server: after its retention, or in a restart that kept nothing.
-            if self._collect_reply(open_lease, remote_job):
+            if remote_job.collect_reply():
                 return
             if open_lease.lease.holder:
-                self._end(open_lease, remote_job, f"Temporal has forgotten its workflow on {open_lease.lease.holder}.")
+                remote_job.end(f"Temporal has forgotten its workflow on {open_lease.lease.holder}.")
             else:
                 open_lease.note(notes={key: value for key, value in open_lease.lease.notes.items() if key != "asked"})
         elif status.worker:
             open_lease.note(holder=one_line(status.worker, 100), waiting="", remedy="")
         elif not status.running:
-            self._end(open_lease, remote_job, "Its workflow was ended in Temporal.")
+            remote_job.end("Its workflow was ended in Temporal.")
         elif open_lease.stop_asked:
             self._give_up(open_lease, remote_job, "It was stopped before a worker took it.")
         else:
@@ -84,7 +84,7 @@ class Workers:
         if status := self._poll(open_lease):
             open_lease.note(used=status.heartbeat.used or open_lease.lease.used)
         if status is None or not status.running:
-            self._end(open_lease, remote_job, f"Its workflow on {worker} ended without a reply.")
+            remote_job.end(f"Its workflow on {worker} ended without a reply.")
         elif open_lease.has_expired(status.beat, expiry):
             self._give_up(open_lease, remote_job, f"The worker {worker} was silent for {duration(expiry)}.")
         elif status.heartbeat.cut_off:
@@ -152,37 +152,7 @@ class Workers:
         The order matters: a worker that finds its workflow terminated saves its work, whenever its reply came.
         """
         self._server.terminate(open_lease.id, why)
-        self._end(open_lease, remote_job, why)
-
-    def _end(self, open_lease: OpenLease, remote_job: "RemoteJob", why: str) -> None:
-        """End the lease with the worker's final reply, or else as stopped or lost.
-
-        A reply counts even if its worker died before it could tell Temporal. One that comes after this is never read.
-        """
-        if not self._collect_reply(open_lease, remote_job):
-            ended = Exit("stopped" if open_lease.stop_asked else "lost", reason=why)
-            open_lease.note(used=_as_lower_bound(open_lease.lease.used), ended=ended)
-
-    def _collect_reply(self, open_lease: OpenLease, remote_job: "RemoteJob") -> bool:
-        """Fetch the worker's latest reply and note it in the lease. Return whether it ended the job."""
-        reply = remote_job.receive()
-        if reply is None:
-            return False
-        worker = one_line(reply.worker, 100)
-        if reply.ended is None:
-            # An interim reply may be the only sign that the job ran, and of what it spent.
-            counts = filter(None, (open_lease.lease.used, reply.used))
-            open_lease.note(holder=worker, used=max(counts, key=lambda usage: usage.known_usd or 0, default=None))
-            return False
-        if reply.work and open_lease.job.keeps_changes:
-            remote_job.apply_work(reply.work)
-        elif reply.work:
-            open_lease.remember(rewritten=reply.work)
-        used = reply.used or open_lease.lease.used
-        if reply.ended.ending == "lost":
-            used = _as_lower_bound(used)
-        open_lease.note(holder=worker, used=used, ended=reply.ended)
-        return True
+        remote_job.end(why)
 
 
 def _as_lower_bound(used: Usage | None) -> Usage:
@@ -192,24 +162,24 @@ def _as_lower_bound(used: Usage | None) -> Usage:
 
 
 class RemoteJob:
-    """The station's end of one job's parcels."""
+    """The station's end of one job: it sends its parcel, and notes the worker's replies in its lease."""
 
     def __init__(self, open_lease: OpenLease, job_details: JobDetails, project: Project, remote: str | None) -> None:
         self.job_details = job_details
         self.transport = JobTransport(project.repository, remote, open_lease.id, "station")
-        self._holding = open_lease
+        self._open_lease = open_lease
         self._job = open_lease.job
         self._repository = project.repository
 
     @property
     def _worktree(self) -> Worktree:
-        return Worktree(self._repository, self._holding.folder.parent, self._job.env["GRID_BEAD_ID"])
+        return Worktree(self._repository, self._open_lease.folder.parent, self._job.env["GRID_BEAD_ID"])
 
     def send(self) -> str:
         """Push the job's parcel and return its id. The parcel is packed only once, so a retry pushes the same one."""
-        if "parcel" not in self._holding.lease.notes:
+        if "parcel" not in self._open_lease.lease.notes:
             self._pack()
-        parcel = self._holding.lease.notes["parcel"]
+        parcel = self._open_lease.lease.notes["parcel"]
         self.transport.send(parcel, self.transport.ref("in"))
         return parcel
 
@@ -219,10 +189,10 @@ class RemoteJob:
         tree = stage_all(self._worktree, base) if job.keeps_changes else None
         head = self._repository.commit(tree, [job.commit], "Work in progress") if tree else job.commit
         where = {name: job.env[name] for name in STEP_VARIABLES if name in job.env}
-        paths = (str(self._holding.folder / "files"), str(job.workdir))
+        paths = (str(self._open_lease.folder / "files"), str(job.workdir))
         recipe = Recipe(self.job_details, job.commit, tree, job.outputs, where, paths, job.timeout, job.stall)
         entries = {NOTE: msgspec.json.encode(recipe)} | {FILES + name: content for name, content in job.inputs.items()}
-        self._holding.remember(parcel=self.transport.pack("in", entries, [head, base]), tree=tree or "")
+        self._open_lease.remember(parcel=self.transport.pack("in", entries, [head, base]), tree=tree or "")
 
     def receive(self, seconds: float = NETWORK_SECONDS) -> JobReply | None:
         """Fetch the worker's latest reply, if there is one, and write its log and outputs to the job's folder."""
@@ -233,8 +203,8 @@ class RemoteJob:
             entries = self.transport.unpack(parcel)
             reply = msgspec.json.decode(entries.get(NOTE, b""), type=JobReply)
         except (GridError, msgspec.DecodeError) as error:
-            return JobReply(self._holding.lease.holder, Exit("lost", reason=f"Its reply cannot be read: {error}"))
-        folder = self._holding.folder
+            return JobReply(self._open_lease.lease.holder, Exit("lost", reason=f"Its reply cannot be read: {error}"))
+        folder = self._open_lease.folder
         outputs = {FILES + name for name in self._job.outputs}
         for name, content in entries.items():
             if name in outputs or LOG.fullmatch(name):
@@ -243,13 +213,45 @@ class RemoteJob:
             (folder / dropped).unlink()
         return reply
 
-    def apply_work(self, work: str) -> None:
+    def end(self, why: str) -> None:
+        """End the lease with the worker's final reply, or else as stopped or lost.
+
+        A reply counts even if its worker died before it could tell Temporal. One that comes after this is never read.
+        """
+        open_lease = self._open_lease
+        if not self.collect_reply():
+            ended = Exit("stopped" if open_lease.stop_asked else "lost", reason=why)
+            open_lease.note(used=_as_lower_bound(open_lease.lease.used), ended=ended)
+
+    def collect_reply(self) -> bool:
+        """Fetch the worker's latest reply and note it in the lease. Return whether it ended the job."""
+        open_lease = self._open_lease
+        reply = self.receive()
+        if reply is None:
+            return False
+        worker = one_line(reply.worker, 100)
+        if reply.ended is None:
+            # An interim reply may be the only sign that the job ran, and of what it spent.
+            counts = filter(None, (open_lease.lease.used, reply.used))
+            open_lease.note(holder=worker, used=max(counts, key=lambda usage: usage.known_usd or 0, default=None))
+            return False
+        if reply.work and self._job.keeps_changes:
+            self._apply_work(reply.work)
+        elif reply.work:
+            open_lease.remember(rewritten=reply.work)
+        used = reply.used or open_lease.lease.used
+        if reply.ended.ending == "lost":
+            used = _as_lower_bound(used)
+        open_lease.note(holder=worker, used=used, ended=reply.ended)
+        return True
+
+    def _apply_work(self, work: str) -> None:
         """Put the builder's work in the worktree as if it had been done there. A person's edits are saved first."""
         worktree = self._worktree
         base = self.job_details.base
         tree = self._repository.tree_of(work)
         if not worktree.exists:
             worktree.create(self._job.commit)
-        if stage_all(worktree, base) not in (self._holding.lease.notes["tree"], tree):
+        if stage_all(worktree, base) not in (self._open_lease.lease.notes["tree"], tree):
             worktree.save(worktree.status(), base, why="Changed by a person while a worker built; not shipped")
         check_out_tree(worktree, tree)

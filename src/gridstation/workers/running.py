@@ -17,7 +17,6 @@ from gridstation.steps.compute.commands import CommandRefused, CommandResult, co
 from gridstation.steps.compute.placement import is_elsewhere
 from gridstation.steps.compute.recipes import DispatchCommand, JobDetails, Recipe
 from gridstation.steps.compute.step import LOCAL_REMEDY
-from gridstation.steps.project import Project
 from gridstation.workers.offer import JobBuilder, Offer
 from gridstation.workers.providers import check_workers
 
@@ -50,9 +49,12 @@ def run_command(
             check_workers(config, project.home, [project])
             job = Job(command=(command.program,), workdir=worktree.path, commit=commit, timeout=seconds)
         else:
-            job = _local_job(
-                grid, project, worktree, Recipe(job_details, commit, None, (), {}, ("", ""), seconds, None)
-            )
+            # This refuses before any checkout is made.
+            command_line(command, config.allow, project.config.env.get("PATH"), LOCAL_REMEDY)
+            worktree.create(commit)
+            offer = Offer(HOLDER, programs=config.allow, max_seconds=seconds)
+            recipe = Recipe(job_details, commit, None, (), {}, ("", ""), seconds, None)
+            job = JobBuilder(offer, project, grid.agents, worktree, recipe).job(worktree.folder, {})
         need = Need(label, msgspec.to_builtins(job_details))
         runner = grid.station.runner
         job_id = f"{name}/command"
@@ -65,16 +67,6 @@ def run_command(
             worktree.remove()
             repository.git("update-ref", "-d", worktree.branch_ref)
         remove_tree(worktree.folder)
-
-
-def _local_job(grid: Grid, project: Project, worktree: Worktree, recipe: Recipe) -> Job:
-    command = recipe.job_details.work
-    allowed = grid.config.compute.allow
-    assert isinstance(command, DispatchCommand)
-    command_line(command, allowed, project.config.env.get("PATH"), LOCAL_REMEDY)  # Refuses before any checkout is made.
-    worktree.create(recipe.commit)
-    offer = Offer(HOLDER, programs=allowed, max_seconds=recipe.timeout)
-    return JobBuilder(offer, project, grid.agents, worktree, recipe).job(worktree.folder, {})
 
 
 def run_to_end(runner: Runner, job_id: str, job: Job, waiting: Callable[[Place], None]) -> Exit:

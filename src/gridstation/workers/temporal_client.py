@@ -58,14 +58,13 @@ class TemporalClient:
                 )
             )
 
-    def lease_status(self, job_id: str, within: float = 0) -> LeaseStatus | None:
+    def lease_status(self, job_id: str, within: float) -> LeaseStatus | None:
         """Wait up to `within` seconds for the job to end. Return its status, or None if Temporal does not know it."""
 
         async def describe(client: Client) -> LeaseStatus:
             handle = client.get_workflow_handle(job_id)
-            if within:
-                with suppress(TimeoutError, WorkflowFailureError):
-                    await asyncio.wait_for(handle.result(), within)
+            with suppress(TimeoutError, WorkflowFailureError):
+                await asyncio.wait_for(handle.result(), within)
             described = await handle.describe(rpc_timeout=timedelta(seconds=5))
             running = described.status == WorkflowExecutionStatus.RUNNING
             for activity in described.raw_description.pending_activities:

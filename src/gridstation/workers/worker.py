@@ -7,9 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -47,7 +46,6 @@ Report = Callable[[str], None]
 class HeldLease:
     """A lease that this worker has granted."""
 
-    ticket: Ticket
     worker_job: WorkerJob
     running: asyncio.Task[JobReply | None] | None = None
     """The task that runs the job. None while the slot is only reserved."""
@@ -132,7 +130,7 @@ class WorkerActivities:
         for job, held in list(self._leases.items()):
             silence = time.monotonic() - held.heard_at
             if held.running is None:
-                if silence > min(held.ticket.expiry, 2 * SHORT_TIMEOUT.seconds):
+                if silence > min(held.worker_job.ticket.expiry, 2 * SHORT_TIMEOUT.seconds):
                     del self._leases[job]
                     self._freed.set()
             elif held.running.done() or silence > 2 * HEARTBEAT_SECONDS:
@@ -142,7 +140,8 @@ class WorkerActivities:
                 reply = held.running.result() if held.running.done() else None
                 held.worker_job.abandoned = not (reply and status == WorkflowExecutionStatus.COMPLETED)
                 if held.running.done():
-                    await self._release(held, reply)
+                    await _clean_up(held.worker_job, reply)
+                    del self._leases[job]
                 else:
                     held.worker_job.stop()
 
@@ -159,49 +158,44 @@ class WorkerActivities:
         for held in self._leases.values():
             held.worker_job.leaving = True
 
-    async def _release(self, held: HeldLease, reply: JobReply | None) -> None:
-        job = held.ticket.job
-        cost = reply.used.cost_usd if reply and reply.used else None
-        if held.worker_job.abandoned and cost:
-            self._report_job(job, f"It cost {dollars(cost)} in all, which the station may not have heard.")
-        try:
-            await asyncio.to_thread(held.worker_job.clean_up)
-        except (GridError, OSError) as error:
-            self._report_job(job, f"{held.worker_job.folder} could not be cleared. {error}")
-        del self._leases[job]
-
     def _hold(self, ticket: Ticket) -> HeldLease:
         """Return the ticket's lease, and reserve a slot for it if it has none."""
         if ticket.job not in self._leases:
-            report = partial(self._report_job, ticket.job)
-            worker_job = WorkerJob(self._grid, self._offer, ticket.job, ticket.substation, ticket.parcel, report)
-            self._leases[ticket.job] = HeldLease(ticket, worker_job)
+            self._leases[ticket.job] = HeldLease(WorkerJob(self._grid, self._offer, ticket, self._report))
         return self._leases[ticket.job]
 
     def _start(self, held: HeldLease) -> asyncio.Task[JobReply | None]:
-        held.worker_job.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        write_whole(held.worker_job.folder / "ticket", msgspec.json.encode(asdict(held.ticket)), make_folders=False)
+        worker_job = held.worker_job
+        worker_job.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        write_whole(worker_job.folder / "ticket", msgspec.json.encode(worker_job.ticket), make_folders=False)
         if self._leaving:
-            held.worker_job.stop()
-        held.running = asyncio.create_task(asyncio.to_thread(self._run, held))
+            worker_job.stop()
+        held.running = asyncio.create_task(asyncio.to_thread(_run, worker_job))
         held.running.add_done_callback(lambda _: self._freed.set())
         return held.running
 
-    def _run(self, held: HeldLease) -> JobReply | None:
-        job = held.ticket.job
-        try:
-            reply = held.worker_job.run()
-        except Exception as error:
-            # Reported and not raised, because an error's text would go into the workflow's history.
-            self._report_job(job, f"No reply could be sent. {error}")
-            return None
-        assert reply.ended
-        how = f"exit {reply.ended.code}" if reply.ended.ending == "exited" else reply.ended.ending
-        self._report_job(job, reply.ended.reason or f"{how} after {duration(reply.ended.seconds)}")
-        return reply
 
-    def _report_job(self, job: str, message: str) -> None:
-        self._report(f"{job}: {message}")
+def _run(worker_job: WorkerJob) -> JobReply | None:
+    try:
+        reply = worker_job.run()
+    except Exception as error:
+        # Reported and not raised, because an error's text would go into the workflow's history.
+        worker_job.report(f"No reply could be sent. {error}")
+        return None
+    assert reply.ended
+    how = f"exit {reply.ended.code}" if reply.ended.ending == "exited" else reply.ended.ending
+    worker_job.report(reply.ended.reason or f"{how} after {duration(reply.ended.seconds)}")
+    return reply
+
+
+async def _clean_up(worker_job: WorkerJob, reply: JobReply | None) -> None:
+    cost = reply.used.cost_usd if reply and reply.used else None
+    if worker_job.abandoned and cost:
+        worker_job.report(f"It cost {dollars(cost)} in all, which the station may not have heard.")
+    try:
+        await asyncio.to_thread(worker_job.clean_up)
+    except (GridError, OSError) as error:
+        worker_job.report(f"{worker_job.folder} could not be cleared. {error}")
 
 
 async def _status(client: Client, job: str) -> WorkflowExecutionStatus | None:

@@ -36,7 +36,7 @@ from gridstation.steps.compute.commands import CommandRefused
 from gridstation.steps.compute.recipes import SETUP_FAILED, AgentCall, DispatchCommand, JobReply, Recipe, Script
 from gridstation.steps.jobs import end_job
 from gridstation.workers.offer import JobBuilder, Offer, access_of
-from gridstation.workers.tickets import Heartbeat
+from gridstation.workers.tickets import Heartbeat, Ticket
 from gridstation.workers.transport import (
     FILES,
     NOTE,
@@ -57,10 +57,9 @@ LONGEST_LOG_PAUSE_SECONDS = 60
 
 
 class WorkerJob:
-    def __init__(
-        self, grid: Grid, offer: Offer, job_id: str, substation: str, parcel: str, report: Callable[[str], None]
-    ) -> None:
-        self.folder = grid.station.work_folder / (PREFIX + hashlib.sha256(job_id.encode()).hexdigest()[:12])
+    def __init__(self, grid: Grid, offer: Offer, ticket: Ticket, report: Callable[[str], None]) -> None:
+        self.ticket = ticket
+        self.folder = grid.station.work_folder / (PREFIX + hashlib.sha256(ticket.job.encode()).hexdigest()[:12])
         self.heartbeat = Heartbeat()
         self.abandoned = False
         """The station no longer waits for it."""
@@ -68,15 +67,17 @@ class WorkerJob:
         """The worker is about to end, and sends the reply when it is next started."""
         self._grid = grid
         self._offer = offer
-        self._parcel = parcel
         self._report = report
-        self._project = grid.projects[substation]
-        self._transport = JobTransport(self._project.repository, grid.config.compute.remote, job_id, "worker")
+        self._project = grid.projects[ticket.substation]
+        self._transport = JobTransport(self._project.repository, grid.config.compute.remote, ticket.job, "worker")
         self._worktree = Worktree(self._project.repository, self.folder, self.folder.name)
         self._woken = threading.Event()
         self._runner = LocalRunner(lambda: self.folder, self._woken.set, job_limits(grid.config))
         self._log = LogReader(self._runner, JOB)
         self._sent_bytes = 0
+
+    def report(self, news: str) -> None:
+        self._report(f"{self.ticket.job}: {news}")
 
     def stop(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -103,7 +104,7 @@ class WorkerJob:
             self._transport.delete_remote_refs("out")
         if (self.folder / "unsaved").exists() or self._worktree.unsavable:
             (self.folder / "ticket").unlink(missing_ok=True)
-            self._report(f"What git could not carry is kept in {self.folder}.")
+            self.report(f"What git could not carry is kept in {self.folder}.")
             return
         self._worktree.remove()
         self._transport.delete_local_refs(self._worktree.branch_ref, self._worktree.drafts_ref)
@@ -124,17 +125,17 @@ class WorkerJob:
         repository.git("update-ref", saved, work)
         with suppress(TransportUnavailable):
             self._transport.send(work, saved)
-        self._report(f"The station gave it up. Its work is saved as {saved}.")
+        self.report(f"The station gave it up. Its work is saved as {saved}.")
 
     @cached_property
     def _entries(self) -> dict[str, bytes]:
         """Return the files of the job's parcel, which is fetched the first time."""
         marker = self.folder / "fetched"
         if not marker.exists():
-            if self._retry(lambda: self._transport.fetch("in"), (self.folder / "stop").exists) != self._parcel:
+            if self._retry(lambda: self._transport.fetch("in"), (self.folder / "stop").exists) != self.ticket.parcel:
                 raise GridError("The job is not on its git remote. Is that the remote that the station pushes to?")
             marker.touch()
-        return self._transport.unpack(self._parcel)
+        return self._transport.unpack(self.ticket.parcel)
 
     @cached_property
     def _builder(self) -> JobBuilder:
@@ -156,7 +157,7 @@ class WorkerJob:
     def _run_job(self) -> Exit:
         builder = self._builder
         bead = builder.recipe.where.get("GRID_BEAD_ID")
-        self._report(f"started for {one_line(bead)}" if bead else "started")
+        self.report(f"started for {one_line(bead)}" if bead else "started")
         if self._runner.find(JOB) is Progress.ABSENT:
             builder.check()
             if (self.folder / "stop").exists() or not self._prepare():
@@ -306,7 +307,7 @@ class WorkerJob:
                 answer = exchange()
             except TransportUnavailable as error:
                 if not self.heartbeat.cut_off:
-                    self._report(error.problem)
+                    self.report(error.problem)
                 self.heartbeat = replace(self.heartbeat, cut_off=True)
                 if give_up():
                     return None
