@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import click
 
-from gridstation.base.text import cost, counted, one_line
+from gridstation.base.text import counted, one_line
 from gridstation.cli.commands import call
 from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import Cell, Styled, bold, dim, say
 from gridstation.cli.output import report as print_result
 from gridstation.cli.review import size_of
-from gridstation.ops.cost import CostLine, CostReport
+from gridstation.ops.cost import CostLine, spent
 from gridstation.ops.morning.report import NeedsYou, NightReport, Since
 from gridstation.ops.morning.review import WaitingChange
 
@@ -49,7 +49,7 @@ def _render(night: NightReport) -> None:
     columns, rows = shutil.get_terminal_size() if sys.stdout.isatty() else PIPED_SCREEN
     columns = max(columns, 40)
     when = time.strftime("%a %b %d, %H:%M", time.localtime(night.since))
-    first: Line = [bold(f"Since {when}: "), f"{counted(night.cost.calls, 'call')}, cost {_spent(night.cost)}."]
+    first: Line = [bold(f"Since {when}: "), f"{counted(night.cost.calls, 'call')}, cost {spent(night.cost)}."]
     sections = [section for section in _sections(night, columns) if section.entries]
     # The last row is the prompt's.
     for line in (first, *_fitted(sections, columns, rows - 1 - _height([first], columns))):
@@ -122,15 +122,10 @@ def _costs(label: str, lines: list[CostLine], columns: int) -> Line:
     """Return the dearest that fit on a line, and the sum of the others, so that the line adds up to the total."""
 
     def text(shown: int) -> str:
-        parts = [f"{one_line(line.name, 40)} {_spent(line)}" for line in lines[:shown]]
+        parts = [f"{one_line(line.name, 40)} {spent(line)}" for line in lines[:shown]]
         if others := lines[shown:]:
-            parts.append(f"{counted(len(others), 'other')} {_spent(*others)}")
+            parts.append(f"{counted(len(others), 'other')} {spent(*others)}")
         return ", ".join(parts)
 
     fitting = (shown for shown in range(MOST_COSTS, 1, -1) if len(text(shown)) <= columns - 12)
     return [dim(f"  {label:<10}"), text(next(fitting, 1))]
-
-
-def _spent(*lines: CostLine | CostReport) -> str:
-    calls, unpriced = sum(line.calls for line in lines), sum(line.unpriced_calls for line in lines)
-    return cost(sum(line.cost_usd or 0 for line in lines), calls, unpriced)

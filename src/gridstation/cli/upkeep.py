@@ -2,12 +2,11 @@
 
 import click
 
-from gridstation.base import text
 from gridstation.base.text import counted
 from gridstation.cli.commands import call
 from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import bold, dim, heading, indented, report, say, table
-from gridstation.ops.cost import CostReport, Period
+from gridstation.ops.cost import CostReport, Period, spent
 from gridstation.ops.gc import GcReport, collect
 
 MOST_LINES = 15
@@ -44,24 +43,15 @@ def gc(keep_days: float, dry_run: bool) -> None:
     report(collect(current_grid(), keep_days=keep_days, dry_run=dry_run), render)
 
 
-def _render_cost(spent: CostReport) -> None:
-    say(
-        f"{counted(spent.calls, 'call')}, cost ",
-        bold(text.cost(spent.cost_usd or 0, spent.calls, spent.unpriced_calls)),
-    )
-    if spent.estimated_calls:
-        say(dim(f"The cost of {counted(spent.estimated_calls, 'call')} is estimated from tokens."))
-    if not spent.calls:
+def _render_cost(total: CostReport) -> None:
+    say(f"{counted(total.calls, 'call')}, cost ", bold(spent(total)))
+    if total.estimated_calls:
+        say(dim(f"The cost of {counted(total.estimated_calls, 'call')} is estimated from tokens."))
+    if not total.calls:
         return
-    groups = {"day": spent.by_day[::-1], "bead": spent.by_bead, "tier": spent.by_tier, "model": spent.by_model}
+    groups = {"day": total.by_day[::-1], "bead": total.by_bead, "tier": total.by_tier, "model": total.by_model}
     for name, lines in groups.items():
         heading(f"By {name}")
-        table(
-            (
-                [line.name, counted(line.calls, "call"), text.cost(line.cost_usd or 0, line.calls, line.unpriced_calls)]
-                for line in lines[:MOST_LINES]
-            ),
-            indent=2,
-        )
+        table(([line.name, counted(line.calls, "call"), spent(line)] for line in lines[:MOST_LINES]), indent=2)
         if len(lines) > MOST_LINES:
             say(dim(f"  and {len(lines) - MOST_LINES} more: grid cost --json"))

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from gridstation.base.errors import GridError
 from gridstation.base.files import write_whole
-from gridstation.base.text import cost, counted, listed, one_line
+from gridstation.base.text import counted, listed, one_line
 from gridstation.engine.records import Event
+from gridstation.ops.cost import spent
 from gridstation.ops.doctor_notify import services_of
 from gridstation.ops.morning.report import report_since
 from gridstation.packs.grid import Grid
@@ -51,13 +52,14 @@ class Messenger:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if self._is_on and isinstance(error, Exception):
+        if not self._is_on:
+            return
+        if isinstance(error, Exception):
             why = f"It met an error: {one_line(str(error) or repr(error), 300)}"
             if not self._was_told_lately(why):
                 self.stopped(why)
-        if self._is_on:
-            self._queue.put(None)
-            self._thread.join(CLOSING_SECONDS)
+        self._queue.put(None)
+        self._thread.join(CLOSING_SECONDS)
 
     def note(self, event: Event) -> None:
         """Take in one of the station's events."""
@@ -154,5 +156,4 @@ def _summary(grid: Grid, since: float) -> str:
         "proposed": len(night.proposed),
     }
     told = listed([f"{count:,} {what}" for what, count in counts.items() if count]) or "nothing landed"
-    spent = cost(night.cost_usd, night.cost.calls, night.cost.unpriced_calls)
-    return f"The work is done: {told}. {counted(night.cost.calls, 'call')}, cost {spent}. Read: grid report"
+    return f"The work is done: {told}. {counted(night.cost.calls, 'call')}, cost {spent(night.cost)}. Read: grid report"

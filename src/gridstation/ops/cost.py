@@ -8,6 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from gridstation.base import text
 from gridstation.engine.budget import start_of_day
 from gridstation.engine.records import PaidCall
 from gridstation.engine.station import StationParts
@@ -68,6 +69,12 @@ def cost_since(station: StationParts, moment: float) -> CostReport:
         by_tier=grouped(lambda call: call.tier or "none"),
         by_model=grouped(lambda call: ", ".join(call.usage.models) or f"{call.model} (asked for)"),
     )
+
+
+def spent(*lines: CostLine | CostReport) -> str:
+    """Return their sum in words."""
+    calls, unpriced = sum(line.calls for line in lines), sum(line.unpriced_calls for line in lines)
+    return text.cost(sum(line.cost_usd or 0 for line in lines), calls, unpriced)
 
 
 def _line(name: str, calls: list[PaidCall]) -> CostLine:

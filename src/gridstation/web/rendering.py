@@ -12,6 +12,7 @@ from markupsafe import Markup
 from gridstation.base import text
 from gridstation.base.installed_code import read_package_file
 from gridstation.engine.remedies import remedies_of
+from gridstation.ops.cost import spent
 from gridstation.steps.orders import PLAN_TERM
 from gridstation.steps.receipt import receipt_sections
 from gridstation.web import graph_layout
@@ -73,6 +74,7 @@ _TEMPLATES.filters |= {
 _TEMPLATES.globals |= {
     "remedies_of": remedies_of,
     "cost": text.cost,
+    "spent": spent,
     "link": _link,
     "circuit_diagram": circuit_diagram,
     "receipt_sections": receipt_sections,
