@@ -4,8 +4,8 @@ from urllib.parse import urlsplit
 
 import pytest
 from aiohttp import web
+from support.exploration import Stage
 
-from gridstation.daemon.live import LiveStation
 from gridstation.daemon.server import Server, Service
 
 
@@ -29,7 +29,7 @@ def built():
 
 @pytest.fixture
 def server(built):
-    with Server([greeter("one", built), greeter("two", built)], LiveStation(), pytest.fail) as server:
+    with Server([greeter("one", built), greeter("two", built)], Stage().live, pytest.fail) as server:
         server.start()
         yield server
 
@@ -74,6 +74,6 @@ def test_a_station_that_can_open_no_port_says_so_and_goes_on(monkeypatch):
 
     monkeypatch.setattr(socket, "create_server", refuse)
     warnings = []
-    with Server([greeter("one", [])], LiveStation(), warnings.append) as server:
+    with Server([greeter("one", [])], Stage().live, warnings.append) as server:
         server.start()
     assert server.addresses == {} and "no loopback" in warnings[0]

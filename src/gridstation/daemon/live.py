@@ -2,10 +2,9 @@
 
 import gc
 from collections.abc import Callable
-from concurrent.futures import Future
 
 from gridstation.engine.records import Event
-from gridstation.engine.workgraph import GraphChange, GraphStats, WorkGraph
+from gridstation.engine.workgraph import GraphChange, WorkGraph
 from gridstation.packs.grid import Grid
 
 ChangeListener = Callable[[GraphChange | Event], None]
@@ -38,10 +37,6 @@ class LiveStation:
         graph.subscribe(self.publish)
         if reloaded:
             gc.collect()  # The old station's open files are held in cycles, which an idle process would never free.
-
-    def look_at_all(self) -> Future[GraphStats] | None:
-        """Have the graph show every bead from now on. Return what to wait for, if it does not yet."""
-        return self.graph.look_at_all() if hasattr(self, "graph") else None
 
     def publish(self, news: GraphChange | Event) -> None:
         for listener in list(self._listeners):

@@ -21,12 +21,9 @@ _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECA
 Builders = Mapping[str, Callable[[LiveStation], web.Application]]
 
 
-def serve(port: socket.socket, stopped: socket.socket, builders: Builders, live: LiveStation) -> None:
+async def serve(port: socket.socket, stopped: socket.socket, builders: Builders, live: LiveStation) -> None:
     """Serve on the port until `stopped` can be read. `builders` holds each service's builder by its token."""
-    asyncio.run(_serve(port, stopped, builders, live))
 
-
-async def _serve(port: socket.socket, stopped: socket.socket, builders: Builders, live: LiveStation) -> None:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if refusal := _refusal(request, builders):

@@ -135,12 +135,14 @@ class Server:
             return
         # Whatever ends this thread closes the port, so that clients are refused and do not hang.
         with self._port:
-            reading = self.live.look_at_all()
+            reading = self.live.graph.look_at_all()  # From now on the graph shows every bead.
+            import asyncio
+
             from gridstation.daemon import routing
 
             wait(filter(None, [reading]), _FIRST_READ_SECONDS)
             builders = {self._tokens[service.name]: service.build for service in self._services}
-            routing.serve(self._port, self._stopped, builders, self.live)
+            asyncio.run(routing.serve(self._port, self._stopped, builders, self.live))
 
 
 def _new_token() -> str:

@@ -6,7 +6,7 @@ import plistlib
 import re
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -110,27 +110,27 @@ def secrets_file(home: Home) -> Path:
 def install(service: ServiceFile) -> list[str]:
     """Write the file and start the service. Return warnings. If it cannot be started, the file is as it was."""
     path = Path(service.path)
+    is_systemd = path.suffix != ".plist"
     earlier = path.read_bytes() if path.exists() else None
     write_whole(path, service.text.encode())
     try:
-        if path.suffix == ".plist":
-            _run(["launchctl", "bootout", f"gui/{os.getuid()}/{service.name}"], may_fail=True)
-            _run(["launchctl", "bootstrap", f"gui/{os.getuid()}", service.path])
+        if not is_systemd:
+            _succeeds("launchctl", "bootout", f"gui/{os.getuid()}/{service.name}")
+            _run("launchctl", "bootstrap", f"gui/{os.getuid()}", service.path)
             return ["macOS runs it only while you are logged in, since agents need your keychain."]
         for verb in (["daemon-reload"], ["enable", service.name], ["restart", service.name]):
-            _run(["systemctl", "--user", *verb])
+            _run("systemctl", "--user", *verb)
     except GridError:
         if earlier is not None:
             write_whole(path, earlier)
-        elif path.suffix == ".plist":
-            path.unlink()
         else:
-            _run(["systemctl", "--user", "disable", service.name], may_fail=True)
+            if is_systemd:
+                _succeeds("systemctl", "--user", "disable", service.name)
             path.unlink()
-        if path.suffix != ".plist":
-            _run(["systemctl", "--user", "daemon-reload"], may_fail=True)
+        if is_systemd:
+            _succeeds("systemctl", "--user", "daemon-reload")
         raise
-    if _run(["loginctl", "enable-linger"], may_fail=True):
+    if _succeeds("loginctl", "enable-linger"):
         return []
     return ['It will stop when you log out. Have an administrator run: loginctl enable-linger "$USER"']
 
@@ -152,12 +152,12 @@ def uninstall(service: ServiceFile) -> bool:
     if not path.exists():
         return False
     if path.suffix == ".plist":
-        _run(["launchctl", "bootout", f"gui/{os.getuid()}/{service.name}"], may_fail=True)
+        _succeeds("launchctl", "bootout", f"gui/{os.getuid()}/{service.name}")
         path.unlink()
     else:
-        _run(["systemctl", "--user", "disable", "--now", service.name], remedy=f"Mend that, or delete {path}")
+        _run("systemctl", "--user", "disable", "--now", service.name, remedy=f"Mend that, or delete {path}")
         path.unlink()
-        _run(["systemctl", "--user", "daemon-reload"], may_fail=True)
+        _succeeds("systemctl", "--user", "daemon-reload")
     return True
 
 
@@ -178,12 +178,16 @@ def _launch_agent(home: Home, name: str, command: list[str], folder: Path, varia
     return plistlib.dumps(agent).decode()
 
 
-def _run(command: Sequence[str], *, may_fail: bool = False, remedy: str = "") -> bool:
-    done = run_program(command, cwd=Path.home(), timeout=_SECONDS) if find_program(command[0]) else None
-    if may_fail or (done and done.code == 0):
-        return bool(done and done.code == 0)
-    problem = f"{' '.join(command)} failed: {done.complaint}." if done else f"{command[0]} is not installed."
-    raise GridError(problem, remedy or "Without a service manager, start the station with: grid up --detach")
+def _run(*command: str, remedy: str = "Without a service manager, start the station with: grid up --detach") -> None:
+    if not find_program(command[0]):
+        raise GridError(f"{command[0]} is not installed.", remedy)
+    done = run_program(command, cwd=Path.home(), timeout=_SECONDS)
+    if done.code:
+        raise GridError(f"{' '.join(command)} failed: {done.complaint}.", remedy)
+
+
+def _succeeds(*command: str) -> bool:
+    return bool(find_program(command[0])) and not run_program(command, cwd=Path.home(), timeout=_SECONDS).code
 
 
 def _literal(text: str) -> str:

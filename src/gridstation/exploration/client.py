@@ -44,10 +44,7 @@ class Client:
 
     async def greet(self) -> None:
         self._isolate = (await self.call("getVM"))["isolates"][0]["id"]
-        self.handshake = await self._extension("core.handshake", {})
-
-    async def observe(self) -> Json:
-        return await self._extension("core.get_stable_observation", {})
+        self.handshake = await self.extension("core.handshake", {})
 
     async def invoke(self, tool: str, arguments: Mapping[str, Any]) -> Json:
         """Call a tool, and return its envelope."""
@@ -56,7 +53,7 @@ class Client:
             dev_only = "It exists under: grid up --dev\nAny station rereads its configuration on: grid reload"
             remedy = dev_only if tool == "reload" else nearest(tool, self.tools)
             raise GridError(f'The station has no tool named "{tool}".', remedy)
-        return await self._extension(
+        return await self.extension(
             f"{NAMESPACE}.{tool}", {name: json.dumps(value) for name, value in arguments.items()}
         )
 
@@ -81,7 +78,7 @@ class Client:
         result: Json = reply["result"]
         return result
 
-    async def _extension(self, name: str, arguments: Json) -> Json:
+    async def extension(self, name: str, arguments: Json) -> Json:
         return await self.call(f"{PREFIXES[0]}.{name}", {**arguments, "isolateId": self._isolate})
 
     async def _receive(self) -> Json:
@@ -127,7 +124,7 @@ async def handshake(uri: str) -> Json:
 
 async def observe(uri: str) -> Json:
     async with attached(uri) as client:
-        return await client.observe()
+        return await client.extension("core.get_stable_observation", {})
 
 
 async def invoke(uri: str, tool: str, arguments: Mapping[str, Any]) -> Json:

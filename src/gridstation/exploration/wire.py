@@ -23,13 +23,14 @@ def handshake(tools: Iterable[str]) -> Json:
 
 
 def observation(read_path: str, view: GraphState, recent: Sequence[GraphChange], counts: GraphStats) -> Json:
+    stats = wire_form(counts)
     fragment = {
         "readPath": read_path,
         **snapshot_json(view, OBSERVED_BEADS),
         "recentEvents": [wire_form(change.event) for change in recent[-OBSERVED_EVENTS:]],
-        "stats": wire_form(counts),
+        "stats": stats,
     }
-    stability = {key: wire_form(counts)[key] for key in _STABILITY}
+    stability = {key: stats[key] for key in _STABILITY}
     value = {"semantics": [], "routes": [], "stability": stability, "extensions": {NAMESPACE: fragment}}
     return {"type": "Observation", "value": value}
 
