@@ -13,7 +13,7 @@ from gridstation.base.text import listed
 from gridstation.beads.edits import Edit
 from gridstation.beads.model import BLOCKING_EDGES, BLOCKS, INERT_EDGES, PARENT_CHILD, Bead, Edge
 from gridstation.cli.backlog import export, import_, list_, ready
-from gridstation.cli.bead_options import bead_options, edit_from
+from gridstation.cli.bead_options import bead_options
 from gridstation.cli.board import board, round_
 from gridstation.cli.decide import rearm
 from gridstation.cli.draft import draft
@@ -41,7 +41,7 @@ def create(in_editor: bool, **options: Any) -> None:
     if options["title"] is None and not in_editor:
         raise click.UsageError("Give a TITLE, or --edit.")
     grid = current_grid()
-    edit = edit_from(options)
+    edit = editing.edit_from(options)
     if in_editor:
         if options["substation"] is not None:
             grid.station.substation(options["substation"])  # Refused now, before anything has been written.
@@ -103,7 +103,7 @@ def _create(grid: Grid, edit: Edit, substation_name: str | None) -> None:
 def update(bead_id: str, in_editor: bool, **options: Any) -> None:
     """Edit a bead. A change to its text or plan withdraws its approval."""
     grid = current_grid()
-    edit = edit_from(options)
+    edit = editing.edit_from(options)
     if edit == Edit() and not in_editor:
         raise click.UsageError("Give at least one option to change, or --edit.")
     substation, before = grid.station.locate(bead_id)

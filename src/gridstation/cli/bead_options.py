@@ -1,27 +1,15 @@
-"""The options that describe a bead, and the edit that they make."""
+"""The argument that names a bead, and the options that describe one. `editing.edit_from` reads those."""
 
 from typing import Any
 
 import click
 import msgspec
 
-from gridstation.beads.edits import Edit
-from gridstation.beads.model import BLOCKS, BUILT_IN_TYPES, PARENT_CHILD, Edge, epoch, timestamp
+from gridstation.beads.model import BUILT_IN_TYPES, epoch, timestamp
 from gridstation.cli.options import Function
 from gridstation.steps.orders import PLAN_TERM
 
-_FIELDS = {
-    "title": "title",
-    "description": "description",
-    "acceptance": "acceptance_criteria",
-    "design": "design",
-    "notes": "notes",
-    "type": "issue_type",
-    "priority": "priority",
-    "status": "status",
-    "assignee": "assignee",
-    "defer": "defer_until",
-}
+bead_argument = click.argument("bead_id", metavar="ID")
 
 
 def _priority(ctx: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
@@ -70,16 +58,3 @@ def bead_options(function: Function) -> Function:
     for option in reversed(options):
         function = option(function)
     return function
-
-
-def edit_from(options: dict[str, Any]) -> Edit:
-    """Return the edit that the values of `bead_options` describe."""
-    plan = {} if options["plan"] is None else {PLAN_TERM: options["plan"] or None}
-    parents = [Edge(options["parent"], PARENT_CHILD)] if options["parent"] else []
-    return Edit(
-        fields={field: options[name] for name, field in _FIELDS.items() if options.get(name) is not None},
-        metadata=options["set"] | plan,
-        add_labels=options["label"],
-        remove_labels=options.get("remove_label", ()),
-        add_edges=(*(Edge(blocker, BLOCKS) for blocker in options["blocked_by"]), *parents),
-    )

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import click
 
 from gridstation.base.text import cost, counted, dollars, duration, one_line
+from gridstation.cli.bead_options import bead_argument
 from gridstation.cli.commands import call
 from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import after_word, bold, dim, fields, heading, indented, report, say, state, table, until
@@ -28,7 +29,7 @@ def board(everything: bool) -> None:
 
 
 @click.command("round")
-@click.argument("bead_id", metavar="ID")
+@bead_argument
 @report_options
 def round_(bead_id: str) -> None:
     """Show one bead's whole story: steps, holds, spec, findings, proof, cost and receipt."""
@@ -56,8 +57,7 @@ def _render_board(shown: boards.Board) -> None:
 
 
 def render_round(bead: RoundReport) -> None:
-    say(bold(bead.id), f"  {bead.title}")
-    render_bead_status(bead)
+    render_title_and_status(bead)
     if bead.session:
         spent = cost(bead.cost_usd, bead.calls, bead.unpriced_calls)
         heading(f"Round {bead.round} of the {bead.circuit} circuit: {counted(bead.calls, 'call')}, cost {spent}")
@@ -67,9 +67,11 @@ def render_round(bead: RoundReport) -> None:
     _render_findings(bead)
     if bead.history:
         heading("History")
-        moments = [dim(time.strftime("%b %d %H:%M", time.localtime(event.at))) for event in bead.history]
         table(
-            ([at, moment.step or "", moment.message] for at, moment in zip(moments, bead.history, strict=True)),
+            (
+                [dim(time.strftime("%b %d %H:%M", time.localtime(event.at))), event.step or "", event.message]
+                for event in bead.history
+            ),
             indent=2,
         )
     render_receipt(bead)
@@ -112,6 +114,11 @@ def _abridged(text: str) -> str:
     half = FINDING_LINES // 2
     left_out = len(lines) - FINDING_LINES
     return "\n".join([*lines[:half], f"[{left_out:,} lines left out. --json has them.]", *lines[-half:]])
+
+
+def render_title_and_status(bead: RoundReport) -> None:
+    say(bold(bead.id), f"  {bead.title}")
+    render_bead_status(bead)
 
 
 def render_bead_status(bead: RoundReport) -> None:

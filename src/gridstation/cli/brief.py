@@ -5,13 +5,14 @@ import sys
 import click
 
 from gridstation.base.text import listed
+from gridstation.cli.bead_options import bead_argument
 from gridstation.cli.options import current_grid, report_options
 from gridstation.cli.output import dim, report, say
 from gridstation.ops import briefing
 
 
 @click.command()
-@click.argument("bead_id", metavar="ID")
+@bead_argument
 @click.argument("step")
 @click.option("--round", "round_number", type=click.IntRange(min=1), help="What was sent in this round.")
 @report_options

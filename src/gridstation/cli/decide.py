@@ -4,7 +4,8 @@ from shlex import quote
 
 import click
 
-from gridstation.cli.board import render_bead_status, render_evidence
+from gridstation.cli.bead_options import bead_argument
+from gridstation.cli.board import render_evidence, render_title_and_status
 from gridstation.cli.commands import call
 from gridstation.cli.options import action_options, current_grid, report_options
 from gridstation.cli.output import COLOURS, Styled, bold, dim, indented, report, say
@@ -13,9 +14,6 @@ from gridstation.engine.lock import running_station
 from gridstation.engine.records import Gate
 from gridstation.ops.calls import Arguments, OneBead
 from gridstation.ops.decide import AnswerQuestion, ResolveOptions, Rework
-from gridstation.ops.rounds import RoundReport
-
-bead_argument = click.argument("bead_id", metavar="ID")
 
 
 @click.group()
@@ -114,9 +112,4 @@ def _render_gates(gates: list[Gate]) -> None:
 
 def _decide(operation: str, arguments: Arguments) -> None:
     """Run an operation on one bead, and print where the bead stands after it."""
-
-    def render(bead: RoundReport) -> None:
-        say(bold(bead.id), f"  {bead.title}")
-        render_bead_status(bead)
-
-    report(call(operation, arguments, current_grid()), render)
+    report(call(operation, arguments, current_grid()), render_title_and_status)

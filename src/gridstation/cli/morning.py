@@ -6,6 +6,7 @@ from shlex import quote
 import click
 
 from gridstation.base.text import listed, one_line
+from gridstation.cli.bead_options import bead_argument
 from gridstation.cli.board import render_evidence
 from gridstation.cli.commands import call
 from gridstation.cli.options import action_options, current_grid, option_value, report_options
@@ -19,7 +20,6 @@ from gridstation.ops.morning.review import ChangeDiff
 from gridstation.packs.grid import Grid
 
 _LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-bead_argument = click.argument("bead_id", metavar="ID")
 
 
 @click.command()

@@ -5,6 +5,7 @@ from shlex import quote
 import click
 
 from gridstation.base.text import listed, one_line
+from gridstation.cli.bead_options import bead_argument
 from gridstation.cli.bounded import full_option, report_bounded
 from gridstation.cli.filing import render_row, render_rows
 from gridstation.cli.options import current_grid, report_options
@@ -13,7 +14,7 @@ from gridstation.ops.filing import mount as mounts
 
 
 @click.command()
-@click.argument("bead_id", metavar="ID")
+@bead_argument
 @full_option
 @report_options
 def mount(bead_id: str, full: bool) -> None:

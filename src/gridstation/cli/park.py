@@ -5,7 +5,7 @@ from shlex import quote
 import click
 
 from gridstation.base.text import one_line
-from gridstation.cli.bead_options import moment
+from gridstation.cli.bead_options import bead_argument, moment
 from gridstation.cli.filing import report_approvals, waiver_from, waiver_options
 from gridstation.cli.options import action_options, actor, current_grid
 from gridstation.cli.output import bold, dim, fields, report, say
@@ -13,7 +13,7 @@ from gridstation.ops.filing import park as parking
 
 
 @click.command()
-@click.argument("bead_id", metavar="ID")
+@bead_argument
 @click.option("--reason", required=True, help="Why. It goes into the bead's notes.")
 @click.option("--until", metavar="DATE", callback=moment, help="When it is ready again, unapproved. UTC by default.")
 @click.option("--override-live", is_flag=True, help="Park it although some of its processes live.")
@@ -27,7 +27,7 @@ def park(bead_id: str, reason: str, until: str | None, override_live: bool) -> N
 
 
 @click.command()
-@click.argument("bead_id", metavar="ID")
+@bead_argument
 @waiver_options
 @action_options
 def unpark(bead_id: str, waive: tuple[str, ...], reason: str) -> None:

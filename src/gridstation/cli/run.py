@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from gridstation.cli.bead_options import bead_options, edit_from
+from gridstation.cli.bead_options import bead_options
 from gridstation.cli.board import render_bead_status, render_receipt
 from gridstation.cli.decide import render_gate
 from gridstation.cli.options import action_options, actor, current_grid, option_value
@@ -16,6 +16,7 @@ from gridstation.cli.output import bold, event_line, json_kept_clean, note, repo
 from gridstation.cli.station import check_before_start
 from gridstation.cli.streams import outlast_output
 from gridstation.daemon import serving
+from gridstation.ops.filing.editing import edit_from
 from gridstation.ops.rounds import RoundReport
 from gridstation.ops.run import DEFAULT_CIRCUIT, file_and_approve, unseen_work_warning
 from gridstation.packs.grid import Grid

@@ -2,7 +2,9 @@
 
 import re
 import time
+from collections.abc import Mapping
 from shlex import quote
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,11 +13,24 @@ from gridstation.base.errors import GridError
 from gridstation.base.text import one_line
 from gridstation.beads.edits import Edit, edited
 from gridstation.beads.graph import PROVIDES
-from gridstation.beads.model import HARD_BLOCKS, Bead, to_bead
+from gridstation.beads.model import BLOCKS, HARD_BLOCKS, PARENT_CHILD, Bead, Edge, to_bead
 from gridstation.beads.ready import EXTERNAL
 from gridstation.engine import control
 from gridstation.engine.station import StationParts, SubstationParts
-from gridstation.steps.orders import STAMP_KEYS
+from gridstation.steps.orders import PLAN_TERM, STAMP_KEYS
+
+_FIELDS = {
+    "title": "title",
+    "description": "description",
+    "acceptance": "acceptance_criteria",
+    "design": "design",
+    "notes": "notes",
+    "type": "issue_type",
+    "priority": "priority",
+    "status": "status",
+    "assignee": "assignee",
+    "defer": "defer_until",
+}
 
 
 class Edited(Struct, frozen=True):
@@ -34,6 +49,20 @@ class Shipped(Struct, frozen=True, rename={"export": "capability"}):
     export: str
     releases: str
     """The blocker that it satisfies."""
+
+
+def edit_from(given: Mapping[str, Any]) -> Edit:
+    """Return the edit that a verb's options or a tool's arguments describe. They go by the same names."""
+    plan = {} if given["plan"] is None else {PLAN_TERM: given["plan"] or None}
+    parents = [Edge(given["parent"], PARENT_CHILD)] if given.get("parent") else []
+    return Edit(
+        fields={field: given[name] for name, field in _FIELDS.items() if given.get(name) is not None},
+        metadata=given.get("set", {}) | plan,
+        add_labels=given.get("label", ()),
+        remove_labels=given.get("remove_label", ()),
+        add_edges=(*(Edge(blocker, BLOCKS) for blocker in given["blocked_by"]), *parents),
+        remove_edges=given.get("not_blocked_by", ()),
+    )
 
 
 def substation_for(station: StationParts, name: str | None, edit: Edit) -> SubstationParts:

@@ -3,25 +3,16 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from gridstation.base.errors import GridError
 from gridstation.beads.edits import Edit
-from gridstation.beads.model import BLOCKS, PARENT_CHILD, Bead, Edge
+from gridstation.beads.model import PARENT_CHILD, Bead
 from gridstation.engine.station import StationParts
 from gridstation.ops.calls import Arguments, Caller, InvalidArguments, Name, Note
 from gridstation.ops.filing import editing
 from gridstation.ops.filing.approve import is_deferred, open_descendants
 from gridstation.ops.filing.requirements import FilingRow, filing
-from gridstation.steps.orders import PLAN_TERM
-
-_FIELDS = {
-    "title": "title",
-    "description": "description",
-    "acceptance": "acceptance_criteria",
-    "design": "design",
-    "type": "issue_type",
-    "priority": "priority",
-}
 
 
 class BeadText(Arguments, frozen=True, kw_only=True):
@@ -46,7 +37,7 @@ class BeadChanges(BeadText, frozen=True, kw_only=True):
     not_blocked_by: Annotated[tuple[Name, ...], Meta(max_length=100, description="Blockers to remove.")] = ()
 
     def __post_init__(self) -> None:
-        if _edit(self) == Edit():
+        if editing.edit_from(asdict(self)) == Edit():
             raise InvalidArguments("Give something to change besides `id`")
 
 
@@ -58,7 +49,7 @@ class ProposedBead(Struct, frozen=True):
 
 
 def create(caller: Caller, arguments: NewBead) -> ProposedBead:
-    station, edit = caller.grid.station, _edit(arguments)
+    station, edit = caller.grid.station, editing.edit_from(asdict(arguments))
     if arguments.parent:
         _require_unapproved(station, arguments.parent)
     substation = editing.substation_for(station, arguments.substation, edit)
@@ -72,7 +63,8 @@ def update(caller: Caller, arguments: BeadChanges) -> ProposedBead:
         # An epic can close without it, and release approved beads that wait for the whole.
         if edge.type == PARENT_CHILD and edge.depends_on_id in arguments.not_blocked_by:
             raise GridError(f"{arguments.id} belongs to {edge.depends_on_id}, and only a person may take it out.")
-    return _proposed(caller, editing.update(station, arguments.id, _edit(arguments), caller.actor()).bead)
+    edit = editing.edit_from(asdict(arguments))
+    return _proposed(caller, editing.update(station, arguments.id, edit, caller.actor()).bead)
 
 
 def _require_unapproved(station: StationParts, bead_id: str) -> None:
@@ -85,19 +77,6 @@ def _require_unapproved(station: StationParts, bead_id: str) -> None:
     for one in (bead, *open_descendants(substation.store.graph(), bead)):
         if one.id in decided:
             raise GridError(f"{one.id} is approved, so only a person may change {bead.id}.", "Ask them to.")
-
-
-def _edit(arguments: NewBead | BeadChanges) -> Edit:
-    given = {field: getattr(arguments, name) for name, field in _FIELDS.items()}
-    edges = [Edge(blocker, BLOCKS) for blocker in arguments.blocked_by]
-    if isinstance(arguments, NewBead) and arguments.parent:
-        edges.append(Edge(arguments.parent, PARENT_CHILD))
-    return Edit(
-        fields={field: value for field, value in given.items() if value is not None},
-        metadata={} if arguments.plan is None else {PLAN_TERM: arguments.plan or None},
-        add_edges=tuple(edges),
-        remove_edges=arguments.not_blocked_by if isinstance(arguments, BeadChanges) else (),
-    )
 
 
 def _proposed(caller: Caller, bead: Bead) -> ProposedBead:
