@@ -64,16 +64,19 @@ def _is_terminal() -> bool:
 
 def render_detected(found: detect.Detected) -> None:
     store = f"{found.store}, not bd: {found.bd_trouble}" if found.bd_trouble else found.store
-    plan = found.plan or "none found: set validation_plan"
-    where = {
-        "base": found.base,
-        "remote": found.remote,
-        "delivery": found.delivery,
-        "forge": found.forge,
-        "store": store,
-    }
-    checks = {"plan": plan, "setup": found.setup, "hooks": "on" if found.hooks else ""}
-    fields(where | checks | {"siblings": ", ".join(found.siblings)})
+    fields(
+        {
+            "base": found.base,
+            "remote": found.remote,
+            "delivery": found.delivery,
+            "forge": found.forge,
+            "store": store,
+            "plan": found.plan or "none found: set validation_plan",
+            "setup": found.setup,
+            "hooks": "on" if found.hooks else "",
+            "siblings": ", ".join(found.siblings),
+        }
+    )
     for warning in found.warnings:
         warn(warning)
 

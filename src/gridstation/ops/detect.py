@@ -30,6 +30,21 @@ DELIVERY_COMMENTS = {
 }
 
 
+_STATION_TEXT = """\
+[station]
+max_sessions = 4                     # beads being worked at once
+circuit = "auto"                     # or quick (tests only), or reviewed (tests, then three critics)
+
+[budget]
+bead_usd = 10
+day_usd = 50
+
+[agents]
+environment = "claude"
+
+"""
+
+
 class Detected(Struct, frozen=True):
     name: str
     base: str
@@ -89,16 +104,13 @@ def detect_home(home: Home) -> Detected:
     return replace(found, name=names[0]) if len(names) == 1 and not home.last_config.exists() else found
 
 
-def with_hooks(found: Detected, root: Path) -> Detected:
-    """Add `hooks`. This is only for settings that get written down: without a grid.toml, nobody agreed to run them."""
-    return replace(found, hooks=has_hooks(ProjectFiles.tracked(root)))
+def with_hooks_and_store(found: Detected, root: Path) -> Detected:
+    """Add `hooks`, and choose the bd store if the repository has one that answers.
 
-
-def with_store(found: Detected, root: Path) -> Detected:
-    """Choose the bd store if the repository has one that answers.
-
-    This is only for settings that get written down. Asked on every run, a bd that is down would look like no backlog.
+    This is only for settings that get written down. Without a grid.toml, nobody agreed to run the hooks. And asked on
+    every run, a bd that is down would look like no backlog.
     """
+    found = replace(found, hooks=has_hooks(ProjectFiles.tracked(root)))
     if not (root / FOLDER).is_dir():
         return found
     # A bd with no database of its own here could start one from the JSONL, and looking must change nothing.
@@ -115,50 +127,43 @@ def with_store(found: Detected, root: Path) -> Detected:
 
 
 def config_text(found: Detected, root: str = ".") -> str:
-    lines = [
-        "[station]",
-        f"{'max_sessions = 4':<36} # beads being worked at once",
-        _setting("circuit", "auto", "", "or quick (tests only), or reviewed (tests, then three critics)"),
-        "\n[budget]\nbead_usd = 10\nday_usd = 50",
-        '\n[agents]\nenvironment = "claude"',
-    ]
-    return "\n".join(lines) + "\n\n" + substation_text(found, root)
+    return _STATION_TEXT + substation_text(found, root)
 
 
 def substation_text(found: Detected, root: str) -> str:
+    forge = "" if found.forge == "github" else found.forge
     lines = [
         f"[substations.{found.name}]\nroot = {json.dumps(root, ensure_ascii=False)}",
-        _setting("store", found.store, "", "embedded needs nothing installed; bd uses the repository's .beads"),
-        *([_setting("prefix", found.prefix, "", "what bd starts its ids with")] if found.prefix else []),
-        _setting("base", found.base, "", "the branch that changes land on"),
-        *([_setting("remote", found.remote, "", "where beads start from and land")] if found.remote else []),
-        _setting("delivery", found.delivery, "", DELIVERY_COMMENTS[found.delivery]),
-        *([_setting("pr.forge", found.forge, "", "where they go")] if found.forge not in ("", "github") else []),
-        f"{'stack = true':<36} # build a dependant on its blockers' unmerged changes",
-        _setting("validation_plan", found.plan, "make test", "every change must pass it"),
-        _setting("setup", found.setup, "npm ci", "installs what the plan needs, in each worktree"),
-        f"""{'# copy = [".env"]':<36} # ignored files that worktrees need; never committed""",
+        _setting("store", found.store, "embedded needs nothing installed; bd uses the repository's .beads"),
+        _setting("prefix", found.prefix, "what bd starts its ids with"),
+        _setting("base", found.base, "the branch that changes land on"),
+        _setting("remote", found.remote, "where beads start from and land"),
+        _setting("delivery", found.delivery, DELIVERY_COMMENTS[found.delivery]),
+        _setting("pr.forge", forge, "where they go"),
+        _setting("stack", True, "build a dependant on its blockers' unmerged changes"),
+        _setting("validation_plan", found.plan, "every change must pass it", example='"make test"'),
+        _setting("setup", found.setup, "installs what the plan needs, in each worktree", example='"npm ci"'),
+        _setting("copy", None, "ignored files that worktrees need; never committed", example='[".env"]'),
+        _setting("siblings", found.siblings, "repositories that path dependencies point at"),
+        _setting("hooks", found.hooks, "the repository's commit hooks judge each change"),
     ]
-    if found.siblings:
-        line = f"siblings = {json.dumps(found.siblings, ensure_ascii=False)}"
-        lines.append(f"{line:<36} # repositories that path dependencies point at")
-    if found.hooks:
-        lines.append(f"{'hooks = true':<36} # the repository's commit hooks judge each change")
     if found.python_path:
         line = f'env = {{ PYTHONPATH = "{found.python_path}" }}'
         lines.append(f"{line:<36} # so that tests import the worktree's code, which is not installed")
-    return "\n".join(lines) + "\n"
+    return "\n".join(filter(None, lines)) + "\n"
 
 
-def _setting(key: str, value: str, example: str, comment: str) -> str:
-    """Return a commented line of TOML that sets the key. With no value, it is commented out and shows the example."""
-    line = f"{key} = {json.dumps(value, ensure_ascii=False)}" if value else f'# {key} = "{example}"'
+def _setting(key: str, value: object, comment: str, *, example: str = "") -> str:
+    """Return a line of TOML that sets the key. With no value it shows the example, commented out, or else is empty."""
+    if not (value or example):
+        return ""
+    line = f"{key} = {json.dumps(value, ensure_ascii=False)}" if value else f"# {key} = {example}"
     return f"{line:<36} # {comment}"
 
 
 def init(home: Home, forges: Mapping[str, ForgeMaker]) -> Detected:
     """Write the home's grid.toml, and return the settings that were detected for it."""
-    found = with_store(with_hooks(detect_home(home), home.path), home.path)
+    found = with_hooks_and_store(detect_home(home), home.path)
     # Only here, where it is written down and shown. Without a grid.toml nothing is published.
     if remote := likely_remote(Repository(home.path)):
         found = replace(found, remote=remote, base=Repository(home.path, remote=remote).base)

@@ -11,7 +11,7 @@ from gridstation.base.errors import GridError
 from gridstation.base.files import write_whole
 from gridstation.base.home import Home
 from gridstation.config.reading import parse_config, read_config
-from gridstation.ops.detect import Detected, config_text, detect, substation_text, with_hooks, with_store
+from gridstation.ops.detect import Detected, config_text, detect, substation_text, with_hooks_and_store
 from gridstation.packs.grid import Grid
 
 
@@ -47,8 +47,8 @@ def add(home: Home, roots: dict[str, Path], root: Path, name: str | None) -> Det
     """
     if same := [other for other, other_root in roots.items() if other_root == root]:
         raise GridError(f"{root} is already on the roster, as {same[0]}.", "See the roster with: grid substation list")
-    found = with_hooks(detect(root), root)
-    found = with_store(replace(found, name=name or found.name), root)
+    found = with_hooks_and_store(detect(root), root)
+    found = replace(found, name=name or found.name)
     if found.name in roots:
         raise GridError(f"A substation is already named {found.name}.", "Give this one another name with: --name NAME")
     # A neighbour's path is relative, so that the folders can move together.
