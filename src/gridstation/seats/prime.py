@@ -1,14 +1,13 @@
 """Builds the primer: what an agent needs to know on entering a station. It lists the verbs and explains none."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from shlex import quote
-from typing import Any
 
 import jinja2
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from gridstation.base.bounded import Withheld, fit, notice
 from gridstation.base.errors import GridError
@@ -46,7 +45,7 @@ class Program(Struct, frozen=True):
     verbs: Sequence[VerbSummary]
 
 
-class Primer(Struct, frozen=True):
+class Primer(Struct):
     command: str
     verbs: list[VerbSummary]
     version: str = __version__
@@ -78,19 +77,19 @@ def primer(
     consumed = printable(variables.get(HANDOFF_VARIABLE, "")) if seat and fresh else ""
     answer = Primer(program.command, list(program.verbs), handoff=consumed)
     if isinstance(home, GridError):
-        return replace(answer, problems=[printable(str(home))])
-    parts: list[Callable[[], Iterator[dict[str, Any]]]] = [
-        lambda: _station_fields(load(home)),
-        lambda: _seat_fields(home.path, seat, inject=fresh and not consumed),
+        answer.problems.append(printable(str(home)))
+        return answer
+    answer.home = printable(str(home.path))
+    parts: list[Callable[[], None]] = [
+        lambda: _add_station(answer, load(home)),
+        lambda: _add_seats(answer, home.path, seat, inject=fresh and not consumed),
     ]
-    known: dict[str, Any] = {"home": printable(str(home.path)), "problems": []}
-    for part in parts:
+    for add_part in parts:
         try:
-            for fields in part():
-                known |= fields
+            add_part()
         except (GridError, OSError, UnicodeError) as error:
-            known["problems"].append(printable(str(error)))
-    return replace(answer, **known)
+            answer.problems.append(printable(str(error)))
+    return answer
 
 
 def as_markdown(answer: Primer) -> str:
@@ -133,29 +132,31 @@ class _HookEvent(Struct, frozen=True):
     source: str = "startup"
 
 
-def _station_fields(grid: Grid) -> Iterator[dict[str, Any]]:
-    """Yield the primer's fields about the station in parts, so that a failure keeps the earlier ones."""
+def _add_station(answer: Primer, grid: Grid) -> None:
+    """Fill in the fields about the station one by one, so that a failure keeps the earlier ones."""
     roots = {name: project.repository.root for name, project in grid.projects.items()}
     folders = [f"{path.relative_to(root)} of {name}" for name, root in roots.items() for path in record_folders(root)]
-    yield {"substations": list(roots), "decision_folders": folders}
+    answer.substations = list(roots)
+    answer.decision_folders = folders
     # One store is enough: bd prints the same manual for each.
     if root := next((roots[name] for name, project in grid.projects.items() if project.config.store == "bd"), None):
         try:
-            yield {"tracker": Bd(root, TRACKER_SECONDS).call("prime", [], _bd_primer)}
+            answer.tracker = Bd(root, TRACKER_SECONDS).call("prime", [], _bd_primer)
         except GridError as error:
             problem = f"bd's own primer is left out: {one_line(error.problem)}"
             raise GridError(problem, f"Read it with: cd {quote(str(root))} && bd prime") from error
 
 
-def _seat_fields(home: Path, seat: str, *, inject: bool) -> Iterator[dict[str, Any]]:
-    """Yield the primer's fields about seats in parts. With `inject`, they include the text of the seat's handoff."""
-    seats = seats_in(home)
-    yield {"seats": seats}
-    discs = [Disc(home, name) for name in ([seat] if seat else seats)]
+def _add_seats(answer: Primer, home: Path, seat: str, *, inject: bool) -> None:
+    """Fill in the fields about seats. With `inject`, they include the text of the seat's handoff."""
+    answer.seats = seats_in(home)
+    discs = [Disc(home, name) for name in ([seat] if seat else answer.seats)]
     waiting = [handoff for disc in discs for handoff in disc.handoffs()]
-    yield {"seat": seat, "waiting": [printable(handoff.age_line) for handoff in waiting]}
+    answer.seat = seat
+    answer.waiting = [printable(handoff.age_line) for handoff in waiting]
     if seat and inject and waiting:
-        yield {"handoff": printable(body_of(discs[0].read(waiting[0]))), "handoff_path": printable(waiting[0].path)}
+        answer.handoff = printable(body_of(discs[0].read(waiting[0])))
+        answer.handoff_path = printable(waiting[0].path)
 
 
 def _bd_primer(done: Completed) -> str:
