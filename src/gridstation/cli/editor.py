@@ -1,19 +1,17 @@
 """Lets a person write a bead in their editor. Their text stays in a file until the bead has been filed."""
 
-import fcntl
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import quote
 
 import click
 
 from gridstation.base.errors import GridError
-from gridstation.base.files import write_whole
+from gridstation.base.files import lock_if_free, write_whole
 from gridstation.base.home import Home
 from gridstation.base.text import decode_file
 from gridstation.beads.edits import Edit
@@ -32,7 +30,10 @@ def edit_bead(home: Home, before: Bead, shown: Bead, apply: Callable[[Edit], Non
     path = home.control / "drafts" / f"{quote(before.id, safe='')}.md"
     original = path.with_suffix(".original")
     fresh = template(values_of(shown)).encode()
-    with _alone_with(path):
+    # A second command on the same text would file it twice, or delete it under the first.
+    with lock_if_free(path.with_suffix(".lock")) as lock:
+        if lock is None:
+            raise GridError(f"Another grid command has {path} open in an editor.", "Finish that one first.")
         # An editor that did not wait saves its file after both have been deleted, so there may be no original.
         if not (path.exists() and original.exists()):
             write_whole(original, template(values_of(before)).encode())
@@ -42,14 +43,14 @@ def edit_bead(home: Home, before: Bead, shown: Bead, apply: Callable[[Edit], Non
                 warn("The options that you gave for its text are not in it.")
         else:
             write_whole(path, fresh)
-        edit = Edit()
         try:
             edit = _edit_until_filed(editor, path, original, fresh, apply)
-        finally:
-            if edit != Edit() or not path.exists() or path.read_bytes() == fresh:
+        except BaseException:
+            if _is_untouched(path, fresh):
                 _delete(path, original)
+            raise
+        _delete(path, original)
         if edit == Edit():
-            _delete(path, original)
             remedy = 'If your editor returned at once, have it wait, as with: export VISUAL="code --wait"'
             raise GridError("The text was emptied or left as it was, so nothing was filed.", remedy)
 
@@ -59,18 +60,23 @@ def _edit_until_filed(editor: str, path: Path, original: Path, fresh: bytes, app
     while True:
         try:
             _run(editor, path)
-            if not path.exists() or path.read_bytes() == fresh:
+            if _is_untouched(path, fresh):
                 return Edit()
             edit = edit_between(*(read_template(decode_file(file.read_bytes())) for file in (original, path)))
             if edit != Edit():
                 apply(edit)
             return edit
         except (GridError, UnicodeError) as error:
-            if not path.exists() or path.read_bytes() == fresh:
+            if _is_untouched(path, fresh):
                 raise
             if not (sys.stdin.isatty() and _wants_another_go(error)):
                 kept = f"Your text is kept in {path}, and the same command opens it again."
                 raise GridError(str(error), kept) from None
+
+
+def _is_untouched(path: Path, fresh: bytes) -> bool:
+    """Return whether the file holds nothing of the person's."""
+    return not path.exists() or path.read_bytes() == fresh
 
 
 def _editor() -> str:
@@ -91,18 +97,6 @@ def _run(editor: str, path: Path) -> None:
         signal.signal(signal.SIGINT, earlier)
     if code:
         raise GridError(f"The editor, {editor}, ended with exit code {code}, so nothing was filed.")
-
-
-@contextmanager
-def _alone_with(path: Path) -> Iterator[None]:
-    """Refuse a second command on the same text, which would file it twice or delete it under the first."""
-    path.parent.mkdir(exist_ok=True)
-    with path.with_suffix(".lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise GridError(f"Another grid command has {path} open in an editor.", "Finish that one first.") from None
-        yield
 
 
 def _delete(*paths: Path) -> None:

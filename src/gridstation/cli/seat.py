@@ -3,7 +3,6 @@
 import sys
 
 import click
-from msgspec import Struct
 
 from gridstation.base.errors import GridError, nearest
 from gridstation.base.text import listed
@@ -13,11 +12,6 @@ from gridstation.seats.disc import MAX_HANDOFF_BYTES, Disc, Handoff, seats_in
 from gridstation.seats.succession import Succession, archive_handoff
 
 RELAUNCHES_A_DAY = 24
-
-
-class NothingWaiting(Struct, frozen=True):
-    handoff: None = None
-    deleted: bool = False
 
 
 @click.command()
@@ -75,7 +69,7 @@ def succession(name: str, file: str | None, no_destructive: bool) -> None:
     elif done := archive_handoff(disc, delete=not no_destructive):
         report(done, _render_succession)
     else:
-        report(NothingWaiting(), lambda _: say(f"No handoff is waiting for {name}."))
+        report({"handoff": None, "deleted": False}, lambda _: say(f"No handoff is waiting for {name}."))
 
 
 def _render_written(handoff: Handoff) -> None:

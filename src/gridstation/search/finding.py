@@ -22,6 +22,7 @@ EVERYTHING = Filter()
 _FUSION_DEPTH = 100
 _WITHOUT_MEANING = Nearest()
 _DUPLICATE_OVERLAP = 0.6
+_MOST_DUPLICATES = 3
 _USUAL_VALUES = {"status": (*BUILT_IN_STATUSES, *STATUSES), "type": BUILT_IN_TYPES}
 
 Via = Literal["id", "words", "meaning"]
@@ -110,7 +111,7 @@ def similar_to(
         return _result(corpora, document.id, terms, order, limit, {"words": by_words}, near)
 
 
-def likely_duplicates(sources: Sequence[Source], new: Document, limit: int = 3) -> list[Document]:
+def likely_duplicates(sources: Sequence[Source], new: Document) -> list[Document]:
     """Return the beads whose title, or whose whole text, has most of its words in common with that of `new`."""
     with open_corpora(sources) as corpora:
         keys = lexical.ranked(corpora, terms_of(new.title, new.body), EVERYTHING, 20)
@@ -121,7 +122,7 @@ def likely_duplicates(sources: Sequence[Source], new: Document, limit: int = 3) 
         other
         for other in filter(None, others)
         if _are_alike(title, _stems_in(other.title)) or _are_alike(whole, _stems_in(f"{other.title} {other.body}"))
-    ][:limit]
+    ][:_MOST_DUPLICATES]
 
 
 def filter_warnings(sources: Sequence[Source], only: Filter) -> list[str]:

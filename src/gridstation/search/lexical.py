@@ -52,8 +52,7 @@ def containing(corpora: Corpora, text: str, only: Filter, limit: int) -> Ranking
     if not normalised(text).strip():
         return {}
     found = corpora.query_each(lambda texts: texts.containing(text, only, limit))
-    keys = [DocumentKey(corpus, found_id) for corpus, ids in found.items() for found_id in ids]
-    return dict.fromkeys(keys[:limit], 1)
+    return dict.fromkeys(_keys(found)[:limit], 1)
 
 
 def highlighter(corpora: Corpora, query: str, terms: Mapping[Term, float]) -> Highlighter:

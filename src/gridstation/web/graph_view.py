@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gridstation.beads.model import BLOCKING_EDGES, PARENT_CHILD
-from gridstation.ops.board import RECENT_SECONDS, BoardRow
+from gridstation.ops.board import RECENT_SECONDS, BoardRow, ended_since
 from gridstation.ops.filing.dependencies import exports_of
 from gridstation.web.graph_layout import Arrow, GraphLayout, lay_out
 from gridstation.web.request_view import RequestView
@@ -23,9 +23,8 @@ class GraphView(NamedTuple):
 
 def graph_view(request_view: RequestView, focus: str | None) -> GraphView:
     snapshot = request_view.snapshot
-    ended_lately = [bead for _, bead, _, _ in request_view.station.ledger.ended_sessions(snapshot.now - RECENT_SECONDS)]
     closed = {bead.id for store in request_view.stores.values() for bead in store.beads.values() if bead.closed}
-    hidden = closed - set(ended_lately)
+    hidden = closed - ended_since(request_view.station, snapshot.now - RECENT_SECONDS)
     arrows = {
         (start, end): to_parent
         for start, end, to_parent in _arrows(request_view)

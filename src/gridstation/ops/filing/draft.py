@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from shlex import quote
 from threading import Event
@@ -108,27 +109,17 @@ class _Drafter:
 
 
 def _draft_from(bead: Bead, answer: AgentAnswer) -> Draft:
-    usage = answer.usage
-
-    def failed(problem: str) -> Draft:
-        return Draft(bead.id, bead.title, problem=problem, remedy=_retry_remedy(bead), usage=usage)
-
+    drafted = partial(Draft, bead.id, bead.title, usage=answer.usage)
+    retry = f"Ask again with: grid bead draft {quote(bead.id)}"
     if answer.problem:
-        return failed(answer.problem)
+        return drafted(problem=answer.problem, remedy=retry)
     try:
         proposal = msgspec.convert(answer.result, DraftResult)
     except msgspec.ValidationError as error:
-        return failed(f"The agent's answer is missing or malformed: {error}.")
+        return drafted(problem=f"The agent's answer is missing or malformed: {error}.", remedy=retry)
     lines = (one_line(criterion, 2000).removeprefix("- ") for criterion in proposal.acceptance)
     if text := "\n".join(f"- {line}" for line in lines if line):
-        return Draft(
-            bead.id, bead.title, text, remedy=f"{update_command(bead.id)} --acceptance {quote(text)}", usage=usage
-        )
+        return drafted(acceptance=text, remedy=f"{update_command(bead.id)} --acceptance {quote(text)}")
     if question := one_line(proposal.question, 1000):
-        remedy = f"Answer that with: {update_command(bead.id)} --description '...'"
-        return Draft(bead.id, bead.title, question=question, remedy=remedy, usage=usage)
-    return failed("The agent proposed nothing.")
-
-
-def _retry_remedy(bead: Bead) -> str:
-    return f"Ask again with: grid bead draft {quote(bead.id)}"
+        return drafted(question=question, remedy=f"Answer that with: {update_command(bead.id)} --description '...'")
+    return drafted(problem="The agent proposed nothing.", remedy=retry)
