@@ -9,9 +9,7 @@ if TYPE_CHECKING:
     from gridstation.base.errors import GridError
     from gridstation.base.version import __version__
     from gridstation.extension.agent_step import AgentStep
-    from gridstation.extension.circuit import Circuit, Step
     from gridstation.extension.delivery import Delivery, Review, Target
-    from gridstation.extension.environment import Environment
     from gridstation.extension.forge import (
         FailedCheck,
         Forge,
@@ -22,7 +20,7 @@ if TYPE_CHECKING:
         Remark,
     )
     from gridstation.extension.harness import AgentReply, AgentRequest, Harness
-    from gridstation.extension.pack import Pack, Role, Skill
+    from gridstation.extension.pack import Circuit, Environment, Pack, Role, Skill, Step
     from gridstation.extension.work import Advance, Answer, Bead, Escalate, Finished, Rewind, Run, Work
     from gridstation.station import SourceControl, Station, Substation, pass_station
 
@@ -67,8 +65,6 @@ _MODULES = (
     "base.errors",
     "extension.work",
     "extension.pack",
-    "extension.circuit",
-    "extension.environment",
     "extension.agent_step",
     "extension.delivery",
     "extension.harness",

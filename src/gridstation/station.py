@@ -17,9 +17,8 @@ from gridstation.base.text import printable
 from gridstation.cli.options import BoundStation, current_grid, home_option, is_in_code, loader
 from gridstation.cli.verbs import Verbs, bound_verb
 from gridstation.extension.checks import check_kind, check_list, check_settings
-from gridstation.extension.circuit import Circuit
 from gridstation.extension.delivery import Delivery
-from gridstation.extension.pack import Pack
+from gridstation.extension.pack import Circuit, Pack
 from gridstation.extension.work import Bead
 
 if TYPE_CHECKING:

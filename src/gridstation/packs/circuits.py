@@ -9,11 +9,11 @@ from gridstation.base.errors import GridError, nearest
 from gridstation.engine import circuit as engine
 from gridstation.engine.budget import REARMED_GATES
 from gridstation.engine.session import Order
+from gridstation.extension.pack import Circuit, Step
 from gridstation.packs.installed import what_broke
 from gridstation.steps.circuits import AUTO, CIRCUIT_TERM, SCAN_STEP, resolve_circuit
 
 if TYPE_CHECKING:
-    from gridstation.extension.circuit import Circuit, Step
     from gridstation.extension.work import Bead
 
 Resolver = Callable[["Bead"], str]
@@ -24,7 +24,7 @@ RESERVED_STEPS = ("describe", *REARMED_GATES)
 """A pull request's step, and the kinds of gate that `bead rearm` answers."""
 
 
-def graph_of(circuit: "Circuit", earlier: Mapping[str, engine.StepGraph]) -> engine.StepGraph:
+def graph_of(circuit: Circuit, earlier: Mapping[str, engine.StepGraph]) -> engine.StepGraph:
     if circuit.name == AUTO:
         raise GridError(f'No circuit can be named "{AUTO}", which stands for a choice between two.', "Rename it.")
     if circuit.extends not in earlier:
@@ -39,7 +39,7 @@ def graph_of(circuit: "Circuit", earlier: Mapping[str, engine.StepGraph]) -> eng
     return graph
 
 
-def check_open(circuit: "Circuit", built_in: Collection[str]) -> None:
+def check_open(circuit: Circuit, built_in: Collection[str]) -> None:
     for step in circuit.steps:
         if step.capability in built_in and step.capability not in OPEN_CAPABILITIES:
             problem = f"In the circuit {circuit.name}, the step {step.name} cannot use {step.capability}."
@@ -69,7 +69,7 @@ def bead_of(order: Order) -> "Bead":
     )
 
 
-def _with_step(graph: engine.StepGraph, step: "Step", own: Collection[str]) -> engine.StepGraph:
+def _with_step(graph: engine.StepGraph, step: Step, own: Collection[str]) -> engine.StepGraph:
     if step.name in RESERVED_STEPS:
         raise GridError(f'In the circuit {graph.name}, no step can be named "{step.name}".', "Rename it.")
     if step.after not in (places := _places(graph)):

@@ -17,7 +17,7 @@ from gridstation.config import Config, ConfigError, EnvironmentConfig
 from gridstation.config.reading import config_from
 from gridstation.engine.circuit import StepGraph
 from gridstation.extension.checks import Misuse, check_spelling
-from gridstation.extension.pack import Pack, Role, Skill
+from gridstation.extension.pack import Environment, Pack, Role, Skill
 from gridstation.packs.circuits import check_open, graph_of
 from gridstation.packs.registry import BUILT_IN_PACK, by_name, table_of, taken
 from gridstation.skills.built_in import HOOK
@@ -26,7 +26,6 @@ from gridstation.steps.circuits import built_in_circuits
 from gridstation.steps.services import StepServices
 
 if TYPE_CHECKING:
-    from gridstation.extension.environment import Environment
     from gridstation.extension.forge import ForgeMaker
     from gridstation.steps.code_step import CodeStep
     from gridstation.steps.deliveries.protocol import Delivery
@@ -168,7 +167,7 @@ def _environments(pack: Pack) -> dict[str, EnvironmentConfig]:
     return {name: EnvironmentConfig(harness=name) for name in pack.harnesses} | own
 
 
-def _environment(pack: str, one: "Environment") -> EnvironmentConfig:
+def _environment(pack: str, one: Environment) -> EnvironmentConfig:
     table: Mapping[str, object] = {"command": one.command, "harness": one.harness, "model": one.model}
     table = {key: value for key, value in table.items() if value} | dict(one.settings)
     try:
