@@ -165,8 +165,8 @@ def decision_citations(text: str, substations: Collection[str]) -> Iterator[Ment
         yield Mention(found[0], found.start())
 
 
-def nul_bytes(text: str) -> Iterator[Mention]:
-    return (Mention("\0", found.start()) for found in _NUL.finditer(text))
+def nul_bytes(text: str) -> list[Mention]:
+    return [Mention("\0", found.start()) for found in _NUL.finditer(text)] if "\0" in text else []
 
 
 def _file_in(word: str) -> str | None:

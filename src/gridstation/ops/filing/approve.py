@@ -21,7 +21,7 @@ from gridstation.engine.station import StationParts, SubstationParts
 from gridstation.ops.calls import Arguments, Caller, InvalidArguments, Name, OneBead
 from gridstation.ops.filing.estimate import Estimate, estimate
 from gridstation.ops.filing.evidence import Evidence
-from gridstation.ops.filing.requirements import WAIVABLE, FilingRow, examine, update_command
+from gridstation.ops.filing.requirements import WAIVABLE, FilingInput, FilingRow, run_checks, update_command
 from gridstation.ops.operations import OPERATIONS
 from gridstation.packs.grid import Grid
 from gridstation.steps.orders import PLAN_TERM, STAMP_KEYS
@@ -115,7 +115,7 @@ class Approvals(Struct, frozen=True):
 
 
 def is_deferred(bead: Bead) -> bool:
-    return bead.status == "deferred" or epoch(bead.defer_until) > time.time()
+    return bead.status == "deferred" or (bool(bead.defer_until) and epoch(bead.defer_until) > time.time())
 
 
 def run_approve(caller: Caller, arguments: Approve | ApproveOptions) -> Approvals:
@@ -179,7 +179,7 @@ def approve(
     station = grid.station
     evidence = Evidence(grid)
     located = {bead.id: (owner, bead) for owner, bead in map(station.locate, bead_ids)}
-    verdicts = [_verdict(evidence, owner, bead, waiver) for owner, bead in located.values()]
+    verdicts = [judge(evidence, owner, bead, waiver, count_calls=False) for owner, bead in located.values()]
     if refusals := [_refusal(verdict) for verdict in verdicts if isinstance(verdict, Refused)]:
         raise GridError("\n\n".join(refusals), "\nNothing was approved." if len(verdicts) > 1 else "")
     approved = [verdict for verdict in verdicts if isinstance(verdict, Approved)]
@@ -191,6 +191,11 @@ def approve(
         _record(station, approved, actor, waiver)
     # Counting loads the code of every step, which the station need not wait for.
     return Approvals([_with_calls(evidence, *located[passed.id], passed) for passed in approved], dry_run=dry_run)
+
+
+def _with_calls(evidence: Evidence, substation: SubstationParts, bead: Bead, approved: Approved) -> Approved:
+    order = substation.order_for(bead)
+    return replace(approved, agent_calls=evidence.agent_calls(substation.name, order, substation.circuit_for(order)))
 
 
 def _approve_in_bulk(grid: Grid, actor: str, options: ApproveOptions) -> Approvals:
@@ -257,32 +262,23 @@ def judge(
     bead: Bead,
     waiver: Waiver,
     fix_command: str = "",
+    *,
+    count_calls: bool = True,
 ) -> Approved | Refused:
     """Return what `approve` would do with the bead, and write nothing. Remedies start with `fix_command`."""
-    verdict = _verdict(evidence, substation, bead, waiver, fix_command)
-    return _with_calls(evidence, substation, bead, verdict) if isinstance(verdict, Approved) else verdict
-
-
-def _with_calls(evidence: Evidence, substation: SubstationParts, bead: Bead, approved: Approved) -> Approved:
-    order = substation.order_for(bead)
-    return replace(approved, agent_calls=evidence.agent_calls(substation.name, order, substation.circuit_for(order)))
-
-
-def _verdict(
-    evidence: Evidence, substation: SubstationParts, bead: Bead, waiver: Waiver, fix_command: str = ""
-) -> Approved | Refused:
     if bead.closed:
         reopen = f"Reopen it with: grid bead reopen {quote(bead.id)}"
         return Refused(bead.id, bead.title, [FilingRow("status", "failed", "It is closed.", reopen)])
     order = substation.order_for(bead)
-    report = examine(evidence, substation, bead, fix_command)
-    failed = report.having("failed")
+    fix_command = fix_command or update_command(bead.id)
+    rows = run_checks(FilingInput(bead, substation.name, order, evidence, fix_command))
+    failed = [row for row in rows if row.status == "failed"]
     waived = [row.requirement for row in failed if row.requirement in set(waiver.rows) & set(WAIVABLE)]
     reasons = [row for row in failed if row.requirement not in waived]
     try:
         circuit = substation.circuit_for(order)
     except GridError as error:
-        remedy = f"Choose one with: {fix_command or update_command(bead.id)} --set grid.circuit=..."
+        remedy = f"Choose one with: {fix_command} --set grid.circuit=..."
         reasons.append(FilingRow("circuit", "failed", f"{error.problem} {error.remedy}", remedy))
     if reasons:
         return Refused(bead.id, bead.title, reasons)
@@ -293,11 +289,11 @@ def _verdict(
         revision=order.revision(),
         plan=order.terms[PLAN_TERM],
         circuit=circuit.name,
-        agent_calls=0,
+        agent_calls=evidence.agent_calls(substation.name, order, circuit) if count_calls else 0,
         deferred=is_deferred(bead),
         held=intake_fault(circuit, order),
         waived=waived,
-        unanswered=report.having("unanswered"),
+        unanswered=[row for row in rows if row.status == "unanswered"],
     )
 
 

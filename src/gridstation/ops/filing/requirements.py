@@ -65,11 +65,15 @@ def filing(grid: Grid, bead_id: str) -> FilingReport:
     return examine(Evidence(grid), *grid.station.locate(bead_id))
 
 
-def examine(evidence: Evidence, substation: SubstationParts, bead: Bead, fix_command: str = "") -> FilingReport:
-    """Run every filing check on the bead. Remedies start with `fix_command`, by default `grid bead update ID`."""
-    subject = FilingInput(
-        bead, substation.name, substation.order_for(bead), evidence, fix_command or update_command(bead.id)
-    )
+def examine(evidence: Evidence, substation: SubstationParts, bead: Bead) -> FilingReport:
+    rows = run_checks(FilingInput(bead, substation.name, substation.order_for(bead), evidence, update_command(bead.id)))
+    passed = all(row.status != "failed" for row in rows)
+    return FilingReport(bead.id, bead.title, passed, rows, dependencies(bead, evidence.roster))
+
+
+def run_checks(subject: FilingInput) -> list[FilingRow]:
+    """Run every filing check on the bead, and return a row for each."""
+    evidence = subject.evidence
     rows = []
     for name, check in evidence.checks.items():
         try:
@@ -77,8 +81,7 @@ def examine(evidence: Evidence, substation: SubstationParts, bead: Bead, fix_com
             rows.append(FilingRow(name, *result))
         except GridError as error:
             rows.append(FilingRow(name, "unanswered", error.problem, error.remedy))
-    passed = all(row.status != "failed" for row in rows)
-    return FilingReport(bead.id, bead.title, passed, rows, dependencies(bead, evidence.roster))
+    return rows
 
 
 def update_command(bead_id: str) -> str:
