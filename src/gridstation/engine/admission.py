@@ -79,7 +79,7 @@ def dropped_blocker(snapshot: StationSnapshot, substation: SubstationParts, bead
             # Whether its change is on the base is known once its session has ended, which is a moment away.
             if ending.state.ending is None or ending.state.ending.result == "void":
                 return name
-        elif dropped_at := snapshot.station.ledger.dropped_at(name):
+        elif dropped_at := snapshot.dropped_at(name):
             blocker = snapshot.graphs[substation.name].get(name)
             if max(dropped_at, epoch(str(blocker.closed_at or "")) if blocker else 0) > since:
                 return name

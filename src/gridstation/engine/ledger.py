@@ -171,6 +171,9 @@ class Ledger:
         moment: float | None = self.database.value(sql, bead)
         return moment
 
+    def beads_with_sessions(self) -> set[str]:
+        return {bead for (bead,) in self.database.query("SELECT DISTINCT bead FROM sessions")}
+
     def mark_unlanded(self, session_id: str) -> None:
         """Record that the base no longer holds the change of a session that has ended."""
         sql = "UPDATE session_states SET state = json_set(state, '$.ending.unlanded', json('true')) WHERE session = ?"

@@ -70,6 +70,16 @@ class StationSnapshot(Struct, frozen=True, dict=True):
         missing = self.stack_of(session).missing
         return "" if missing in self.sessions else missing
 
+    def dropped_at(self, bead: str) -> float | None:
+        """Answer `Ledger.dropped_at`. With many approved beads, one query first rules out most of their blockers."""
+        if len(self.approvals) >= _FEW_BEADS and bead not in self._beads_with_sessions:
+            return None
+        return self.station.ledger.dropped_at(bead)
+
+    @cached_property
+    def _beads_with_sessions(self) -> set[str]:
+        return self.station.ledger.beads_with_sessions()
+
     def stack_of(self, session: Session) -> stacks.Stack:
         return stacks.stack_of(self, session.substation, session.bead)
 

@@ -175,6 +175,19 @@ def test_a_blocker_that_is_closed_unmerged_is_left_out_only_when_a_person_says_s
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("others", [0, 500])
+def test_a_bead_that_was_to_follow_a_dropped_change_needs_a_new_approval_however_many_are_approved(make_site, others):
+    site = make_site(app={"delivery": "branch"})
+    chain(site, 2)
+    site.drain()
+    site.grid("bead", "close", "app-1")
+    site.load({"id": "app-x"}, *({"id": f"app-x{number}"} for number in range(others)))
+    site.grid("approve", "app-x", *(f"app-x{number}" for number in range(others)))
+    [waiting] = site.json("status")["waiting_on_you"]
+    assert (waiting["id"], waiting["state"]) == ("app-2", "unapproved") and "to follow app-1" in waiting["reason"]
+
+
+@pytest.mark.long
 def test_a_persons_commits_survive_two_restacks_and_their_checkout_is_never_moved(site):
     beads = chain(site, 3, plan=RECORD_RUN)
     site.drain()
