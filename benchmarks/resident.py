@@ -59,7 +59,8 @@ def sleepers(count=100):
         )
         floor, busy = by_turns([command(one, GRID, "status") for one in (idle, site)], RUNS)
         work = f"{count} agents asleep: grid status"
-        yield Figure(work, busy.wall * 1000, "ms", floor.wall * 1000, "when idle", most_times=1.1)
+        # Reading the sessions adds up to a tenth, and noise as much again.
+        yield Figure(work, busy.wall * 1000, "ms", floor.wall * 1000, "when idle", most_times=1.25)
 
 
 def flood():
