@@ -110,6 +110,7 @@ def test_in_any_tangle_blocking_and_cycles_are_what_their_definitions_say(tangle
         }
     readiness = Readiness(beads, {})
     assert {name for name in live if readiness.blockers(beads.get(name))} == blocked
+    assert {name for name in tangle if readiness.is_ready(beads.get(name), 0)} == live.keys() - blocked
 
     targets, found = {name: {to for _, to in edges} for name, (_, edges) in tangle.items()}, cycles(beads, beads.beads)
     assert all(cycle[number] in targets[cycle[number - 1]] for cycle in found for number in range(len(cycle)))

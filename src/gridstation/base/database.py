@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gridstation.base.backups import Backups, check_integrity, draft_file, is_due, put_in_place, with_companions
 from gridstation.base.crashpoints import effect
@@ -23,6 +23,7 @@ _PAGE_BYTES = 4096
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _MAYBE_NO_ROOM = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 
+T = TypeVar("T")
 Query = Callable[..., list[Any]]
 """A function that takes an SQL statement and its parameters, and returns the rows."""
 
@@ -68,6 +69,11 @@ class Database:
     def query(self, sql: str, *parameters: object) -> list[Any]:
         with self._explaining_errors("read"):
             return self._connection(create=False).execute(sql, parameters).fetchall()
+
+    def values(self, convert: Callable[[Any], T], sql: str, *parameters: object) -> list[T]:
+        """Return the one column of each row, converted as it is read so that the raw rows are never all held."""
+        with self._explaining_errors("read"):
+            return [convert(value) for (value,) in self._connection(create=False).execute(sql, parameters)]
 
     def value(self, sql: str, *parameters: object) -> Any:
         """Return the first column of the first row, or None if there is no row."""

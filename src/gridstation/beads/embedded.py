@@ -93,8 +93,9 @@ class EmbeddedStore:
         beads: dict[str, Bead] = {}
 
         def read(source: str, *values: object) -> list[Bead]:
-            rows = self.database.query(f"SELECT CAST(record AS BLOB) FROM {source}", *values)
-            return [beads.setdefault(bead.id, bead) for bead in (_decode_bead(record) for (record,) in rows)]
+            found = self.database.values(_decode_bead, f"SELECT CAST(record AS BLOB) FROM {source}", *values)
+            beads.update({bead.id: bead for bead in found})
+            return found
 
         def read_named(names: Set[str]) -> list[Bead]:
             read(_NAMED, _as_list(names - beads.keys()))

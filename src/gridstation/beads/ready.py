@@ -31,9 +31,17 @@ class Readiness:
     def is_ready(self, bead: Bead, now: float) -> bool:
         if bead.status != "open" or not is_workable(bead):
             return False
-        if not (bead.dependencies or bead.defer_until):  # A shortcut for much of a long backlog.
+        if not bead.defer_until and not self._has_edge_that_may_hold(bead):  # A shortcut for most of a long backlog.
             return True
         return not self.blockers(bead) and not self.deferred_by(bead, now)
+
+    def _has_edge_that_may_hold(self, bead: Bead) -> bool:
+        """Return whether any edge leads somewhere. A graph of the open beads lacks most of their targets."""
+        for edge in bead.dependencies:
+            target = edge.depends_on_id
+            if edge.type == WAITS_FOR or self._graph.get(target) or target.startswith(EXTERNAL):
+                return True
+        return False
 
     def blockers(self, bead: Bead) -> list[str]:
         """Return the targets of the bead's own edges that hold it back, a blocked parent among them."""

@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
-from itertools import chain
 from typing import TypeVar
 
 import click
@@ -37,7 +36,7 @@ _EVENT_WORDS = {
 }
 
 
-class Styled(msgspec.Struct, frozen=True):
+class Styled(msgspec.Struct, frozen=True, gc=False):
     text: str
     colour: str | None = None
     bold: bool = False
@@ -124,11 +123,11 @@ def table(rows: Iterable[Sequence[Cell]], *, indent: int = 0) -> None:
     widths = [max(map(len, column)) + 2 for column in texts[:-1]]
     room = max(_columns() - indent - sum(widths), 20) if is_terminal else _LONGEST_CELL
     texts[-1] = [text if len(text) <= room else one_line(text, room) for text in texts[-1]]
-    paddings = [[" " * (width - len(text)) for text in column] for column, width in zip(texts, widths, strict=False)]
+    texts = [[text.ljust(width) for text in column] for column, width in zip(texts, [*widths, 0], strict=True)]
     if is_terminal:
         texts = [list(map(_with_look, column, cells)) for column, cells in zip(texts, columns, strict=True)]
-    pieces = [*chain.from_iterable(zip(texts, paddings, strict=False)), texts[-1]]
-    _echo("\n".join([" " * indent + "".join(row).rstrip() for row in zip(*pieces, strict=True)]))
+    margin = " " * indent
+    _echo("\n".join([margin + "".join(row).rstrip() for row in zip(*texts, strict=True)]))
 
 
 def _columns() -> int:
@@ -146,8 +145,9 @@ def _tidied(texts: list[str]) -> list[str]:
     return [one_line(text, _LONGEST_CELL) for text in texts]
 
 
-def _with_look(text: str, cell: Cell) -> str:
-    return text if isinstance(cell, str) or not text else _styled(text, cell)
+def _with_look(padded: str, cell: Cell) -> str:
+    text = padded.rstrip()
+    return padded if isinstance(cell, str) or not text else _styled(text, cell) + padded[len(text) :]
 
 
 def until(moment: float | None) -> str:
