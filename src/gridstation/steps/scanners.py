@@ -22,8 +22,8 @@ _NEAR = 48
 """How far a scanner looks on each side of a word."""
 
 _ROOTED = re.compile(r"""(?<![^\s"'`(\[=,;|*])(?<![/.]\*)(?<!/\*\*)(?:/|[A-Za-z]:[\\/])[^\s"'`()|,;]*+""")
-_MAY_BE_ROOTED = re.compile(r"/(?<!\w/)|\\")
-"""A quicker search, which finds something wherever `_ROOTED` does."""
+_LEADING_SLASH = re.compile(r"/(?<!\w/)")
+"""A quicker search. Wherever `_ROOTED` finds something, this does too or the text has a backslash."""
 _WORD = re.compile(r"""[^\s"'`()\[\]|,;=]++""")
 _PLACE_IN_FILE = re.compile(r"(?<=\w)(?:::?|#)[^/\\]{0,200}\Z")
 _STANDS_FOR_MANY = re.compile(r"[*?{}<>\[\]$%…]|\.\.\.|/:|^/(?:some/)?path/|^//|[/\\]logs?[/\\]")
@@ -86,7 +86,7 @@ _SYMBOL = re.compile(r"`([A-Za-z_]\w*+(?:(?:\.|::)[A-Za-z_]\w*+)*+)(?:\([^`\n]{0
 
 def absolute_paths(text: str) -> Iterator[Mention]:
     """Yield the source, doc and config files that are named by an absolute path on someone's machine."""
-    if not _MAY_BE_ROOTED.search(text):
+    if "\\" not in text and not _LEADING_SLASH.search(text):
         return
     for found in _ROOTED.finditer(without_fences(text)):
         path = _file_in(found[0])
@@ -112,7 +112,7 @@ def symbol_anchors(text: str) -> Iterator[Mention]:
 
 def words_like_ids(text: str, prefixes: Collection[str]) -> set[str]:
     """Return the words that start as an id does. That is quick, and every id that `bead_ids` yields is among them."""
-    return {word.rstrip(".-_") for word in _like_an_id(frozenset(prefixes)).findall(text)} if prefixes else set()
+    return {word.rstrip(".-_") for word in set(_like_an_id(frozenset(prefixes)).findall(text))} if prefixes else set()
 
 
 @lru_cache(maxsize=64)
@@ -158,11 +158,20 @@ def exact_versions(text: str) -> Iterator[Mention]:
 
 def decision_citations(text: str, substations: Collection[str]) -> Iterator[Mention]:
     """Yield each `ADR-0007` and `<substation>#<slug>`. A bare number after the `#` is an issue on a forge."""
+    for found in re.finditer(_citation_pattern(text, substations), without_fences(text)):
+        yield Mention(found[0], found.start())
+
+
+def decisions_cited(text: str, substations: Collection[str]) -> list[str]:
+    """Return the texts of what `decision_citations` yields. It is quicker without their places."""
+    return re.findall(_citation_pattern(text, substations), without_fences(text)) if text else []
+
+
+def _citation_pattern(text: str, substations: Collection[str]) -> str:
     pattern = r"ADR-(?<![\w./-]ADR-)\d{1,9}\b"
     if substations and "#" in text:
         pattern += rf"|(?<![\w./-])(?:{_any_of(substations)})#(?!\d++(?![\w-]))\w++(?:[-.]\w++)*+"
-    for found in re.finditer(pattern, without_fences(text)):
-        yield Mention(found[0], found.start())
+    return pattern
 
 
 def nul_bytes(text: str) -> list[Mention]:

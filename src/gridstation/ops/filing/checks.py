@@ -71,12 +71,13 @@ def plan_portability(subject: FilingInput) -> RowResult:
 
 
 def _parses(subject: FilingInput, shell: str, advice: str) -> RowResult:
-    if not subject.plan.strip():
+    plan = subject.plan
+    if not plan.strip():
         return "passed", "There is no plan to parse."
-    error = subject.evidence.syntax_error(shell, subject.plan)
+    error = subject.evidence.syntax_error(shell, plan)
     if error is None:
         return "passed", f"{shell} parses it."
-    detail = f"Its validation plan does not parse in {shell} ({error}): {one_line(subject.plan, 120)}"
+    detail = f"Its validation plan does not parse in {shell} ({error}): {one_line(plan, 120)}"
     return "failed", detail, f"{advice} with: {subject.fix_command} --plan '...'"
 
 
@@ -120,12 +121,17 @@ def decision_references(subject: FilingInput) -> RowResult:
         named, mark, _ = citation.partition("#")
         return subject.evidence.decision(named if mark else subject.substation, citation) is not None
 
-    scanner = partial(scanners.decision_citations, substations=subject.evidence.roster)
-    cited = scan(subject.bead, scanner, ("description", "design"))
+    bead, roster = subject.bead, subject.evidence.roster
+    texts = {*scanners.decisions_cited(bead.description, roster), *scanners.decisions_cited(bead.design, roster)}
+    with suppress(GridError):
+        if all(map(recorded, texts)):
+            return "passed", _none_missing(texts, "decision")
+    scanner = partial(scanners.decision_citations, substations=roster)
+    cited = scan(bead, scanner, ("description", "design"))
     if missing := _unknown(cited, recorded):
         advice = "Record it in docs/decisions/ first, or correct the citation"
         return _refusal(subject, "It cites a decision that is not recorded", missing, advice)
-    return "passed", _none_missing({mention.text for mention in cited}, "decision")
+    return "passed", _none_missing(texts, "decision")
 
 
 def no_corrupting_text(subject: FilingInput) -> RowResult:
