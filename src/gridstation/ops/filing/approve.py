@@ -115,7 +115,7 @@ class Approvals(Struct, frozen=True):
 
 
 def is_deferred(bead: Bead) -> bool:
-    return bead.status == "deferred" or (bool(bead.defer_until) and epoch(bead.defer_until) > time.time())
+    return bead.status == "deferred" or epoch(bead.defer_until) > time.time()
 
 
 def run_approve(caller: Caller, arguments: Approve | ApproveOptions) -> Approvals:
