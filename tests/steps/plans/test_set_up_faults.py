@@ -24,6 +24,7 @@ FAULTS = {
     "setup": ({"validation_plan": "true", "setup": "echo no index; exit 3"}, "setup failed with exit 3", "`setup`"),
     "no environment": ({"validation_plan": "true", "setup": "uv pip install six"}, "of its own", "uv venv"),
     "a crash": ({"validation_plan": f"python3 {RUNNER}/main.py", "setup": OLD_RUNNER}, "package runner", "`setup`"),
+    "an old Node tool": ({"validation_plan": "node -e primordials"}, "too old for this Node", "`setup`"),
     "a plugin": ({"validation_plan": f"{PYTEST} --no-such-option"}, "does not know --no-such-option", "`setup`"),
     "a version": ({"validation_plan": f"{PYTEST} -o minversion=99"}, "requires pytest-99", "`setup`"),
 }
@@ -156,9 +157,18 @@ def test_a_runner_that_crashes_under_a_beads_own_plan_costs_no_rebuild(make_site
     assert ([gate["kind"] for gate in site.gates()], len(site.calls())) == (["plan"], 1)
 
 
+RED_BASES = {
+    "a test that prints a tool's complaint": {
+        "test_it.py": "def test_it():\n    print('CMake 99.0 or higher is required')\n    assert False\n"
+    },
+    "a module of its own that is gone": {"app/__init__.py": "", "test_it.py": "import app.gone\n"},
+    "a misspelt hook": {"conftest.py": "def pytest_configur(config): ...\n", "test_it.py": "def test_it(): ...\n"},
+}
+
+
 @pytest.mark.long
-def test_a_failing_test_that_prints_a_tools_complaint_is_a_red_base_and_no_fault_of_the_set_up(make_site):
-    test = "def test_it():\n    print('CMake 99.0 or higher is required')\n    assert False\n"
-    site = make_site(files={"test_it.py": test}, app={"validation_plan": f"{PYTEST} -q"})
+@pytest.mark.parametrize("fault", RED_BASES)
+def test_a_fault_of_the_projects_own_is_not_put_down_to_the_set_up(make_site, fault):
+    site = make_site(files=RED_BASES[fault], app={"validation_plan": f"{PYTEST} -q"})
     [checked] = site.json("check", code=1)["substations"]
-    assert "CMake 99.0" in checked["output"] and "mend" in checked["remedy"] and "CMake" not in checked["summary"]
+    assert checked["remedy"].startswith("If it fails in your checkout too, mend"), checked["summary"]

@@ -21,7 +21,7 @@ _PROGRAM = re.compile(
     r"|\benv: \W?([\w.+-]+)\W?: No such file|\.sh: line \d+: ([^\s:]+): No such file|Failed to spawn: `([^`]+)`"
     r"|^Executable `([^`]+)` not found"
 )
-_PACKAGE = re.compile(r"No module named '?([\w-]+)|Cannot find (?:module|package) '([^'./][^']*)'")
+_PACKAGE = re.compile(r"No module named '?([\w.-]+)|Cannot find (?:module|package) '([^'./][^']*)'")
 _VARIABLE = re.compile(r"KeyError: '([A-Z]\w+)'|\b([A-Z][A-Z0-9_]{2,})\W{0,2} (?:is not set|not set|unbound variable)")
 _MISSING = re.compile(r"(?i)no such file|\bENOENT|not found|cannot (?:find|open)|no module named|not exist|missing")
 _NO_NETWORK = re.compile(
@@ -38,6 +38,7 @@ _OTHER_VERSION = re.compile(
     r"|Unsupported class file major version|release version \d+ not supported|invalid (?:source|target) release"
     r"|requires pytest-[\d.]+, actual|ERR_PNPM_UNSUPPORTED_ENGINE|The engine \"node\" is incompatible).*$"
 )
+_TOO_OLD_FOR_NODE = re.compile(r"primordials is not defined|localStorage is not available for opaque origins")
 _UNKNOWN_TO_PYTEST = re.compile(
     r"(?m)^(?:pytest|py\.test|__main__\.py|.* -m pytest): error: unrecognized arguments: (\S+)"
     r"|^ERROR: Missing required plugins: (.+)"
@@ -181,13 +182,17 @@ def _variable(failure: FailedRun) -> LikelyCause | None:
 def _package(failure: FailedRun) -> LikelyCause | None:
     if not (found := _PACKAGE.search(failure.result.output)):
         return None
-    name = one_line(found[1] or found[2], 80)
+    name = one_line(found[1].partition(".")[0] if found[1] else found[2], 80)
+    root = failure.project.repository.root
+    if found[1] and "." in found[1] and any((root / folder / name).is_dir() for folder in ("", "src")):
+        return None  # The project's own package was found, and lacks a module.
     remedy = f"Have `setup` install it, {failure.where_to_set}: your own environment is never used."
     return LikelyCause(f"It imports {name}, which is not installed.", remedy, sure=name == "pytest", package=name)
 
 
 def _nothing_to_run(failure: FailedRun) -> LikelyCause | None:
-    if not (line := _NOTHING_TO_RUN.search(failure.result.output)):
+    line = _NOTHING_TO_RUN.search(failure.result.output)
+    if not line or "INTERNALERROR>" in failure.result.output:  # pytest also says "no tests ran" after a crash.
         return None
     problem = f"It found no tests to run: {one_line(line[0].strip('= ')).rstrip('.')}."
     return LikelyCause(problem, f"Correct `validation_plan` {failure.where_to_set}.", sure=False)
@@ -203,6 +208,16 @@ def _other_version(failure: FailedRun) -> LikelyCause | None:
     )
 
 
+def _too_old_for_node(failure: FailedRun) -> LikelyCause | None:
+    """Detect the errors of gulp 3 and of Jest before 23.5, whose frames do not tell where they are."""
+    if failure.result.tally.ran or not (found := _TOO_OLD_FOR_NODE.search(failure.result.output)):
+        return None
+    return LikelyCause(
+        f"One of its tools is too old for this Node: {found[0]}.",
+        f"Have `setup` install a newer one, {failure.where_to_set}. Or put an older Node first on PATH.",
+    )
+
+
 def _pytest_plugin(failure: FailedRun) -> LikelyCause | None:
     found = _UNKNOWN_TO_PYTEST.search(failure.result.output)
     if failure.ran_tests or not found:
@@ -210,6 +225,7 @@ def _pytest_plugin(failure: FailedRun) -> LikelyCause | None:
     return LikelyCause(
         f"pytest does not know {one_line(found[1] or found[2], 80)}, so one of its plugins is probably missing.",
         f"Have `setup` install it, or correct `validation_plan`, {failure.where_to_set}.",
+        sure=bool(found[2]),  # The project's own conftest.py may define an option.
     )
 
 
@@ -237,6 +253,7 @@ _DETECTORS: tuple[Callable[[FailedRun], LikelyCause | None], ...] = (
     _package,
     _nothing_to_run,
     _other_version,
+    _too_old_for_node,
     _pytest_plugin,
     _crashed_tool,
 )

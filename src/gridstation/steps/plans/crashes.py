@@ -1,8 +1,13 @@
-"""Tells a crash of an installed tool from a failure in the project's own code, by the files that its output names."""
+"""Tells installed tools that do not suit each other from a failure of the project's, by the error and its frames."""
 
 import re
 
-_UNCAUGHT = re.compile(r"(?m)Traceback \(most recent call last\):$|^Node\.js v\d+")
+# What code meets in a newer or older version of what it calls. Other errors may be about the project's own data.
+# Node prints only ten frames, so its stack must reach the start to show that the project made no wrong call.
+_MISMATCH = re.compile(
+    r'AttributeError: |ImportError: cannot import name|unexpected keyword argument|required field "lineno"'
+    r"|ERR_REQUIRE_ESM|does not provide an export named|is not a function\n(?: +at .*\n)*? +at node:internal/main/"
+)
 _PYTHON_FRAME = re.compile(r'File "([^"\n]+)", line \d')
 _SOURCE_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?)\b")
 _INSTALLED = re.compile(r".*(?:site-packages|dist-packages|node_modules|venv/bin)/((?:@[\w.-]+/)?[\w-]+)")
@@ -10,8 +15,8 @@ _PART_OF_THE_LANGUAGE = re.compile(r"/lib(?:64)?/python3|^<frozen |node:")
 
 
 def crashed_package(output: str) -> str | None:
-    """Return the installed package that an uncaught error passed through, if it met no file of the project's."""
-    if not _UNCAUGHT.search(output):
+    """Return the installed package that met such an error, if the output names no file of the project's."""
+    if not _MISMATCH.search(output):
         return None
     packages = []
     for path in _files_named(output):
@@ -19,7 +24,10 @@ def crashed_package(output: str) -> str | None:
             packages.append(installed[1])
         elif not _PART_OF_THE_LANGUAGE.search(path):
             return None
-    return packages[0] if packages else None
+    if not packages:
+        return None
+    is_node = "node_modules" in output  # It prints the innermost frame first, and Python prints it last.
+    return packages[0 if is_node else -1]
 
 
 def _files_named(output: str) -> list[str]:
