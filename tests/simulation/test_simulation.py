@@ -38,6 +38,14 @@ def test_a_bead_that_is_reopened_approved_and_closed_between_two_reads_loses_its
     assert simulate(3082).failure is None
 
 
+def test_a_new_approval_frees_a_bead_from_a_dropped_blocker_though_the_clock_was_set_back():
+    assert simulate(844).failure is None
+
+
+def test_a_limit_that_is_reported_just_as_the_clock_is_set_back_is_not_prolonged():
+    assert simulate(5407).failure is None
+
+
 def test_a_seed_gives_the_same_trace_in_another_process():
     env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "PYTHONHASHSEED": "1"}
     done = subprocess.run([sys.executable, "-m", "simulation", "--seed", "5"], env=env, capture_output=True, text=True)

@@ -81,6 +81,9 @@ def dropped_blocker(snapshot: StationSnapshot, substation: SubstationParts, bead
                 return name
         elif dropped_at := snapshot.dropped_at(name):
             blocker = snapshot.graphs[substation.name].get(name)
+            # If the clock has been set back, even an approval given now would seem to be the earlier.
+            if since and dropped_at > snapshot.now and snapshot.station.ledger.was_approved_after(bead.id, name):
+                continue
             if max(dropped_at, epoch(str(blocker.closed_at or "")) if blocker else 0) > since:
                 return name
     return ""

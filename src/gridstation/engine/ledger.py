@@ -171,6 +171,12 @@ class Ledger:
         moment: float | None = self.database.value(sql, bead)
         return moment
 
+    def was_approved_after(self, bead: str, other: str) -> bool:
+        """Return whether the bead was approved after the last event of any session of `other`, whatever the clock."""
+        sql = """SELECT (SELECT max(number) FROM events WHERE bead = ? AND kind = 'approved')
+                      > (SELECT max(number) FROM events WHERE bead = ? AND session IS NOT NULL)"""
+        return bool(self.database.value(sql, bead, other))
+
     def beads_with_sessions(self) -> set[str]:
         return {bead for (bead,) in self.database.query("SELECT DISTINCT bead FROM sessions")}
 

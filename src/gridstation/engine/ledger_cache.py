@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from gridstation.engine import budget
 from gridstation.engine.ledger import Ledger
 from gridstation.engine.outcomes import Wait
 from gridstation.engine.records import Approval, Charges, Event
 from gridstation.engine.session import Hold, Session, SessionState
 
+_BEYOND_ANY_HOLD_SECONDS = 8 * 24 * 3600
 LONGEST_BACKOFF_FACTOR = 12
 SHORTEST_HOLD_SECONDS = 1
 
@@ -62,6 +65,8 @@ class LedgerCache:
     def hold(self, resource: str, wait: Wait) -> None:
         """Hold the resource, for longer with each strike in a row. Calls that hit one limit make one message."""
         now = self.clock()
+        if wait.until and wait.until > now + _BEYOND_ANY_HOLD_SECONDS:
+            wait = replace(wait, until=None)  # The clock has been set back since the step read it.
         previous, strikes = self.ledger.holds().get(resource, (None, 0))
         if previous and previous.lasts_at(now) and (previous.until or 0) > (wait.until or 0):
             return
