@@ -52,7 +52,7 @@ class Audit:
     @property
     def progress(self):
         """A count of the events, less those that only note a hold coming or going."""
-        return self.kinds.total() - self.kinds["held"] - self.kinds["released"] - self.kinds["stacked"]
+        return self.kinds.total() - sum(self.kinds[kind] for kind in ("held", "released", "budget", "stacked"))
 
     def glance(self):
         stores = {name: store.truth for name, store in self._world.stores.items() if not store.down}
@@ -88,16 +88,25 @@ class Audit:
     def at_rest(self):
         """With faults over and nothing left for the station to do by itself."""
         require(not self._world.runner.alive, "an idle station has no job", list(self._world.runner.alive))
-        for _, bead, standing in self.statuses():
+        for name, bead, standing in self.statuses():
             stalled = standing.state == "running" or (standing.state == "queued" and not standing.needs_person)
             require(not stalled, "no bead stalls in silence", f"{bead.id} {standing}")
             lost = standing.state == "unapproved" and bead.id in self._person.expects
-            require(not lost, "no approval is lost", bead.id)
+            require(not lost or self._follows_dropped_work(name, bead), "no approval is lost", bead.id)
         for _, bead in self._person.beads():
             require(not (bead.closed and self._ledger.approval(bead.id)), "a closed bead has no approval", bead.id)
         for session in self._ledger.live_sessions():
             self._auto_merge_follows(session)
             self._stands_on_its_blockers(session)
+
+    def _follows_dropped_work(self, name, bead):
+        """A person must approve it anew if a blocker that had a session was closed, and none of its work landed."""
+        graph, base = self._world.stores[name].truth, self._world.repositories[name].base
+        for blocker in filter(None, (graph.get(edge.depends_on_id) for edge in bead.dependencies)):
+            session = self._ledger.latest_session(blocker.id)
+            if blocker.closed and session and not any(work.startswith(session.id) for work in base):
+                return True
+        return False
 
     def _stands_on_its_blockers(self, session):
         stack = observe(self._station, self._world.now()).stack_of(session)
