@@ -100,11 +100,15 @@ class Audit:
             self._stands_on_its_blockers(session)
 
     def _follows_dropped_work(self, name, bead):
-        """A person must approve it anew if a blocker that had a session was closed, and none of its work landed."""
+        """A person must approve it anew if a blocker that had a session is closed or gone, and did not land."""
         graph, base = self._world.stores[name].truth, self._world.repositories[name].base
-        for blocker in filter(None, (graph.get(edge.depends_on_id) for edge in bead.dependencies)):
-            session = self._ledger.latest_session(blocker.id)
-            if blocker.closed and session and not any(work.startswith(session.id) for work in base):
+        for edge in bead.dependencies:
+            blocker, session = graph.get(edge.depends_on_id), self._ledger.latest_session(edge.depends_on_id)
+            if (
+                (blocker is None or blocker.closed)
+                and session
+                and not any(work.startswith(session.id) for work in base)
+            ):
                 return True
         return False
 
