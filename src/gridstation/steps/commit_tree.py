@@ -7,10 +7,10 @@ from functools import cached_property
 from gridstation.base.text import printable
 from gridstation.git.hunks import FileVersion, versions_in
 from gridstation.git.repository import Repository
+from gridstation.git.working_copy import LINK_MODE
 
 _OUTSIDE_REPOSITORY = re.compile(r"[/~]|\$HOME\b|[A-Za-z]:/|[A-Za-z][A-Za-z0-9+.-]*://")
 _WITHIN_A_FILE = re.compile(r"(?::L?(\d{1,9})(?:[-:,]L?\d+)*|#L(\d{1,9})(?:-L?\d+)?|(?:::|#|:(?=[A-Za-z_]))[^/]*)\Z")
-_SUBMODULE = "160000"
 
 
 class CommitTree:
@@ -40,7 +40,7 @@ class CommitTree:
     def text(self, path: str) -> str:
         """Return the file's contents, or an empty string if there is no such file."""
         version = self._versions.get(path)
-        if version is None or version.mode == _SUBMODULE:
+        if version is None or version.mode == LINK_MODE:
             return ""
         return self._repository.git.checked("cat-file", "blob", version.blob).stdout.decode(errors="replace")
 

@@ -112,7 +112,7 @@ def symbol_anchors(text: str) -> Iterator[Mention]:
 
 def words_like_ids(text: str, prefixes: Collection[str]) -> set[str]:
     """Return the words that start as an id does. That is quick, and every id that `bead_ids` yields is among them."""
-    return {word.rstrip(".-_") for word in set(_like_an_id(frozenset(prefixes)).findall(text))} if prefixes else set()
+    return {word.rstrip(".-_") for word in _like_an_id(frozenset(prefixes)).findall(text)} if prefixes else set()
 
 
 @lru_cache(maxsize=64)
@@ -174,8 +174,8 @@ def _citation_pattern(text: str, substations: Collection[str]) -> str:
     return pattern
 
 
-def nul_bytes(text: str) -> list[Mention]:
-    return [Mention("\0", found.start()) for found in _NUL.finditer(text)] if "\0" in text else []
+def nul_bytes(text: str) -> Iterator[Mention]:
+    return (Mention("\0", found.start()) for found in _NUL.finditer(text))
 
 
 def _file_in(word: str) -> str | None:

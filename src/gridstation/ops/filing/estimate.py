@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
+from statistics import fmean
 
 from msgspec import Struct
 
@@ -38,13 +39,13 @@ def estimate(station: StationParts, circuits: Mapping[str, str]) -> Estimate | N
     alike = {
         name: [effort for effort in history if effort.circuit == name] or history for name in set(circuits.values())
     }
-    usual_calls = {name: _mean([effort.calls for effort in efforts]) for name, efforts in alike.items()}
-    usual_seconds = {name: _mean([effort.seconds for effort in efforts]) for name, efforts in alike.items()}
+    usual_calls = {name: fmean([effort.calls for effort in efforts]) for name, efforts in alike.items()}
+    usual_seconds = {name: fmean([effort.seconds for effort in efforts]) for name, efforts in alike.items()}
     calls = sum(usual_calls[name] for name in circuits.values())
     seconds = {bead: usual_seconds[name] for bead, name in circuits.items()}
     cost = None
     if _costs(history):
-        usual_cost = {name: _mean(_costs(efforts) or _costs(history)) for name, efforts in alike.items()}
+        usual_cost = {name: fmean(_costs(efforts) or _costs(history)) for name, efforts in alike.items()}
         cost = round(sum(usual_cost[name] for name in circuits.values()), 2)
     side_by_side = sum(seconds.values()) / station.limits.max_sessions
     return Estimate(round(calls), cost, max(side_by_side, _longest_chain(station, seconds)) / 3600, len(history))
@@ -61,10 +62,6 @@ def _history(station: StationParts) -> list[_Effort]:
             cost = None if totals.unpriced_calls else totals.cost_usd
             efforts.append(_Effort(session.circuit.name, totals.calls, cost, _seconds_at_work(attempts)))
     return efforts
-
-
-def _mean(numbers: list[float]) -> float:
-    return sum(numbers) / len(numbers)
 
 
 def _costs(efforts: list[_Effort]) -> list[float]:

@@ -182,9 +182,10 @@ def _variable(failure: FailedRun) -> LikelyCause | None:
 def _package(failure: FailedRun) -> LikelyCause | None:
     if not (found := _PACKAGE.search(failure.result.output)):
         return None
-    name = one_line(found[1].partition(".")[0] if found[1] else found[2], 80)
+    python_package, dot, _ = (found[1] or "").partition(".")
+    name = one_line(found[2] or python_package, 80)
     root = failure.project.repository.root
-    if found[1] and "." in found[1] and any((root / folder / name).is_dir() for folder in ("", "src")):
+    if dot and any((root / folder / name).is_dir() for folder in ("", "src")):
         return None  # The project's own package was found, and lacks a module.
     remedy = f"Have `setup` install it, {failure.where_to_set}: your own environment is never used."
     return LikelyCause(f"It imports {name}, which is not installed.", remedy, sure=name == "pytest", package=name)
